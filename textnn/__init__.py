@@ -1,0 +1,3 @@
+"""A fast, accurate text classifier."""
+
+__version__ = "0.1.0"

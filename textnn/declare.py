@@ -1,0 +1,56 @@
+"""How an option is declared: once, for the commands, the estimator and the saved model."""
+
+from dataclasses import dataclass, field, fields
+from math import inf
+from typing import Any
+
+from textnn.errors import TextnnError
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What an option accepts, and how `--help` shows it."""
+
+    kind: type
+    help: str
+    group: str = "Options"
+    choices: tuple[str, ...] = ()
+    low: float = -inf
+    high: float = inf
+    metavar: str | None = None
+    repeated: bool = False  # the flag may be given several times
+    listed: bool = False  # the flag takes a comma-separated list
+
+    def problem(self, value: Any) -> str | None:
+        """Say what is wrong with one value, if anything is."""
+        if self.choices:
+            return None if value in self.choices else f"one of {', '.join(self.choices)}"
+        if self.kind not in (int, float):
+            return None
+        whole = self.kind is int
+        if hasattr(value, "__index__" if whole else "__float__") and self.low <= value <= self.high:
+            return None
+        limit = f"from {self.low}" + (f" to {self.high}" if self.high < inf else " upward")
+        return f"a {'whole ' if whole else ''}number {limit}"
+
+
+def option(default: Any, kind: type, help: str, **spec: Any) -> Any:
+    """Declare a dataclass field as an option. A default of None means: chosen from the data."""
+    return field(default=default, metadata={"spec": Spec(kind, help, **spec)})
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A set of options that checks its own values."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            spec, value = declared.metadata["spec"], getattr(self, declared.name)
+            if value is None and declared.default is None:
+                continue
+            if spec.repeated or spec.listed:
+                value = (value,) if isinstance(value, str | int) else tuple(value)
+                object.__setattr__(self, declared.name, value)
+            for item in value if spec.repeated or spec.listed else (value,):
+                if wanted := spec.problem(item):
+                    raise TextnnError(f"{declared.name} must be {wanted}, not {item!r}")
