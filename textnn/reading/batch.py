@@ -1,0 +1,61 @@
+"""A run of records, as the reader yields them and the table writers take them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
+from typing import Any
+
+
+class View(Sequence[Any]):
+    """Rows that are built only when asked for: most runs never look at them."""
+
+    def __init__(self, items: Sequence[Any], convert: Callable[[Any], Any]) -> None:
+        self.items, self.convert = items, convert
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.convert, self.items)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self.items[index]
+        return list(map(self.convert, found)) if isinstance(index, slice) else self.convert(found)
+
+
+@dataclass
+class Batch:
+    """Consecutive records of one file. Each list has one item a record, or is empty."""
+
+    source: str
+    lines: Sequence[int]  # each record's first line, or its row number
+    texts: list[str] = field(default_factory=list)
+    labels: list[tuple[str, ...]] = field(default_factory=list)
+    weights: list[float] | None = None
+    text_columns: tuple[str, ...] = ()
+    format: str = "text"
+    columns: list[str] = field(default_factory=list)
+    rows: Sequence[Sequence[Any]] = ()
+    named: bool = True  # False where the reader made the column names up
+    raw: Sequence[str] = ()  # the records as written, for plain text, fastText and JSON
+    objects: Sequence[dict[str, Any]] = ()  # for JSON
+    arrow: Any = None  # the RecordBatch, for Parquet
+
+    def column(self, name: str) -> list[Any]:
+        """One column's values, with None where a record lacks it."""
+        if self.objects:
+            return [record.get(name) for record in self.objects]
+        if self.arrow is not None:
+            return self.arrow.column(self.columns.index(name)).to_pylist()
+        return list(map(itemgetter(self.columns.index(name)), self.rows))
+
+    def select(self, keep: Sequence[int]) -> "Batch":
+        """The records at these positions."""
+        parts: dict[str, Any] = {
+            name: [values[index] for index in keep]
+            for name in ("lines", "texts", "labels", "weights", "raw", "objects")
+            if (values := getattr(self, name))
+        }
+        if self.arrow is not None:
+            parts["arrow"] = self.arrow.take(keep) if len(keep) else self.arrow.slice(0, 0)
+        return replace(self, rows=View(keep, self.rows.__getitem__), **parts)

@@ -1,0 +1,64 @@
+"""Settle a file's format and hand it to that format's reader, which is imported only then."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from textnn.errors import TextnnError
+from textnn.reading.batch import Batch
+from textnn.reading.decoding import Block, decoded, whole_lines
+from textnn.reading.plain import LABEL_TOKEN, read_plain
+from textnn.reading.source import BATCH_SIZE, Source
+
+_JSON_OBJECTS = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:.*\}\s*(?:\n|\Z)\s*)+(?:\{.*)?\Z')
+_JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
+
+
+def read_source(
+    source: Source, format: str | None, labelled: bool, wanted: Sequence[str]
+) -> Iterator[Batch]:
+    """Plain text comes with its texts; a table only with its columns and rows."""
+    if format in ("parquet", "xlsx"):
+        from textnn.reading.binary import read_parquet, read_xlsx
+        from textnn.reading.grid import read_grid
+
+        if format == "parquet":
+            return read_parquet(source)
+        return read_grid(source, format, read_xlsx(source), wanted)
+    head, pieces = _peek(source, decoded(source), plain=format in (None, "text", "fasttext"))
+    blocks = whole_lines(source, pieces)
+    if format is None and labelled:
+        format = "json" if _JSON_START.match(head) else None
+        format = format or ("fasttext" if LABEL_TOKEN.search(head) else None)
+    elif format is None:
+        if _JSON_OBJECTS.match(head):
+            raise TextnnError(
+                f"{source.name} holds JSON objects. Read their text with --input-format jsonl, "
+                "or each line as it is with --input-format text"
+            )
+        format = "text"
+    if format in ("text", "fasttext"):
+        return read_plain(source, blocks, labelled)
+    if format in ("json", "jsonl"):
+        from textnn.reading.jsons import read_json_array, read_json_lines
+
+        if head.lstrip().startswith("["):
+            return read_json_array(source, pieces)
+        return read_json_lines(source, blocks)
+    from textnn.reading.delimited import find_separator, read_delimited
+    from textnn.reading.grid import read_grid
+
+    separator = find_separator(head, format)
+    rows = read_delimited(source, blocks, head, separator)
+    return read_grid(source, format or ("tsv" if separator == "\t" else "csv"), rows, wanted)
+
+
+def _peek(source: Source, pieces: Iterator[Block], plain: bool) -> tuple[str, Iterator[Block]]:
+    """The file's start, with at least one whole line if that is of ordinary length."""
+    seen, head = [], ""
+    for piece in pieces:
+        seen.append(piece)
+        head += piece[1]
+        if "\n" in (head if plain and source.live else head.lstrip()) or len(head) > BATCH_SIZE:
+            break
+    return head, chain(seen, pieces)

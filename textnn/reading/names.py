@@ -1,0 +1,62 @@
+"""Column names: the usual ones, and how a user's name or position finds its column."""
+
+import re
+from collections.abc import Sequence
+
+from textnn.errors import TextnnError
+
+# In tiers: a name from the first wins over any from the second.
+TEXT_NAMES = (
+    {"text", "texts"},
+    {"body", "comment", "comments", "content", "description", "document", "feedback", "headline"}
+    | {"input", "message", "messages", "msg", "query", "question", "review", "sentence", "sms"}
+    | {"subject", "title", "tweet", "utterance", "nachricht", "texte", "texto", "文本", "内容"},
+)
+LABEL_NAMES = (
+    {"label", "labels"},
+    {"categories", "category", "class", "intent", "sentiment", "tag", "tags", "target", "topic"}
+    | {"categoria", "categoría", "catégorie", "etiqueta", "kategorie", "klasse", "标签", "类别"},
+)
+ANY_TEXT_NAME = TEXT_NAMES[0] | TEXT_NAMES[1]
+ANY_LABEL_NAME = LABEL_NAMES[0] | LABEL_NAMES[1]
+_ID_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:id|uuid|guid)|index|idx|unnamed: \d+)|.*[a-z]I[dD]")
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name.strip()))
+
+
+def is_known(name: str) -> bool:
+    return folded(name) in ANY_TEXT_NAME or folded(name) in ANY_LABEL_NAME or folded(name) == "id"
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """The names, with a repeated one followed by its position."""
+    seen: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        while name in seen:
+            name = f"{name or 'column'}_{position}"
+        seen[name] = None
+    return list(seen)
+
+
+def find(names: Sequence[str], wanted: str) -> str | None:
+    """The name as written, or else in any letter case."""
+    if wanted in names:
+        return wanted
+    return next((name for name in names if folded(name) == folded(wanted)), None)
+
+
+def locate(source: str, names: Sequence[str], wanted: str | int, flag: str) -> str:
+    """The name that an option's value stands for."""
+    wanted = str(wanted)
+    if (name := find(names, wanted)) is not None:
+        return name
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    listing = ", ".join(f"{position} {name!r}" for position, name in enumerate(names[:50], 1))
+    raise TextnnError(f"{source} has nothing for {flag} {wanted}. It has: {listing}")
