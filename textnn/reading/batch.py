@@ -57,5 +57,6 @@ class Batch:
             if (values := getattr(self, name))
         }
         if self.arrow is not None:
-            parts["arrow"] = self.arrow.take(keep) if len(keep) else self.arrow.slice(0, 0)
+            is_head = list(keep) == list(range(len(keep)))
+            parts["arrow"] = self.arrow[: len(keep)] if is_head else self.arrow.take(list(keep))
         return replace(self, rows=View(keep, self.rows.__getitem__), **parts)

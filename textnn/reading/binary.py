@@ -7,7 +7,7 @@ from typing import Any
 from textnn.errors import TextnnError
 from textnn.reading.batch import Batch, View
 from textnn.reading.delimited import Rows
-from textnn.reading.names import distinct, locate
+from textnn.reading.names import TEXT_NAMES, distinct, folded, locate
 from textnn.reading.source import BATCH_SIZE, Source, explained
 
 _MOST_ROWS = 4096  # in a batch
@@ -38,7 +38,7 @@ def read_xlsx(source: Source) -> Iterator[Rows]:
     from python_calamine import CalamineWorkbook
 
     with explained(f"{source.name} as xlsx"), source.seekable() as stream:
-        sheet = _sheet(source, CalamineWorkbook.from_filelike(stream))
+        sheet = _sheet(source, CalamineWorkbook.from_filelike(stream, load_merged_cells=True))
         grid = sheet.to_python(skip_empty_area=False)
         for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
             for row in grid[top + 1 : bottom + 1]:  # a label merged down stands for each row
@@ -62,7 +62,16 @@ def _sheet(source: Source, book: Any) -> Any:
     shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     sheets = list(map(book.get_sheet_by_name, shown or names))
     filled = [sheet for sheet in sheets if sheet.height]
-    if len(filled) > 1:
+    if len(filled) < 2:
+        return (filled or sheets)[0]
+    tables = [sheet for sheet in filled if _names_text(sheet)]
+    if len(tables) != 1:
         listing = ", ".join(sheet.name for sheet in filled)
         raise TextnnError(f"{source.name} has several sheets: {listing}. Choose one with --sheet")
-    return (filled or sheets)[0]
+    source.part = f", sheet {tables[0].name!r}"
+    return tables[0]
+
+
+def _names_text(sheet: Any) -> bool:
+    """Whether the sheet has a column called text, which sets it apart from notes and totals."""
+    return any(folded(str(c)) in TEXT_NAMES[0] for row in sheet.to_python(nrows=5) for c in row)

@@ -9,8 +9,15 @@ from textnn.errors import TextnnError
 from textnn.reading.batch import Batch
 from textnn.reading.cells import NUMBER, as_texts
 from textnn.reading.grid import SAMPLE_ROWS
-from textnn.reading.names import ANY_LABEL_NAME, LABEL_NAMES, TEXT_NAMES, find, folded, is_id_name
-from textnn.reading.names import locate as locate_in
+from textnn.reading.names import (
+    ANY_LABEL_NAME,
+    LABEL_NAMES,
+    TEXT_NAMES,
+    find,
+    folded,
+    is_id_name,
+    locate,
+)
 from textnn.reading.options import LabelOptions, ReadOptions
 
 # Numbers, dates and times; ASCII codes with a digit; addresses.
@@ -58,7 +65,7 @@ class Columns:
         return Choice(tuple(text), label, weight)
 
     def _locate(self, wanted: str, flag: str) -> str:
-        return locate_in(self.source, self.names, wanted, flag)
+        return locate(self.source, self.names, wanted, flag)
 
     def _values(self, name: str) -> list[str]:
         cells = (cell for b in self.batches if name in b.columns for cell in b.column(name))

@@ -60,7 +60,7 @@ def _line_feeds(pieces: Iterable[str]) -> Iterator[str]:
         text = held + piece
         text, held = (text[:-1], "\r") if text.endswith("\r") else (text, "")
         if translate is None and (first := re.search(r"\r*+\n|\r+", text)):
-            translate = "\n" not in first[0] and text.count("\r") >= text.count("\n")
+            translate = "\n" not in first[0] and text.count("\r") > text.count("\n")
         yield text.replace("\r\n", "\n").replace("\r", "\n") if translate else text
     yield "\n" if held else ""
 

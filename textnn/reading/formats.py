@@ -10,7 +10,6 @@ from textnn.reading.decoding import Block, decoded, whole_lines
 from textnn.reading.plain import LABEL_TOKEN, read_plain
 from textnn.reading.source import BATCH_SIZE, Source
 
-_JSON_OBJECTS = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:.*\}\s*(?:\n|\Z)\s*)+(?:\{.*)?\Z')
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
 
 
@@ -27,16 +26,7 @@ def read_source(
         return read_grid(source, format, read_xlsx(source), wanted)
     head, pieces = _peek(source, decoded(source), plain=format in (None, "text", "fasttext"))
     blocks = whole_lines(source, pieces)
-    if format is None and labelled:
-        format = "json" if _JSON_START.match(head) else None
-        format = format or ("fasttext" if LABEL_TOKEN.search(head) else None)
-    elif format is None:
-        if _JSON_OBJECTS.match(head):
-            raise TextnnError(
-                f"{source.name} holds JSON objects. Read their text with --input-format jsonl, "
-                "or each line as it is with --input-format text"
-            )
-        format = "text"
+    format = format or _evident_format(source, head, labelled)
     if format in ("text", "fasttext"):
         return read_plain(source, blocks, labelled)
     if format in ("json", "jsonl"):
@@ -51,6 +41,23 @@ def read_source(
     separator = find_separator(head, format)
     rows = read_delimited(source, blocks, head, separator)
     return read_grid(source, format or ("tsv" if separator == "\t" else "csv"), rows, wanted)
+
+
+def _evident_format(source: Source, head: str, labelled: bool) -> str | None:
+    """For a file whose name says nothing. None stands for TSV or CSV."""
+    lines = [line for line in map(str.strip, head.split("\n", 20)[:20]) if line]
+    is_json = _JSON_START.match(head) and all(line[0] in '[]{}"' for line in lines[:3])
+    if is_json and not labelled:
+        raise TextnnError(
+            f"{source.name} holds JSON objects. Read their text with --input-format jsonl, "
+            "or each line as it is with --input-format text"
+        )
+    if is_json:
+        return "json"
+    if not labelled:
+        return "text"
+    marked = sum(bool(LABEL_TOKEN.search(line)) for line in lines)
+    return "fasttext" if marked > len(lines) / 4 else None
 
 
 def _peek(source: Source, pieces: Iterator[Block], plain: bool) -> tuple[str, Iterator[Block]]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -48,7 +49,7 @@ def read_grid(
 
 
 def _opening(source: Source, parts: Iterator[Rows], asked: set[str]) -> Rows:
-    """Enough rows to judge the header by. A live pipe is not kept waiting if the answer is plain."""
+    """Enough rows to judge the header by. A live pipe waits only if the first is unclear."""
     lines: list[int] = []
     rows: list[list[Any]] = []
     for count, (numbers, cells) in enumerate(parts, 1):
@@ -72,10 +73,13 @@ def _even(
 ) -> Rows:
     # Files joined with `cat` repeat their header, perhaps after a byte-order mark.
     headers = [header, [f"\ufeff{header[0]}", *header[1:]]] if header and width > 1 else []
-    if set(map(len, rows)) == {width} and not any(row in rows for row in headers):
-        firsts = map(itemgetter(0), rows)
-        if isinstance(rows[0][0], str) and all(map(str.strip, map(str, firsts))):
-            return lines, rows
+    if set(map(len, rows)) == {width}:
+        for at in range(width):  # one full column without the header's name clears every row
+            cells = list(map(itemgetter(at), rows))
+            repeats = headers and (headers[0][at] in cells or headers[1][at] in cells)
+            with suppress(TypeError):  # a workbook's cells need not be text
+                if not repeats and all(map(str.strip, cells)):
+                    return lines, rows
     numbers, even = [], []
     for line, row in zip(lines, rows, strict=True):
         if len(row) > width and not is_blank(row[width:]):

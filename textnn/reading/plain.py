@@ -8,7 +8,7 @@ from textnn.reading.decoding import Block, split_lines, undamaged
 from textnn.reading.source import Source
 
 # The look-behind follows the literal so that the search can skip ahead quickly.
-LABEL_TOKEN = re.compile(r"__label__(?<!\S__label__)([^ \t\r\n]*)[ \t]*")
+LABEL_TOKEN = re.compile(r"__label__(?<!\S__label__)(\S*)\s*")
 
 
 def read_plain(source: Source, blocks: Iterable[Block], labelled: bool) -> Iterator[Batch]:
@@ -18,7 +18,7 @@ def read_plain(source: Source, blocks: Iterable[Block], labelled: bool) -> Itera
         batch = Batch(source.name, lines, raw, raw=raw, columns=["text"])
         if labelled or "__label__" in text:
             batch.format = "fasttext"
-            batch.texts = [LABEL_TOKEN.sub("", line).strip(" \t") for line in raw]
+            batch.texts = [LABEL_TOKEN.sub("", t).strip() if "__label__" in t else t for t in raw]
         batch.rows = View(batch.texts, lambda text: [text])
         if labelled:
             found = map(LABEL_TOKEN.findall, raw)

@@ -23,6 +23,7 @@ class Reader:
         self.bytes_read = 0
         self.rejected = 0
         self._said: set[str] = set()
+        self._has_tables = False  # column options may then be meant for another input
         self._stack = ExitStack()
         self._rejects: BinaryIO | None = None
 
@@ -59,6 +60,7 @@ class Reader:
             from textnn.writing import check_output
 
             check_output(self.options.rejects, paths)
+        self._has_tables |= any(format_of(str(path)) for path in paths)
         for path in map(str, paths):
             read = self._folder if path != "-" and Path(path).is_dir() else self._file
             empty = True
@@ -100,7 +102,7 @@ class Reader:
             return
         if first.texts:
             given = labels and (labels.label_column or labels.weight_column)
-            if given or self.options.text_column:
+            if (given or self.options.text_column) and not self._has_tables:
                 raise TextnnError(
                     f"{source.name} is read as one text a line, so it has no columns to choose. "
                     "If it is a table, name its --input-format"
@@ -120,7 +122,7 @@ class Reader:
         said = f"{choice}{'' if first.named else ' (no header)'}"
         if said not in self._said:  # once for a thousand shards
             self._said.add(said)
-            self.notify(f"{source.name}: {said}")
+            self.notify(f"{source.name}{source.part}: {said}")
         for batch in chain(opening, batches):
             yield fill(source, batch, choice, labels.label_separator if labels else None)
 

@@ -20,7 +20,7 @@ def fill(source: Source, batch: Batch, choice: Choice, separator: str | None) ->
         batch.texts = [" ".join(filter(None, cells)) for cells in zip(*parts, strict=True)]
     batch.text_columns = choice.text if batch.named else ()
     faults: dict[int, str] = {}
-    if max(map(len, batch.texts), default=0) > RECORD_LIMIT:
+    if batch.arrow is not None:  # the other formats were held to the limit as they were read
         faults = {at: TOO_LONG for at, text in enumerate(batch.texts) if len(text) > RECORD_LIMIT}
     if choice.label is not None:
         batch.labels = _labels(batch.column(choice.label), separator)

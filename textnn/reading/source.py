@@ -24,6 +24,7 @@ class Source:
     reject: Callable[[str, int, str, Any], None]  # file, line, cause, record: raises or sets aside
     live: bool  # someone may be waiting for each record's answer, so never read ahead
     position: Callable[[], int] | None  # in the stored bytes, where that is known
+    part: str = ""  # which part of the file was chosen, for the user's information
     delivered: int = 0
     damaged: bool = False  # bytes were met that the encoding does not allow
 

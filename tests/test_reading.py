@@ -1,0 +1,296 @@
+"""The reader, on files as people save them."""
+
+import bz2
+import gzip
+import io
+import json
+import os
+import sys
+import threading
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlsxwriter
+
+from textnn.errors import TextnnError
+from textnn.reading import RECORD_LIMIT, LabelOptions, Reader, ReadOptions, total_bytes
+
+ROWS = [
+    ("billing", "I was charged twice for one order"),
+    ("login", "Où est le lien de connexion"),
+    ("billing", "The invoice shows the wrong sum"),
+    ("login", "It says that my password is wrong"),
+    ("billing", "Please send me last month's receipt"),
+    ("login", "I cannot sign in since Monday"),
+]
+BODY = "".join(f"{label}\t{text}\n" for label, text in ROWS)
+TSV = "label\ttext\n" + BODY
+JSONL = "".join(json.dumps({"label": label, "text": text}) + "\n" for label, text in ROWS)
+FASTTEXT = "".join(f"__label__{label} {text}\n" for label, text in ROWS)
+TEXTS = [text for _, text in ROWS]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return str(path)
+
+    return save
+
+
+def labelled(path, notes=None, **options):
+    names = ("label_column", "label_separator", "weight_column")
+    labels = LabelOptions(**{name: options.pop(name) for name in names if name in options})
+    with Reader(ReadOptions(**options), ([] if notes is None else notes).append) as reader:
+        return list(reader.labelled([str(path)], labels))
+
+
+def pairs(path, **options):
+    batches = labelled(path, **options)
+    return [("+".join(a), b) for x in batches for a, b in zip(x.labels, x.texts, strict=True)]
+
+
+def texts(path, trained=(), **options):
+    with Reader(ReadOptions(**options), print) as reader:
+        return [text for batch in reader.texts([str(path)], trained) for text in batch.texts]
+
+
+def workbook(path, **sheets):
+    with xlsxwriter.Workbook(path) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return path
+
+
+SAME_AS_CLEAN = {
+    "clean.tsv": TSV,
+    "no_header.tsv": BODY,
+    "no_ending": BODY,
+    "bom.tsv": TSV.encode("utf-8-sig"),
+    "utf16.csv": TSV.encode("utf-16"),
+    "crlf.tsv": TSV.replace("\n", "\r\n"),
+    "cr.csv": TSV.replace("\t", ",").replace("\n", "\r"),
+    "no_final_newline.tsv": TSV[:-1],
+    "blank_rows.tsv": "\n" + TSV.replace("\n", "\n\n \t\n"),
+    "semicolons.csv": BODY.replace("\t", ";"),
+    "hint.csv": "sep=;\n" + TSV.replace("\t", ";"),
+    "trailing.csv": TSV.replace("\t", ",").replace("\n", ",,\n"),
+    "spaces.tsv": TSV.replace("\t", " \t").replace("\n", "\n "),
+    "title.csv": "Tickets\nExported in May, by hand\n\n" + TSV.replace("\t", ","),
+    "padded_title.tsv": "Feedback\t\n" + TSV,
+    "other_names.tsv": "Queue\tComplaint\n" + BODY,
+    "pandas.tsv": "0\t1\n" + BODY,
+    "joined.tsv": TSV.replace("login\tIt", "\ufefflabel\ttext\nlogin\tIt"),
+    "all_quoted.tsv": '"' + TSV.replace("\t", '"\t"').replace("\n", '"\n"')[:-1],
+    "reordered.csv": "TEXT,Id,Label\n" + "".join(f"{t},{len(t)},{x}\n" for x, t in ROWS),
+    "ids.csv": "".join(f"{i}f3a-{'9c' * 30},{t},{x}\n" for i, (x, t) in enumerate(ROWS)),
+    "rows.jsonl": JSONL + "\n",
+    "lines.json": JSONL,
+    "json_without_ending": JSONL,
+    "array.json": json.dumps([{"text": t, "label": x} for x, t in ROWS], indent=2),
+    "fasttext.txt": FASTTEXT,
+    "packed.tsv.gz": gzip.compress(TSV.encode()),
+    "packed.JSONL.bz2": bz2.compress(JSONL.encode()),
+}
+
+
+@pytest.mark.parametrize("name", SAME_AS_CLEAN)
+def test_same_result_as_the_clean_file(save, name):
+    assert pairs(save(name, SAME_AS_CLEAN[name])) == ROWS
+
+
+@pytest.mark.parametrize("first", ["rare\tA class of one row, and first.", "question\tWho is it?"])
+def test_first_row_without_a_header_is_kept(save, first):
+    assert pairs(save("a.tsv", f"{first}\n{BODY}")) == [tuple(first.split("\t")), *ROWS]
+
+
+def test_a_first_row_that_could_be_either_needs_the_header_option(save):
+    path = save("a.tsv", "fruit\tplum\n" + "pet\tcat\npet\tdog\ntree\toak\ntree\telm\n")
+    with pytest.raises(TextnnError, match=r"line 1.*--header"):
+        pairs(path)
+    assert pairs(path, header="no", text_column="2")[0] == ("fruit", "plum")
+    assert pairs(path, header="yes", text_column="2")[0] == ("pet", "cat")
+
+
+def test_raw_and_quoted_tsv(save):
+    raw = ['"see you at 5', "he is 6'2\"", '"Hello"', '"Yes, really"', '"a" and "b"']
+    assert texts(save("a.tsv", "label\ttext\n" + "".join(f"ham\t{t}\n" for t in raw))) == raw
+    path = save("b.tsv", 'label\ttext\n"a, b"\t"one\n\ntwo"\nham\t"x\t""y"""\nham\t"see you\n')
+    assert pairs(path) == [("a, b", "one\n\ntwo"), ("ham", 'x\t"y"'), ("ham", '"see you')]
+    assert [line for batch in labelled(path) for line in batch.lines] == [2, 5, 6]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.json"])
+def test_a_5_mb_text(save, name):
+    text = "word and word\n" * 360_000
+    content = f'label\ttext\nlong\t"{text}"\n{BODY}'.replace("\t", "," if "csv" in name else "\t")
+    if "json" in name:
+        content = json.dumps([{"label": x, "text": t} for x, t in [("long", text), *ROWS]])
+    assert pairs(save(name, content)) == [("long", text), *ROWS]
+
+
+def test_labels_stay_as_written(save):
+    labels = ["New York", "007", "NA", "None", "1.0", "Billing, refunds", "好评", ""]
+    path = save("a.csv", "label,text\n" + "".join(f'"{x}",some text\n' for x in labels))
+    assert [label for label, _ in pairs(path)] == labels
+
+
+def test_several_labels_and_weights(save):
+    path = save(
+        "a.jsonl", '{"labels":["a","b"],"text":"x"}\n{"text":"y","labels":NaN}\n{"labels":3}'
+    )
+    assert pairs(path) == [("a+b", "x"), ("", "y"), ("3", "")]
+    assert pairs(save("b.txt", "__label__a __label__b x\ny __label__c\n")) == [
+        ("a+b", "x"),
+        ("c", "y"),
+    ]
+    path = save("c.csv", "label,text,w\na | b,x,2\nc,y,0.5\n")
+    [batch] = labelled(path, label_separator="|", weight_column="W")
+    assert (batch.labels, batch.weights) == ([("a", "b"), ("c",)], [2, 0.5])
+
+
+def test_columns_by_name_or_position(save):
+    rows = "".join(f"open,{x},On {t[:20]},{t}\n" for x, t in ROWS)
+    path, notes = save("a.csv", "Status,Queue,Title,Body\n" + rows), []
+    with pytest.raises(TextnnError, match=r"(?s)--text-column.*3  Title.*4  Body"):
+        pairs(path)
+    with pytest.raises(TextnnError, match=r"(?s)--label-column.*1  Status.*2  Queue"):
+        pairs(path, text_column="body")
+    [batch] = labelled(path, notes, text_column=("3", "body"), label_column="queue")
+    assert batch.texts[0] == f"On {TEXTS[0][:20]} {TEXTS[0]}"
+    assert batch.text_columns == ("Title", "Body")
+    assert notes == [f"{path}: text from 'Title' and 'Body', label from 'Queue'"]
+    assert texts(path, trained=("body",)) == TEXTS
+    with pytest.raises(TextnnError, match="the model reads Summary and Body"):
+        texts(path, trained=("Summary", "Body"))
+
+
+def test_plain_text_keeps_every_line_whole(save):
+    lines = ["label\ttext", "", "a\0b\u2028c\x0cd\x85e\rf", '"open', " x "]
+    assert texts(save("a.txt", "\n".join(lines))) == lines
+
+
+@pytest.mark.parametrize("name", ["fasttext.txt", "no_header.tsv", "ids.csv", "rows.jsonl"])
+def test_texts_never_include_the_label(save, name):
+    assert texts(save(name, SAME_AS_CLEAN[name])) == TEXTS
+
+
+def test_parquet_and_xlsx(tmp_path, save):
+    pq.write_table(pa.table({"text": ["a b", None], "label": [[1, 2], []]}), tmp_path / "a.parquet")
+    assert pairs(tmp_path / "a.parquet") == [("1+2", "a b"), ("", "")]
+    packed = save("a.parquet.gz", gzip.compress((tmp_path / "a.parquet").read_bytes()))
+    assert texts(packed) == ["a b", ""]
+    rows = [["Report"], [], ["label", "text"], [3, "a b"], ["007", 1.5]]
+    [batch] = labelled(workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Data=rows))
+    assert (batch.labels, batch.texts, batch.lines) == ([("3",), ("007",)], ["a b", "1.5"], [4, 5])
+    path = workbook(tmp_path / "b.xlsx", May=rows, June=[("label", "text"), *ROWS])
+    with pytest.raises(TextnnError, match=r"May, June.*--sheet"):
+        pairs(path)
+    assert pairs(path, sheet="june") == pairs(path, sheet="2") == ROWS
+
+
+def test_a_folder_per_label(tmp_path, save):
+    save("ham/1.txt", "two\nlines\n")
+    save("ham/.DS_Store", b"\xff\0")
+    save("spam/part.jsonl", '{"text": "buy"}\n{"text": "now"}\n')
+    save("README", "not a text")
+    notes = []
+    assert pairs(tmp_path, notes=notes) == [("ham", "two\nlines"), ("spam", "buy"), ("spam", "now")]
+    assert "README" in notes[0]
+    save("train/rows.tsv", TSV)
+    with pytest.raises(TextnnError, match="--label-column label"):
+        pairs(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.tsv", TSV.encode("latin-1"), r"a\.tsv, line 3.*--encoding"),
+        ("a.tsv", "", "empty"),
+        ("a.tsv", "label\ttext\n", "empty"),
+        ("a.tsv", b"\x89PNG\r\n\x1a\n\0\0", "binary"),
+        ("a.tsv", TSV.encode("utf-16-le"), "binary.*--encoding"),
+        ("a.tsv.gz", gzip.compress(TSV.encode(), mtime=0)[:-9], r"cannot read .*a\.tsv\.gz"),
+        ("a.txt", "\n".join(TEXTS), "one column"),
+        ("a.csv", "label,text\na,b\nc,d,e\n", "line 3: 3 cells"),
+        ("a.csv", 'label,text\na,"b\nc,d\n', "line 2: not valid CSV"),
+        ("a.csv", 'label,text\n"a\nb",c\n', "line 2: the label holds"),
+        ("a.jsonl", JSONL + '{"text": ', "line 7: not valid JSON"),
+        ("a.jsonl", '{"label": "a", "text": "\\ud83d"}', "line 1.*half a character"),
+        ("a.json", '[{"label": "a", "text": "b"},\n', "never closed"),
+        ("a.parquet", "text", "as Parquet"),
+        ("a.xlsx", "text", "as xlsx"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_faults_name_their_cause(save, name, content, message):
+    with pytest.raises(TextnnError, match=message):
+        pairs(save(name, content))
+
+
+def test_guards(save, tmp_path):
+    with pytest.raises(TextnnError, match="No such file"):
+        texts(tmp_path / "missing.txt")
+    with pytest.raises(TextnnError, match="--input-format jsonl"):
+        texts(save("a.txt", JSONL))
+    assert texts(save("a.txt", JSONL), input_format="text") == JSONL.splitlines()
+    with pytest.raises(TextnnError, match="--input-format"):
+        texts(save("a.txt", TSV), text_column="2")
+    with pytest.raises(TextnnError, match="--encoding klingon"):
+        texts(save("a.txt", TSV), encoding="klingon")
+    with pytest.raises(TextnnError, match=r"line 2.*limit"):
+        texts(save("a.txt", b"short\n" + b"x" * (RECORD_LIMIT + 1)))
+    assert pairs(save("a.tsv", TSV.encode("latin-1")), encoding="latin-1") == ROWS
+
+
+def test_rejects_are_set_aside(save, tmp_path):
+    path = save(
+        "a.csv", b'label,text,w\na,ok,1\na,caf\xe9,1\na,b,1,d\na,"x"y,1\na,b,-1\nb,fine,1\n'
+    )
+    rejects, notes = tmp_path / "bad.jsonl", []
+    found = pairs(path, rejects=str(rejects), weight_column="w", notes=notes)
+    assert found == [("a", "ok"), ("b", "fine")]
+    entries = map(json.loads, rejects.read_text().splitlines())
+    assert sorted(entry["line"] for entry in entries) == [3, 4, 5, 6]
+    assert "4 bad records" in notes[-1]
+    with pytest.raises(TextnnError, match="would overwrite"):
+        pairs(path, rejects=path)
+    assert texts(path, encoding="latin-1", input_format="text")[1] == "a,ok,1"
+
+
+def test_large_files_come_in_numbered_batches(save):
+    path = save("a.tsv", "label\ttext\n" + BODY * 4000)
+    reader = Reader(ReadOptions(), print)
+    batches = list(reader.texts([path]))
+    assert len(batches) > 3
+    assert [line for batch in batches for line in batch.lines] == list(range(2, 24002))
+    assert reader.bytes_read == total_bytes([path])
+
+
+@pytest.mark.parametrize(
+    ("format", "first", "second"),
+    [(None, "a\n", "b\n"), ("csv", "text\na\n", "b\n"), ("jsonl", '{"text":"a"}\n', '"b"\n')],
+)
+def test_a_live_pipe_is_answered_line_by_line(monkeypatch, format, first, second):
+    ends = os.pipe()
+    with os.fdopen(ends[0]) as stdin, os.fdopen(ends[1], "wb", buffering=0) as feed:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        watchdog = threading.Timer(20, feed.close)  # turns a hang into a failure
+        watchdog.start()
+        batches = Reader(ReadOptions(input_format=format), print).texts(["-"])
+        for line, text in [(first, "a"), (second, "b")]:
+            feed.write(line.encode())
+            assert next(batches).texts == [text]
+        watchdog.cancel()
+        assert not feed.closed
+
+
+def test_labelled_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(TSV.encode())))
+    assert pairs("-") == ROWS

@@ -1,0 +1,65 @@
+"""Any Unicode text comes out of a file as it went in, wherever the reads happen to be cut."""
+
+import csv
+import io
+import json
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from textnn.reading import LabelOptions, Reader, ReadOptions
+from textnn.writing import write_rows
+
+seeded = settings(derandomize=True, max_examples=80, deadline=None, database=None)
+awkward = st.sampled_from([*"\"\t\n\r,;'=-1 \0\u2028\ufeff", '""', "\r\n"])
+any_text = st.lists(awkward | st.characters(codec="utf-8"), max_size=8).map("".join)
+any_texts = st.lists(any_text, min_size=1, max_size=6)
+read_sizes = st.sampled_from([1, 7, 1 << 18])
+
+
+def read(content, format, size):
+    stdin = io.TextIOWrapper(io.BytesIO(content))
+    with patch("sys.stdin", stdin), patch("textnn.reading.source.BATCH_SIZE", size):
+        reader = Reader(ReadOptions(input_format=format), lambda _: None)
+        batches = (
+            reader.texts(["-"]) if format == "text" else reader.labelled(["-"], LabelOptions())
+        )
+        return [text for batch in batches for text in batch.texts]
+
+
+@pytest.mark.parametrize("format", ["tsv", "csv", "jsonl", "json", "parquet"])
+@seeded
+@given(any_texts, read_sizes, st.booleans())
+def test_our_own_tables_read_back_unchanged(format, texts, size, text_first):
+    step, stream = -1 if text_first else 1, io.BytesIO()
+    write_rows(stream, format, ["label", "text"][::step], [("a", text)[::step] for text in texts])
+    assert read(stream.getvalue(), format, size) == texts
+
+
+@seeded
+@given(any_texts, read_sizes, st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_plain_lines(texts, size, encoding):
+    lines = ["first", *(text.replace("\n", "").rstrip("\r") for text in texts)]
+    assert read("".join(f"{line}\n" for line in lines).encode(encoding), "text", size) == lines
+
+
+@seeded
+@given(any_texts, read_sizes)
+def test_raw_tsv_swallows_nothing(texts, size):
+    texts = ['a 5" nail', *(text.translate({9: "", 10: "", 13: ""}) for text in texts)]
+    content = "label\ttext\n" + "".join(f"a\t{text}\n" for text in texts)
+    assert read(content.encode(), "tsv", size) == texts
+
+
+@seeded
+@given(any_texts, read_sizes, st.sampled_from(",;\t"))
+def test_tables_from_other_programs(texts, size, separator):
+    texts = [text.replace("'", "") for text in texts]  # a leading one can guard a formula
+    content = io.StringIO()
+    writer = csv.writer(content, delimiter=separator, quoting=csv.QUOTE_ALL)
+    writer.writerows([("label", "text"), *(("a", text) for text in texts)])
+    assert read(content.getvalue().encode(), "csv", size) == texts
+    array = json.dumps([{"label": "a", "text": text} for text in texts], indent=1)
+    assert read(array.encode(), "json", size) == texts
