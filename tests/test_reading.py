@@ -110,6 +110,33 @@ def test_first_row_without_a_header_is_kept(save, first):
     assert pairs(save("a.tsv", f"{first}\n{BODY}")) == [tuple(first.split("\t")), *ROWS]
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("pos", "very good"), ("neg", "very bad"), ("neg", "not good"), ("pos", "not bad")] * 9,
+        [("a", "good"), ("b", "poor")] * 9,
+        [("question", "how are you"), ("answer", "i am fine thanks")],
+    ],
+)
+def test_short_and_repeated_texts_without_a_header(save, rows):
+    assert pairs(save("a.tsv", "".join(f"{label}\t{text}\n" for label, text in rows))) == rows
+
+
+@pytest.mark.parametrize("header", ["Ticket,Complaint\n", ""])
+def test_an_id_column_is_not_the_text(save, header):
+    rows = "".join(f"T-{number},{text}\n" for number, text in enumerate(TEXTS))
+    assert texts(save("a.csv", header + rows)) == TEXTS
+
+
+def test_a_label_merged_down_stands_for_each_row(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "label")
+        sheet.write_column("B1", ["text", "one", "two"])
+        sheet.merge_range("A2:A3", "both")
+    assert pairs(tmp_path / "a.xlsx") == [("both", "one"), ("both", "two")]
+
+
 def test_a_first_row_that_could_be_either_needs_the_header_option(save):
     path = save("a.tsv", "fruit\tplum\n" + "pet\tcat\npet\tdog\ntree\toak\ntree\telm\n")
     with pytest.raises(TextnnError, match=r"line 1.*--header"):

@@ -1,7 +1,7 @@
 """Parquet files and xlsx workbooks."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from textnn.errors import TextnnError
@@ -38,7 +38,7 @@ def read_xlsx(source: Source) -> Iterator[Rows]:
     from python_calamine import CalamineWorkbook
 
     with explained(f"{source.name} as xlsx"), source.seekable() as stream:
-        sheet = _sheet(source, CalamineWorkbook.from_filelike(stream, load_merged_cells=True))
+        sheet = _sheet(source, CalamineWorkbook.from_filelike(stream))
         grid = sheet.to_python(skip_empty_area=False)
         for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
             for row in grid[top + 1 : bottom + 1]:  # a label merged down stands for each row
@@ -56,11 +56,11 @@ def read_xlsx(source: Source) -> Iterator[Rows]:
 def _sheet(source: Source, book: Any) -> Any:
     from python_calamine import SheetVisibleEnum
 
-    names = book.sheet_names
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=True)
     if source.options.sheet is not None:
-        return book.get_sheet_by_name(locate(source.name, names, source.options.sheet, "--sheet"))
+        return load(locate(source.name, names, source.options.sheet, "--sheet"))
     shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    sheets = list(map(book.get_sheet_by_name, shown or names))
+    sheets = list(map(load, shown or names))
     filled = [sheet for sheet in sheets if sheet.height]
     if len(filled) < 2:
         return (filled or sheets)[0]

@@ -88,8 +88,8 @@ class Columns:
         varied = {name: cells for name, cells in worded.items() if not _are_classes(cells)}
         # Where the texts repeat too, length alone has to tell.
         prose = {name: cells for name, cells in worded.items() if _words(cells) >= 3}
-        likely = varied or prose or (worded if len(worded) == 1 else {})
-        named = [name for name in likely if folded(name) in TEXT_NAMES[1]]
+        likely = varied or prose or worded
+        named = [name for name in likely | prose if folded(name) in TEXT_NAMES[1]]
         ranked = named or sorted(likely, key=lambda name: -_length(likely[name]))
         if ranked and all(
             not named

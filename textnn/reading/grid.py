@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, compress
 from operator import itemgetter
 from typing import Any
 
@@ -17,6 +17,7 @@ from textnn.reading.source import Source
 SAMPLE_ROWS = 200
 _SAMPLE_BLOCKS = 16  # bounds the sample's memory where rows are huge
 _TITLE_ROWS = 20
+_SERIAL = re.compile(r"[A-Za-z#_-]{0,10}\d[\w-]{0,40}")
 _NAME = re.compile(r"[^\s.?!。？！，]{0,30}(?:[ .][^\s.?!]{1,20}){0,2}")
 
 
@@ -123,7 +124,8 @@ def _names_columns(row: list[str], asked: set[str]) -> bool:
     if names & asked or names & ANY_LABEL_NAME or "text" in names:
         return True
     # "question" or "comment" could also be a label, beside its text.
-    return any(map(is_known, row)) and all(map(_NAME.fullmatch, row))
+    known = sum(map(is_known, row))
+    return known > any(cell.count(" ") > 1 for cell in row) and all(map(_NAME.fullmatch, row))
 
 
 def _recur(rows: list[list[str]], sample: list[list[str]]) -> bool:
@@ -132,22 +134,29 @@ def _recur(rows: list[list[str]], sample: list[list[str]]) -> bool:
     return any(cells.intersection(enumerate(other)) for other in sample if other not in rows)
 
 
+def _are_numbers(cells: list[str]) -> bool:
+    """Also true of serial codes, such as T-1001."""
+    serial = len(set(cells)) == len(cells) > 3 and all(map(_SERIAL.fullmatch, cells))
+    return serial or all(map(NUMBER.fullmatch, cells))
+
+
 def _differs_from_data(row: list[str], body: list[list[str]]) -> bool | None:
     """Whether a row without a usual name is a header all the same; None if it could be either."""
     columns = [[r[at] for r in body if any(r[at : at + 1])] for at in range(len(row))]
-    numeric = [bool(cells) and all(map(NUMBER.fullmatch, cells)) for cells in columns]
+    numeric = [bool(cells) and _are_numbers(cells) for cells in columns]
     numbered = [cell for cell in row if cell] == list(map(str, range(sum(map(bool, row)))))
     if numbered and sum(map(bool, row)) > 1 and not all(numeric):
         return True  # pandas numbers unnamed columns
-    if not body or _recur([row], body) or any(map(NUMBER.fullmatch, row)):
+    if not body or row in body or _recur([row], body) or any(map(NUMBER.fullmatch, row)):
         return False
     if not all(map(_NAME.fullmatch, row)):
         return False
-    if any(is_number and cell for is_number, cell in zip(numeric, row, strict=True)):
+    if any(cell and not _SERIAL.fullmatch(cell) for cell in compress(row, numeric)):
         return True
     has_classes = any(cells and len(set(cells)) <= len(cells) / 2 for cells in columns)
     much_shorter = any(
-        len(cells) >= 4 and sum(len(other) <= 1.5 * len(cell) for other in cells) <= len(cells) / 5
+        len(cells) >= (2 if len(row) > 1 else 4)
+        and sum(len(other) <= 1.5 * len(cell) for other in cells) <= len(cells) / 5
         for cell, cells in zip(row, columns, strict=True)
         if cell and " " not in cell and len(set(cells)) > 1
     )
