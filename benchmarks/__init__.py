@@ -1,0 +1,1 @@
+"""textnn measured beside its peers: `python -m benchmarks DATA`."""

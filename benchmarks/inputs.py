@@ -1,0 +1,70 @@
+"""Inputs made from the sets, before any timing."""
+
+import csv
+import json
+import math
+import random
+from collections.abc import Iterable, Iterator
+from itertools import cycle
+from pathlib import Path
+from urllib.parse import quote
+
+import regex
+
+from benchmarks.datasets import rows
+
+_SPACELESS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_TOKEN = regex.compile(rf"[^\W{_SPACELESS}]+|\S")
+
+
+def tokenised(text: str) -> str:
+    """Lower-cased words, punctuation marks and single Chinese, Japanese or Thai characters."""
+    return " ".join(_TOKEN.findall(text.lower()))
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in lines)
+
+
+def for_peers(train: Path, test: Path, train_out: Path, test_out: Path) -> None:
+    """Tokenise a set: shuffled `__label__` lines to train on, bare texts to predict."""
+    lines = [f"__label__{quote(label, safe='')} {tokenised(text)}" for label, text in rows(train)]
+    random.Random(0).shuffle(lines)
+    write_lines(train_out, lines)
+    write_lines(test_out, (tokenised(text) for _, text in rows(test)))
+
+
+def join_corpus(sources: list[Path], raw: Path, tokens: Path, size: float) -> None:
+    """Join the first `size` characters of a corpus into one file, raw and tokenised."""
+    lines = [line for source in sources for line in source.read_text("utf-8").split("\n")]
+    kept = list(_limited(filter(None, lines), size=size))
+    write_lines(raw, kept)
+    write_lines(tokens, map(tokenised, kept))
+
+
+def repeat_texts(table: Path, stem: Path, count: float, size: float, pieces: int) -> int:
+    """Repeat a set's texts as STEM.txt, .tsv, .csv, .jsonl, and tokenised, whole and in pieces."""
+    tokens = {text: tokenised(text) for _, text in rows(table) if text.strip()}
+    texts = list(_limited(cycle(tokens), count, size))
+    write_lines(stem.with_suffix(".txt"), texts)
+    write_lines(stem.with_suffix(".tokens"), map(tokens.__getitem__, texts))
+    for piece in range(pieces):
+        write_lines(stem.with_suffix(f".{piece}"), map(tokens.__getitem__, texts[piece::pieces]))
+    numbered = (f"{number}\t{text}" for number, text in enumerate(texts))
+    write_lines(stem.with_suffix(".tsv"), ["id\ttext", *numbered])
+    records = ({"id": number, "text": text} for number, text in enumerate(texts))
+    write_lines(stem.with_suffix(".jsonl"), map(json.dumps, records))
+    with stem.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("id", "text"), *enumerate(texts)])
+    return len(texts)
+
+
+def _limited(
+    texts: Iterable[str], count: float = math.inf, size: float = math.inf
+) -> Iterator[str]:
+    for number, text in enumerate(texts):
+        if number >= count or size <= 0:
+            return
+        size -= len(text) + 1
+        yield text

@@ -1,0 +1,114 @@
+"""The Markdown page, from the stored results."""
+
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from benchmarks.datasets import PUBLIC
+from benchmarks.plot import draw
+from benchmarks.processes import CORES
+from benchmarks.report import RELATIONS
+
+PLOT = "accuracy-time.png"
+PACKAGES = ["textnn", "keras", "tensorflow", "numba", "numpy", "gensim", "scikit-learn", "fasttext"]
+
+INTRODUCTION = """\
+# Benchmarks
+
+`make bench DATA=DIR` writes this page. `DIR` holds `NAME/train.tsv` and `NAME/test.tsv` for each
+set (UTF-8, a `label<TAB>text` header, no quoting; `.xz` works too), and unlabelled text in
+`corpus/*.txt`. `python -m benchmarks DIR --quick` takes a few minutes, and `--only PART` refreshes
+one part. It runs on Linux."""
+
+METHOD = """\
+## Method
+
+Each job is a whole process, timed by the wall clock from start to exit, with its peak resident
+memory. Both sides of a ratio come from the same run, with numba's cache warm. Short predictions
+are the best of several interleaved runs, with the output discarded; a peer trains once.
+On test sets of this size, differences in accuracy under half a point are noise.
+
+textnn reads the raw files with its default options. The peers' text is prepared off the clock:
+shuffled, lower-cased, and split into words, punctuation marks and single Chinese, Japanese or Thai
+characters. One scorer reads the predictions of all tools.
+
+| Peer | Settings |
+|---|---|
+| fastText | `-wordNgrams 2 -epoch 25 -lr 0.5 -dim 50 -bucket 1000000`, a thread per core |
+| SVM | `LinearSVC()` on two joined `TfidfVectorizer(sublinear_tf=True)`: one with \
+`ngram_range=(1, 2), token_pattern=r"\\S+"`, one with \
+`analyzer="char_wb", ngram_range=(2, 5), min_df=2` |
+| stock gensim | raw text tokenised with `re` to a file, on the clock, then \
+`Word2Vec(LineSentence(file))` |
+| fastText cbow | `cbow -maxn 0`, a thread per core |
+
+fastText is the Python package, compiled for the machine. Where it trains in under five seconds,
+the `fasttext` command is timed too if it is installed, and the faster counts."""
+
+
+def environment() -> dict[str, str]:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    processor = model[1] if model else platform.machine()
+    versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    return {
+        "Hardware": f"{processor}, {len(CORES)} cores, {memory:.0f} GiB",
+        "Versions": f"Python {platform.python_version()}, {versions}",
+    }
+
+
+def write(parts: dict[str, Any], page: Path) -> None:
+    page.parent.mkdir(parents=True, exist_ok=True)
+    blocks = [INTRODUCTION, *_targets(parts)]
+    for part in parts.values():
+        for table in part["tables"]:
+            blocks += [f"## {table['title']}", table["note"], _table(table["rows"])]
+        if part["points"]:
+            draw(part["points"], page.with_name(PLOT))
+            blocks += ["## Accuracy against training time", f"![One panel a set]({PLOT})"]
+    blocks += [METHOD, "## Hardware and versions", _runs(parts), *_sources(parts)]
+    page.write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+
+
+def _table(rows: list[dict[str, Any]]) -> str:
+    lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in lines)
+
+
+def _targets(parts: dict[str, Any]) -> list[str]:
+    rows = [
+        {
+            "Measure": what,
+            "Target": f"{relation} {bound:,g}{unit}",
+            "Measured": f"{round(value, 3):,.4g}{unit}",
+            "Result": "met" if RELATIONS[relation](value, bound) else "**missed**",
+        }
+        for part in parts.values()
+        for what, value, relation, bound, unit in part["targets"]
+    ]
+    summary = f"{sum(row['Result'] == 'met' for row in rows)} of {len(rows)} are met."
+    if quick := [name for name, part in parts.items() if part["quick"]]:
+        summary += f" Run in the quick form, on less than the targets ask for: {', '.join(quick)}."
+    return ["## Targets", summary, _table(rows)] if rows else []
+
+
+def _runs(parts: dict[str, Any]) -> str:
+    """One row for all the parts that were measured alike."""
+    alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
+    for name, part in parts.items():
+        alike.setdefault(tuple(part["environment"].items()), []).append(name)
+    return _table([{"Parts": ", ".join(names), **dict(facts)} for facts, names in alike.items()])
+
+
+def _sources(parts: dict[str, Any]) -> list[str]:
+    present = {name for part in parts.values() for name in part["sets"]}
+    rows = [
+        {"Set": name, "Use": purpose, "Credit; GitHub repository": credit}
+        for name, (purpose, credit) in PUBLIC.items()
+        if name in present
+    ]
+    note = "The public sets are not part of this project, and each has its own terms."
+    return ["## Data", note, _table(rows)] if rows else []

@@ -1,0 +1,79 @@
+"""`embed` against other word2vec trainers, and what its vectors add to accuracy."""
+
+import math
+from pathlib import Path
+from statistics import mean
+
+from benchmarks import inputs
+from benchmarks.bench import Bench
+from benchmarks.datasets import megabytes
+from benchmarks.processes import CORES, TEXTNN, apart, peer, run
+from benchmarks.report import Report, times
+
+GOALS = {"imdb": 90.9, "sst2": 83.5, "mr500": 72.0}
+# On few threads fastText 0.9.3 leaves part of its matrix unset, and may stop with "Encountered
+# NaN". This makes glibc hand out zeroed memory.
+ZEROED = ["env", "MALLOC_PERTURB_=255"]
+
+
+def measure(bench: Bench, report: Report) -> None:
+    if not (sources := bench.data.corpus()):
+        return
+    raw, tokens = bench.scratch / "corpus.txt", bench.scratch / "corpus.tokens"
+    apart(inputs.join_corpus, sources, raw, tokens, 4e6 if bench.quick else math.inf)
+    ours, gensim, cbow = (bench.scratch / f"by-{tool}.bin" for tool in ("textnn", "gensim", "cbow"))
+    trainers = {
+        "textnn embed": (ours, run([TEXTNN, "embed", raw, "-o", ours])),
+        "stock gensim": (gensim, run(peer("stock_gensim", raw, gensim))),
+        "fastText cbow": (
+            cbow,
+            run([*ZEROED, *peer("fast_text", "cbow", tokens, cbow, len(CORES))]),
+        ),
+    }
+    reviews = bench.data.among(*(["mr500"] if bench.quick else ["imdb", "sst2", "mr", "mr500"]))
+    reviews = reviews or bench.sets[:1]
+    rows: list[dict[str, object]] = []
+    speed, downstream = {}, {}
+    for trainer, (vectors, usage) in trainers.items():
+        scores = {name: bench.textnn(name, vectors=vectors).accuracy for name in reviews}
+        speed[trainer] = usage.seconds / trainers["textnn embed"][1].seconds
+        downstream[trainer] = mean(scores.values())
+        rows.append(
+            {"Trainer": trainer, "Seconds": f"{usage.seconds:.1f}"}
+            | {"textnn's speed": times(speed[trainer]), "Peak, MB": f"{usage.megabytes:,.0f}"}
+            | {name: f"{score:.1f}" for name, score in scores.items()}
+            | {"Mean": f"{downstream[trainer]:.1f}"}
+        )
+    report.table(
+        "Word vectors",
+        f"Trained on {megabytes(raw):.0f} MB of text. Accuracy is that of "
+        "`textnn train --vectors` with each trainer's vectors, on one seed.",
+        rows,
+    )
+    for trainer, bound in ("stock gensim", 4), ("fastText cbow", 3):
+        report.target(f"`embed`, speed against {trainer}", speed[trainer], "at least", bound, "x")
+    lead = downstream["textnn embed"] - downstream["stock gensim"]
+    report.target("`embed`, lead in downstream accuracy over stock gensim", lead, "at least", 0)
+    _gains(bench, ours, list(dict.fromkeys(reviews + ([] if bench.quick else bench.sets))), report)
+
+
+def _gains(bench: Bench, vectors: Path, names: list[str], report: Report) -> None:
+    rows: list[dict[str, object]] = []
+    gains = []
+    for name in names:
+        seeds = bench.seeds if name in GOALS else bench.seeds[:1]
+        without, given = (
+            mean(bench.textnn(name, seed, source).accuracy for seed in seeds)
+            for source in (None, vectors)
+        )
+        gains.append((given - without, name))
+        rows.append(
+            {"Set": name, "Seeds": len(seeds), "Without": f"{without:.1f}"}
+            | {"With": f"{given:.1f}", "Gain": f"{given - without:+.1f}"}
+        )
+        if name in GOALS:
+            report.target(f"Accuracy on {name} with the corpus", given, "at least", GOALS[name])
+    note = "Accuracy with and without `embed`'s vectors, on the same seeds."
+    report.table("What the corpus adds", note, rows)
+    gain, name = min(gains)
+    report.target(f"Least gain from the corpus ({name})", gain, "at least", -0.5)

@@ -1,0 +1,1 @@
+"""Scripts that are timed. Each imports only what its job needs."""

@@ -1,0 +1,61 @@
+"""Generated text whose vocabulary never stops growing, as a real collection's does."""
+
+import gzip
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+_SYLLABLES = "".join(consonant + vowel for consonant in "bdgklmnrst" for vowel in "aeo").encode()
+_BASE, _LONGEST, _CLASSES = len(_SYLLABLES) // 2, 7, 4
+
+
+def generate(path: Path, seed: int, words: int, rows: float, size: float = math.inf) -> int:
+    """Write .txt, labelled .tsv or .jsonl.gz up to `rows` or `size`; count its unpacked bytes."""
+    labelled, packed, written = path.suffix == ".tsv", path.suffix == ".gz", 0
+    with gzip.open(path, "wb", compresslevel=1) if packed else path.open("wb") as file:
+        file.write(b"label\ttext\n" if labelled else b"")
+        for block in _blocks(seed, words, rows, labelled):
+            if packed:
+                block = b'{"text": "%s"}\n' % block[:-1].replace(b"\n", b'"}\n{"text": "')
+            written += file.write(block)
+            if written >= size:
+                break
+    return written
+
+
+def _blocks(seed: int, words: int, rows: float, labelled: bool) -> Iterator[bytes]:
+    import numpy as np
+
+    random = np.random.default_rng(seed)
+    common = _spell(np.arange(200_000))
+    while rows > 0:
+        count = int(min(rows, 200_000 // words))
+        rows -= count
+        # Zipf-Mandelbrot with exponent 1.4: n words hold about n ** 0.7 distinct ones.
+        ranks = (30 * random.pareto(0.4, (count, words)) % _BASE**_LONGEST).astype(np.int64)
+        labels = random.integers(_CLASSES, size=(count, 1))
+        telling = random.random(ranks.shape, np.float32) < 0.3
+        ranks += telling * (labels - ranks % _CLASSES)
+        cells, rare = common.take(ranks, axis=0, mode="clip"), ranks >= len(common)
+        cells[rare] = _spell(ranks[rare])
+        cells[:, -1, -1] = ord("\n")
+        lines = cells.reshape(count, -1)
+        if labelled:
+            lines = np.hstack(
+                [labels + ord("A"), np.full_like(labels, ord("\t")), lines],
+                dtype=np.uint16,
+                casting="unsafe",
+            )
+        yield lines.tobytes().translate(None, b"\0")
+
+
+def _spell(ranks: Any) -> Any:
+    """Give each rank a row of two-letter cells: its digits as syllables, zeros, then a space."""
+    import numpy as np
+
+    shifted = ranks[:, None] // _BASE ** np.arange(_LONGEST)
+    cells: Any = np.full((len(ranks), _LONGEST + 1), ord(" "), np.uint16)
+    used = (shifted > 0) | (np.arange(_LONGEST) == 0)
+    cells[:, :-1] = np.frombuffer(_SYLLABLES, np.uint16)[shifted % _BASE] * used
+    return cells
