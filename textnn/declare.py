@@ -6,6 +6,8 @@ from typing import Any
 
 from textnn.errors import TextnnError
 
+FROM_DATA = object()  # as a default: None, and the data decides
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -19,6 +21,7 @@ class Spec:
     high: float = inf
     metavar: str | None = None
     repeated: bool = False  # the flag may be given several times
+    adaptive: bool = False
     listed: bool = False  # the flag takes a comma-separated list
 
     def problem(self, value: Any) -> str | None:
@@ -35,7 +38,9 @@ class Spec:
 
 
 def option(default: Any, kind: type, help: str, **spec: Any) -> Any:
-    """Declare a dataclass field as an option. A default of None means: chosen from the data."""
+    """Declare a dataclass field as an option."""
+    if default is FROM_DATA:
+        default, spec = None, spec | {"adaptive": True}
     return field(default=default, metadata={"spec": Spec(kind, help, **spec)})
 
 

@@ -1,0 +1,54 @@
+"""Fits scores to held-out rows: a temperature, and for multi-label tasks a threshold."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from textnn.compiled import Floats
+from textnn.mlp import link
+
+
+class Calibration(NamedTuple):
+    """Scores times `scale`, plus `shift`, give honest probabilities."""
+
+    scale: float = 1.0
+    shift: float = 0.0
+    loss: float = np.inf
+
+
+def calibrate(task: str, scores: Floats, targets: Floats, weights: Floats) -> Calibration:
+    weights = (weights / max(weights.sum(), 1e-30))[:, None]
+    if task == "regression":
+        return Calibration(loss=float((weights * np.square(scores - targets)).sum()))
+    # As in Platt's method: a few rows, all right, do not justify certainty.
+    doubt = 2 / (len(targets) + 2) / (targets.shape[1] if task == "multilabel" else 1)
+    targets = targets * (1 - doubt) + doubt / (2 if task == "multilabel" else targets.shape[1])
+    spread = max(float(scores.std()), 1e-6)
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        scaled = scores * np.float32(point[0] / spread) + np.float32(point[1])
+        probabilities = link(task, scaled)
+        if task == "multilabel":
+            losses = np.maximum(scaled, 0) + np.log1p(np.exp(-np.abs(scaled))) - targets * scaled
+        else:
+            losses = -targets * np.log(probabilities)
+        errors = (probabilities - targets) * weights
+        slopes = [np.vdot(errors, scores) / spread, errors.sum() * (task == "multilabel")]
+        return float((losses * weights).sum(dtype=float)), np.array(slopes, float)
+
+    bounds = [(spread / 50, None), (None, None)]
+    fit = minimize(loss, [spread, 0], jac=True, bounds=bounds, options={"ftol": 1e-5})
+    return Calibration(float(fit.x[0] / spread), float(fit.x[1]), float(fit.fun))
+
+
+def best_threshold(probabilities: Floats, targets: Floats) -> float:
+    """Return the one threshold with the best micro F1. One for each label would overfit."""
+    positives = np.sort(probabilities[targets > 0])
+    candidates = np.sort(probabilities[probabilities >= 0.02])
+    thresholds = np.arange(2, 100) / 100
+    hits = len(positives) - positives.searchsorted(thresholds)
+    chosen = len(candidates) - candidates.searchsorted(thresholds)
+    scores = np.pad(hits / np.maximum(chosen + len(positives), 1), 3, "edge")
+    smooth = np.convolve(scores, np.ones(7) / 7, "valid")
+    return float(thresholds[np.argmax(smooth - 1e-6 * np.abs(thresholds - 0.5))])

@@ -1,0 +1,38 @@
+import click
+
+from textnn.cli import flags
+from textnn.cli.inputs import check_outputs, tracked
+from textnn.options import EmbedOptions
+from textnn.progress import Progress
+from textnn.reading import Reader, ReadOptions
+from textnn.writing import atomic
+
+
+@flags.command
+@click.argument("files", nargs=-1, required=True, metavar="CORPUS...")
+@flags.output(flags.VECTORS, "Where the vectors go, in word2vec's binary format.")
+@flags.declared("options", EmbedOptions)
+@flags.declared("reading", ReadOptions)
+@flags.quiet
+def embed(
+    files: tuple[str, ...],
+    output: str,
+    options: EmbedOptions,
+    reading: ReadOptions,
+    progress: Progress,
+) -> None:
+    """Learn word vectors from unlabelled text.
+
+    \b
+    Example:
+      textnn embed corpus.txt more/*.txt.gz
+    """
+    check_outputs([output, reading.rejects], files)
+    from textnn import embedding
+
+    with Reader(reading, progress.say) as reader:
+        batches = tracked(reader.texts(files), reader, files, progress)
+        vectors = embedding.embed((batch.texts for batch in batches), options, progress)
+    with atomic(output) as stream:
+        vectors.write(stream)
+    progress.say(f"Wrote {output}")

@@ -1,0 +1,62 @@
+"""The trained MLP's forward pass in NumPy, so that prediction needs no Keras."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textnn.compiled import Floats
+
+
+def sigmoid(values: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.maximum(values, -80)))
+
+
+def softmax(scores: Floats) -> Floats:
+    # argmax is several times faster than max along short rows.
+    shares = scores - np.take_along_axis(scores, scores.argmax(1)[:, None], 1)
+    np.exp(np.maximum(shares, -80, out=shares), out=shares)  # denormal numbers are slow
+    shares /= np.einsum("ij->i", shares)[:, None]
+    return shares
+
+
+def link(task: str, scores: Floats) -> Floats:
+    """Turn scores into probabilities; a regression's are its predictions already."""
+    if task == "regression":
+        return scores
+    return sigmoid(scores) if task == "multilabel" else softmax(scores)
+
+
+_ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0, out=x), "tanh": np.tanh, "sigmoid": sigmoid}
+
+
+@dataclass(frozen=True)
+class MLP:
+    """Arrays under Keras's names: hiddenN.kernel, hiddenN.bias, output.* and bypass.kernel."""
+
+    arrays: dict[str, Floats]
+    activation: str
+
+    def __call__(self, inputs: Floats) -> Floats:
+        hidden, depth = inputs, 0
+        while f"hidden{depth}.kernel" in self.arrays:
+            hidden = _ACTIVATIONS[self.activation](self._dense(f"hidden{depth}", hidden))
+            depth += 1
+        scores = self._dense("output", hidden)
+        if "bypass.kernel" in self.arrays:
+            scores += inputs @ self.arrays["bypass.kernel"]
+        return scores
+
+    def rescaled(self, scale: float, shift: Floats | float) -> "MLP":
+        """Return the MLP whose scores are this one's times `scale`, plus `shift`."""
+        last = {
+            name: array * np.float32(scale)
+            for name, array in self.arrays.items()
+            if not name.startswith("hidden")
+        }
+        last["output.bias"] += shift
+        return MLP(self.arrays | last, self.activation)
+
+    def _dense(self, name: str, inputs: Floats) -> Floats:
+        outputs = inputs @ self.arrays[f"{name}.kernel"]
+        outputs += self.arrays[f"{name}.bias"]
+        return outputs

@@ -1,0 +1,152 @@
+"""Every option of embedding and training, with its default, range and help."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from textnn.declare import FROM_DATA, Declared, option
+
+MAX_SEED = 2**31 - 1
+FEATURE_GROUPS = ("words", "pairs", "chars")
+
+word2vec = partial(option, group="Word2vec")
+goal = partial(option, group="Task")
+network = partial(option, group="Network")
+inputs = partial(option, group="Averaged features")
+learning = partial(option, group="Learning (these govern the MLP)")
+restraint = partial(option, group="Regularisation")
+
+
+@dataclass(frozen=True)
+class EmbedOptions(Declared):
+    algorithm: str = word2vec("cbow", str, "What word2vec predicts.", choices=("cbow", "skipgram"))
+    width: int = word2vec(100, int, "Numbers in a vector.", low=2, high=2000)
+    window: int = word2vec(10, int, "Words of context on each side.", low=1, high=1000)
+    min_count: int | None = word2vec(FROM_DATA, int, "Leave out rarer words.", low=1)
+    max_words: int = word2vec(500_000, int, "Keep the commonest words.", low=1, high=3_000_000)
+    negatives: int = word2vec(5, int, "Negative samples for each word.", low=1, high=1000)
+    sample: float | None = word2vec(
+        FROM_DATA,
+        float,
+        "Thin out words above this share of the corpus; 0 keeps all.",
+        low=0,
+        high=1,
+    )
+    rate: float | None = word2vec(
+        FROM_DATA, float, "The starting learning rate.", low=1e-6, high=10
+    )
+    epochs: int | None = word2vec(FROM_DATA, int, "Passes over the corpus.", low=1)
+    seed: int | None = option(
+        None, int, "Make the run repeatable; implies --threads 1.", low=0, high=MAX_SEED
+    )
+    threads: int | None = option(
+        None, int, "Training threads.  [default: one for each core]", low=1, high=256
+    )
+
+
+@dataclass(frozen=True)
+class TrainOptions(Declared):
+    """None leaves an option to textnn.defaults, which looks at the data."""
+
+    seed: int = option(0, int, "The same seed gives the same model.", low=0, high=MAX_SEED)
+    device: str = option("auto", str, "Where the MLP trains.", choices=("auto", "cpu", "gpu"))
+    preset: str = option(
+        "default",
+        str,
+        "textbook is the plain mean of frozen word2vec vectors into an MLP.",
+        choices=("default", "textbook"),
+    )
+
+    task: str | None = goal(
+        FROM_DATA,
+        str,
+        "What to predict.",
+        choices=("binary", "multiclass", "multilabel", "regression"),
+    )
+    class_weight: str = goal(
+        "none", str, "balanced makes each class count equally.", choices=("none", "balanced")
+    )
+    holdout: float | None = goal(
+        FROM_DATA, float, "The share of rows that validates; 0 skips validation.", low=0, high=0.5
+    )
+
+    hidden: tuple[int, ...] | None = network(
+        FROM_DATA,
+        int,
+        "Hidden layers' widths, as in 256,64; none gives logistic regression.",
+        listed=True,
+        low=1,
+        high=16384,
+    )
+    activation: str = network("relu", str, "Hidden units.", choices=("relu", "tanh", "sigmoid"))
+    initializer: str = network(
+        "glorot_uniform",
+        str,
+        "How weights start.",
+        choices=("glorot_uniform", "glorot_normal", "he_uniform", "he_normal", "orthogonal"),
+    )
+    loss: str = network(
+        "log", str, "Regression always uses squared error.", choices=("log", "hinge", "perceptron")
+    )
+
+    features: tuple[str, ...] | None = inputs(
+        FROM_DATA,
+        str,
+        "Which of words, pairs and chars get learned embeddings, or none.",
+        listed=True,
+        choices=FEATURE_GROUPS,
+    )
+    width: int | None = inputs(FROM_DATA, int, "Numbers in a learned embedding.", low=1, high=1024)
+    embedding_rate: float | None = inputs(
+        FROM_DATA, float, "The embedding table's own Adagrad rate, whatever the optimizer.", low=0
+    )
+    vector_mean: str | None = inputs(
+        FROM_DATA, str, "weighted plays down common words' vectors.", choices=("weighted", "plain")
+    )
+
+    optimizer: str = learning(
+        "adam", str, "The update rule.", choices=("adam", "sgd", "adagrad", "adadelta", "rmsprop")
+    )
+    learning_rate: float | None = learning(FROM_DATA, float, "The starting rate.", low=0)
+    momentum: float = learning(0.9, float, "For sgd.", low=0, high=1)
+    decay: str = learning(
+        "linear", str, "How rates fall to zero.", choices=("linear", "cosine", "none")
+    )
+    batch_size: int | None = learning(FROM_DATA, int, "Rows in a step; 0 means all.", low=0)
+    epochs: int | None = learning(FROM_DATA, int, "The most passes over the rows.", low=1)
+
+    l1: float = restraint(0.0, float, "L1 penalty on the MLP's weights.", low=0)
+    l2: float = restraint(0.0, float, "L2 penalty on the MLP's weights.", low=0)
+    dropout: float | None = restraint(FROM_DATA, float, "Of hidden units.", low=0, high=0.99)
+    word_dropout: float | None = restraint(
+        FROM_DATA, float, "Of words, pairs and character n-grams.", low=0, high=0.99
+    )
+    label_smoothing: float | None = restraint(FROM_DATA, float, "For log loss.", low=0, high=0.9)
+    adversarial: float | None = restraint(
+        FROM_DATA, float, "Train on averages pushed this share the wrong way.", low=0, high=1
+    )
+    early_stopping: bool = restraint(True, bool, "Stop when the validation loss rises.")
+    patience: int | None = restraint(FROM_DATA, int, "Worse epochs to sit out first.", low=1)
+
+
+@dataclass(frozen=True)
+class Rule(Declared):
+    """Which labels a prediction shows."""
+
+    k: int | None = option(None, int, "Show this many labels, best first.", low=1)
+    threshold: float | None = option(
+        None, float, "Show only labels with at least this probability.", low=0, high=1, metavar="P"
+    )
+    score: str | None = option(
+        None, str, "Show this label's probability, whatever its rank.", metavar="LABEL"
+    )
+
+
+@dataclass(frozen=True)
+class CaseOptions(Declared):
+    label_case: str | None = option(
+        None,
+        str,
+        "Whether labels that differ only in letter case are different or the same.",
+        group="Input",
+        choices=("keep", "fold"),
+    )

@@ -1,0 +1,113 @@
+"""Embedding tables: averaging their rows, training them, and storing them as bytes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textnn.compiled import Floats, Ints, Longs, helper, kernel
+
+_ADAGRAD_EPSILON = np.float32(1e-3)
+
+
+class Bags(NamedTuple):
+    """For each text, the table rows to add up and their weights."""
+
+    offsets: Longs
+    rows: Ints
+    weights: Floats
+
+    def part(self, start: int, stop: int) -> "Bags":
+        return Bags(self.offsets[start : stop + 1], self.rows, self.weights)
+
+    def thinned(self, dropout: float, random: np.random.Generator) -> "Bags":
+        """Drop this share of the entries, and scale up the rest to make up for them."""
+        (kept,) = (random.random(len(self.rows), np.float32) >= dropout).nonzero()
+        weights = self.weights[kept] / np.float32(1 - dropout)
+        return Bags(kept.searchsorted(self.offsets), self.rows[kept], weights)
+
+
+class StoredTable(NamedTuple):
+    """Rows of int8, each with a scale."""
+
+    codes: NDArray[np.int8]
+    scales: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "StoredTable":
+        scales = np.maximum(values.max(1, initial=0), -values.min(1, initial=0)) / np.float32(127)
+        codes = np.empty(values.shape, np.int8)
+        for start in range(0, len(values), 1 << 14):  # in pieces, to copy little at a time
+            rows = slice(start, start + (1 << 14))
+            codes[rows] = np.rint(values[rows] / np.maximum(scales[rows, None], 1e-30))
+        return cls(codes, scales)
+
+    def values(self, rows: np.ndarray | slice = slice(None)) -> Floats:
+        return self.codes[rows] * self.scales[rows, None]
+
+    def average(self, bags: Bags) -> Floats:
+        """Rows numbered -1 are left out."""
+        return _average_stored(*bags, self.codes, self.scales)
+
+
+class LearningTable:
+    """Starts at zero. Only the rows of a batch are touched, each with its own Adagrad rate."""
+
+    def __init__(self, rows: int, width: int) -> None:
+        self.values = np.zeros((rows, width), np.float32)
+        self._squares = np.zeros(rows, np.float32)
+
+    def average(self, bags: Bags) -> Floats:
+        return _average(*bags, self.values)
+
+    def step(self, bags: Bags, gradients: Floats, rate: float) -> None:
+        """Descend, given the loss's gradient for each text's average."""
+        _step(*bags, gradients, self.values, self._squares, np.float32(rate))
+
+
+@helper
+def _add(target: Floats, at: int, source: np.ndarray, row: int, weight: np.float32) -> None:
+    for column in range(target.shape[1]):
+        target[np.uint64(at), column] += weight * np.float32(source[np.uint64(row), column])
+
+
+@kernel
+def _average_stored(
+    offsets: Longs, rows: Ints, weights: Floats, codes: NDArray[np.int8], scales: Floats
+) -> Floats:
+    sums = np.zeros((len(offsets) - 1, codes.shape[1]), np.float32)
+    for text in range(len(sums)):
+        for at in range(offsets[text], offsets[text + 1]):
+            if rows[at] >= 0:
+                _add(sums, text, codes, rows[at], weights[at] * scales[rows[at]])
+    return sums
+
+
+@kernel
+def _average(offsets: Longs, rows: Ints, weights: Floats, values: Floats) -> Floats:
+    sums = np.zeros((len(offsets) - 1, values.shape[1]), np.float32)
+    for text in range(len(sums)):
+        for at in range(offsets[text], offsets[text + 1]):
+            _add(sums, text, values, rows[at], weights[at])
+    return sums
+
+
+@kernel
+def _step(
+    offsets: Longs,
+    rows: Ints,
+    weights: Floats,
+    gradients: Floats,
+    values: Floats,
+    squares: Floats,
+    rate: np.float32,
+) -> None:
+    for text in range(len(gradients)):
+        square = np.float32(0)
+        for gradient in gradients[text]:
+            square += gradient * gradient / np.float32(gradients.shape[1])
+        for at in range(offsets[text], offsets[text + 1]):
+            row, weight = rows[at], weights[at]
+            squares[row] += weight * weight * square
+            size = rate * weight / (np.sqrt(squares[row]) + _ADAGRAD_EPSILON)
+            _add(values, row, gradients, text, -size)

@@ -1,0 +1,106 @@
+"""Many texts in one UTF-8 buffer, in memory or on disk: what the kernels read."""
+
+import mmap
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from textnn.compiled import Bytes, Longs
+from textnn.errors import TextnnError
+
+CHUNK_BYTES = 1 << 18  # a chunk's working arrays stay in the processor's cache
+_ROW_BYTES = 32  # what a row costs beyond its text, so that empty rows fill a chunk too
+_SPOOL_BYTES = 1 << 26
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Text number i is `data[starts[i]:ends[i]]`."""
+
+    data: Bytes
+    starts: Longs
+    ends: Longs
+
+    @classmethod
+    def of(cls, strings: Sequence[str]) -> "Texts":
+        joined = "\0".join([*strings, ""]).encode(errors="surrogatepass")
+        data = np.frombuffer(bytearray(joined), np.uint8)
+        (ends,) = (data == 0).nonzero()
+        if len(ends) != len(strings):
+            return cls.of([string.replace("\0", " ") for string in strings])
+        starts = np.zeros_like(ends)
+        starts[1:] = ends[:-1] + 1
+        return cls(data, starts, ends)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Texts":
+        return Texts(self.data, self.starts[rows], self.ends[rows])
+
+    @property
+    def size(self) -> int:
+        return int((self.ends - self.starts).sum())
+
+    def string(self, row: int) -> str:
+        return self.data[self.starts[row] : self.ends[row]].tobytes().decode(errors="replace")
+
+    def slices(self, row_bytes: int = 0) -> Iterator[slice]:
+        """Cut the rows into runs of about CHUNK_BYTES, counting `row_bytes` extra for each."""
+        reach = np.cumsum(self.ends - self.starts + (_ROW_BYTES + row_bytes))
+        start = 0
+        while start < len(self):
+            stop = int(reach.searchsorted(reach[start] + CHUNK_BYTES))
+            yield slice(start, stop)
+            start = stop
+
+    def chunks(self) -> Iterator["Texts"]:
+        return (self[rows] for rows in self.slices())
+
+
+class TextSpool:
+    """Collects texts; past a few megabytes they go to a nameless temporary file."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
+        self._ends = [np.full(1, -1)]
+
+    def add(self, strings: Sequence[str]) -> None:
+        texts = Texts.of(strings)
+        self._ends.append(texts.ends + self._file.tell())
+        self._file.write(texts.data.data)
+
+    def finish(self) -> Texts:
+        with self._file as file:
+            size = file.tell()
+            file.seek(0)
+            on_disk = size > _SPOOL_BYTES
+            buffer = mmap.mmap(file.fileno(), size) if on_disk else bytearray(file.read())
+        ends = np.concatenate(self._ends)
+        return Texts(np.frombuffer(buffer, np.uint8), ends[:-1] + 1, ends[1:])
+
+
+def as_strings(texts: Iterable[Any]) -> list[str]:
+    """Check texts given in Python. Missing ones (None, NaN) count as empty."""
+    if isinstance(texts, str | bytes):
+        raise TextnnError("expected several texts, not one string: put it in a list")
+    if getattr(texts, "ndim", 1) != 1:
+        if texts.shape[1:] != (1,):  # type: ignore[attr-defined]
+            raise TextnnError("expected one column of texts: select it, or join the columns")
+        texts = np.asarray(texts)[:, 0]
+    strings = texts.tolist() if hasattr(texts, "tolist") else list(texts)
+    if not set(map(type, strings)) <= {str}:
+        for row, text in enumerate(strings):
+            if not isinstance(text, str):
+                if not is_missing(text):
+                    raise TextnnError(f"text number {row} is not a string: {text!r:.60}")
+                strings[row] = ""
+    return strings
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN or pandas' NA."""
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>"))
