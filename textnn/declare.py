@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from math import inf
+from numbers import Number
 from typing import Any
 
 from textnn.errors import TextnnError
@@ -53,9 +54,10 @@ class Declared:
             spec, value = declared.metadata["spec"], getattr(self, declared.name)
             if value is None and declared.default is None:
                 continue
-            if spec.repeated or spec.listed:
-                value = (value,) if isinstance(value, str | int) else tuple(value)
-                object.__setattr__(self, declared.name, value)
-            for item in value if spec.repeated or spec.listed else (value,):
+            several = spec.repeated or spec.listed
+            items = tuple(value) if several and not isinstance(value, str | Number) else (value,)
+            for item in items:
                 if wanted := spec.problem(item):
                     raise TextnnError(f"{declared.name} must be {wanted}, not {item!r}")
+            items = tuple(map(spec.kind, items))  # NumPy's numbers cannot be stored as JSON
+            object.__setattr__(self, declared.name, items if several else items[0])

@@ -33,7 +33,7 @@ def judge(model: Model, examples: Examples) -> Judged:
 def results(model: Model, judged: Judged, precision: float) -> dict[str, Any]:
     """Return everything that `evaluate` reports, ready for JSON."""
     examples = judged.examples
-    seen = model.fingerprints
+    seen = int(model.has_seen(examples.fingerprints).sum())
     found = {
         "task": model.task,
         "rows": len(examples),
@@ -41,7 +41,7 @@ def results(model: Model, judged: Judged, precision: float) -> dict[str, Any]:
         "unlabelled_rows": examples.skipped.get("no label", 0),
         "empty_texts": int((judged.best < 0).sum()),
         "unknown_texts": int((~judged.known & (judged.best >= 0)).sum()),
-        "in_training": None if seen is None else int(np.isin(examples.fingerprints, seen).sum()),
+        "in_training": None if model.fingerprints is None else seen,
     }
     if model.task == "regression":
         return found

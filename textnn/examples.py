@@ -63,13 +63,7 @@ class Examples:
     @cached_property
     def fingerprints(self) -> Keys:
         """One key a row, equal where texts have the same tokens."""
-        found = [np.empty(0, np.uint64)]
-        for tokens in map(tokenize, self.texts.chunks()):
-            starts = np.repeat(tokens.offsets[:-1], np.diff(tokens.offsets))
-            places = (np.arange(len(starts)) - starts).astype(np.uint64)
-            sums = np.cumsum(np.append(np.uint64(0), tokens.keys * (2 * places + 1)))
-            found.append(np.diff(sums[tokens.offsets]))
-        return np.concatenate(found)
+        return np.concatenate([tokenize(chunk).fingerprints() for chunk in self.texts.chunks()])
 
     def place(self, row: int) -> str:
         return f"{self.sources[self.files[row]]}, line {self.lines[row]}"

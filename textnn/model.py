@@ -32,7 +32,7 @@ class Model:
     mlp: MLP
     priors: Floats
     threshold: float | None  # at which a multi-label model assigns a label
-    fingerprints: Keys | None  # of the training texts
+    fingerprints: Keys | None  # of the training texts, sorted
     about: dict[str, Any]  # how it was made: options, text columns, validation scores, history
 
     @cached_property
@@ -109,6 +109,15 @@ class Model:
             return decide(self.outputs(chunk), k, threshold, column)
 
         return Decisions.joined(list(self.map(work, texts, threads)))
+
+    def has_seen(self, fingerprints: Keys) -> np.ndarray:
+        """Mark the texts that are known to have been in the training data."""
+        if self.fingerprints is None:
+            return np.zeros(len(fingerprints), bool)
+        return (
+            self.fingerprints.take(self.fingerprints.searchsorted(fingerprints), mode="clip")
+            == fingerprints
+        )
 
     def check(self, rule: Rule) -> None:
         """Refuse a rule that does not fit this model."""

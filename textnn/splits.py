@@ -23,9 +23,13 @@ def places(examples: Examples, seed: int) -> np.ndarray:
     return np.where(sizes[classes] > 1, spread, 1.0)[groups]
 
 
-def held_out(examples: Examples, share: float, seed: int) -> np.ndarray:
-    """Mark the rows to validate on: none, if they would be too few to tell anything."""
+def held_out(examples: Examples, share: float, seed: int, turn: int = 0) -> np.ndarray:
+    """Mark the rows to validate on, other ones each turn: none, if too few to tell anything."""
     _, groups, copies = np.unique(examples.fingerprints, return_inverse=True, return_counts=True)
     # A text repeated very often would swamp the score, and be missed in training.
-    held = (places(examples, seed) < share) & (copies[groups] <= 2 + share * len(examples) / 50)
+    held = (
+        (places(examples, seed) // max(share, 1e-12) == turn)
+        & (share > 0)
+        & (copies[groups] <= 2 + share * len(examples) / 50)
+    )
     return held & (MIN_HELD_ROWS <= held.sum() <= 0.75 * len(held))

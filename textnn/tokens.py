@@ -41,6 +41,14 @@ class Tokens(NamedTuple):
         bounds = zip(starts.tolist(), ends.tolist(), strict=True)
         return [letters[start:end] for start, end in bounds]
 
+    def fingerprints(self) -> Keys:
+        """Return a key for each text that depends on its tokens and their order; 0 if empty."""
+        starts = np.repeat(self.offsets[:-1], np.diff(self.offsets))
+        places = (np.arange(len(starts)) - starts).astype(np.uint64)
+        mixed = self.keys * (2 * places + 1)
+        sums = np.cumsum(np.append(np.uint64(0), mixed ^ mixed >> 29))
+        return np.diff(sums[self.offsets])
+
     @classmethod
     def of_words(cls, words: list[str], keys: Keys) -> "Tokens":
         """Turn spelled-out tokens back into texts of one token each."""

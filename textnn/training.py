@@ -125,11 +125,10 @@ class Trainer:
             return None
         return learn_vocabulary(examples, labelled or examples, self.settings)
 
-    def validate(self, held: np.ndarray) -> tuple[Run, Validation]:
-        """Train without the marked rows, and score them."""
-        rest = self.examples[~held]
+    def validate(self, rest: Examples, held: Examples) -> tuple[Run, Validation]:
+        """Train on some rows, and score others."""
         run = Run(self.network, self.vocabulary(rest), self.vectors)
-        return run, self.fit(run, rest, self.examples[held])
+        return run, self.fit(run, rest, held)
 
     def fit(
         self, run: Run, examples: Examples, valid: Examples | None = None, stop: int | None = None

@@ -72,16 +72,17 @@ def as_flags(options: Declared, base: Declared) -> str:
     return " ".join(words)
 
 
-def declared(argument: str, options: type[Declared]) -> Decorator:
+def declared(argument: str, options: type[Declared], only: tuple[str, ...] = ()) -> Decorator:
     """Give a command a flag for each option, and pass it their values as one argument."""
+    shown = [option for option in fields(options) if not only or option.name in only]
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(function)
         def collected(**given: Any) -> Any:
-            values = {option.name: given.pop(option.name) for option in fields(options)}
+            values = {option.name: given.pop(option.name) for option in shown}
             return function(**given, **{argument: options(**values)})
 
-        for option in reversed(fields(options)):
+        for option in reversed(shown):
             _flag(option.name, option.default, option.metadata["spec"])(collected)
         return collected
 

@@ -1,0 +1,89 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from textnn.cli import main
+
+DATA = Path(__file__).parents[1] / "data"
+COMMAND = [sys.executable, "-m", "textnn"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def sample(name="labels.tsv"):
+    """Return the sample data's texts and labels."""
+    rows = [line.split("\t") for line in (DATA / name).read_text("utf-8").splitlines()[1:]]
+    return [text for _, text in rows], [label for label, _ in rows]
+
+
+def write_table(path, texts, labels):
+    rows = [f"{label}\t{text}\n" for text, label in zip(texts, labels, strict=True)]
+    path.write_text("label\ttext\n" + "".join(rows), "utf-8")
+    return path
+
+
+def invoke(*args, input=None, status=0):
+    """Run a command in this process, which has to import Keras only once."""
+    result = CliRunner().invoke(main, list(map(str, args)), input=input, catch_exceptions=False)
+    assert result.exit_code == status, result.stderr
+    return result
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return invoke
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run a command as a process of its own, in an empty folder."""
+
+    def run(*args, input=None, status=0, env=None):
+        done = subprocess.run(
+            [*COMMAND, *map(str, args)],
+            input=input or "",
+            cwd=tmp_path,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            encoding="utf-8",
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+def _trained(folder, name, texts, labels, *options):
+    path = folder.mktemp(name) / f"{name}.textnn"
+    table = write_table(path.with_suffix(".tsv"), texts, labels)
+    invoke("train", table, "-o", path, "--no-vectors", *options)
+    return path
+
+
+@pytest.fixture(scope="session")
+def model_path(tmp_path_factory):
+    return _trained(tmp_path_factory, "single", *sample())
+
+
+@pytest.fixture(scope="session")
+def multilabel_path(tmp_path_factory):
+    """Messages alone, and joined in twos."""
+    texts, labels = sample()
+    texts += [f"{a} {b}" for a, b in zip(texts, texts[1:], strict=False)]
+    labels += [f"{a}|{b}" for a, b in zip(labels, labels[1:], strict=False)]
+    return _trained(tmp_path_factory, "several", texts, labels, "--label-separator", "|")
+
+
+@pytest.fixture(scope="session")
+def regression_path(tmp_path_factory):
+    """Each topic stands for a number: account for 100, and so on to technical for 150."""
+    texts, labels = sample()
+    numbers = [100 + 10 * sorted(set(labels)).index(label) for label in labels]
+    return _trained(tmp_path_factory, "numbers", texts, numbers, "--task", "regression")
