@@ -25,6 +25,10 @@ def read_parquet(source: Source) -> Iterator[Batch]:
         for arrow in file.iter_batches(rows, use_threads=False):
             yield _arrow_batch(source.name, first, arrow)
             first += len(arrow)
+        if first == 1:
+            yield _arrow_batch(
+                source.name, 1, pyarrow.RecordBatch.from_pylist([], file.schema_arrow)
+            )
 
 
 def _arrow_batch(name: str, first: int, arrow: Any) -> Batch:

@@ -22,6 +22,7 @@ class Reader:
         self.options, self.notify = options, notify
         self.bytes_read = 0
         self.rejected = 0
+        self.rowless: Batch | None = None  # the columns of the last table that had no rows
         self._said: set[str] = set()
         self._has_tables = False  # column options may then be meant for another input
         self._stack = ExitStack()
@@ -97,9 +98,13 @@ class Reader:
         labels: LabelOptions | None,
         trained: Sequence[str],
     ) -> Iterator[Batch]:
-        batches = (batch for batch in batches if batch.lines)
-        if (first := next(batches, None)) is None:
+        for first in batches:
+            if first.lines:
+                break
+            self.rowless = first if first.columns else None
+        else:
             return
+        batches = (batch for batch in batches if batch.lines)
         if first.texts:
             given = labels and (labels.label_column or labels.weight_column)
             if (given or self.options.text_column) and not self._has_tables:

@@ -82,9 +82,9 @@ def open_source(
             if path == "-":
                 stream = sys.stdin.buffer
             elif is_url(path):
-                import smart_open
+                from textnn.reading.urls import open_url
 
-                stream = stack.enter_context(smart_open.open(path, "rb", compression="disable"))
+                stream = stack.enter_context(open_url(path, "rb"))
             else:
                 stream = stack.enter_context(Path(path).open("rb"))
             position = stream.tell if stream.seekable() else None

@@ -40,9 +40,9 @@ def _open(path: str, stack: ExitStack) -> Any:
     if path == "-":
         return sys.stdout.buffer
     if is_url(path):
-        import smart_open
+        from textnn.reading.urls import open_url
 
-        return stack.enter_context(smart_open.open(path, "wb", compression="disable"))
+        return stack.enter_context(open_url(path, "wb"))
     if _is_stream(path):
         return stack.enter_context(Path(path).open("ab"))
     return stack.enter_context(_replacing(Path(path).resolve()))
@@ -58,6 +58,15 @@ def _is_stream(path: str) -> bool:
 
 def _beside(target: Path) -> Path:
     return target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+
+
+def remove_leftovers(paths: Iterable[str]) -> None:
+    """Delete the temporary files that killed writers of these paths left behind."""
+    starts = {_beside(Path(path)).with_suffix("").with_suffix("") for path in paths}
+    for folder in {start.parent for start in starts}:
+        for file in folder.glob(".*.tmp"):
+            if file.with_suffix("").with_suffix("") in starts:
+                file.unlink(missing_ok=True)
 
 
 @contextmanager

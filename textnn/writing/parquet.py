@@ -37,6 +37,10 @@ def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
         yield write
         spool.seek(0)
         schema = pa.schema(sorted(schema, key=lambda field: field.name in ours), schema.metadata)
+        for at, field in enumerate(schema):  # so that a shard with no prediction fits the others
+            if field.name in ours and pa.types.is_null(field.type):
+                kind = pa.float64() if "probability" in field.name else pa.string()
+                schema = schema.set(at, field.with_type(kind))
         with _same_types("the input"), pyarrow.parquet.ParquetWriter(stream, schema) as writer:
             group, held = [], 0
             for count, size in enumerate(sizes, 1):
