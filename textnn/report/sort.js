@@ -1,0 +1,14 @@
+const headings = document.querySelectorAll("#labels th");
+const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+headings.forEach((heading, column) => heading.addEventListener("click", () => {
+  const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+  headings.forEach((other) => other.removeAttribute("aria-sort"));
+  heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+  const body = heading.closest("table").tBodies[0];
+  const text = (row) => row.cells[column].textContent;
+  const number = (row) => parseFloat(text(row).replaceAll(",", ""));
+  const compare = (a, b) => (column ? number(a) - number(b) : byName(text(a), text(b)));
+  const rows = [...body.rows].sort((a, b) => sign * compare(a, b));
+  body.replaceChildren(); // moving rows one by one within a long table is slow
+  body.append(...rows);
+}));
