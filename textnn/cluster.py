@@ -77,6 +77,8 @@ def _connect(address: str, workers: int, stack: ExitStack) -> Any:
                 # Without a dashboard the scheduler would still claim port 8787 for its health page.
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 silence_logs=logging.CRITICAL,
+                # Ctrl-C reaches the workers too. We close them, without their tracebacks.
+                preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
             )
         )
     try:
