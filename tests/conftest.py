@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -76,8 +77,8 @@ def model_path(tmp_path_factory):
 def multilabel_path(tmp_path_factory):
     """Messages alone, and joined in twos."""
     texts, labels = sample()
-    texts += [f"{a} {b}" for a, b in zip(texts, texts[1:], strict=False)]
-    labels += [f"{a}|{b}" for a, b in zip(labels, labels[1:], strict=False)]
+    texts += [f"{a} {b}" for a, b in pairwise(texts)]
+    labels += [f"{a}|{b}" for a, b in pairwise(labels)]
     return _trained(tmp_path_factory, "several", texts, labels, "--label-separator", "|")
 
 

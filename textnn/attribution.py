@@ -39,10 +39,8 @@ def attribute(model: Model, text: str, column: int) -> list[Word]:
         odds = _log_odds(model, Texts(variants.ravel(), starts, starts + len(data)), column)
         weights[deleted[:-1]] += (odds[-1] - odds[:-1]) * len(piece) / total
     characters = np.append(0, np.cumsum(texts.data & 0xC0 != 0x80))
-    spans = characters[tokens.spans].tolist()
-    return [
-        Word(*span, weight) for span, weight in zip(spans, weights[numbers].tolist(), strict=True)
-    ]
+    starts, ends = characters[tokens.spans].T.tolist()
+    return list(map(Word, starts, ends, weights[numbers].tolist()))
 
 
 def _log_odds(model: Model, texts: Texts, column: int) -> Floats:

@@ -95,7 +95,8 @@ def gather(
     spool, skipped, numbers = TextSpool(), _Skipped(), task == "regression"
     columns: defaultdict[Any, int] = defaultdict(count().__next__)
     sources: defaultdict[str, int] = defaultdict(count().__next__)
-    values, weights, ends = array("f" if numbers else "i"), array("f"), array("q", [0])
+    values: array[Any] = array("f" if numbers else "i")
+    weights, ends = array("f"), array("q", [0])
     lines, files, text_columns = array("q"), array("i"), None
     for batch in batches:
         if not keep_unlabelled:

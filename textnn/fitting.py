@@ -21,7 +21,6 @@ from textnn.vocabulary import Learned
 if TYPE_CHECKING:
     from textnn.network import Network
 
-_VECTOR_DROPOUT = 0.1
 _MAX_LOSS = 1e6
 _DECAYS: dict[str, Callable[[float], float]] = {
     "linear": lambda done: 1 - done,
@@ -109,10 +108,8 @@ class Run:
             group = examples[order[bounds[0] : bounds[-1]]]
             bags, means = self._encode(group, slice(None))
             if bags:
-                bags = bags.thinned(self.settings.word_dropout, self._random)
-            if bags and means is not None:
-                kept = self._random.random(means.shape, np.float32) >= _VECTOR_DROPOUT
-                means *= kept / np.float32(1 - _VECTOR_DROPOUT)
+                shares = self.settings.word_dropout, self.settings.vectors_alone
+                bags = bags.thinned(*shares, self._random)
             targets = group.dense_targets()
             for start, stop in pairwise(bound - bounds[0] for bound in bounds):
                 yield _Batch(

@@ -1,5 +1,6 @@
 """The trained MLP's forward pass in NumPy, so that prediction needs no Keras."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +27,7 @@ def link(task: str, scores: Floats) -> Floats:
     return sigmoid(scores) if task == "multilabel" else softmax(scores)
 
 
-_ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0, out=x), "tanh": np.tanh, "sigmoid": sigmoid}
+_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {"relu": lambda x: np.maximum(x, 0, out=x), "tanh": np.tanh, "sigmoid": sigmoid}
 
 
 @dataclass(frozen=True)

@@ -65,10 +65,12 @@ class Network:
             losses = _losses(self.settings, targets, scores + self._shift)
             return sum(penalties, ops.mean(losses * row_weights)), new_seeds
 
-        if self.settings.adversarial:
+        if self.settings.adversarial and self.settings.features:
             (uphill,) = backend.with_gradients(objective, [inputs])[2]
-            push = self.settings.adversarial * _lengths(inputs) / (_lengths(uphill) + 1e-12)
-            inputs = inputs + push * uphill
+            # Frozen vectors cannot adapt to a push, which would only drown them.
+            learned = (np.arange(inputs.shape[1]) < self.settings.width).astype(np.float32)
+            uphill, reach = uphill * learned, self.settings.adversarial * _lengths(inputs * learned)
+            inputs = inputs + reach * uphill / (_lengths(uphill) + 1e-12)
         loss, new_seeds, gradients = backend.with_gradients(objective, [inputs, *weights])
         self._optimizer.learning_rate = rate
         self._optimizer.apply(gradients[1:], self._weights)

@@ -122,7 +122,7 @@ class TrainOptions(Declared):
     )
     label_smoothing: float | None = restraint(FROM_DATA, float, "For log loss.", low=0, high=0.9)
     adversarial: float | None = restraint(
-        FROM_DATA, float, "Train on averages pushed this share the wrong way.", low=0, high=1
+        FROM_DATA, float, "Push learned averages this share the wrong way.", low=0, high=1
     )
     early_stopping: bool = restraint(True, bool, "Stop when the validation loss rises.")
     patience: int | None = restraint(FROM_DATA, int, "Worse epochs to sit out first.", low=1)

@@ -20,9 +20,10 @@ class Bags(NamedTuple):
     def part(self, start: int, stop: int) -> "Bags":
         return Bags(self.offsets[start : stop + 1], self.rows, self.weights)
 
-    def thinned(self, dropout: float, random: np.random.Generator) -> "Bags":
-        """Drop this share of the entries, and scale up the rest to make up for them."""
-        (kept,) = (random.random(len(self.rows), np.float32) >= dropout).nonzero()
+    def thinned(self, dropout: float, emptied: float, random: np.random.Generator) -> "Bags":
+        """Drop a share of the entries, scaling up the rest, and empty a share of the bags."""
+        spared = np.repeat(random.random(len(self.offsets) - 1) >= emptied, np.diff(self.offsets))
+        (kept,) = (spared & (random.random(len(self.rows), np.float32) >= dropout)).nonzero()
         weights = self.weights[kept] / np.float32(1 - dropout)
         return Bags(kept.searchsorted(self.offsets), self.rows[kept], weights)
 

@@ -162,8 +162,8 @@ def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Co
             parts = np.int64(foldings[folding]) if folding else 1
             for part in range(parts):
                 if folding:
-                    code = np.int64(foldings[folding + 1 + part])
-                kind = np.int64(entries[code] & 0xF)
+                    code = int(np.int64(foldings[folding + 1 + part]))
+                kind = int(np.int64(entries[code] & 0xF))
                 if kind == SPACE:
                     current = SPACE
                     continue

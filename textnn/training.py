@@ -163,7 +163,7 @@ class Trainer:
             "textnn": __version__,
             "rows": len(examples),
             "text_columns": list(examples.text_columns),
-            "options": vars(self.settings) | {"device": self.device},
+            "options": self.settings.options() | {"device": self.device},
             "vectors": self._vector_facts,
             "epochs": validation.epoch,
             "temperature": 1 / scale,
@@ -187,7 +187,8 @@ class Trainer:
     def _offsets(self) -> Floats:
         """What the final model adds to the MLP's scores, which thus start at the priors."""
         if self.task == "multilabel":
-            priors = self.priors.clip(1e-6, 1 - 1e-6)
+            smoothing = max(self.settings.label_smoothing, 1e-5)
+            priors = self.priors * np.float32(1 - smoothing) + np.float32(smoothing / 2)
             return np.log(priors / (1 - priors))
         return self.priors * (self.task == "regression")
 
@@ -208,7 +209,7 @@ class Trainer:
         # A row whose label was never trained on is an error, but says nothing about the scale.
         weights = valid.weights * (targets.any(1) | (self.task != "multiclass"))
         calibration = calibrate(self.task, scores, targets, weights)
-        values = link(self.task, scores * calibration.scale + calibration.shift)
+        values = link(self.task, scores * np.float32(calibration.scale) + np.float32(calibration.shift))
         threshold = best_threshold(values, targets) if self.task == "multilabel" else None
         empty = valid.fingerprints == 0
         judged = Judged.of(valid, [Outputs(values, empty, ~empty)], threshold)

@@ -20,12 +20,11 @@ from textnn.vectors import WordVectors, read_vectors
 MAX_TERMS = 2_000_000
 MAX_TABLE_NUMBERS = 80_000_000
 MAX_SPARE_VECTOR_NUMBERS = 6_000_000  # for words that the training texts lack
-_GROUP_WEIGHTS = {"words": 1.0, "pairs": 0.7, "chars": 1.0}
 _IDF_POWER = 0.7
 _SAMPLE_BYTES = 40e6  # enough text to tell which terms go with which labels
-_COMMON_SHARE = 0.005  # in large data, commoner words need no help from their spelling
+_COMMON_SHARE = 0.002  # in large data, commoner words need no help from their spelling
 _SIF = 1e-3
-_MEAN_LENGTH = 3.0
+_MEAN_LENGTH = 1.5
 _MIN_COVERAGE = 0.05
 _WORDS_AT_ONCE = 20_000
 
@@ -72,7 +71,6 @@ def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings)
     pieces.prune(2)
 
     counts = np.minimum(np.concatenate([words.counts, pairs.counts, pieces.counts]), len(texts))
-    word, pair, piece = (share * (name in groups) for name, share in _GROUP_WEIGHTS.items())
     vocabulary = Vocabulary(
         keys=np.concatenate([words.keys, pairs.keys, pieces.keys]),
         weights=np.ones(len(counts), np.float32),
@@ -80,7 +78,7 @@ def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings)
         words=len(words.keys),
         pairs=len(pairs.keys),
         unseen_weight=1.0,
-        group_weights=(word, pair, piece),
+        group_weights=settings.group_weights,
         spelled_from=int((words.counts > _COMMON_SHARE * len(texts)).sum()) if large else 0,
     )
     relevance = _relevance(vocabulary, labelled)
