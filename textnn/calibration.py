@@ -18,6 +18,10 @@ class Calibration(NamedTuple):
 
 
 def calibrate(task: str, scores: Floats, targets: Floats, weights: Floats) -> Calibration:
+    """Minimise the squared error of the probabilities (the Brier score).
+
+    Log loss would let the many tiny probabilities decide, and users act on the large ones.
+    """
     weights = (weights / max(weights.sum(), 1e-30))[:, None]
     if task == "regression":
         return Calibration(loss=float((weights * np.square(scores - targets)).sum()))
@@ -29,16 +33,14 @@ def calibrate(task: str, scores: Floats, targets: Floats, weights: Floats) -> Ca
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         scaled = scores * np.float32(point[0] / spread) + np.float32(point[1])
         probabilities = link(task, scaled)
-        if task == "multilabel":
-            losses = np.maximum(scaled, 0) + np.log1p(np.exp(-np.abs(scaled))) - targets * scaled
-        else:
-            losses = -targets * np.log(probabilities)
-        errors = (probabilities - targets) * weights
-        slopes = [np.vdot(errors, scores) / spread, errors.sum() * (task == "multilabel")]
-        return float((losses * weights).sum(dtype=float)), np.array(slopes, float)
+        errors = probabilities - targets
+        pulls = 2 * errors * weights * probabilities
+        pulls -= probabilities * (pulls if task == "multilabel" else pulls.sum(1, keepdims=True))
+        slopes = [np.vdot(pulls, scores) / spread, pulls.sum() * (task == "multilabel")]
+        return float((errors * errors * weights).sum(dtype=float)), np.array(slopes, float)
 
     bounds = [(spread / 50, None), (None, None)]
-    fit = minimize(loss, [spread, 0], jac=True, bounds=bounds, options={"ftol": 1e-5})
+    fit = minimize(loss, [spread, 0], jac=True, bounds=bounds, options={"ftol": 1e-6})
     return Calibration(float(fit.x[0] / spread), float(fit.x[1]), float(fit.fun))
 
 

@@ -52,28 +52,41 @@ def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Sett
         raise TextnnError("--loss and --class-weight do not apply to regression")
     if options.patience is None:
         settings.patience = max(2, settings.epochs // 3)
-    weights = (1.0, 0.9, 0.6) if has_few_labels(examples) else (1.0, 0.7, 1.0)
-    shares = zip(FEATURE_GROUPS, weights, strict=True)
-    settings.group_weights = tuple(share * (name in settings.features) for name, share in shares)
-    # A table soon fits a few rows, leaving the vectors nothing to learn from. So this share of
-    # the rows must be told from the vectors alone.
-    settings.vectors_alone = has_vectors * min(0.4, 1000 / len(examples)) * has_few_labels(examples)
+    vars(settings).update(_without_options(settings, examples, has_vectors))
     return settings
+
+
+def _without_options(settings: Settings, examples: Examples, has_vectors: bool) -> dict[str, Any]:
+    few, rows = has_few_labels(examples), len(examples)
+    shares = zip(FEATURE_GROUPS, (1.0, 0.9, 0.6) if few else (1.0, 0.7, 1.0), strict=True)
+    # With thousands of rows a class, a term's tie to the labels says more than its rarity.
+    plenty = few and rows >= 15_000
+    return {
+        "group_weights": tuple(share * (name in settings.features) for name, share in shares),
+        "idf_power": 0.4 if plenty else 0.7,
+        "relevance_power": 1.0 if plenty else 0.5,
+        "relevance_prior": 10 if plenty else 2,
+        # A table soon fits a few rows, leaving the vectors nothing to learn from. So this share
+        # of the rows must be told from the vectors alone.
+        "vectors_alone": min(0.4, 1000 / rows) if has_vectors and few and not plenty else 0.0,
+    }
 
 
 def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
     rows, outputs, large = len(examples), examples.targets.shape[1], is_large(examples)
     few = has_few_labels(examples)
-    batch = 32 if rows < 2000 else 128 if rows < 100_000 else 512
+    # With long texts a pass costs more than its steps, so more steps come from smaller batches.
+    small = rows < (8000 if examples.texts.size > 400 * rows else 2000)
+    batch = 32 if small else 128 if rows < 100_000 else 256 if rows < 1_000_000 else 1024
     if options.batch_size is not None:
         batch = options.batch_size or rows
     passes = (3 if rows < 1_000_000 else 2) if large else 6
     least_steps = 200 if few else 500
     chosen = {
         "holdout": min(0.08 if large else 0.15, min(10_000, 2e7 / outputs) / rows),
-        "hidden": (64,) if few else (128,),
+        "hidden": (64 if few else 128 if outputs <= 40 else 192 if outputs <= 100 else 256,),
         "features": FEATURE_GROUPS,
-        "width": 32 if few else 128,
+        "width": 8 if outputs <= 2 else 32 if few else 128,
         "embedding_rate": 0.03,
         "vector_mean": "weighted",
         "learning_rate": _RATES[options.optimizer],

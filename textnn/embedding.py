@@ -75,8 +75,8 @@ def _adapted(options: EmbedOptions, words: int) -> EmbedOptions:
     scale = max(words, 1) / 16e6
     defaults: dict[str, Any] = {
         "min_count": 5 if words > 2e6 else 2,
-        "sample": round(float(np.clip(1e-4 / scale**0.5, 1e-4, 1e-3)), 6),
-        "epochs": int(np.clip(round(4 / scale**0.5), 1, 100)),
+        "sample": round(float(np.clip(3e-5 / scale**0.5, 3e-5, 1e-3)), 6),
+        "epochs": int(np.clip(round(3 / scale**0.5), 1, 100)),
         "rate": 0.1 if options.algorithm == "cbow" else 0.04,
         "threads": min(cores(), _MAX_THREADS) if options.seed is None else 1,
         "seed": 1,

@@ -12,6 +12,9 @@ from textnn.terms import distinct_terms, grams
 from textnn.tokens import Tokens
 
 
+_REPEATS = 1 + np.log(np.arange(1, 257, dtype=np.float32))  # a term's weight by its count
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     """The terms with a learned embedding: words, commonest first, then pairs, then n-grams."""
@@ -66,7 +69,8 @@ class FrozenVectors:
     def means(self, tokens: Tokens) -> tuple[Floats, np.ndarray]:
         """Return each text's mean, and whether any of its words has a vector."""
         rows = self.index.find(tokens.keys)
-        sums = self.table.average(Bags(tokens.offsets, rows, np.ones(len(rows), np.float32)))
+        found = (rows >= 0).astype(np.float32)
+        sums = self.table.average(Bags(tokens.offsets, np.maximum(rows, 0), found))
         if self.weighted:
             sizes = np.sqrt(np.einsum("ij,ij->i", sums, sums))
         else:
@@ -96,10 +100,11 @@ def _weigh(
     rows = np.empty(len(term_rows) + len(gram_rows) + 1, np.int32)
     weights, raw = np.empty(len(rows), np.float32), np.empty(len(term_rows), np.float32)
     zero, filled = np.float32(0), 0
-    for term, row in enumerate(term_rows):
-        raw[term] = row_weights[np.uint64(row)] if row >= 0 else unseen_weight
-        if counts[term] > 1:
-            raw[term] *= np.float32(1) + np.log(np.float32(counts[term]))
+    for term, row in enumerate(term_rows):  # no branches, so that the cache misses overlap
+        weight = row_weights[np.uint64(max(row, 0))]
+        raw[term] = weight if row >= 0 else unseen_weight
+    for term, count in enumerate(counts):
+        raw[term] *= _REPEATS[np.uint64(min(count, len(_REPEATS)) - 1)]
     for text in range(len(offsets) - 1):
         terms = range(np.uint64(term_offsets[text]), np.uint64(term_offsets[text + 1]))
         words = pairs = zero

@@ -77,13 +77,14 @@ def _locate(slots: Keys, keys: Keys, next_row: int) -> Ints:
     rows = np.empty(len(keys), np.int32)
     mask, one = np.uint64(len(slots) - 1), np.uint64(1)
     # A pass with no branches lets the processor wait for many cache misses at once.
+    unsettled, count = np.empty(len(keys) + 1, np.uint32), 0
     for position, key in enumerate(keys):
         slot = slots[key >> one & mask]
-        matches = (slot ^ key) <= _ROW_MASK
-        rows[position] = np.int32(slot & _ROW_MASK) * matches - 1
-    for position, key in enumerate(keys):
-        if rows[position] >= 0:
-            continue
+        rows[position] = np.int32(slot & _ROW_MASK) - 1
+        unsettled[np.uint64(count)] = position
+        count += (slot ^ key > _ROW_MASK) & ((slot != 0) | (next_row >= 0))
+    for position in unsettled[:count]:
+        key = keys[position]
         at = key >> one & mask
         while slots[at] and (slots[at] ^ key) > _ROW_MASK:
             at = at + one & mask

@@ -47,7 +47,6 @@ class StoredTable(NamedTuple):
         return self.codes[rows] * self.scales[rows, None]
 
     def average(self, bags: Bags) -> Floats:
-        """Rows numbered -1 are left out."""
         return _average_stored(*bags, self.codes, self.scales)
 
 
@@ -67,29 +66,38 @@ class LearningTable:
 
 
 @helper
-def _add(target: Floats, at: int, source: np.ndarray, row: int, weight: np.float32) -> None:
-    for column in range(target.shape[1]):
-        target[np.uint64(at), column] += weight * np.float32(source[np.uint64(row), column])
+def _add_up(sums: Floats, offsets: Longs, rows: Ints, weights: Floats, table: np.ndarray) -> None:
+    """Four rows at a time: their cache misses overlap, and the sum is stored less often."""
+    single = np.float32
+    for text in range(len(sums)):
+        last = offsets[text + 1] - 1
+        for at in range(offsets[text], last + 1, 4):
+            i, j, k = min(at + 1, last), min(at + 2, last), min(at + 3, last)
+            a, b, c, d = rows[at], rows[i], rows[j], rows[k]
+            p, q = weights[at], weights[i] * single(i > at)
+            r, s = weights[j] * single(j > i), weights[k] * single(k > j)
+            for column in range(sums.shape[1]):
+                total = p * single(table[a, column]) + q * single(table[b, column])
+                total += r * single(table[c, column]) + s * single(table[d, column])
+                sums[text, column] += total
 
 
 @kernel
 def _average_stored(
     offsets: Longs, rows: Ints, weights: Floats, codes: NDArray[np.int8], scales: Floats
 ) -> Floats:
+    scaled = np.empty_like(weights)
+    for at, row in enumerate(rows):
+        scaled[at] = weights[at] * scales[np.uint64(row)]
     sums = np.zeros((len(offsets) - 1, codes.shape[1]), np.float32)
-    for text in range(len(sums)):
-        for at in range(offsets[text], offsets[text + 1]):
-            if rows[at] >= 0:
-                _add(sums, text, codes, rows[at], weights[at] * scales[rows[at]])
+    _add_up(sums, offsets, rows, scaled, codes)
     return sums
 
 
 @kernel
 def _average(offsets: Longs, rows: Ints, weights: Floats, values: Floats) -> Floats:
     sums = np.zeros((len(offsets) - 1, values.shape[1]), np.float32)
-    for text in range(len(sums)):
-        for at in range(offsets[text], offsets[text + 1]):
-            _add(sums, text, values, rows[at], weights[at])
+    _add_up(sums, offsets, rows, weights, values)
     return sums
 
 
@@ -108,7 +116,8 @@ def _step(
         for gradient in gradients[text]:
             square += gradient * gradient / np.float32(gradients.shape[1])
         for at in range(offsets[text], offsets[text + 1]):
-            row, weight = rows[at], weights[at]
+            row, weight = np.uint64(rows[at]), weights[at]
             squares[row] += weight * weight * square
             size = rate * weight / (np.sqrt(squares[row]) + _ADAGRAD_EPSILON)
-            _add(values, row, gradients, text, -size)
+            for column in range(values.shape[1]):
+                values[row, column] -= size * gradients[text, column]

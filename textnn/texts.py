@@ -26,14 +26,13 @@ class Texts:
 
     @classmethod
     def of(cls, strings: Sequence[str]) -> "Texts":
-        joined = "\0".join([*strings, ""]).encode(errors="surrogatepass")
-        data = np.frombuffer(bytearray(joined), np.uint8)
-        (ends,) = (data == 0).nonzero()
-        if len(ends) != len(strings):
-            return cls.of([string.replace("\0", " ") for string in strings])
-        starts = np.zeros_like(ends)
-        starts[1:] = ends[:-1] + 1
-        return cls(data, starts, ends)
+        try:
+            encoded = list(map(str.encode, strings))
+        except UnicodeEncodeError:  # lone surrogates, which the tokeniser takes for spaces
+            encoded = [string.encode(errors="surrogatepass") for string in strings]
+        sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
+        ends = sizes.cumsum()
+        return cls(np.frombuffer(bytearray().join(encoded), np.uint8), ends - sizes, ends)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -66,7 +65,7 @@ class TextSpool:
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
-        self._ends = [np.full(1, -1)]
+        self._ends = [np.zeros(1, np.int64)]
 
     def add(self, strings: Sequence[str]) -> None:
         texts = Texts.of(strings)
@@ -80,7 +79,7 @@ class TextSpool:
             on_disk = size > _SPOOL_BYTES
             buffer = mmap.mmap(file.fileno(), size) if on_disk else bytearray(file.read())
         ends = np.concatenate(self._ends)
-        return Texts(np.frombuffer(buffer, np.uint8), ends[:-1] + 1, ends[1:])
+        return Texts(np.frombuffer(buffer, np.uint8), ends[:-1], ends[1:])
 
 
 def as_strings(texts: Iterable[Any]) -> list[str]:

@@ -145,7 +145,9 @@ def _kind_at(data: Bytes, at: int, end: int, entries: Codes, foldings: Codes) ->
 def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Codes) -> tuple:
     room = 1
     for row in range(len(starts)):
-        room += (ends[row] - starts[row]) * _MAX_CHARS_PER_BYTE
+        room += ends[row] - starts[row]
+        for byte in data[starts[row] : ends[row]]:
+            room += (byte >> 7) * (_MAX_CHARS_PER_BYTE - 1)
     offsets = np.zeros(len(starts) + 1, np.int64)
     keys, chars = np.empty(room, np.uint64), np.empty(room, np.uint32)
     char_offsets, spans = np.empty(room, np.int32), np.empty((room, 2), np.int32)
@@ -156,7 +158,26 @@ def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Co
         at = start
         current = SPACE  # the kind of the open token
         while at < end:
-            source = at
+            source, byte = at, data[np.uint64(at)]
+            # Most text is spaces and runs of ASCII letters, which need none of the tables.
+            if byte == 32:
+                current, at = SPACE, at + 1
+                continue
+            if current != LETTER and 97 <= byte | 32 <= 122:
+                current, first, state = LETTER, filled, _FNV_BASIS
+                limit = min(end, at + MAX_TOKEN_CHARS)
+                while at < limit:
+                    letter = data[np.uint64(at)] | 32
+                    if letter < 97 or letter > 122:
+                        break
+                    chars[np.uint64(filled)] = letter
+                    state = _step(state, letter)
+                    filled, at = filled + 1, at + 1
+                new = np.uint64(count)
+                keys[new], char_offsets[new] = _finish(state, LETTER), first
+                spans[new, 0], spans[new, 1] = source - start, at - start
+                count += 1
+                continue
             code, at = _decode(data, at)
             folding = np.int64(entries[code] >> FOLDING_SHIFT)
             parts = np.int64(foldings[folding]) if folding else 1
@@ -194,15 +215,6 @@ def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Co
                     else:
                         state = _step(state, code)
                     filled += 1
-                # Most text is runs of small ASCII letters, which need none of the above.
-                if current == LETTER and part == parts - 1:
-                    limit = min(end, at + MAX_TOKEN_CHARS - (filled - first))
-                    while at < limit and 97 <= data[np.uint64(at)] <= 122:
-                        letter = data[np.uint64(at)]
-                        chars[np.uint64(filled)] = letter
-                        state = _step(state, letter)
-                        filled += 1
-                        at += 1
                 keys[count - 1] = _finish(state, current)
                 spans[count - 1, 1] = at - start
         offsets[row + 1] = count

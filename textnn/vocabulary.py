@@ -20,9 +20,9 @@ from textnn.vectors import WordVectors, read_vectors
 MAX_TERMS = 2_000_000
 MAX_TABLE_NUMBERS = 80_000_000
 MAX_SPARE_VECTOR_NUMBERS = 6_000_000  # for words that the training texts lack
-_IDF_POWER = 0.7
 _SAMPLE_BYTES = 40e6  # enough text to tell which terms go with which labels
 _COMMON_SHARE = 0.002  # in large data, commoner words need no help from their spelling
+_PAIR_TEXTS, _GRAM_TEXTS = 2, 10  # in large data, rarer terms only slow prediction down
 _SIF = 1e-3
 _MEAN_LENGTH = 1.5
 _MIN_COVERAGE = 0.05
@@ -62,13 +62,13 @@ def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings)
         words.words += tokens.words(terms.tokens[is_word][firsts])
         pairs.add(terms.keys[~is_word])
     words.prune()
-    pairs.prune(2 if large else 1)
+    pairs.prune(_PAIR_TEXTS if large else 1)
     for start in range(0, len(words.words) * ("chars" in groups), _WORDS_AT_ONCE):
         rows = slice(start, start + _WORDS_AT_ONCE)
         tokens = Tokens.of_words(words.words[rows], words.keys[rows])
         offsets, keys = grams(tokens, np.arange(len(tokens.keys), dtype=np.int32))
         pieces.add(keys, np.repeat(words.counts[rows], np.diff(offsets)))
-    pieces.prune(2)
+    pieces.prune(_GRAM_TEXTS if large else 2)
 
     counts = np.minimum(np.concatenate([words.counts, pairs.counts, pieces.counts]), len(texts))
     vocabulary = Vocabulary(
@@ -81,14 +81,14 @@ def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings)
         group_weights=settings.group_weights,
         spelled_from=int((words.counts > _COMMON_SHARE * len(texts)).sum()) if large else 0,
     )
-    relevance = _relevance(vocabulary, labelled)
-    idf = (np.log((1 + len(texts)) / (1 + np.append(counts, 1))) + 1) ** _IDF_POWER
+    relevance = _relevance(vocabulary, labelled, settings)
+    idf = (np.log((1 + len(texts)) / (1 + np.append(counts, 1))) + 1) ** settings.idf_power
     weights = (idf * relevance).astype(np.float16).astype(np.float32)  # as they are stored
     vocabulary = replace(vocabulary, weights=weights[:-1], unseen_weight=float(weights[-1]))
     return Learned(vocabulary, words.words)
 
 
-def _relevance(vocabulary: Vocabulary, examples: Examples) -> np.ndarray:
+def _relevance(vocabulary: Vocabulary, examples: Examples, settings: Settings) -> np.ndarray:
     """Weigh each term, and lastly an unseen one, by how far its labels stray from the usual."""
     if (share := _SAMPLE_BYTES / max(examples.texts.size, 1)) < 1:
         examples = examples[np.random.default_rng(0).random(len(examples)) < share]
@@ -102,11 +102,11 @@ def _relevance(vocabulary: Vocabulary, examples: Examples) -> np.ndarray:
     priors = (priors / priors.sum())[together.row]
 
     # The divergence from the priors, smoothed towards them, from the non-zero counts alone.
-    unused = 2 / (totals + 2)
-    shares = (together.data + 2 * priors) / (totals + 2)[together.col]
+    unused = settings.relevance_prior / (totals + settings.relevance_prior)
+    shares = (together.data + settings.relevance_prior * priors) / (totals + settings.relevance_prior)[together.col]
     seen = shares * np.log(shares / priors) - priors * (unused * np.log(unused))[together.col]
     divergence = np.bincount(together.col, seen, shape[1]) + unused * np.log(unused)
-    relevance = np.sqrt(2 * np.sqrt(2 * np.maximum(divergence, 0)) + 0.1)
+    relevance = (2 * np.sqrt(2 * np.maximum(divergence, 0)) + 0.1) ** settings.relevance_power
     rarest = totals == totals[totals > 0].min(initial=np.inf)
     return np.where(totals > 0, relevance, relevance[rarest].mean() if rarest.any() else 1.0)
 

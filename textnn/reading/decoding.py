@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import Any
@@ -13,11 +14,13 @@ from textnn.reading.source import RECORD_LIMIT, TOO_LONG, Source
 
 Block = tuple[int, str]  # the first line's number, and lines that each end in "\n"
 
+_thread = threading.local()
 UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 def _mark(error: Any) -> tuple[str, int]:
     """Keep invalid bytes as lone surrogates, so that their line can be named or set aside."""
+    _thread.has_marked = True
     return "".join(chr(0xDC00 + byte) for byte in error.object[error.start : error.end]), error.end
 
 
@@ -69,7 +72,7 @@ def decoded(source: Source) -> Iterator[Block]:
     """The file's characters as they arrive, each piece with the number of the line it starts in."""
     line = 1
     for index, text in enumerate(filter(None, _line_feeds(_characters(source)))):
-        damaged = is_damaged(text)
+        damaged = hasattr(_thread, "has_marked") and is_damaged(text)  # clean input pays nothing
         if index == 0 and text.count("\0") > (0 if damaged else max(8, len(text) // 4)):
             raise TextnnError(
                 f"{source.name} is binary, not text. Give a compressed, Parquet or xlsx file its "
@@ -85,7 +88,7 @@ def decoded(source: Source) -> Iterator[Block]:
 
 def whole_lines(source: Source, pieces: Iterable[Block]) -> Iterator[Block]:
     parts: list[str] = []
-    size = line = 0
+    size, line, text = 0, 0, ""
     for line, text in pieces:
         end = text.rfind("\n") + 1
         size += text.find("\n") if end else len(text)
@@ -94,10 +97,9 @@ def whole_lines(source: Source, pieces: Iterable[Block]) -> Iterator[Block]:
         if end:
             yield line, "".join([*parts, text[:end]])
             parts, size = [], len(text) - end
-            line += text.count("\n")
         parts.append(text[end:])
     if size:
-        yield line, "".join([*parts, "\n"])
+        yield line + text.count("\n"), "".join([*parts, "\n"])
 
 
 def split_lines(text: str) -> list[str]:
