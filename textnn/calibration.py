@@ -1,4 +1,4 @@
-"""Fits scores to held-out rows: a temperature, and for multi-label tasks a threshold."""
+"""Fits scores to held-out rows: a temperature, a shift, and for multi-label tasks a threshold."""
 
 from typing import NamedTuple
 
@@ -8,17 +8,21 @@ from scipy.optimize import minimize
 from textnn.compiled import Floats
 from textnn.mlp import link
 
+_SHIFT_COST = 2.0  # in rows: a handful of them cannot move a class boundary far
+
 
 class Calibration(NamedTuple):
     """Scores times `scale`, plus `shift`, give honest probabilities."""
 
     scale: float = 1.0
-    shift: float = 0.0
+    shift: Floats | float = 0.0
     loss: float = np.inf
 
 
-def calibrate(task: str, scores: Floats, targets: Floats, weights: Floats) -> Calibration:
-    """Minimise the squared error of the probabilities (the Brier score).
+def calibrate(
+    task: str, scores: Floats, targets: Floats, weights: Floats, direction: Floats
+) -> Calibration:
+    """Find the scale, and the shift along `direction`, with the least squared error.
 
     Log loss would let the many tiny probabilities decide, and users act on the large ones.
     """
@@ -29,19 +33,21 @@ def calibrate(task: str, scores: Floats, targets: Floats, weights: Floats) -> Ca
     doubt = 2 / (len(targets) + 2) / (targets.shape[1] if task == "multilabel" else 1)
     targets = targets * (1 - doubt) + doubt / (2 if task == "multilabel" else targets.shape[1])
     spread = max(float(scores.std()), 1e-6)
+    restraint = _SHIFT_COST / len(targets)
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        scaled = scores * np.float32(point[0] / spread) + np.float32(point[1])
-        probabilities = link(task, scaled)
+        scale, shift = point.astype(np.float32)
+        probabilities = link(task, scores * (scale / spread) + shift * direction)
         errors = probabilities - targets
         pulls = 2 * errors * weights * probabilities
         pulls -= probabilities * (pulls if task == "multilabel" else pulls.sum(1, keepdims=True))
-        slopes = [np.vdot(pulls, scores) / spread, pulls.sum() * (task == "multilabel")]
-        return float((errors * errors * weights).sum(dtype=float)), np.array(slopes, float)
+        slopes = np.vdot(pulls, scores) / spread, pulls.sum(0) @ direction + 2 * restraint * shift
+        error = (errors * errors * weights).sum(dtype=float) + restraint * point[1] ** 2
+        return float(error), np.array(slopes, float)
 
     bounds = [(spread / 50, None), (None, None)]
     fit = minimize(loss, [spread, 0], jac=True, bounds=bounds, options={"ftol": 1e-6})
-    return Calibration(float(fit.x[0] / spread), float(fit.x[1]), float(fit.fun))
+    return Calibration(float(fit.x[0] / spread), float(fit.x[1]) * direction, float(fit.fun))
 
 
 def best_threshold(probabilities: Floats, targets: Floats) -> float:

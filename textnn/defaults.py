@@ -5,6 +5,7 @@ The values were chosen on validation splits; docs/method.md gives the reasons.
 
 from dataclasses import asdict, fields, replace
 from math import ceil
+from operator import mul
 from types import SimpleNamespace
 from typing import Any
 
@@ -41,7 +42,9 @@ def has_few_labels(examples: Examples) -> bool:
 def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Settings:
     given = {name: value for name, value in asdict(options).items() if value is not None}
     preset = _TEXTBOOK if options.preset == "textbook" else {}
-    chosen: dict[str, Any] = _from_data(options, examples) | preset | given | {"task": examples.task}
+    chosen: dict[str, Any] = (
+        _from_data(options, examples) | preset | given | {"task": examples.task}
+    )
     settings = Settings(**asdict(replace(options, **chosen)))
     if not settings.features and not has_vectors:
         raise TextnnError(
@@ -58,18 +61,30 @@ def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Sett
 
 def _without_options(settings: Settings, examples: Examples, has_vectors: bool) -> dict[str, Any]:
     few, rows = has_few_labels(examples), len(examples)
-    shares = zip(FEATURE_GROUPS, (1.0, 0.9, 0.6) if few else (1.0, 0.7, 1.0), strict=True)
-    # With thousands of rows a class, a term's tie to the labels says more than its rarity.
-    plenty = few and rows >= 15_000
+    shares, idf_power, relevance_power, relevance_prior = (1.0, 0.7, 1.0), 0.7, 0.5, 2
+    vectors_alone = 0.0
+    if few:
+        shares = (1.0, 0.9, 0.6)
+        if rows >= 15_000:  # a term's tie to the labels now says more than its rarity
+            idf_power, relevance_power, relevance_prior = 0.4, 1.0, 10
+        elif has_vectors:
+            # A table soon fits a few rows, leaving the vectors nothing to learn from. So this
+            # share of the rows must be told from the vectors alone.
+            vectors_alone = min(0.4, 1000 / rows)
+    elif _is_tagging(examples):
+        shares, relevance_power = (1.0, 0.6, 1.5), 1.0
+    used = (name in settings.features for name in FEATURE_GROUPS)
     return {
-        "group_weights": tuple(share * (name in settings.features) for name, share in shares),
-        "idf_power": 0.4 if plenty else 0.7,
-        "relevance_power": 1.0 if plenty else 0.5,
-        "relevance_prior": 10 if plenty else 2,
-        # A table soon fits a few rows, leaving the vectors nothing to learn from. So this share
-        # of the rows must be told from the vectors alone.
-        "vectors_alone": min(0.4, 1000 / rows) if has_vectors and few and not plenty else 0.0,
+        "group_weights": tuple(map(mul, shares, used)),
+        "idf_power": idf_power,
+        "relevance_power": relevance_power,
+        "relevance_prior": relevance_prior,
+        "vectors_alone": vectors_alone,
     }
+
+
+def _is_tagging(examples: Examples) -> bool:
+    return examples.task == "multilabel" and examples.targets.shape[1] > 200
 
 
 def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
@@ -81,7 +96,7 @@ def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
     if options.batch_size is not None:
         batch = options.batch_size or rows
     passes = (3 if rows < 1_000_000 else 2) if large else 6
-    least_steps = 200 if few else 500
+    least_steps = 200 if few else 500 if outputs <= 100 or _is_tagging(examples) else 1200
     chosen = {
         "holdout": min(0.08 if large else 0.15, min(10_000, 2e7 / outputs) / rows),
         "hidden": (64 if few else 128 if outputs <= 40 else 192 if outputs <= 100 else 256,),
@@ -97,9 +112,13 @@ def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
         "label_smoothing": 0.2 if few else 0.1,
         "adversarial": 0.25 if outputs == 2 else 0.12,
     }
+    if examples.task == "multiclass" and few:
+        # Smoothing gives each class a floor, which must not dwarf a rare class's own share.
+        rarest = float(examples.targets.sum(axis=0).min()) / rows
+        chosen["label_smoothing"] = round(min(0.2, max(0.02, 2 * outputs * rarest)), 2)
     if examples.task == "multilabel":
         chosen |= {"label_smoothing": 0.03, "adversarial": 0.25}
         chosen["learning_rate"] = _RATES[options.optimizer] / 2
-        if outputs > 200:
-            chosen |= {"width": 256, "embedding_rate": 0.05}
+    if _is_tagging(examples):
+        chosen |= {"width": 256, "embedding_rate": 0.05, "word_dropout": 0.2}
     return chosen

@@ -118,7 +118,7 @@ def _train(spool: IO[bytes], tally: Tally, options: Any, progress: Progress) -> 
             model.train(
                 corpus_file=str(path),
                 epochs=1,
-                total_words=blocks.shape[0] * blocks.shape[1] - 1,  # workers stop once past it
+                total_words=len(blocks) * _BLOCK_WORDS - 1,  # workers stop once past it
                 start_alpha=rate,
                 end_alpha=rate - fall or 1e-9,
             )

@@ -27,7 +27,11 @@ def link(task: str, scores: Floats) -> Floats:
     return sigmoid(scores) if task == "multilabel" else softmax(scores)
 
 
-_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {"relu": lambda x: np.maximum(x, 0, out=x), "tanh": np.tanh, "sigmoid": sigmoid}
+_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
+    "relu": lambda x: np.maximum(x, 0, out=x),
+    "tanh": np.tanh,
+    "sigmoid": sigmoid,
+}
 
 
 @dataclass(frozen=True)

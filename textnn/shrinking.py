@@ -15,7 +15,7 @@ from textnn.table import StoredTable
 _TERM_BYTES, _VECTOR_BYTES = 16, 12  # a row's key, scale and so on, beside its numbers
 _HEADER_SLACK = 256  # the header's offsets grow by some digits
 _MIN_ROWS = 100
-_VECTOR_SHARE = 0.4
+_VECTOR_SHARE = 0.6
 _KEPT_ENERGY = 0.97
 _SAMPLE_ROWS = 50_000
 

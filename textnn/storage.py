@@ -95,7 +95,9 @@ def _assemble(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         keys, codes, scales = (arrays[f"{part}.{name}"] for name in ("keys", "codes", "scales"))
         if not len(keys) == len(codes) == len(scales) == len(arrays.get(f"{part}.weights", keys)):
             raise ValueError("the kernels trust these lengths")
-        return StoredTable(codes.copy(), scales.copy())  # NumPy asks for huge pages: faster look-ups
+        return StoredTable(
+            codes.copy(), scales.copy()
+        )  # NumPy asks for huge pages: faster look-ups
 
     vocabulary = terms = vectors = None
     if "vocabulary" in facts:

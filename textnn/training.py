@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 MAX_FINGERPRINTS = 1_000_000
 _PRIOR_PUSH = 0.25  # regularised models favour common classes; this much of a handicap offsets it
-_LOSS_NOISE = 1.02  # a later epoch, at a lower rate, wins unless it is clearly worse
+_LOSS_NOISE = 0.02
 _CLOSING_SPAN = (0.75, 1.0)
 
 
@@ -89,9 +89,7 @@ class Trainer:
         self.progress.say(f"Training on the {self.device.upper()} with Keras ({backend.NAME})")
         inputs = self.settings.width if self.settings.features else 0
         inputs += len(self.vectors.centre) if self.vectors else 0
-        shift = self._offsets() if self.task == "multilabel" else np.zeros_like(self.priors)
-        if self.task == "multiclass" and self._class_weights is None and self.settings.features:
-            shift = _PRIOR_PUSH * np.log(self.priors.clip(1e-9) * len(self.priors))
+        shift = self._offsets() if self.task == "multilabel" else _PRIOR_PUSH * self._log_priors()
         return Network(self.settings, inputs, shift, self.device)
 
     def train(self, valid: Examples | None) -> Model:
@@ -146,7 +144,9 @@ class Trainer:
                 now, score = self._check(run, valid, epoch)
                 history[-1] |= {"valid_loss": now.calibration.loss, "valid_score": score}
                 lowest = min(lowest, now.calibration.loss)
-                if not self.settings.early_stopping or now.calibration.loss <= lowest * _LOSS_NOISE:
+                # A later epoch, at a lower rate, wins unless it is clearly worse.
+                noise = lowest * _LOSS_NOISE + (self.task != "regression") / len(valid)
+                if not self.settings.early_stopping or now.calibration.loss <= lowest + noise:
                     best = now
                 elif epoch - best.epoch >= self.settings.patience:
                     break
@@ -192,6 +192,12 @@ class Trainer:
             return np.log(priors / (1 - priors))
         return self.priors * (self.task == "regression")
 
+    def _log_priors(self) -> Floats:
+        """How much commoner than average each class is, where that should count."""
+        if self.task != "multiclass" or self._class_weights is not None:
+            return np.zeros_like(self.priors)
+        return np.log(self.priors.clip(1e-9) * len(self.priors))
+
     def _for_loss(self, examples: Examples) -> Examples:
         """Apply class weights, give the weights a mean of 1, and standardise numbers."""
         weights, targets = examples.weights, examples.targets
@@ -208,8 +214,9 @@ class Trainer:
         targets = valid.dense_targets()[:, : len(self.priors)]
         # A row whose label was never trained on is an error, but says nothing about the scale.
         weights = valid.weights * (targets.any(1) | (self.task != "multiclass"))
-        calibration = calibrate(self.task, scores, targets, weights)
-        values = link(self.task, scores * np.float32(calibration.scale) + np.float32(calibration.shift))
+        direction = np.ones_like(self.priors) if self.task == "multilabel" else self._log_priors()
+        calibration = calibrate(self.task, scores, targets, weights, direction)
+        values = link(self.task, scores * np.float32(calibration.scale) + calibration.shift)
         threshold = best_threshold(values, targets) if self.task == "multilabel" else None
         empty = valid.fingerprints == 0
         judged = Judged.of(valid, [Outputs(values, empty, ~empty)], threshold)

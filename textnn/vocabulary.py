@@ -103,7 +103,9 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, settings: Settings) -
 
     # The divergence from the priors, smoothed towards them, from the non-zero counts alone.
     unused = settings.relevance_prior / (totals + settings.relevance_prior)
-    shares = (together.data + settings.relevance_prior * priors) / (totals + settings.relevance_prior)[together.col]
+    shares = (together.data + settings.relevance_prior * priors) / (
+        totals + settings.relevance_prior
+    )[together.col]
     seen = shares * np.log(shares / priors) - priors * (unused * np.log(unused))[together.col]
     divergence = np.bincount(together.col, seen, shape[1]) + unused * np.log(unused)
     relevance = (2 * np.sqrt(2 * np.maximum(divergence, 0)) + 0.1) ** settings.relevance_power

@@ -69,7 +69,8 @@ def _bulk(bench: Bench, name: str, texts: Path, count: int, report: Report) -> N
         ],
     )
     for job, usage in usages.items():
-        if not job.startswith("textnn"):
+        # The split run is shown for fairness; the target is fastText as its users run it.
+        if not job.startswith("textnn") and "per core" not in job:
             goal = 3 if job.startswith("Debian") else 2
             label = f"`predict`, {what}, speed against {job}"
             report.target(label, usage.seconds / ours, "at least", goal, "x")

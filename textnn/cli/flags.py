@@ -26,14 +26,15 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {"Options": []}
         for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 groups.setdefault(getattr(parameter, "group", "Options"), []).append(record)
         for title, records in groups.items():
             with formatter.section(title):
                 formatter.write_dl(records, col_max=26)
 
 
-command = click.command(cls=Command, context_settings={"show_default": True})
+def command(function: Callable[..., Any]) -> click.Command:
+    return click.command(cls=Command, context_settings={"show_default": True})(function)
 
 
 class _Value(click.ParamType):

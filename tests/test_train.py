@@ -1,0 +1,215 @@
+import importlib.util
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import DATA, sample, write_table
+
+import textnn
+from textnn import backend, defaults, splits, training, vocabulary
+from textnn.examples import gather
+from textnn.reading import Batch
+
+LABELS, TEST = DATA / "labels.tsv", DATA / "test.tsv"
+
+
+def scores(cli, *args):
+    return json.loads(cli("evaluate", *args, "--json").stdout)
+
+
+def test_the_commands_chain_with_no_options_and_no_noise(run):
+    assert run("embed", DATA / "corpus.txt", "--quiet").stderr == ""
+    said = run("train", LABELS).stderr.splitlines()
+    starts = [str(LABELS), "360 rows, 6", "Word vectors: vectors.bin", "Training on the", "Valid"]
+    assert [line[: len(start)] for line, start in zip(said, starts, strict=True)] == starts
+    assert said[-1].endswith("Wrote model.textnn")
+    assert json.loads(run("evaluate", TEST, "--json").stdout)["accuracy"] > 0.75
+    assert run("predict", input="I was charged twice\n").stdout.startswith("billing\t0.")
+    assert "rows: 360" in run("info").stdout
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="JAX is not installed")
+def test_trains_under_jax(run, cli):
+    assert "Keras (jax)" in run("train", LABELS, env={"KERAS_BACKEND": "jax"}).stderr
+    assert scores(cli, TEST)["accuracy"] > 0.75
+
+
+def test_the_seed_decides_the_model(cli):
+    for name, seed in ("a", 1), ("b", 1), ("c", 2):
+        cli("train", LABELS, "-o", name, "--seed", seed, "--epochs", 2)
+    assert Path("a").read_bytes() == Path("b").read_bytes()
+    assert not np.array_equal(textnn.load("a").table.codes, textnn.load("c").table.codes)
+
+
+def test_five_rows_a_class_and_a_class_of_one(cli):
+    texts = [f"{word} {n}" for word in ("refund", "parcel") for n in "abcde"] + ["password"]
+    write_table(Path("few.tsv"), texts, ["007"] * 5 + ["New York"] * 5 + ["好评"])
+    assert "Too few rows" in cli("train", "few.tsv").stderr
+    lines = cli("predict", input="refund\nparcel\npassword\n").stdout.splitlines()
+    assert [line.split("\t")[0] for line in lines] == ["007", "New York", "好评"]
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_the_final_model_learns_from_held_out_rows(cli, monkeypatch, large):
+    for module in (defaults, training, vocabulary):
+        monkeypatch.setattr(module, "is_large", lambda _: large)
+    draw = random.Random(0)
+    names = ["".join(draw.choices("abcdefghijklmnop", k=9)) for _ in range(200)]
+    texts = [f"{'red' if n % 2 else 'blue'} {name}" for n, name in enumerate(names)]
+    write_table(Path("rows.tsv"), texts, ["a", "b"] * 100)
+    cli("train", "rows.tsv", "--features", "words", "--word-dropout", 0, "--epochs", 3)
+    model = textnn.load("model.textnn")
+    assert model.about["validation"]["rows"] >= 15
+    assert np.abs(model.transform(names)).max(1).min() > 0
+
+
+def test_valid_rows_are_never_trained_on(cli):
+    write_table(Path("valid.tsv"), ["qqqq zzzz", "my parcel is late"], ["other", "delivery"])
+    cli("train", LABELS, "--valid", "valid.tsv", "--epochs", 4)
+    model = textnn.load("model.textnn")
+    assert (model.about["validation"]["rows"], model.about["validation"]["accuracy"]) == (2, 0.5)
+    assert "other" not in model.labels
+    assert not model.transform(["qqqq zzzz"]).any()
+
+
+def test_the_split_is_stratified_and_keeps_duplicates_together():
+    texts, labels = sample()
+    texts += [text.upper() for text in texts[:100]]
+    rows = [(label,) for label in labels + labels[:100]]
+    examples = gather([Batch("rows", range(460), texts, rows)], None)
+    held = splits.held_out(examples, 0.2, seed=0)
+    assert np.array_equal(held[:100], held[360:])
+    assert set(np.bincount(examples.first_classes()[:360][held[:360]])) == {12}
+
+
+def test_a_failed_gate_keeps_the_old_model(cli):
+    Path("model.textnn").write_text("old")
+    result = cli("train", LABELS, "--epochs", 1, "--fail-under", "macro_f1=0.999", status=1)
+    assert "under 0.999" in result.stderr
+    assert [path.read_text() for path in Path().iterdir()] == ["old"]
+
+
+def test_divergence_writes_no_model(cli):
+    result = cli("train", LABELS, "--optimizer", "sgd", "--learning-rate", 1e6, status=1)
+    assert "diverged" in result.stderr
+    assert not list(Path().iterdir())
+
+
+def test_history_and_early_stopping(cli):
+    texts, labels = sample()
+    random.Random(0).shuffle(labels)  # nothing to learn, so the validation loss soon rises
+    write_table(Path("noise.tsv"), texts, range(360))
+    common = ["noise.tsv", "--task", "regression", "--epochs", 12, "--embedding-rate", 0.2]
+    cli("train", *common, "--patience", 2, "--history", "stopped.jsonl")
+    cli("train", *common, "--no-early-stopping", "--history", "all.tsv", "-o", "all")
+    stopped = [json.loads(line) for line in Path("stopped.jsonl").read_text().splitlines()]
+    assert list(stopped[0]) == ["epoch", "loss", "valid_loss", "valid_score"]
+    assert len(stopped) == textnn.load("model.textnn").about["epochs"] + 2 < 12
+    assert len(Path("all.tsv").read_text().splitlines()) == 1 + 12
+
+
+def test_skipped_rows_are_reported(cli):
+    Path("gaps.tsv").write_text(LABELS.read_text("utf-8") + "\tno label\nbilling\t \n", "utf-8")
+    said = cli("train", "gaps.tsv", "--epochs", 1).stderr
+    assert "1 row with no label: gaps.tsv, line 362" in said
+    assert "1 row with no text: gaps.tsv, line 363" in said
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [
+        (["a"] * 4, [], "needs two classes"),
+        (["Spam", "spam", "ham", "spam"], [], "line 2: the labels 'spam' and 'Spam'"),
+        (["a", "b", "a|b", "a"], [], "--label-separator '|'"),
+        (["a", "b", "c", "a, b", "b, c"], [], "--label-separator ','"),
+        (["a", "b", "c"], ["--task", "binary"], "needs 2 labels"),
+        (["a", "a|b"], ["--task", "multiclass", "--label-separator", "|"], "line 3: several"),
+        (["1", "many"], ["--task", "regression"], "line 3: regression needs a number"),
+        ([n / 7 for n in range(100)], [], "--task regression"),
+        ([f"c{n}" for n in range(10_001)], [], "more than 10,000"),
+        (["a", "b"], ["--preset", "textbook"], "run `textnn embed` first"),
+        (["a", "b"], ["-o", "rows.tsv"], "input"),
+        (["a", "b"], ["-o", "missing/model"], "missing"),
+        (["a", "b"], ["--history", "model.textnn"], "two outputs"),
+        (["a", "b"], ["--fail-under", "r2=0.5"], "has no r2"),
+    ],
+)
+def test_guards_name_the_remedy(cli, labels, options, message):
+    write_table(Path("rows.tsv"), [f"some text {n}" for n in range(len(labels))], labels)
+    assert message in cli("train", "rows.tsv", *options, status=1).stderr
+    assert [path.name for path in Path().iterdir()] == ["rows.tsv"]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--label-case", "fold"], ["Billing", "Billing, refunds", "spam"]),
+        (["--label-case", "keep"], ["Billing", "Billing, refunds", "Spam", "spam"]),
+    ],
+)
+def test_label_case_and_an_ordinary_comma(cli, options, expected):
+    labels = ["Spam", "spam", "spam", "Billing, refunds", "Billing"]
+    write_table(Path("rows.tsv"), ["win now", "win cash", "free cash", "refund", "bill"], labels)
+    cli("train", "rows.tsv", "--epochs", 1, *options)
+    assert textnn.load("model.textnn").labels == expected
+    assert scores(cli, "rows.tsv")["unseen_labels"] == {}
+
+
+@pytest.mark.parametrize("option", [["--dropout", 2], ["--hidden", "a"], ["--fail-under", "f1=80"]])
+def test_wrong_usage_has_status_2(cli, option):
+    assert option[0] in cli("train", LABELS, *option, status=2).stderr
+
+
+def test_a_missing_or_unusable_gpu_is_explained(cli, monkeypatch):
+    monkeypatch.setattr(backend, "_has_gpu", lambda: False)
+    assert "sees no GPU" in cli("train", LABELS, "--device", "gpu", status=1).stderr
+    Path("nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A card'\n")
+    Path("nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path.cwd()), prepend=":")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert "gpu extra" in cli("train", LABELS, "--epochs", 1).stderr
+
+
+def test_defaults_find_a_class_of_one_percent(cli):
+    common, draw = sample()[0], random.Random(0)
+    words = ["volcano", "lava", "eruption", "magma", "crater", "ash", "smoke"]
+    rare = [" ".join(draw.sample(words, 4)) for _ in range(20)]
+    texts = [f"{draw.choice(common)} {number}" for number in range(990)] + rare[:10]
+    write_table(Path("rows.tsv"), texts, ["usual"] * 990 + ["rare"] * 10)
+    cli("train", "rows.tsv")
+    model = textnn.load("model.textnn")
+    assert set(model.predict(rare[10:])) == {"rare"}
+    assert set(model.predict(sample("test.tsv")[0])) == {"usual"}
+
+
+@pytest.mark.parametrize(
+    ("options", "share"),
+    [([], 0.2), (["--weight-column", "w"], 0.8), (["--class-weight", "balanced"], 0.5)],
+)
+def test_weights_set_the_odds_of_an_ambiguous_text(cli, options, share):
+    Path("rows.csv").write_text("label,text,w\n" + ("a,the same,1\n" * 4 + "b,the same,16\n") * 20)
+    cli("train", "rows.csv", "--label-smoothing", 0, "--adversarial", 0, *options)
+    assert textnn.load("model.textnn").predict_proba(["the same"])[0, 1] == pytest.approx(
+        share, abs=0.07
+    )
+
+
+def test_tuning_prints_options_that_reproduce_its_model(cli, monkeypatch):
+    from textnn import tuning
+
+    clock = iter(range(10**9))  # a trial's two readings of it stand for its seconds
+    monkeypatch.setattr(tuning._Deadline, "bar", tuning.Progress.bar)
+    monkeypatch.setattr(tuning, "monotonic", lambda: next(clock))
+    monkeypatch.setattr("textnn.cli.train.monotonic", lambda: 0)
+    # Poor defaults, so that there is something to find.
+    monkeypatch.setitem(defaults._RATES, "adagrad", 0.003)
+    fixed = [LABELS, "--optimizer", "adagrad", "--epochs", 1, "--holdout", 0.4]
+    fixed += ["--embedding-rate", 0.002]
+    said = cli("train", *fixed, "--tune", 20, "-o", "tuned").stderr
+    assert " trials: accuracy" in said
+    found = said.split("Options: ")[1].splitlines()[0].replace("the defaults", "").split()
+    assert "--epochs" not in found
+    cli("train", *fixed, *found, "-o", "again")
+    assert Path("tuned").read_bytes() == Path("again").read_bytes()
