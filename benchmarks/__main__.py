@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import page
 from benchmarks.bench import Bench
-from benchmarks.parts import accuracy, corpus, predict, scale, tasks
+from benchmarks.parts import accuracy, corpus, predict, scale, tasks, tools, tuning
 from benchmarks.report import Report
 
 PARTS = {
@@ -18,7 +18,9 @@ PARTS = {
     "corpus": corpus.measure,
     "predict": predict.measure,
     "tasks": tasks.measure,
+    "tools": tools.measure,
     "scale": scale.measure,
+    "tuning": tuning.measure,
 }
 
 

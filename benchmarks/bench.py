@@ -82,6 +82,11 @@ class Bench:
 
         return self._once(name, model, fit, peer("fast_text", "predict", model, test), _peer_label)
 
+    def autotuned(self, name: str, seconds: int) -> Trained:
+        model, (train, test) = self.scratch / f"{name}.auto", self._tokenised(name)
+        fit = partial(run, peer("fast_text", "autotune", train, model, seconds, len(CORES)))
+        return self._once(name, model, fit, peer("fast_text", "predict", model, test), _peer_label)
+
     def _tokenised(self, name: str) -> tuple[Path, Path]:
         train, test = self.scratch / f"{name}.train", self.scratch / f"{name}.test"
         if not test.exists():

@@ -20,8 +20,8 @@ INTRODUCTION = """\
 
 `make bench DATA=DIR` writes this page. `DIR` holds `NAME/train.tsv` and `NAME/test.tsv` for each
 set (UTF-8, a `label<TAB>text` header, no quoting; `.xz` works too), and unlabelled text in
-`corpus/*.txt`. `python -m benchmarks DIR --quick` takes a few minutes, and `--only PART` refreshes
-one part. It runs on Linux."""
+`corpus/*.txt`. The full run takes most of an hour on two cores, and `make bench-quick DATA=DIR`
+a few minutes; `python -m benchmarks DIR --only PART` refreshes one part. It runs on Linux."""
 
 METHOD = """\
 ## Method

@@ -78,3 +78,10 @@ def test_calibration_recovers_the_true_scale(task):
 def test_the_threshold_separates_what_can_be_separated():
     shares = np.array([[0.1, 0.3], [0.35, 0.05]], np.float32)
     assert 0.1 < best_threshold(shares, np.array([[0, 1], [1, 0]])) <= 0.3
+
+
+def test_a_few_rows_all_right_do_not_give_certainty():
+    margins = np.linspace(0.1, 2, 40, dtype=np.float32)
+    scores, targets = np.column_stack([margins, -margins]), np.float32([[1, 0]] * 40)
+    found = calibrate("multiclass", scores, targets, np.ones(40), np.zeros(2))
+    assert link("multiclass", scores * found.scale)[10, 0] < 0.99

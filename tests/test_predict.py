@@ -201,3 +201,16 @@ def test_vectorize_writes_a_row_for_each_text(cli, model_path, model):
     cli("vectorize", write_table(Path("in.tsv"), texts, labels), "-m", model_path)
     assert np.array_equal(np.load("texts.npy"), model.transform(texts))
     assert np.load("texts.npy").shape == (90, 128)
+
+
+def test_least_sure_keeps_a_tables_columns(cli, model_path):
+    Path("in.csv").write_text("id,text\n007,is this thing on\n")
+    table = cli("predict", "in.csv", "-m", model_path, "--least-sure", 5).stdout
+    assert table.startswith("label\tid\ttext\tprediction\tprobability\n\t007\tis this thing on\t")
+
+
+def test_an_outputs_ending_is_honoured_or_refused(cli, model_path):
+    cli("predict", "-m", model_path, "-o", "out.json", input=BILL)
+    assert json.loads(Path("out.json").read_text())[0]["prediction"] == "billing"
+    assert ".xlsx" in cli("predict", "-m", model_path, "-o", "out.xls", status=1).stderr
+    assert ".npy" in cli("vectorize", "-m", model_path, "-o", "out.csv", status=2).stderr

@@ -1,15 +1,18 @@
 import importlib.util
 import json
+import mmap
 import random
 from pathlib import Path
 
 import numpy as np
+import optuna
 import pytest
 from conftest import DATA, sample, write_table
 
 import textnn
-from textnn import backend, defaults, splits, training, vocabulary
+from textnn import backend, defaults, splits, training, tuning, vocabulary
 from textnn.examples import gather
+from textnn.options import TrainOptions
 from textnn.reading import Batch
 
 LABELS, TEST = DATA / "labels.tsv", DATA / "test.tsv"
@@ -46,7 +49,7 @@ def test_the_seed_decides_the_model(cli):
 def test_five_rows_a_class_and_a_class_of_one(cli):
     texts = [f"{word} {n}" for word in ("refund", "parcel") for n in "abcde"] + ["password"]
     write_table(Path("few.tsv"), texts, ["007"] * 5 + ["New York"] * 5 + ["好评"])
-    assert "Too few rows" in cli("train", "few.tsv").stderr
+    assert "Too few different texts" in cli("train", "few.tsv").stderr
     lines = cli("predict", input="refund\nparcel\npassword\n").stdout.splitlines()
     assert [line.split("\t")[0] for line in lines] == ["007", "New York", "好评"]
 
@@ -197,7 +200,6 @@ def test_weights_set_the_odds_of_an_ambiguous_text(cli, options, share):
 
 
 def test_tuning_prints_options_that_reproduce_its_model(cli, monkeypatch):
-    from textnn import tuning
 
     clock = iter(range(10**9))  # a trial's two readings of it stand for its seconds
     monkeypatch.setattr(tuning._Deadline, "bar", tuning.Progress.bar)
@@ -213,3 +215,77 @@ def test_tuning_prints_options_that_reproduce_its_model(cli, monkeypatch):
     assert "--epochs" not in found
     cli("train", *fixed, *found, "-o", "again")
     assert Path("tuned").read_bytes() == Path("again").read_bytes()
+
+
+def test_rows_on_disk_and_sorted_by_label_train_as_well(cli, monkeypatch):
+    monkeypatch.setattr("textnn.texts._SPOOL_BYTES", 8000)
+    monkeypatch.setattr("textnn.texts._BLOCK_BYTES", 128)
+    monkeypatch.setattr("textnn.fitting.RELEASE_CHUNKS", 1)
+    labels, texts = zip(*sorted(zip(*sample()[::-1], strict=True)), strict=True)
+    examples = gather([Batch("rows", range(360), list(texts), [(x,) for x in labels])], None)
+    assert isinstance(examples.texts.data.base.obj, mmap.mmap)
+    cli("train", write_table(Path("sorted.tsv"), texts, labels))
+    assert scores(cli, TEST)["accuracy"] > 0.75
+
+
+def test_the_table_is_capped(cli, monkeypatch):
+    monkeypatch.setattr(vocabulary, "MAX_TERMS", 1000)
+    cli("train", LABELS, "--epochs", 5)
+    assert len(textnn.load("model.textnn").vocabulary.keys) == 1000
+    assert scores(cli, TEST)["accuracy"] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row", "empty", "options"),
+    [
+        ("rows.jsonl", "", '{"text": "%s", "labels": %s}\n', "[]", []),
+        ("rows.tsv", "text\tlabel\n", "%s\t%s\n", "", ["--empty-label", "none-applies"]),
+    ],
+)
+def test_rows_to_which_no_label_applies_are_learned(cli, name, header, row, empty, options):
+    cell = '["%s"]' if empty else "%s"
+    kinds = [("thank you", empty), ("you fool", cell % "insult"), ("watch out", cell % "threat")]
+    Path(name).write_text(header + "".join(row % kind for kind in kinds) * 20)
+    cli("train", name, *options)
+    assert cli("predict", input="thank you\nyou fool\n").stdout.startswith("\ninsult\t")
+    assert scores(cli, name)["rows"] == 60
+
+
+def test_validation_rows_that_are_trained_on_do_not_count(cli):
+    assert "every text of --valid" in cli("train", LABELS, "--valid", LABELS, status=1).stderr
+    assert "Left out 90 rows" in cli("train", TEST, "--valid", both(), "--epochs", 1).stderr
+    assert textnn.load("model.textnn").about["validation"]["rows"] == 360
+
+
+def both():
+    return write_table(Path("both.tsv"), *map(list.__add__, sample(), sample("test.tsv")))
+
+
+def test_labels_that_look_the_same_are_one_class(cli):
+    write_table(
+        Path("rows.tsv"), ["a b", "a c", "a d", "x y"], ["café", "café", "cafe\u0301", "tea"]
+    )
+    cli("train", "rows.tsv", "--epochs", 1)
+    assert textnn.load("model.textnn").labels == ["café", "tea"]
+    assert scores(cli, "rows.tsv")["per_label"]["café"]["support"] == 3
+
+
+def test_several_text_columns_without_a_header_are_remembered(cli):
+    Path("rows.csv").write_text(
+        "1,late parcel,where is it now\n2,double charge,give it all back\n" * 9
+    )
+    columns = ["--label-column", 1, "--text-column", 2, "--text-column", 3]
+    cli("train", "rows.csv", *columns, "--epochs", 20)
+    assert scores(cli, "rows.csv")["accuracy"] == 1
+    assert "once" in cli("train", "rows.csv", *columns, "--label-column", 2, status=2).stderr
+
+
+@pytest.mark.parametrize("labels", [2, 6, 77, 300])
+@pytest.mark.parametrize("task", ["multiclass", "multilabel", "regression"])
+def test_the_search_space_holds_the_defaults(task, labels):
+    rows = [(str(row % labels),) for row in range(360)]
+    examples = gather([Batch("rows", range(360), sample()[0], rows)], task)
+    settings = defaults.settle(TrainOptions(), examples, has_vectors=False)
+    space = tuning._space(settings)
+    start = {name: getattr(settings, name) for name in space} | {"hidden": settings.hidden[0]}
+    assert optuna.create_trial(params=start, distributions=space, value=0).params == start

@@ -102,7 +102,7 @@ def test_outputs_are_checked_early():
 
 def test_format_from_the_ending():
     names = ["a.CSV", "a.jsonl.gz", "a.txt", "a.gz", "-"]
-    assert list(map(table_format, names)) == ["csv", "jsonl", None, None, None]
+    assert list(map(table_format, names)) == ["csv", "jsonl", None, "json", None]
 
 
 @pytest.mark.parametrize("ending", [*TABLE_FORMATS, "csv.xz", "parquet.gz", "xlsx.gz"])

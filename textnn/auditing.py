@@ -90,7 +90,7 @@ class Audit:
 
     def _named(self, value: Any) -> Any:
         if self.examples.task == "regression":
-            return float(f"{value:.6g}")
+            return float(f"{value:.7g}")
         names = [self.examples.labels[column] for column in value]
         return names if self.examples.task == "multilabel" else "".join(names)
 
@@ -139,7 +139,7 @@ def audit(
             (rows,) = (fold_of == fold).nonzero()
             sample = examples[rows[:: 1 + len(rows) // _CALIBRATION_ROWS]]
             model = trainer.model(*trainer.validate(examples[fold_of != fold], sample))
-            for part in examples.texts[rows].slices(len(examples.labels) // 8):
+            for part in model.slices(examples.texts[rows]):
                 doubt[rows[part]], answers = _judge(model, examples[rows[part]])
                 for row, answer in zip(rows[part].tolist(), answers, strict=True):
                     suggested[row] = answer

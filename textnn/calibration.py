@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from textnn.compiled import Floats
 from textnn.mlp import link
 
+_LOG_SHARE = 0.2
 _SHIFT_COST = 2.0  # in rows: a handful of them cannot move a class boundary far
 
 
@@ -24,7 +25,8 @@ def calibrate(
 ) -> Calibration:
     """Find the scale, and the shift along `direction`, with the least squared error.
 
-    Log loss would let the many tiny probabilities decide, and users act on the large ones.
+    Log loss alone would let the many tiny probabilities decide, and users act on the large ones.
+    A little of it is kept, since squared error hardly minds false certainty.
     """
     weights = (weights / max(weights.sum(), 1e-30))[:, None]
     if task == "regression":
@@ -37,12 +39,17 @@ def calibrate(
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         scale, shift = point.astype(np.float32)
-        probabilities = link(task, scores * (scale / spread) + shift * direction)
+        scaled = scores * (scale / spread) + shift * direction
+        probabilities = link(task, scaled)
         errors = probabilities - targets
         pulls = 2 * errors * weights * probabilities
         pulls -= probabilities * (pulls if task == "multilabel" else pulls.sum(1, keepdims=True))
+        pulls += _LOG_SHARE * errors * weights
+        losses = errors * errors - _LOG_SHARE * targets * np.log(probabilities)
+        if task == "multilabel":  # log(1 - p) is log(p) less the score
+            losses += _LOG_SHARE * (1 - targets) * (np.maximum(scaled, -80) - np.log(probabilities))
         slopes = np.vdot(pulls, scores) / spread, pulls.sum(0) @ direction + 2 * restraint * shift
-        error = (errors * errors * weights).sum(dtype=float) + restraint * point[1] ** 2
+        error = (losses * weights).sum(dtype=float) + restraint * point[1] ** 2
         return float(error), np.array(slopes, float)
 
     bounds = [(spread / 50, None), (None, None)]

@@ -60,5 +60,6 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. It cannot allocate, nor counts references."""
-    compiled: Any = numba.njit(**_SETTINGS, forceinline=True, _nrt=False)(function)
+    settings: dict[str, Any] = _SETTINGS | {"forceinline": True, "_nrt": False}
+    compiled: Any = numba.njit(**settings)(function)
     return compiled

@@ -23,6 +23,7 @@ class Spec:
     metavar: str | None = None
     repeated: bool = False  # the flag may be given several times
     adaptive: bool = False
+    once: bool = False  # repeating the flag is a mistake, not a change of mind
     listed: bool = False  # the flag takes a comma-separated list
 
     def problem(self, value: Any) -> str | None:

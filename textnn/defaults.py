@@ -95,7 +95,7 @@ def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
     batch = 32 if small else 128 if rows < 100_000 else 256 if rows < 1_000_000 else 1024
     if options.batch_size is not None:
         batch = options.batch_size or rows
-    passes = (3 if rows < 1_000_000 else 2) if large else 6
+    passes = (3 if rows < 1_000_000 and examples.texts.size < 2e8 else 2) if large else 6
     least_steps = 200 if few else 500 if outputs <= 100 or _is_tagging(examples) else 1200
     chosen = {
         "holdout": min(0.08 if large else 0.15, min(10_000, 2e7 / outputs) / rows),

@@ -18,7 +18,7 @@ from textnn.label_checks import checked_for_training
 from textnn.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress
-from textnn.reading import Batch
+from textnn.reading import NONE_APPLIES, Batch
 from textnn.texts import as_strings, is_missing
 from textnn.training import train
 from textnn.vocabulary import load_vectors
@@ -77,8 +77,10 @@ class _TextEstimator(_Options, BaseEstimator):  # type: ignore[misc]
             if not all(0 <= weight < np.inf for weight in weights):
                 raise TextnnError("sample_weight must be finite and not negative")
         check_consistent_length(texts, labels, weights)
-        batch = Batch("y", range(len(texts)), texts, labels, weights)
-        examples = gather([batch], task, progress=progress, keep_unlabelled=True)
+        batch = Batch(
+            "y", range(len(texts)), texts, [row or NONE_APPLIES for row in labels], weights
+        )
+        examples = gather([batch], task, progress=progress)
         examples = checked_for_training(examples, task, "keep")
         vectors = load_vectors(os.fspath(self.vectors), examples.texts) if self.vectors else None
         return train(examples, replace(options, task=task), vectors, progress=progress)

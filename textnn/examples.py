@@ -1,11 +1,12 @@
 """Labelled texts, gathered from the reader's batches or from Python lists."""
 
 import math
+import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, chain, count, islice
 from typing import Any
 
@@ -72,7 +73,7 @@ class Examples:
         """Number the labels as in `labels`; any others follow."""
         if self.task == "regression":
             return self
-        name = (lambda label: str(label).casefold()) if fold_case else str
+        name = partial(label_key, fold_case=fold_case)
         columns = {name(label): column for column, label in enumerate(labels)}
         merged = list(labels)
         for label in self.labels:
@@ -84,12 +85,17 @@ class Examples:
         return replace(self, targets=targets, labels=merged)
 
 
+def label_key(label: Any, fold_case: bool) -> str:
+    """Labels that look the same are the same, however their accents are encoded."""
+    text = unicodedata.normalize("NFC", str(label))
+    return unicodedata.normalize("NFKC", text).casefold() if fold_case else text
+
+
 def gather(
     batches: Iterable[Batch],
     task: str | None,
     keep_empty: bool = False,
     progress: Progress = SILENT,
-    keep_unlabelled: bool = False,
 ) -> Examples:
     """Collect the rows, leaving out and reporting those with no label or no text."""
     spool, skipped, numbers = TextSpool(), _Skipped(), task == "regression"
@@ -99,8 +105,7 @@ def gather(
     weights, ends = array("f"), array("q", [0])
     lines, files, text_columns = array("q"), array("i"), None
     for batch in batches:
-        if not keep_unlabelled:
-            batch = skipped.without(batch, batch.labels, "no label")
+        batch = skipped.without(batch, batch.labels, "no label")
         if not keep_empty:
             batch = skipped.without(batch, list(map(str.strip, batch.texts)), "no text")
         if not batch.lines:
@@ -126,7 +131,7 @@ def gather(
         targets = np.array(values)[:, None]
     else:
         targets = _indicator(np.array(values), np.array(ends), len(columns))
-        task = task or ("multilabel" if np.diff(targets.indptr).max() > 1 else "multiclass")
+        task = task or ("multiclass" if (np.diff(targets.indptr) == 1).all() else "multilabel")
     parts = np.array(weights), np.array(lines), np.array(files), list(sources)
     return Examples(
         str(task),
@@ -155,7 +160,8 @@ def _numbers(batch: Batch) -> Iterable[float]:
             number = math.nan
         if not abs(number) < 1e18:
             raise TextnnError(
-                f"{batch.source}, line {line}: regression needs a number such as 3.5, not "
+                f"{batch.source}, line {line}: regression needs a number such as 3.5, "
+                "below 1e18, not "
                 f"{'|'.join(map(str, labels))!r}. Correct it, or choose another --label-column"
             )
         yield number

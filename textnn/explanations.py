@@ -20,7 +20,7 @@ def explanations(model: Model, texts: list[str], label: str | None, top: int) ->
     """Explain each text's likeliest label, or the one given."""
     rule = Rule(score=label) if label is not None else Rule(k=1) if model.labels else Rule()
     decisions = model.decide(Texts.of(texts), rule)
-    answers = list(zip(decisions.columns.tolist(), rounded(decisions.values), strict=True))
+    answers = list(zip(decisions.columns.tolist(), rounded(model, decisions.values), strict=True))
     for text, answer in zip(texts, decisions.split(answers), strict=True):
         column, value = answer[0] if answer else (0, None)
         record: dict[str, Any] = {"text": text, "prediction": value}

@@ -11,7 +11,6 @@ from textnn.table import Bags, StoredTable
 from textnn.terms import distinct_terms, grams
 from textnn.tokens import Tokens
 
-
 _REPEATS = 1 + np.log(np.arange(1, 257, dtype=np.float32))  # a term's weight by its count
 
 

@@ -14,7 +14,7 @@ from textnn.examples import Examples
 from textnn.features import FrozenVectors
 from textnn.parallel import ahead
 from textnn.table import Bags, LearningTable
-from textnn.texts import CHUNK_BYTES
+from textnn.texts import CHUNK_BYTES, RELEASE_CHUNKS
 from textnn.tokens import tokenize
 from textnn.vocabulary import Learned
 
@@ -99,11 +99,13 @@ class Run:
 
     def _shuffled(self, examples: Examples, steps: int) -> Iterator[_Batch]:
         """Yield evenly sized batches. Features take ten times a text's size, so none are kept."""
-        order = self._random.permutation(len(examples))
+        order = examples.texts.shuffled_rows(self._random)
         edges = np.arange(steps + 1) * len(examples) // steps
         cost = examples.texts.size + len(examples) * examples.targets.shape[1] // 4
         together = 1 + CHUNK_BYTES * steps // (2 * cost + 1)
-        for first in range(0, steps, together):
+        for number, first in enumerate(range(0, steps, together), 1):
+            if number % RELEASE_CHUNKS == 0:
+                examples.texts.release()
             bounds = edges[first : first + together + 1].tolist()
             group = examples[order[bounds[0] : bounds[-1]]]
             bags, means = self._encode(group, slice(None))

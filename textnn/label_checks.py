@@ -8,24 +8,31 @@ from typing import Any
 import numpy as np
 
 from textnn.errors import TextnnError
-from textnn.examples import Examples
+from textnn.examples import Examples, label_key
+from textnn.progress import Progress, counted
+from textnn.tokens import tokenize
 
 _LIST_SEPARATORS = "|;, "
 
 
 def checked_for_training(examples: Examples, task: str | None, case: str | None) -> Examples:
     """Refuse labels that would train the wrong model, and put the rest in order."""
+    if not any(len(tokenize(chunk).keys) for chunk in examples.texts.chunks()):
+        raise TextnnError("the texts hold nothing visible: check --text-column")
     if not examples.weights.any():
         raise TextnnError("every row has the weight 0: check --weight-column")
     if examples.task == "regression":
         if not np.ptp(examples.targets):
-            raise TextnnError("every row has the same number: check --label-column")
+            raise TextnnError(
+                "every row has the same number, to seven digits: "
+                "check --label-column, or subtract what the numbers share"
+            )
         return examples
     examples = _one_case(examples, case)
     labels = examples.labels
     if len(labels) < 2:
         raise TextnnError(
-            f"every row has the label {labels[0]!r}, and training needs two classes: "
+            f"the only labels are {labels}, and training needs two classes: "
             "add rows of another, or check --label-column"
         )
     if task == "binary" and len(labels) != 2:
@@ -45,34 +52,45 @@ def checked_for_scoring(examples: Examples, labels: list[Any], case: str | None)
         return examples
     if examples.task == "multiclass":
         _require_single_labels(examples, "The model is not multi-label")
-    known = set(map(str, labels))
-    unseen = [label for label in examples.labels if str(label) not in known]
+    unseen = examples.relabelled(labels).labels[len(labels) :]
     if case is None:
-        _refuse_case_twins(examples, unseen, {str(label).casefold(): label for label in labels})
+        _refuse_case_twins(examples, unseen, {label_key(label, True): label for label in labels})
     if examples.task == "multilabel" and unseen:
         _refuse_joined_lists([*labels, *unseen])
     return examples.relabelled(labels, fold_case=case == "fold")
 
 
+def apart_from(training: Examples, valid: Examples, progress: Progress) -> Examples:
+    """Leave out the validation rows whose texts are trained on."""
+    shared = np.isin(valid.fingerprints, training.fingerprints)
+    if shared.all():
+        raise TextnnError("every text of --valid is in the training data: give it other rows")
+    if shared.any():
+        rows = counted(int(shared.sum()), "row")
+        progress.say(f"Left out {rows} of --valid with a text that is in the training data")
+    return valid[~shared]
+
+
 def _require_single_labels(examples: Examples, remedy: str) -> None:
-    for row in np.flatnonzero(np.diff(examples.targets.indptr) > 1)[:1]:
-        raise TextnnError(f"{examples.place(row)}: several labels where one is expected. {remedy}")
+    for row in np.flatnonzero(np.diff(examples.targets.indptr) != 1)[:1]:
+        found = "several labels" if examples.targets[[row]].nnz else "an empty list of labels"
+        raise TextnnError(f"{examples.place(row)}: {found} where one is expected. {remedy}")
 
 
 def _one_case(examples: Examples, case: str | None) -> Examples:
-    """Merge labels that differ in case, if asked, under the commonest spelling."""
-    if case == "keep":
-        return examples
+    """Merge the spellings of one label under the commonest."""
+    fold = case != "keep"
     rarest_first = np.argsort(-examples.targets.sum(axis=0), kind="stable")[::-1]
-    usual = {str(examples.labels[at]).casefold(): examples.labels[at] for at in rarest_first}
+    usual = {label_key(examples.labels[at], fold): examples.labels[at] for at in rarest_first}
     if case is None:
         _refuse_case_twins(examples, examples.labels, usual)
-    return examples.relabelled(list(usual.values()), fold_case=True)
+    return examples.relabelled(list(usual.values()), fold)
 
 
 def _refuse_case_twins(examples: Examples, labels: list[Any], usual: dict[str, Any]) -> None:
     for label in labels:
-        if (twin := usual.get(str(label).casefold(), label)) != label:
+        twin = usual.get(label_key(label, True), label)
+        if label_key(twin, False) != label_key(label, False):
             row = examples.targets[:, [examples.labels.index(label)]].nonzero()[0][0]
             raise TextnnError(
                 f"{examples.place(row)}: the labels {twin!r} and {label!r} differ only in "

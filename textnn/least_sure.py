@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from textnn.writing import write_rows
 @dataclass(frozen=True)
 class _Candidate:
     margin: float
-    text: str
+    cells: dict[str, Any]
     column: int
     probability: float
 
@@ -34,9 +34,18 @@ def write_least_sure(
     for found in in_order(lambda batch: _candidates(model, batch, count), batches, threads):
         chosen = found | chosen if len(chosen) < 2 * count else _closest(found | chosen, count)
     best = list(_closest(chosen, count).values())
-    shares = rounded(np.array([candidate.probability for candidate in best]))
-    rows = [["", c.text, model.labels[c.column], p] for c, p in zip(best, shares, strict=True)]
-    write_rows(stream, format, ["label", "text", "prediction", "probability"], rows)
+    shares = rounded(model, np.array([candidate.probability for candidate in best]))
+    trained = model.about.get("labelling", {}).get("label_column") or ""
+    label = trained if trained and not trained.isdigit() else "label"
+    given = dict.fromkeys(name for candidate in best for name in candidate.cells) or ["text"]
+    # Its own labels, if the input has some, stay for the user to complete.
+    blank = [] if label.casefold() in map(str.casefold, given) else [label]
+    columns = list(dict.fromkeys([*blank, *given, "prediction", "probability"]))
+    records = (
+        c.cells | {"prediction": model.labels[c.column], "probability": share}
+        for c, share in zip(best, shares, strict=True)
+    )
+    write_rows(stream, format, columns, [list(map(record.get, columns)) for record in records])
 
 
 def _closest(candidates: dict[int, _Candidate], count: int) -> dict[int, _Candidate]:
@@ -44,22 +53,26 @@ def _closest(candidates: dict[int, _Candidate], count: int) -> dict[int, _Candid
 
 
 def _candidates(model: Model, batch: Batch, count: int) -> dict[int, _Candidate]:
-    def work(texts: Texts) -> dict[int, _Candidate]:
-        values, empty, known = model.outputs(texts)
+    texts, found = Texts.of(batch.texts), {}
+    for part in model.slices(texts):
+        values, empty, known = model.outputs(texts[part])
         if model.threshold is None:
             margins = np.diff(np.partition(values, -2, axis=1)[:, -2:])[:, 0]
         else:
             margins = np.abs(values - model.threshold).min(1)
         margins[~known] = 1  # the priors are no judgement of the text
-        keys, rows = np.unique(tokenize(texts).fingerprints(), return_index=True)
-        fresh = ~empty[rows] & ~model.has_seen(keys)
-        keys, rows = keys[fresh], rows[fresh]
-        closest = np.argsort(margins[rows], kind="stable")[:count]
-        return {
-            key: _Candidate(
-                margins[row], texts.string(row), values[row].argmax(), values[row].max()
-            )
-            for key, row in zip(keys[closest].tolist(), rows[closest], strict=True)
-        }
+        keys, rows = np.unique(tokenize(texts[part]).fingerprints(), return_index=True)
+        (fresh,) = (~empty[rows] & ~model.has_seen(keys)).nonzero()
+        closest = fresh[np.argsort(margins[rows[fresh]], kind="stable")[:count]]
+        for key, row in zip(keys[closest].tolist(), rows[closest].tolist(), strict=True):
+            cells = _cells(model, batch, part.start + row)
+            found[key] = _Candidate(margins[row], cells, values[row].argmax(), values[row].max())
+    return found
 
-    return {k: v for part in model.map(work, Texts.of(batch.texts), 1) for k, v in part.items()}
+
+def _cells(model: Model, batch: Batch, row: int) -> dict[str, Any]:
+    """A table's row keeps its columns; a bare text takes the name that training used."""
+    if batch.text_columns:
+        return dict(zip(batch.columns, batch.rows[row], strict=False))
+    names = model.about["text_columns"]
+    return {names[0] if len(names) == 1 else "text": batch.texts[row]}

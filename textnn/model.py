@@ -133,10 +133,13 @@ class Model:
             raise TextnnError(f"the model has no label {label!r}. It has: {shown}")
         return names.index(label)
 
+    def slices(self, texts: Texts) -> Iterator[slice]:
+        """Cut texts into chunks. A row's scores take memory too, if there are many labels."""
+        return texts.slices(len(self.labels) // 8)
+
     def map(self, work: Callable[[Texts], Result], texts: Texts, threads: int) -> Iterator[Result]:
         """Apply `work` to chunks of the texts in order, and at least once."""
-        # A row's scores take memory too, which tells when there are thousands of labels.
-        chunks = [texts[rows] for rows in texts.slices(len(self.labels) // 8)] if texts else [texts]
+        chunks = [texts[rows] for rows in self.slices(texts)] if texts else [texts]
         if len(chunks) == 1 or threads == 1:
             yield from map(work, chunks)
             return

@@ -64,7 +64,7 @@ def write_predictions(
 
 def _lines(names: np.ndarray, decisions: Decisions) -> bytes:
     """One format call for the whole batch: a loop over rows would cost more than the model."""
-    cells, pair = decisions.values.tolist(), "%.6g"
+    cells, pair = decisions.values.tolist(), "%.7g"
     if len(names):
         cells, pair = np.repeat(decisions.columns, 2).tolist(), "%s\t%.6g"
         cells[::2], cells[1::2] = names[decisions.columns].tolist(), decisions.values.tolist()
@@ -74,13 +74,14 @@ def _lines(names: np.ndarray, decisions: Decisions) -> bytes:
     return ("".join(templates[decisions.counts].tolist()) % tuple(cells)).encode()
 
 
-def rounded(values: np.ndarray) -> list[float]:
-    """Round to the six significant digits that lines show."""
-    return list(map(float, ("%.6g " * len(values) % tuple(values.tolist())).split()))
+def rounded(model: Model, values: np.ndarray) -> list[float]:
+    """Round to the digits that lines show."""
+    cell = "%.6g " if model.labels else "%.7g "
+    return list(map(float, (cell * len(values) % tuple(values.tolist())).split()))
 
 
 def _columns(model: Model, decisions: Decisions, layout: Layout) -> dict[str, list]:
-    values = rounded(decisions.values)
+    values = rounded(model, decisions.values)
     parts: dict[str, list] = {"prediction": values}
     if model.labels:
         parts = {"prediction": model.classes_[decisions.columns].tolist(), "probability": values}

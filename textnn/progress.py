@@ -13,7 +13,11 @@ class Progress:
     quiet: bool = False
 
     def say(self, message: str) -> None:
-        if not self.quiet:
+        if self.quiet:
+            return
+        if sys.stderr.isatty() and (bars := sys.modules.get("tqdm")):
+            bars.tqdm.write(message, sys.stderr)  # moves any bar out of the way
+        else:
             print(message, file=sys.stderr, flush=True)
 
     @contextmanager

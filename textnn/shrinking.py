@@ -22,7 +22,7 @@ _SAMPLE_ROWS = 50_000
 
 def shrink(model: Model, size: int) -> Model:
     """Return a model whose file has at most `size` bytes."""
-    if len(dumps(model)) <= size:
+    if (whole := len(dumps(model))) <= size:
         return model
     # The scores stay for the record, under a name that does not vouch for the smaller model.
     about = model.about | {"validation": None, "shrunk_to": size}
@@ -35,7 +35,9 @@ def shrink(model: Model, size: int) -> Model:
         order = np.argsort(-uses * _squared_lengths(model.table), kind="stable")
     least = len(dumps(_pruned(model, order[:_MIN_ROWS], _MIN_ROWS))) + _HEADER_SLACK
     if least > size:
-        raise TextnnError(f"this model cannot get below {least:,} bytes: give a larger --size")
+        raise TextnnError(
+            f"this model cannot get below {min(least, whole):,} bytes: give a larger --size"
+        )
     spare, vectors = size - least, 0
     term_bytes = model.table.codes.shape[1] + _TERM_BYTES if model.table else 1
     if model.vectors:

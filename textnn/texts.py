@@ -13,7 +13,9 @@ from textnn.errors import TextnnError
 
 CHUNK_BYTES = 1 << 18  # a chunk's working arrays stay in the processor's cache
 _ROW_BYTES = 32  # what a row costs beyond its text, so that empty rows fill a chunk too
+RELEASE_CHUNKS = 256  # how many may be read between releases
 _SPOOL_BYTES = 1 << 26
+_BLOCK_BYTES = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -47,21 +49,37 @@ class Texts:
     def string(self, row: int) -> str:
         return self.data[self.starts[row] : self.ends[row]].tobytes().decode(errors="replace")
 
-    def slices(self, row_bytes: int = 0) -> Iterator[slice]:
-        """Cut the rows into runs of about CHUNK_BYTES, counting `row_bytes` extra for each."""
+    def slices(self, row_bytes: int = 0, chunk_bytes: int = CHUNK_BYTES) -> Iterator[slice]:
+        """Cut the rows into runs of about `chunk_bytes`, counting `row_bytes` extra for each."""
         reach = np.cumsum(self.ends - self.starts + (_ROW_BYTES + row_bytes))
         start = 0
         while start < len(self):
-            stop = int(reach.searchsorted(reach[start] + CHUNK_BYTES))
+            stop = int(reach.searchsorted(reach[start] + chunk_bytes))
             yield slice(start, stop)
             start = stop
 
     def chunks(self) -> Iterator["Texts"]:
-        return (self[rows] for rows in self.slices())
+        for number, rows in enumerate(self.slices(), 1):
+            yield self[rows]
+            if number % RELEASE_CHUNKS == 0:
+                self.release()
+
+    def shuffled_rows(self, random: np.random.Generator) -> np.ndarray:
+        """Return a random order. On disk, it works through one random set of blocks at a time."""
+        blocks = self.starts // _BLOCK_BYTES
+        sets = random.permutation(blocks.max() + 1) % (1 + len(self.data) // _SPOOL_BYTES)
+        order = random.permutation(len(self))
+        return order[np.argsort(sets.astype(np.uint16)[blocks[order]], kind="stable")]
+
+    def release(self) -> None:
+        """Give back the memory of texts on disk; they are read again when next used."""
+        mapping = getattr(self.data.base, "obj", None)
+        if isinstance(mapping, mmap.mmap) and hasattr(mapping, "madvise"):
+            mapping.madvise(mmap.MADV_DONTNEED)
 
 
 class TextSpool:
-    """Collects texts; past a few megabytes they go to a nameless temporary file."""
+    """Collects texts; past 64 MB they go to a nameless temporary file."""
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115

@@ -105,7 +105,11 @@ class Trainer:
         run = Run(self.network, first.result(), self.vectors)
         valid = examples[held] if held.any() else valid
         if valid is None:
-            cause = "Too few rows to hold some out" if settings.holdout else "No rows held out"
+            cause = (
+                "Too few different texts to hold some out"
+                if settings.holdout
+                else "No rows held out"
+            )
             self.progress.say(f"{cause}: no validation score, and no calibration")
         validation = self.fit(run, rest, valid)
         if afresh or validation.epoch < len(validation.history):

@@ -116,7 +116,7 @@ def _space(defaults: Settings) -> dict[str, Any]:
         return FloatDistribution(value / 3, value * 3, log=True)
 
     space = {
-        "hidden": CategoricalDistribution([32, 64, 128, 256, 512]),
+        "hidden": CategoricalDistribution([32, 64, 128, 192, 256, 512]),
         "learning_rate": around(defaults.learning_rate),
         "epochs": IntDistribution(max(1, defaults.epochs // 2), defaults.epochs * 2),
         "dropout": FloatDistribution(0, 0.6),
@@ -125,7 +125,7 @@ def _space(defaults: Settings) -> dict[str, Any]:
     if defaults.task == "multiclass":
         space["label_smoothing"] = FloatDistribution(0, 0.4)
     if defaults.features:
-        space["width"] = CategoricalDistribution([16, 32, 64, 128, 192, 256])
+        space["width"] = CategoricalDistribution([8, 16, 32, 64, 128, 192, 256])
         space["embedding_rate"] = around(defaults.embedding_rate or 1)
         space["word_dropout"] = FloatDistribution(0, 0.7)
     return space

@@ -27,6 +27,7 @@ _SIF = 1e-3
 _MEAN_LENGTH = 1.5
 _MIN_COVERAGE = 0.05
 _WORDS_AT_ONCE = 20_000
+_COUNTED_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -92,12 +93,17 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, settings: Settings) -
     """Weigh each term, and lastly an unseen one, by how far its labels stray from the usual."""
     if (share := _SAMPLE_BYTES / max(examples.texts.size, 1)) < 1:
         examples = examples[np.random.default_rng(0).random(len(examples)) < share]
-    bags = [vocabulary.bags(tokenize(chunk))[:2] for chunk in examples.texts.chunks()]
-    rows = np.concatenate([rows for _, rows in bags])
-    offsets = np.cumsum(np.concatenate([[0], *(np.diff(offsets) for offsets, _ in bags)]))
-    shape = len(examples), len(vocabulary.keys) + 1
-    present = sparse.csr_array((np.ones(len(rows), np.float32), rows, offsets), shape)
-    together = (examples.classes().T.tocsr() @ present).tocoo()  # labels x terms
+    classes, width = examples.classes(), len(vocabulary.keys) + 1
+    counts = sparse.csr_array((classes.shape[1], width), dtype=np.float32)
+    for part in examples.texts.slices(chunk_bytes=_COUNTED_AT_ONCE):
+        some = examples.texts[part]
+        offsets, rows, _ = vocabulary.bags(tokenize(some))
+        present = sparse.csr_array(
+            (np.ones(len(rows), np.float32), rows, offsets), (len(some), width)
+        )
+        counts += classes[part].T.tocsr() @ present
+        some.release()
+    together = counts.tocoo()  # labels x terms
     totals, priors = together.sum(axis=0), together.sum(axis=1) + 1.0
     priors = (priors / priors.sum())[together.row]
 
@@ -107,7 +113,7 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, settings: Settings) -
         totals + settings.relevance_prior
     )[together.col]
     seen = shares * np.log(shares / priors) - priors * (unused * np.log(unused))[together.col]
-    divergence = np.bincount(together.col, seen, shape[1]) + unused * np.log(unused)
+    divergence = np.bincount(together.col, seen, width) + unused * np.log(unused)
     relevance = (2 * np.sqrt(2 * np.maximum(divergence, 0)) + 0.1) ** settings.relevance_power
     rarest = totals == totals[totals > 0].min(initial=np.inf)
     return np.where(totals > 0, relevance, relevance[rarest].mean() if rarest.any() else 1.0)

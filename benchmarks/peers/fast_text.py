@@ -11,6 +11,20 @@ def train(labelled: str, model: str, settings: str) -> None:
     fasttext.train_supervised(labelled, verbose=0, **json.loads(settings)).save_model(model)
 
 
+def autotune(labelled: str, model: str, seconds: str, threads: str) -> None:
+    rows = Path(labelled).read_bytes().splitlines(keepends=True)
+    valid, rest = Path(f"{model}.valid"), Path(f"{model}.rest")
+    valid.write_bytes(b"".join(rows[: len(rows) // 10]))
+    rest.write_bytes(b"".join(rows[len(rows) // 10 :]))
+    shared = {"thread": int(threads), "verbose": 0}
+    found = fasttext.train_supervised(
+        str(rest), autotuneValidationFile=str(valid), autotuneDuration=int(seconds), **shared
+    ).f.getArgs()
+    searched = ("epoch", "lr", "dim", "wordNgrams", "minn", "maxn", "bucket")
+    settings = {name: getattr(found, name) for name in searched}
+    fasttext.train_supervised(labelled, **settings, **shared).save_model(model)
+
+
 def predict(model: str, texts: str) -> None:
     # The binding itself: the public `predict` adds work per text, and fails on one under NumPy 2.
     top = fasttext.load_model(model).f.predict

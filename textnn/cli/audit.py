@@ -24,12 +24,13 @@ def audit(source: TrainingInput, output: str, options: TrainOptions, progress: P
       textnn audit labels.tsv -o suspects.xlsx
     """
     check_outputs([output, source.reading.rejects], [*source.files, source.vectors_path])
+    format = table_format(output) or "tsv"
     from textnn import auditing
 
     with Reader(source.reading, progress.say) as reader:
         examples = source.examples(reader, options.task, progress)
     found = auditing.audit(examples, options, source.vectors(examples, progress), progress)
     with atomic(output) as stream:
-        write_rows(stream, table_format(output) or "tsv", *found.table())
+        write_rows(stream, format, *found.table())
     click.echo("\n".join(found.findings()), err=output == "-")
     progress.say(f"Wrote {counted(len(found.suspects()), 'doubtful row')} to {output}")

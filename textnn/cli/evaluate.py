@@ -25,7 +25,7 @@ from textnn.writing import atomic
 )
 @click.option("--report", metavar="FILE", help="Also write a self-contained HTML page.")
 @flags.declared("reading", ReadOptions)
-@flags.declared("labelling", LabelOptions)
+@flags.declared("labelling", LabelOptions, only=("label_column", "label_separator", "empty_label"))
 @flags.declared("case", CaseOptions)
 @flags.quiet
 def evaluate(
@@ -54,8 +54,12 @@ def evaluate(
 
     model = load(model_path)
     gates.check_metrics(fail_under, model.task)
-    separator = labelling.label_separator or model.about.get("label_separator")
-    labelling = replace(labelling, label_separator=separator)
+    trained = LabelOptions(**model.about.get("labelling", {}))
+    labelling = replace(
+        labelling,
+        label_separator=labelling.label_separator or trained.label_separator,
+        empty_label=labelling.empty_label or trained.empty_label,
+    )
     with Reader(reading, progress.say) as reader:
         batches = reader.labelled(files, labelling, tuple(model.about["text_columns"]))
         batches = tracked(batches, reader, files, progress)

@@ -94,15 +94,23 @@ def _flag(name: str, default: Any, spec: Spec) -> Decorator:
     flag, shared = flag_name(name), {"cls": _Flag, "group": spec.group, "default": default}
     if spec.kind is bool:
         return click.option(f"{flag}/--no-{flag[2:]}", help=spec.help, **shared)
+    if spec.once:
+        shared |= {"callback": _only_one, "default": ()}
     metavar = "|".join(spec.choices) or spec.metavar or {int: "N", float: "X"}.get(spec.kind)
     return click.option(
         flag,
         type=_Value(spec),
         metavar="LIST" if spec.listed else metavar,
-        multiple=spec.repeated,
+        multiple=spec.repeated or spec.once,
         help=spec.help + ("  [default: from the data]" if spec.adaptive else ""),
         **shared,
     )
+
+
+def _only_one(_context: click.Context, _flag: click.Parameter, given: tuple) -> Any:
+    if len(given) > 1:
+        raise click.BadParameter("give it once; several labels go in one cell, as a list")
+    return given[0] if given else None
 
 
 def output(default: str, help: str) -> Decorator:

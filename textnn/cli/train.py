@@ -1,3 +1,4 @@
+from dataclasses import asdict, replace
 from time import monotonic
 
 import click
@@ -44,17 +45,21 @@ def train(
     """
     started = monotonic()
     inputs = [*source.files, valid, source.vectors_path]
+    history_format = table_format(history or "") or "tsv"
     check_outputs([output, history, source.reading.rejects], inputs)
     from textnn import training
     from textnn.examples import gather
-    from textnn.label_checks import checked_for_scoring
+    from textnn.label_checks import apart_from, checked_for_scoring
 
     with Reader(source.reading, progress.say) as reader:
         examples, held = source.examples(reader, options.task, progress), None
         if valid:
-            batches = reader.labelled([valid], source.labelling, examples.text_columns)
+            batches = reader.labelled(
+                [valid], replace(source.labelling, weight_column=None), examples.text_columns
+            )
             held = gather(batches, examples.task, progress=progress)
             held = checked_for_scoring(held, examples.labels, source.case.label_case)
+            held = apart_from(examples, held, progress)
     gates.check_metrics(fail_under, examples.task)
     labels = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
     progress.say(f"{counted(len(examples), 'row')}{labels}, {examples.task}")
@@ -67,7 +72,7 @@ def train(
         options = found
     model = training.train(examples, options, vectors, held, progress)
     model.about["label_case"] = source.case.label_case
-    model.about["label_separator"] = source.labelling.label_separator
+    model.about["labelling"] = asdict(source.labelling)
     if fail_under and not model.about["validation"]:
         raise TextnnError("--fail-under needs a validation score: add rows, or give --valid")
     gates.enforce(fail_under, model.about["validation"], f", so {output} was not written")
@@ -75,6 +80,6 @@ def train(
         epochs = model.about["history"]
         with atomic(history) as stream:
             rows = [list(epoch.values()) for epoch in epochs]
-            write_rows(stream, table_format(history) or "tsv", list(epochs[0]), rows)
+            write_rows(stream, history_format, list(epochs[0]), rows)
     model.save(output)
     progress.say(f"{training.summary(model)}. Wrote {output}")

@@ -1,11 +1,13 @@
 import shutil
 import tempfile
 
+import click
+
 from textnn.cli import flags
 from textnn.cli.inputs import check_outputs, tracked
 from textnn.progress import Progress
 from textnn.reading import Reader, ReadOptions
-from textnn.writing import atomic
+from textnn.writing import atomic, table_format
 
 
 @flags.command
@@ -23,6 +25,8 @@ def vectorize(
     Example:
       textnn vectorize tickets.csv -o tickets.npy
     """
+    if table_format(output):
+        raise click.UsageError("vectorize writes a NumPy array, not a table: end -o in .npy")
     check_outputs([output, reading.rejects], [*files, model_path])
     from numpy.lib.format import write_array_header_1_0
 

@@ -1,8 +1,16 @@
 """The one reader: files of any supported format in, batches of records out."""
 
-from textnn.reading.batch import Batch
+from textnn.reading.batch import NONE_APPLIES, Batch
 from textnn.reading.options import LabelOptions, ReadOptions
 from textnn.reading.reader import Reader
 from textnn.reading.source import RECORD_LIMIT, total_bytes
 
-__all__ = ["RECORD_LIMIT", "Batch", "LabelOptions", "ReadOptions", "Reader", "total_bytes"]
+__all__ = [
+    "NONE_APPLIES",
+    "RECORD_LIMIT",
+    "Batch",
+    "LabelOptions",
+    "ReadOptions",
+    "Reader",
+    "total_bytes",
+]

@@ -23,6 +23,15 @@ class View(Sequence[Any]):
         return list(map(self.convert, found)) if isinstance(index, slice) else self.convert(found)
 
 
+class _NoneApplies(tuple):
+    def __bool__(self) -> bool:
+        return True
+
+
+# The labels of a row that was judged and has none, unlike (), which is a row nobody labelled.
+NONE_APPLIES: tuple[str, ...] = _NoneApplies()
+
+
 @dataclass
 class Batch:
     """Consecutive records of one file. Each list has one item a record, or is empty."""

@@ -42,10 +42,18 @@ class LabelOptions(Declared):
     """For the commands that also read labels."""
 
     label_column: str | None = setting(
-        None, help="The column with the label: a name, or a position from 1.", metavar="COLUMN"
+        None,
+        help="The column with the label: a name, or a position from 1.",
+        metavar="COLUMN",
+        once=True,
     )
     label_separator: str | None = setting(
         None, help="What separates several labels in one cell, such as '|'.", metavar="TEXT"
+    )
+    empty_label: str | None = setting(
+        None,
+        help="Skip rows with an empty label, or learn that none applies.  [default: skip]",
+        choices=("skip", "none-applies"),
     )
     weight_column: str | None = setting(
         None, help="The column with each row's weight.", metavar="COLUMN"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from textnn.errors import TextnnError
-from textnn.reading.batch import Batch
+from textnn.reading.batch import NONE_APPLIES, Batch
 from textnn.reading.folders import entries, files_under, read_documents
 from textnn.reading.formats import read_source
 from textnn.reading.options import LabelOptions, ReadOptions
@@ -52,7 +52,10 @@ class Reader:
         trained_columns: tuple[str, ...] = (),
     ) -> Iterator[Batch]:
         """Every record's text and labels, also where one of them is missing."""
-        return self._read(paths, label_options, trained_columns)
+        for batch in self._read(paths, label_options, trained_columns):
+            if label_options.empty_label == "none-applies":
+                batch.labels = [labels or NONE_APPLIES for labels in batch.labels]
+            yield batch
 
     def _read(
         self, paths: Sequence[str], labels: LabelOptions | None, trained: Sequence[str]

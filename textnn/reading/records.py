@@ -4,7 +4,7 @@ import re
 from math import inf
 from typing import Any
 
-from textnn.reading.batch import Batch
+from textnn.reading.batch import NONE_APPLIES, Batch
 from textnn.reading.cells import as_text, as_texts
 from textnn.reading.columns import Choice
 from textnn.reading.source import RECORD_LIMIT, TOO_LONG, Source
@@ -18,7 +18,8 @@ def fill(source: Source, batch: Batch, choice: Choice, separator: str | None) ->
     batch.texts = parts[0]
     if len(parts) > 1:
         batch.texts = [" ".join(filter(None, cells)) for cells in zip(*parts, strict=True)]
-    batch.text_columns = choice.text if batch.named else ()
+    # A single position would mislead on a file that lacks the label column.
+    batch.text_columns = choice.text if batch.named or len(parts) > 1 else ()
     faults: dict[int, str] = {}
     if batch.arrow is not None:  # the other formats were held to the limit as they were read
         faults = {at: TOO_LONG for at, text in enumerate(batch.texts) if len(text) > RECORD_LIMIT}
@@ -44,6 +45,8 @@ def fill(source: Source, batch: Batch, choice: Choice, separator: str | None) ->
 
 def _labels(cells: list[Any], separator: str | None) -> list[tuple[str, ...]]:
     def parse(cell: Any) -> tuple[str, ...]:
+        if cell == []:
+            return NONE_APPLIES
         parts = list(map(as_text, cell if isinstance(cell, list) else [cell]))
         if separator:
             parts = [label for part in parts for label in part.split(separator)]

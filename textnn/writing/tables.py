@@ -30,8 +30,9 @@ _MODULES = {
 
 def table_format(path: str) -> str | None:
     """The table format that the ending names, looking past compression."""
-    format = format_of(path)
-    return format if format in TABLE_FORMATS else None
+    if path.lower().endswith((".xls", ".ods")):
+        raise TextnnError(f"{path}: textnn writes spreadsheets only as .xlsx or .csv")
+    return format_of(path)
 
 
 class TableWriter:
