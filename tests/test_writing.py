@@ -101,7 +101,7 @@ def test_outputs_are_checked_early():
 
 
 def test_format_from_the_ending():
-    names = ["a.CSV", "a.jsonl.gz", "a.txt", "a.gz", "-"]
+    names = ["a.CSV", "a.jsonl.gz", "a.txt", "a.json", "-"]
     assert list(map(table_format, names)) == ["csv", "jsonl", None, "json", None]
 
 

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from textnn.compiled import Floats, Ints, Keys, Longs, kernel
+from textnn.compiled import Floats, Ints, Keys, Longs, kernel, prefetch
 from textnn.index import Index
 from textnn.table import Bags, StoredTable
 from textnn.terms import distinct_terms, grams
 from textnn.tokens import Tokens
 
+_AHEAD = 32
 _REPEATS = 1 + np.log(np.arange(1, 257, dtype=np.float32))  # a term's weight by its count
 
 
@@ -99,7 +100,8 @@ def _weigh(
     rows = np.empty(len(term_rows) + len(gram_rows) + 1, np.int32)
     weights, raw = np.empty(len(rows), np.float32), np.empty(len(term_rows), np.float32)
     zero, filled = np.float32(0), 0
-    for term, row in enumerate(term_rows):  # no branches, so that the cache misses overlap
+    for term, row in enumerate(term_rows):
+        prefetch(row_weights, term_rows[min(term + _AHEAD, len(term_rows) - 1)])
         weight = row_weights[np.uint64(max(row, 0))]
         raw[term] = weight if row >= 0 else unseen_weight
     for term, count in enumerate(counts):

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from textnn.compiled import Ints, Keys, kernel
+from textnn.compiled import Ints, Keys, kernel, prefetch
 
 # A slot holds a key's upper bits and its row plus one, so a look-up costs one cache miss.
 _ROW_MASK = np.uint64((1 << 24) - 1)
+_AHEAD = 24
 MAX_KEYS = int(_ROW_MASK)
 
 
@@ -76,19 +77,12 @@ class Tally:
 def _locate(slots: Keys, keys: Keys, next_row: int) -> Ints:
     rows = np.empty(len(keys), np.int32)
     mask, one = np.uint64(len(slots) - 1), np.uint64(1)
-    # A pass with no branches lets the processor wait for many cache misses at once.
-    unsettled, count = np.empty(len(keys) + 1, np.uint32), 0
     for position, key in enumerate(keys):
-        slot = slots[key >> one & mask]
-        rows[position] = np.int32(slot & _ROW_MASK) - 1
-        unsettled[np.uint64(count)] = position
-        count += (slot ^ key > _ROW_MASK) & ((slot != 0) | (next_row >= 0))
-    for position in unsettled[:count]:
-        key = keys[position]
+        prefetch(slots, keys[min(position + _AHEAD, len(keys) - 1)] >> one & mask)
         at = key >> one & mask
-        while slots[at] and (slots[at] ^ key) > _ROW_MASK:
+        while min(slots[at], slots[at] ^ key) > _ROW_MASK:  # neither empty nor this key's
             at = at + one & mask
-        if not slots[at] and next_row >= 0:
+        if next_row >= 0 and not slots[at]:
             next_row += 1
             slots[at] = key & ~_ROW_MASK | np.uint64(next_row)
         rows[position] = np.int32(slots[at] & _ROW_MASK) - 1

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textnn.compiled import Floats, Ints, Longs, helper, kernel
+from textnn.compiled import Floats, Ints, Longs, helper, kernel, prefetch
 
 _ADAGRAD_EPSILON = np.float32(1e-3)
+_AHEAD = 24
+_NARROW = 8  # the width of a two-class model
 
 
 class Bags(NamedTuple):
@@ -82,15 +84,38 @@ def _add_up(sums: Floats, offsets: Longs, rows: Ints, weights: Floats, table: np
                 sums[text, column] += total
 
 
+@helper
+def _add_up_narrow(
+    sums: Floats, offsets: Longs, rows: Ints, weights: Floats, table: np.ndarray
+) -> None:
+    """Too narrow for a vector loop to pay, but the whole sum fits in registers."""
+    single = np.float32
+    for text in range(len(sums)):
+        a = b = c = d = e = f = g = h = single(0)
+        for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
+            prefetch(table, rows[min(np.int64(at) + _AHEAD, len(rows) - 1)] * _NARROW)
+            row, w = table[np.uint64(rows[at])], weights[at]
+            a, b = a + w * single(row[0]), b + w * single(row[1])
+            c, d = c + w * single(row[2]), d + w * single(row[3])
+            e, f = e + w * single(row[4]), f + w * single(row[5])
+            g, h = g + w * single(row[6]), h + w * single(row[7])
+        for column, total in enumerate((a, b, c, d, e, f, g, h)):
+            sums[text, column] = total
+
+
 @kernel
 def _average_stored(
     offsets: Longs, rows: Ints, weights: Floats, codes: NDArray[np.int8], scales: Floats
 ) -> Floats:
     scaled = np.empty_like(weights)
     for at, row in enumerate(rows):
+        prefetch(scales, rows[min(at + _AHEAD, len(rows) - 1)])
         scaled[at] = weights[at] * scales[np.uint64(row)]
     sums = np.zeros((len(offsets) - 1, codes.shape[1]), np.float32)
-    _add_up(sums, offsets, rows, scaled, codes)
+    if codes.shape[1] == _NARROW:
+        _add_up_narrow(sums, offsets, rows, scaled, codes)
+    else:
+        _add_up(sums, offsets, rows, scaled, codes)
     return sums
 
 
