@@ -83,4 +83,4 @@ def _prefetch(_typing_context: Any, array: Any, position: Any) -> Any:
 
 # prefetch(array, flat position) starts loading that item into the cache. Look-ups in large tables
 # spend most of their time waiting for memory; as a mere hint, a stale copy of it does no harm.
-prefetch: Callable[[np.ndarray, Any], None] = _prefetch
+prefetch: Any = _prefetch

@@ -93,7 +93,7 @@ def _add_up_narrow(
     for text in range(len(sums)):
         a = b = c = d = e = f = g = h = single(0)
         for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
-            prefetch(table, rows[min(np.int64(at) + _AHEAD, len(rows) - 1)] * _NARROW)
+            prefetch(table, rows[min(int(np.int64(at)) + _AHEAD, len(rows) - 1)] * _NARROW)
             row, w = table[np.uint64(rows[at])], weights[at]
             a, b = a + w * single(row[0]), b + w * single(row[1])
             c, d = c + w * single(row[2]), d + w * single(row[3])
