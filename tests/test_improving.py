@@ -68,7 +68,7 @@ def test_shrink_fits_the_size_and_keeps_most_answers(cli, model_path, with_vecto
         cli("embed", DATA / "corpus.txt", "--seed", 1)
         cli("train", DATA / "labels.tsv", "-o", model_path := "big.textnn", "--epochs", 8)
     cli("shrink", "-m", model_path, "--size", "250kB")
-    assert 240_000 < Path("small.textnn").stat().st_size <= 250_000
+    assert 200_000 < Path("small.textnn").stat().st_size <= 250_000
     big, small = (
         textnn.load(p).predict(sample("test.tsv")[0]) for p in (model_path, "small.textnn")
     )

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -109,7 +110,10 @@ def test_any_text_gets_the_same_probabilities_alone_or_in_a_batch(model, texts):
 
 def start(model_path, *args):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen([*COMMAND, "predict", "-m", model_path, *args], bufsize=0, **pipes)
+    # A shell has its background jobs ignore Ctrl-C, and children inherit that.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [*COMMAND, "predict", "-m", model_path, *args]
+    return subprocess.Popen(command, bufsize=0, preexec_fn=heed_ctrl_c, **pipes)
 
 
 def test_a_live_pipe_is_answered_line_by_line_and_ctrl_c_ends_it(model_path):

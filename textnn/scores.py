@@ -84,7 +84,7 @@ class Judged:
         """Score each label that occurs or is predicted."""
         truth = self.examples.targets
         *scores, support = metrics.precision_recall_fscore_support(
-            truth, self.predicted, zero_division=0
+            truth, self.predicted, average=None, zero_division=0
         )
         columns = np.flatnonzero(support + self.predicted.sum(axis=0))
         return {
