@@ -64,6 +64,19 @@ def test_textbook_input_is_the_plain_mean(cli):
     assert "bypass.kernel" not in model.mlp.arrays
 
 
+def test_the_weighted_mean_plays_down_common_words(cli):
+    cli("embed", DATA / "corpus.txt", "--epochs", 5, "--seed", 1)
+    moved = {}
+    for mean in ("weighted", "plain"):
+        cli(
+            "train", DATA / "labels.tsv", "--features", "none", "--vector-mean", mean, "--epochs", 1
+        )
+        rare, common, both = textnn.load("model.textnn").transform(["refund", "the", "the refund"])
+        moved[mean] = np.linalg.norm(both - rare) / np.linalg.norm(common - rare)
+    assert moved["weighted"] < 0.25
+    assert moved["plain"] == pytest.approx(0.5, abs=0.01)
+
+
 def test_a_seed_makes_the_same_file(cli):
     for name in ("a.bin", "b.bin"):
         cli("embed", DATA / "corpus.txt", "-o", name, "--seed", 3, "--epochs", 3)

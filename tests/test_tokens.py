@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textnn import characters, tokens
-from textnn.index import Index, Tally
+from textnn import TextnnError, characters, tokens
+from textnn.index import MAX_KEYS, Index, Tally
 from textnn.terms import distinct_terms
 from textnn.texts import Texts
 from textnn.tokens import split, tokenize, word_keys
@@ -87,6 +87,11 @@ def test_index_finds_each_key_and_no_other():
     index = Index(stored)
     assert np.array_equal(index.find(stored), np.arange(len(stored)))
     assert (index.find(others) == -1).all()
+
+
+def test_tally_refuses_more_keys_than_a_slot_can_number():
+    with pytest.raises(TextnnError, match="split it"):
+        Tally(10).add(np.zeros(MAX_KEYS + 1, np.uint64))
 
 
 def test_tally_keeps_common_keys_in_bounded_memory():

@@ -54,7 +54,7 @@ class _TextEstimator(_Options, BaseEstimator):  # type: ignore[misc]
         model = storage.load(path)
         if (model.task == "regression") != issubclass(cls, RegressorMixin):
             raise TextnnError(f"{path} is a {model.task} model, which {cls.__name__} cannot use")
-        return cls(**model.about["options"])._adopt(model)
+        return cls(**model.about["options"] | {"device": "auto"})._adopt(model)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from textnn.compiled import Ints, Keys, kernel, prefetch
+from textnn.errors import TextnnError
 
 # A slot holds a key's upper bits and its row plus one, so a look-up costs one cache miss.
 _ROW_MASK = np.uint64((1 << 24) - 1)
@@ -38,6 +39,8 @@ class Tally:
         """Count keys, and return the positions at which new ones first appear."""
         if self._size > 2 * self.cap:
             self.prune()
+        if self._size + len(keys) > MAX_KEYS:
+            raise TextnnError("a text has too many millions of words to learn from: split it")
         if self._size + len(keys) > len(self._keys):
             self._rebuild(self.keys, self.counts, len(keys))
         rows = self._index.extend(keys, self._size)

@@ -19,11 +19,11 @@ restraint = partial(option, group="Regularisation")
 @dataclass(frozen=True)
 class EmbedOptions(Declared):
     algorithm: str = word2vec("cbow", str, "What word2vec predicts.", choices=("cbow", "skipgram"))
-    width: int = word2vec(96, int, "Numbers in a vector.", low=2, high=2000)
+    width: int = word2vec(64, int, "Numbers in a vector.", low=2, high=2000)
     window: int = word2vec(10, int, "Words of context on each side.", low=1, high=1000)
     min_count: int | None = word2vec(FROM_DATA, int, "Leave out rarer words.", low=1)
     max_words: int = word2vec(500_000, int, "Keep the commonest words.", low=1, high=3_000_000)
-    negatives: int = word2vec(4, int, "Negative samples for each word.", low=1, high=1000)
+    negatives: int = word2vec(3, int, "Negative samples for each word.", low=1, high=1000)
     sample: float | None = word2vec(
         FROM_DATA,
         float,
