@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -49,9 +50,10 @@ class Bench:
         run([TEXTNN, "predict", text, "-m", model])
 
     def printed(self, command: Command) -> Path:
-        """Run a command and give the file of its output, which the next call replaces."""
-        run(command, output=self.scratch / "printed")
-        return self.scratch / "printed"
+        """Run a command and give the file of its output, which this thread's next call replaces."""
+        output = self.scratch / f"printed-{threading.get_ident()}"
+        run(command, output=output)
+        return output
 
     def json(self, command: Command) -> Any:
         return json.loads(self.printed(command).read_bytes())
@@ -64,12 +66,12 @@ class Bench:
         return self._once(name, model, partial(run, train + source), predict, str)
 
     def svm(self, name: str) -> Trained:
-        model, (train, test) = self.scratch / f"{name}.svm", self._tokenised(name)
+        model, (train, test) = self.scratch / f"{name}.svm", self.tokenised(name)
         fit = partial(run, peer("tfidf", "train", train, model))
         return self._once(name, model, fit, peer("tfidf", "predict", model, test), _peer_label)
 
     def fasttext(self, name: str) -> Trained:
-        model, (train, test) = self.scratch / f"{name}.bin", self._tokenised(name)
+        model, (train, test) = self.scratch / f"{name}.bin", self.tokenised(name)
         settings = {**TUNED, "thread": len(CORES)}
 
         def fit() -> Usage:
@@ -83,11 +85,11 @@ class Bench:
         return self._once(name, model, fit, peer("fast_text", "predict", model, test), _peer_label)
 
     def autotuned(self, name: str, seconds: int) -> Trained:
-        model, (train, test) = self.scratch / f"{name}.auto", self._tokenised(name)
-        fit = partial(run, peer("fast_text", "autotune", train, model, seconds, len(CORES)))
+        model, (train, test) = self.scratch / f"{name}.auto", self.tokenised(name)
+        fit = partial(run, peer("fast_text", "autotune", train, model, seconds, 1))
         return self._once(name, model, fit, peer("fast_text", "predict", model, test), _peer_label)
 
-    def _tokenised(self, name: str) -> tuple[Path, Path]:
+    def tokenised(self, name: str) -> tuple[Path, Path]:
         train, test = self.scratch / f"{name}.train", self.scratch / f"{name}.test"
         if not test.exists():
             raw = self.data.file(name, "train"), self.data.file(name, "test")

@@ -5,6 +5,7 @@ numerical library while it measures, and hands bulky work to `apart`.
 """
 
 import multiprocessing
+import operator
 import os
 import shlex
 import subprocess
@@ -12,10 +13,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 Command = Sequence[object]
 Result = TypeVar("Result")
@@ -39,7 +40,7 @@ def peer(script: str, *arguments: object) -> Command:
 
 
 def start(
-    command: Command, output: IO[bytes], errors: IO[bytes], cores: Sequence[int] = CORES
+    command: Command, output: IO[bytes], errors: IO[bytes], cores: Sequence[int] = ()
 ) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
         [str(word) for word in command],
@@ -47,11 +48,11 @@ def start(
         stdout=output,
         stderr=errors,
         cwd=ROOT,
-        preexec_fn=lambda: os.sched_setaffinity(0, cores),
+        preexec_fn=(lambda: os.sched_setaffinity(0, cores)) if cores else None,
     )
 
 
-def run(*commands: Command, output: Path | None = None, cores: Sequence[int] = CORES) -> Usage:
+def run(*commands: Command, output: Path | None = None, cores: Sequence[int] = ()) -> Usage:
     """Run commands at once: the wall time until the last ends, and the sum of their peaks."""
     shown = " & ".join(shlex.join(map(str, command)) for command in commands)
     with ExitStack() as stack:
@@ -88,3 +89,12 @@ def apart(function: Callable[..., Result], *arguments: object) -> Result:
     """Call a function in a process of its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def side_by_side(jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+    """Do jobs on a core each, which the processes that they start inherit."""
+    free = list(CORES)
+    with ThreadPoolExecutor(
+        len(CORES), initializer=lambda: os.sched_setaffinity(0, [free.pop()])
+    ) as pool:
+        return list(pool.map(operator.call, jobs))

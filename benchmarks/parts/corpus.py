@@ -1,13 +1,14 @@
 """`embed` against other word2vec trainers, and what its vectors add to accuracy."""
 
 import math
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
 from benchmarks import inputs
 from benchmarks.bench import Bench
 from benchmarks.datasets import megabytes
-from benchmarks.processes import CORES, TEXTNN, apart, peer, run
+from benchmarks.processes import CORES, TEXTNN, CommandFailed, apart, peer, run, side_by_side
 from benchmarks.report import Report, times
 
 GOALS = {"imdb": 90.9, "sst2": 83.5, "mr500": 72.0}
@@ -32,6 +33,14 @@ def measure(bench: Bench, report: Report) -> None:
     }
     reviews = bench.data.among(*(["mr500"] if bench.quick else ["imdb", "sst2", "mr", "mr500"]))
     reviews = reviews or bench.sets[:1]
+    names = list(dict.fromkeys(reviews + ([] if bench.quick else bench.sets)))
+    # Only these models' accuracy counts, so the sets train side by side.
+    fits = side_by_side(
+        [
+            partial(_train, bench, name, ours, [gensim, cbow] if name in reviews else [])
+            for name in names
+        ]
+    )
     rows: list[dict[str, object]] = []
     speed, downstream = {}, {}
     for trainer, (vectors, usage) in trainers.items():
@@ -54,14 +63,33 @@ def measure(bench: Bench, report: Report) -> None:
         report.target(f"`embed`, speed against {trainer}", speed[trainer], "at least", bound, "x")
     lead = downstream["textnn embed"] - downstream["stock gensim"]
     report.target("`embed`, lead in downstream accuracy over stock gensim", lead, "at least", 0)
-    _gains(bench, ours, list(dict.fromkeys(reviews + ([] if bench.quick else bench.sets))), report)
+    _gains(bench, ours, dict(zip(names, fits, strict=True)), report)
 
 
-def _gains(bench: Bench, vectors: Path, names: list[str], report: Report) -> None:
+def _seeds(bench: Bench, name: str) -> list[int]:
+    return bench.seeds if name in GOALS else bench.seeds[:1]
+
+
+def _train(bench: Bench, name: str, ours: Path, others: list[Path]) -> bool:
+    """Train a set's models, and say whether the vectors fit its language at all."""
+    try:
+        for seed in _seeds(bench, name):
+            bench.textnn(name, seed, ours)
+            bench.textnn(name, seed)
+    except CommandFailed as failure:
+        if "shares almost no words" not in str(failure):
+            raise
+        return False
+    for vectors in others:
+        bench.textnn(name, vectors=vectors)
+    return True
+
+
+def _gains(bench: Bench, vectors: Path, fits: dict[str, bool], report: Report) -> None:
     rows: list[dict[str, object]] = []
     gains = []
-    for name in names:
-        seeds = bench.seeds if name in GOALS else bench.seeds[:1]
+    for name in filter(fits.get, fits):
+        seeds = _seeds(bench, name)
         without, given = (
             mean(bench.textnn(name, seed, source).accuracy for seed in seeds)
             for source in (None, vectors)
@@ -74,6 +102,8 @@ def _gains(bench: Bench, vectors: Path, names: list[str], report: Report) -> Non
         if name in GOALS:
             report.target(f"Accuracy on {name} with the corpus", given, "at least", GOALS[name])
     note = "Accuracy with and without `embed`'s vectors, on the same seeds."
+    if refused := [name for name, fit in fits.items() if not fit]:
+        note += f" `train` refuses them, as sharing almost no words, for {', '.join(refused)}."
     report.table("What the corpus adds", note, rows)
     gain, name = min(gains)
     report.target(f"Least gain from the corpus ({name})", gain, "at least", -0.5)
