@@ -14,6 +14,9 @@ from benchmarks.datasets import SINGLE, Data, megabytes, rows
 from benchmarks.processes import CORES, TEXTNN, Command, Usage, apart, peer, run
 
 DEBIAN_FASTTEXT = shutil.which("fasttext")
+# On few threads fastText 0.9.3 leaves part of its matrix unset, and may stop with "Encountered
+# NaN". This makes glibc hand out zeroed memory.
+ZEROED = ["env", "MALLOC_PERTURB_=255"]
 TUNED = {"wordNgrams": 2, "epoch": 25, "lr": 0.5, "dim": 50, "bucket": 1_000_000}
 
 
@@ -86,7 +89,7 @@ class Bench:
 
     def autotuned(self, name: str, seconds: int) -> Trained:
         model, (train, test) = self.scratch / f"{name}.auto", self.tokenised(name)
-        fit = partial(run, peer("fast_text", "autotune", train, model, seconds, 1))
+        fit = partial(run, [*ZEROED, *peer("fast_text", "autotune", train, model, seconds, 1)])
         return self._once(name, model, fit, peer("fast_text", "predict", model, test), _peer_label)
 
     def tokenised(self, name: str) -> tuple[Path, Path]:

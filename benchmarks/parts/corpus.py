@@ -6,15 +6,12 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks import inputs
-from benchmarks.bench import Bench
+from benchmarks.bench import ZEROED, Bench
 from benchmarks.datasets import megabytes
 from benchmarks.processes import CORES, TEXTNN, CommandFailed, apart, peer, run, side_by_side
 from benchmarks.report import Report, times
 
 GOALS = {"imdb": 90.9, "sst2": 83.5, "mr500": 72.0}
-# On few threads fastText 0.9.3 leaves part of its matrix unset, and may stop with "Encountered
-# NaN". This makes glibc hand out zeroed memory.
-ZEROED = ["env", "MALLOC_PERTURB_=255"]
 
 
 def measure(bench: Bench, report: Report) -> None:
