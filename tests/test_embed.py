@@ -9,10 +9,10 @@ from conftest import DATA, write_table
 from gensim.models import KeyedVectors, Word2Vec
 
 import textnn
-from textnn import vocabulary
-from textnn.embedding import embed
 from textnn.options import EmbedOptions
-from textnn.vectors import read_vectors
+from textnn.training import vocabulary
+from textnn.vectors.formats import read_vectors
+from textnn.vectors.word2vec import embed
 
 FRUIT = ["apple", "pear", "plum", "mango", "melon", "kiwi"]
 TOOLS = ["hammer", "saw", "drill", "wrench", "chisel", "pliers"]

@@ -7,8 +7,8 @@ from conftest import DATA, sample, write_table
 from sklearn import metrics
 
 import textnn
-from textnn.calibration import best_threshold, calibrate
-from textnn.mlp import link
+from textnn.model.mlp import link
+from textnn.training.calibration import best_threshold, calibrate
 
 TEST = DATA / "test.tsv"
 

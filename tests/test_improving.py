@@ -9,8 +9,8 @@ import pytest
 from conftest import DATA, sample, write_table
 
 import textnn
-from textnn.attribution import attribute
-from textnn.explanations import explanations, for_terminal
+from textnn.evaluation.attribution import attribute
+from textnn.evaluation.explanations import explanations, for_terminal
 
 
 def test_a_words_weight_is_what_deleting_it_costs(cli, model_path):

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from conftest import sample
 
-from textnn import storage
-from textnn.backend import keras
-from textnn.examples import gather
-from textnn.fitting import Run
-from textnn.mlp import link
+from textnn.data.examples import gather
+from textnn.files.reading import Batch
+from textnn.model import file as storage
+from textnn.model.mlp import link
 from textnn.options import TrainOptions
-from textnn.reading import Batch
-from textnn.training import Trainer
+from textnn.training.backend import keras
+from textnn.training.run import Run
+from textnn.training.trainer import Trainer
 
 TEXTS, LABELS = sample()
 TEST_TEXTS, TEST_LABELS = sample("test.tsv")

@@ -164,7 +164,8 @@ def test_parallel_first_runs_with_bounds_checks_and_with_no_writable_cache(model
     shutil.copytree(
         Path(textnn.__file__).parent, tmp_path / "textnn", ignore=shutil.ignore_patterns("__py*")
     )
-    (tmp_path / "textnn/__pycache__").write_text("a file, so that no folder can be made")
+    for package in list(tmp_path.rglob("__init__.py")):
+        package.with_name("__pycache__").write_text("a file, so that no folder can be made")
     noise = "".join(map(chr, np.random.default_rng(0).integers(1, 0x3000, 20_000)))
     (tmp_path / "in.txt").write_text(f"{BILL}\n{'ﷺ㌖' * 99}\n{noise}\n{'a ' * 9999}", "utf-8")
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), "/dev/null")

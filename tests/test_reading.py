@@ -14,7 +14,7 @@ import pytest
 import xlsxwriter
 
 from textnn.errors import TextnnError
-from textnn.reading import RECORD_LIMIT, LabelOptions, Reader, ReadOptions, total_bytes
+from textnn.files.reading import RECORD_LIMIT, LabelOptions, Reader, ReadOptions, total_bytes
 
 ROWS = [
     ("billing", "I was charged twice for one order"),

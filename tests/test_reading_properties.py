@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from textnn.reading import LabelOptions, Reader, ReadOptions
-from textnn.writing import write_rows
+from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.files.writing import write_rows
 
 seeded = settings(derandomize=True, max_examples=80, deadline=None, database=None)
 awkward = st.sampled_from([*"\"\t\n\r,;'=-1 \0\u2028\ufeff", '""', "\r\n"])
@@ -21,7 +21,7 @@ read_sizes = st.sampled_from([1, 7, 1 << 18])
 
 def read(content, format, size):
     stdin = io.TextIOWrapper(io.BytesIO(content))
-    with patch("sys.stdin", stdin), patch("textnn.reading.source.BATCH_SIZE", size):
+    with patch("sys.stdin", stdin), patch("textnn.files.reading.source.BATCH_SIZE", size):
         reader = Reader(ReadOptions(input_format=format), lambda _: None)
         batches = (
             reader.texts(["-"]) if format == "text" else reader.labelled(["-"], LabelOptions())

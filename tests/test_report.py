@@ -13,10 +13,10 @@ import pytest
 from scipy import sparse
 
 import textnn
-from textnn.attribution import Word
-from textnn.examples import Examples
-from textnn.report import confusion, mistakes, uncertainty
-from textnn.scores import Judged
+from textnn.data.examples import Examples
+from textnn.evaluation.attribution import Word
+from textnn.evaluation.report import confusion, mistakes, uncertainty
+from textnn.evaluation.scores import Judged
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 

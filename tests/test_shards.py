@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from conftest import COMMAND
 
-from textnn.reading.urls import s3_client
+from textnn.files.urls import s3_client
 
 BILL, PARCEL = "I was charged twice on my invoice", "my parcel has not been delivered yet"
 ONLY = ("--only", "billing", "--threshold", "0.5")

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import textnn
-from textnn import storage
-from textnn.vectors import read_vectors
+from textnn.model import file as storage
+from textnn.vectors.formats import read_vectors
 
 FORMATS = Path(__file__).parent / "formats"
 

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textnn import TextnnError, characters, tokens
-from textnn.index import MAX_KEYS, Index, Tally
-from textnn.terms import distinct_terms
-from textnn.texts import Texts
-from textnn.tokens import split, tokenize, word_keys
+from textnn import TextnnError
+from textnn.text import characters, tokens
+from textnn.text.index import MAX_KEYS, Index, Tally
+from textnn.text.terms import distinct_terms
+from textnn.text.texts import Texts
+from textnn.text.tokens import split, tokenize, word_keys
 
 
 def keys(text):

@@ -10,10 +10,12 @@ import pytest
 from conftest import DATA, sample, write_table
 
 import textnn
-from textnn import backend, defaults, splits, training, tuning, vocabulary
-from textnn.examples import gather
+from textnn.data.examples import gather
+from textnn.files.reading import Batch
 from textnn.options import TrainOptions
-from textnn.reading import Batch
+from textnn.training import backend, defaults, tuning, vocabulary
+from textnn.training import folds as splits
+from textnn.training import trainer as training
 
 LABELS, TEST = DATA / "labels.tsv", DATA / "test.tsv"
 
@@ -218,9 +220,9 @@ def test_tuning_prints_options_that_reproduce_its_model(cli, monkeypatch):
 
 
 def test_rows_on_disk_and_sorted_by_label_train_as_well(cli, monkeypatch):
-    monkeypatch.setattr("textnn.texts._SPOOL_BYTES", 8000)
-    monkeypatch.setattr("textnn.texts._BLOCK_BYTES", 128)
-    monkeypatch.setattr("textnn.fitting.RELEASE_CHUNKS", 1)
+    monkeypatch.setattr("textnn.text.texts._SPOOL_BYTES", 8000)
+    monkeypatch.setattr("textnn.text.texts._BLOCK_BYTES", 128)
+    monkeypatch.setattr("textnn.training.run.RELEASE_CHUNKS", 1)
     labels, texts = zip(*sorted(zip(*sample()[::-1], strict=True)), strict=True)
     examples = gather([Batch("rows", range(360), list(texts), [(x,) for x in labels])], None)
     assert isinstance(examples.texts.data.base.obj, mmap.mmap)

@@ -13,8 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from textnn.errors import TextnnError
-from textnn.reading import Reader, ReadOptions
-from textnn.writing import TABLE_FORMATS, atomic, check_output, open_table, table_format, write_rows
+from textnn.files.outputs import atomic, check_output
+from textnn.files.reading import Reader, ReadOptions
+from textnn.files.writing import TABLE_FORMATS, open_table, table_format, write_rows
 
 
 def read(*paths):

@@ -7,17 +7,17 @@ from textnn.errors import TextnnError
 
 if TYPE_CHECKING:
     from textnn.estimators import TextClassifier, TextRegressor
-    from textnn.model import Model
-    from textnn.storage import load
+    from textnn.model.file import load
+    from textnn.model.model import Model
 
 __version__ = "0.1.0"
 __all__ = ["Model", "TextClassifier", "TextRegressor", "TextnnError", "load"]
 
 _HOMES = {
-    "Model": "model",
+    "Model": "model.model",
     "TextClassifier": "estimators",
     "TextRegressor": "estimators",
-    "load": "storage",
+    "load": "model.file",
 }
 
 

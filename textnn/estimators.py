@@ -10,18 +10,18 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from textnn import storage
 from textnn.compiled import Floats
+from textnn.data.checks import checked_for_training
+from textnn.data.examples import gather
 from textnn.errors import TextnnError
-from textnn.examples import gather
-from textnn.label_checks import checked_for_training
-from textnn.model import Model
+from textnn.files.reading import NONE_APPLIES, Batch
+from textnn.model import file as storage
+from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress
-from textnn.reading import NONE_APPLIES, Batch
-from textnn.texts import as_strings, is_missing
-from textnn.training import train
-from textnn.vocabulary import load_vectors
+from textnn.text.texts import as_strings, is_missing
+from textnn.training.trainer import train
+from textnn.training.vocabulary import load_vectors
 
 Path = str | os.PathLike[str]
 

@@ -2,10 +2,11 @@ import click
 
 from textnn.cli import flags
 from textnn.cli.inputs import TrainingInput, check_outputs, training_input
+from textnn.files.outputs import atomic
+from textnn.files.reading import Reader
+from textnn.files.writing import table_format, write_rows
 from textnn.options import TrainOptions
 from textnn.progress import Progress, counted
-from textnn.reading import Reader
-from textnn.writing import atomic, table_format, write_rows
 
 
 @flags.command
@@ -25,7 +26,7 @@ def audit(source: TrainingInput, output: str, options: TrainOptions, progress: P
     """
     check_outputs([output, source.reading.rejects], [*source.files, source.vectors_path])
     format = table_format(output) or "tsv"
-    from textnn import auditing
+    from textnn.training import audit as auditing
 
     with Reader(source.reading, progress.say) as reader:
         examples = source.examples(reader, options.task, progress)

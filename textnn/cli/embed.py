@@ -2,10 +2,10 @@ import click
 
 from textnn.cli import flags
 from textnn.cli.inputs import check_outputs, tracked
+from textnn.files.outputs import atomic
+from textnn.files.reading import Reader, ReadOptions
 from textnn.options import EmbedOptions
 from textnn.progress import Progress
-from textnn.reading import Reader, ReadOptions
-from textnn.writing import atomic
 
 
 @flags.command
@@ -28,7 +28,7 @@ def embed(
       textnn embed corpus.txt more/*.txt.gz
     """
     check_outputs([output, reading.rejects], files)
-    from textnn import embedding
+    from textnn.vectors import word2vec as embedding
 
     with Reader(reading, progress.say) as reader:
         batches = tracked(reader.texts(files), reader, files, progress)

@@ -5,10 +5,10 @@ import click
 
 from textnn.cli import flags, gates
 from textnn.cli.inputs import check_outputs, tracked
+from textnn.files.outputs import atomic
+from textnn.files.reading import LabelOptions, Reader, ReadOptions
 from textnn.options import CaseOptions
 from textnn.progress import Progress
-from textnn.reading import LabelOptions, Reader, ReadOptions
-from textnn.writing import atomic
 
 
 @flags.command
@@ -47,10 +47,10 @@ def evaluate(
       textnn evaluate test.tsv --fail-under macro_f1=0.8 --report report.html
     """
     check_outputs([report, reading.rejects], [*files, model_path])
-    from textnn import evaluation
-    from textnn.examples import gather
-    from textnn.label_checks import checked_for_scoring
-    from textnn.storage import load
+    from textnn.data.checks import checked_for_scoring
+    from textnn.data.examples import gather
+    from textnn.evaluation import results as evaluation
+    from textnn.model.file import load
 
     model = load(model_path)
     gates.check_metrics(fail_under, model.task)
@@ -68,7 +68,7 @@ def evaluate(
     judged = evaluation.judge(model, checked_for_scoring(examples, model.labels, label_case))
     found = evaluation.results(model, judged, precision)
     if report:
-        from textnn.report import render
+        from textnn.evaluation.report import render
 
         with atomic(report) as stream:
             stream.write(render(model, judged, found).encode())

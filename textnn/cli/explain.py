@@ -3,8 +3,8 @@ import json
 import click
 
 from textnn.cli import flags
+from textnn.files.reading import Reader, ReadOptions
 from textnn.progress import Progress
-from textnn.reading import Reader, ReadOptions
 
 
 @flags.command
@@ -34,8 +34,8 @@ def explain(
     Example:
       echo "I was charged twice" | textnn explain
     """
-    from textnn.explanations import explanations, for_terminal
-    from textnn.storage import load
+    from textnn.evaluation.explanations import explanations, for_terminal
+    from textnn.model.file import load
 
     model = load(model_path)
     with Reader(reading, progress.say) as reader:

@@ -16,7 +16,7 @@ def info(path: str, as_json: bool) -> None:
     Example:
       textnn info vectors.bin
     """
-    from textnn.describe import describe
+    from textnn.model.describe import describe
 
     facts = describe(path)
     click.echo(json.dumps(facts) if as_json else "\n".join(_lines(facts, "")))

@@ -10,14 +10,14 @@ import click
 
 from textnn.cli import flags
 from textnn.errors import TextnnError
+from textnn.files.outputs import check_output
+from textnn.files.reading import Batch, LabelOptions, Reader, ReadOptions, total_bytes
 from textnn.options import CaseOptions
 from textnn.progress import Progress
-from textnn.reading import Batch, LabelOptions, Reader, ReadOptions, total_bytes
-from textnn.writing import check_output
 
 if TYPE_CHECKING:
-    from textnn.examples import Examples
-    from textnn.vectors import WordVectors
+    from textnn.data.examples import Examples
+    from textnn.vectors.formats import WordVectors
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
@@ -53,15 +53,15 @@ class TrainingInput:
     vectors_path: str | None
 
     def examples(self, reader: Reader, task: str | None, progress: Progress) -> "Examples":
-        from textnn.examples import gather
-        from textnn.label_checks import checked_for_training
+        from textnn.data.checks import checked_for_training
+        from textnn.data.examples import gather
 
         batches = tracked(reader.labelled(self.files, self.labelling), reader, self.files, progress)
         found = gather(batches, task, progress=progress)
         return checked_for_training(found, task, self.case.label_case)
 
     def vectors(self, examples: "Examples", progress: Progress) -> "WordVectors | None":
-        from textnn.vocabulary import load_vectors
+        from textnn.training.vocabulary import load_vectors
 
         if self.vectors_path is None:
             progress.say("No word vectors: the embeddings are learned inside the network")

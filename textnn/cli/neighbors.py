@@ -16,7 +16,7 @@ def neighbors(words: tuple[str, ...], minus: tuple[str, ...], vectors: str, k: i
       textnn neighbors refund
       textnn neighbors king woman --minus man
     """
-    from textnn.similarity import nearest
+    from textnn.vectors.neighbors import nearest
 
     for word, cosine in nearest(vectors, list(words), list(minus), k):
         click.echo(f"{word}\t{cosine:.4f}")

@@ -5,10 +5,11 @@ import click
 
 from textnn.cli import flags
 from textnn.cli.inputs import check_outputs, tracked
+from textnn.files.outputs import atomic
+from textnn.files.reading import Reader, ReadOptions
+from textnn.files.writing import TABLE_FORMATS, table_format
 from textnn.options import Rule
 from textnn.progress import SILENT, Progress, counted
-from textnn.reading import Reader, ReadOptions
-from textnn.writing import TABLE_FORMATS, atomic, table_format
 
 
 @flags.command
@@ -76,15 +77,15 @@ def predict(
     if not to_folder:
         files = tuple(file for name in files for file in _expanded(name))
         check_outputs([output, reading.rejects], [*files, model_path])
-    from textnn.parallel import cores
-    from textnn.predictions import Layout, write_predictions
-    from textnn.storage import load
+    from textnn.model.file import load
+    from textnn.prediction.streams import Layout, write_predictions
+    from textnn.threads import cores
 
     model, threads = load(model_path), threads or cores()
     model.check(rule)
     if to_folder:
-        from textnn.bulk import predict_into
-        from textnn.shards import Job
+        from textnn.prediction.jobs import predict_into
+        from textnn.prediction.shards import Job
 
         job = Job(model, Layout(rule, format, prefix, only is not None), reading)
         predict_into(output, files, job, cluster, threads, progress)
@@ -96,12 +97,12 @@ def predict(
         batches = reader.texts(files, tuple(model.about["text_columns"]))
         batches = tracked(batches, reader, files, SILENT if shares_screen else progress)
         if least_sure:
-            from textnn.least_sure import write_least_sure
+            from textnn.prediction.least_sure import write_least_sure
 
             write_least_sure(model, batches, least_sure, stream, format or "tsv", threads)
             return
         if layout.only_passing:
-            from textnn.shards import like_input
+            from textnn.prediction.shards import like_input
 
             layout, batches = like_input(layout, batches, reader, files)
         counts = write_predictions(model, batches, layout, stream, threads)
@@ -132,6 +133,6 @@ def _expanded(name: str) -> list[str]:
         is_pattern = False
     if not is_pattern:
         return [name]
-    from textnn.stores import find
+    from textnn.files.stores import find
 
     return find(name)[1]

@@ -29,7 +29,8 @@ def shrink(model_path: str, size: int, output: str, progress: Progress) -> None:
       textnn evaluate test.tsv -m small.textnn
     """
     check_outputs([output], [model_path])
-    from textnn import shrinking, storage
+    from textnn.model import file as storage
+    from textnn.model import shrinking
 
     shrinking.shrink(storage.load(model_path), size).save(output)
     progress.say(f"Wrote {output}; `textnn evaluate` shows what it lost")

@@ -6,10 +6,11 @@ import click
 from textnn.cli import flags, gates
 from textnn.cli.inputs import TrainingInput, check_outputs, training_input
 from textnn.errors import TextnnError
+from textnn.files.outputs import atomic
+from textnn.files.reading import Reader
+from textnn.files.writing import table_format, write_rows
 from textnn.options import TrainOptions
 from textnn.progress import Progress, counted
-from textnn.reading import Reader
-from textnn.writing import atomic, table_format, write_rows
 
 
 @flags.command
@@ -47,9 +48,9 @@ def train(
     inputs = [*source.files, valid, source.vectors_path]
     history_format = table_format(history or "") or "tsv"
     check_outputs([output, history, source.reading.rejects], inputs)
-    from textnn import training
-    from textnn.examples import gather
-    from textnn.label_checks import apart_from, checked_for_scoring
+    from textnn.data.checks import apart_from, checked_for_scoring
+    from textnn.data.examples import gather
+    from textnn.training import trainer as training
 
     with Reader(source.reading, progress.say) as reader:
         examples, held = source.examples(reader, options.task, progress), None
@@ -65,7 +66,7 @@ def train(
     progress.say(f"{counted(len(examples), 'row')}{labels}, {examples.task}")
     vectors = source.vectors(examples, progress)
     if tune:
-        from textnn.tuning import search
+        from textnn.training.tuning import search
 
         found = search(examples, options, vectors, held, started + tune, progress)
         progress.say(f"Options: {flags.as_flags(found, options) or 'the defaults'}")

@@ -5,9 +5,10 @@ import click
 
 from textnn.cli import flags
 from textnn.cli.inputs import check_outputs, tracked
+from textnn.files.outputs import atomic
+from textnn.files.reading import Reader, ReadOptions
+from textnn.files.writing import table_format
 from textnn.progress import Progress
-from textnn.reading import Reader, ReadOptions
-from textnn.writing import atomic, table_format
 
 
 @flags.command
@@ -30,7 +31,7 @@ def vectorize(
     check_outputs([output, reading.rejects], [*files, model_path])
     from numpy.lib.format import write_array_header_1_0
 
-    from textnn.storage import load
+    from textnn.model.file import load
 
     model, rows = load(model_path), 0
     # The header comes first and holds the number of rows, so the rows wait on disk.

@@ -1,0 +1,1 @@
+"""The averaged embeddings that the MLP reads."""

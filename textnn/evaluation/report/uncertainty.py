@@ -1,0 +1,70 @@
+"""What puts a score in proportion: its confidence interval, and a baseline."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse, stats
+
+from textnn.evaluation.scores import Judged
+
+_Z = 1.96  # standard errors in a 95% interval
+_ERRORS = ("mae", "rmse")  # the scores that can exceed 1
+_RESAMPLES = 400
+_GROUPS = 2000  # more rows are resampled in random groups, whose sums are taken once
+
+
+def baseline(judged: Judged) -> tuple[Any, dict[str, float]]:
+    """Return these rows' commonest label, or their mean, and the scores of always saying it."""
+    targets, rows = judged.examples.targets, len(judged.best)
+    if judged.examples.task == "regression":
+        mean = targets.mean(dtype=float)
+        return mean, replace(judged, confidence=np.full(rows, mean)).summary()
+    best = np.full(rows, targets.sum(axis=0).argmax())
+    predicted = sparse.csr_array((np.ones(rows), best, np.arange(rows + 1)), targets.shape)
+    scores = replace(judged, best=best, predicted=predicted).summary()
+    return judged.examples.labels[best[0]], scores
+
+
+def intervals(judged: Judged, found: dict[str, Any]) -> dict[str, Any]:
+    """Return 95% intervals by score. One that does not vary under resampling has none."""
+    rows, bounds = len(judged.best), {}
+    for name, samples in _resampled(judged).items():
+        samples = samples[np.isfinite(samples)]
+        if len(samples) and not np.allclose(samples, samples[0], rtol=1e-6, atol=0):
+            # Centred on the score, since resamples that lose rare labels are biased.
+            ends = found[name] + np.array([-_Z, _Z]) * samples.std()
+            floor, ceiling = -np.inf if name == "r2" else 0, np.inf if name in _ERRORS else 1
+            bounds[name] = tuple(ends.clip(floor, ceiling))
+    for name in found.keys() & {"accuracy", "precision_at_1"}:
+        bounds[name] = stats.binomtest(round(found[name] * rows), rows).proportion_ci(
+            0.95, "wilson"
+        )
+    return bounds
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _resampled(judged: Judged) -> dict[str, np.ndarray]:
+    """Work out the scores that are not plain proportions, for each bootstrap sample."""
+    truth, rows, random = judged.examples.targets, len(judged.best), np.random.default_rng(0)
+    groups = min(rows, _GROUPS)
+    members = sparse.csr_array(
+        (np.ones(rows), (random.permutation(rows) % groups, np.arange(rows)))
+    )
+    draws = random.multinomial(groups, np.full(groups, 1 / groups), _RESAMPLES)
+
+    def total(values: Any) -> np.ndarray:
+        return draws @ (members @ values)
+
+    if judged.examples.task == "regression":
+        actual = truth[:, 0].astype(float)
+        errors, centred = judged.confidence - actual, actual - actual.mean()
+        count, squares = total(np.ones(rows)), total(errors**2)
+        spread = total(centred**2) - total(centred) ** 2 / count
+        return {
+            "mae": total(abs(errors)) / count,
+            "rmse": np.sqrt(squares / count),
+            "r2": np.where(spread > 1e-9 * (centred @ centred), 1 - squares / spread, np.nan),
+        }
+    hits, both = 2 * total(judged.predicted.multiply(truth)), total(judged.predicted + truth)
+    return {"micro_f1": hits.sum(1) / both.sum(1), "macro_f1": np.nanmean(hits / both, axis=1)}

@@ -1,0 +1,1 @@
+"""One way to open, read and write files."""

@@ -1,0 +1,133 @@
+"""Output files: checked early, and written whole or not at all."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from textnn.errors import TextnnError
+from textnn.files.opening import explained
+from textnn.files.paths import compression_of, is_url
+
+_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
+
+
+@contextmanager
+def atomic(path: str) -> Iterator[BinaryIO]:
+    """A stream whose bytes replace `path` only if the block ends without an error."""
+    path = os.fspath(path)
+    name = "standard output" if path == "-" else path
+    try:
+        with ExitStack() as stack:
+            with explained(name, "write"):
+                stream = _open(path, stack)
+                if ending := compression_of(path):
+                    stream = stack.enter_context(_compressed(stream, ending))
+            yield stream
+            with explained(name, "write"):
+                stream.flush()
+                stack.close()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise TextnnError(f"cannot write {name}: {error.strerror or error}") from error
+
+
+def _open(path: str, stack: ExitStack) -> Any:
+    if path == "-":
+        return sys.stdout.buffer
+    if is_url(path):
+        from textnn.files.urls import open_url
+
+        return stack.enter_context(open_url(path, "wb"))
+    if _is_stream(path):
+        return stack.enter_context(Path(path).open("ab"))
+    return stack.enter_context(_replacing(Path(path).resolve()))
+
+
+def _is_stream(path: str) -> bool:
+    """Whether the path is a device, a pipe or a descriptor, which cannot be replaced."""
+    target = Path(path)
+    return path.startswith(_DESCRIPTORS) or (
+        target.exists() and not target.is_file() and not target.is_dir()
+    )
+
+
+def _beside(target: Path) -> Path:
+    return target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+
+
+def remove_leftovers(paths: Iterable[str]) -> None:
+    """Delete the temporary files that killed writers of these paths left behind."""
+    starts = {_beside(Path(path)).with_suffix("").with_suffix("") for path in paths}
+    for folder in {start.parent for start in starts}:
+        for file in folder.glob(".*.tmp"):
+            if file.with_suffix("").with_suffix("") in starts:
+                file.unlink(missing_ok=True)
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
+    temporary = _beside(target)
+    try:
+        with temporary.open("xb") as stream:
+            with suppress(OSError):  # there is no old file, or the file system has no modes
+                temporary.chmod(target.stat().st_mode & 0o777)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _compressed(stream: Any, ending: str) -> Any:
+    if ending == ".gz":
+        import gzip
+
+        # smart_open would put the time and the temporary file's name into the header.
+        packed: Any = gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0)
+        return io.BufferedWriter(packed)
+    from smart_open.compression import compression_wrapper
+
+    return compression_wrapper(stream, "wb", ending)
+
+
+def check_output(path: str, inputs: Iterable[str]) -> None:
+    """Refuse, before any work is done, an output that cannot be written or that is an input."""
+    path, inputs = os.fspath(path), list(map(os.fspath, inputs))
+    with explained(path, "write"):
+        if path == "-" or _is_stream(path):
+            return
+        target = Path(path).resolve()
+        for name in inputs:
+            if name == path or (not is_url(path) and _overlaps(target, name)):
+                raise TextnnError(
+                    f"the output {path} would overwrite or join the input {name}. "
+                    "Choose another path"
+                )
+        if is_url(path):
+            return
+        if target.is_dir() or path.endswith(("/", os.sep)):
+            raise TextnnError(f"cannot write {path}: it is a folder. Name a file")
+        if not target.parent.is_dir():
+            raise TextnnError(f"cannot write {path}: there is no folder {Path(path).parent}")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise TextnnError(f"cannot write {path}: it is read-only")
+        probe = _beside(target)
+        try:
+            probe.touch()
+        finally:
+            probe.unlink(missing_ok=True)
+
+
+def _overlaps(target: Path, name: str) -> bool:
+    try:
+        status = os.fstat(0) if name == "-" else Path(name).stat()
+    except OSError:
+        return False  # the reader reports a missing input
+    places = (place for place in (target, *target.parents) if place.exists())
+    return any(os.path.samestat(status, place.stat()) for place in places)

@@ -1,0 +1,121 @@
+"""Bytes to blocks of whole lines."""
+
+import codecs
+import re
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
+from typing import Any
+
+import webencodings
+
+from textnn.errors import TextnnError
+from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Source
+
+Block = tuple[int, str]  # the first line's number, and lines that each end in "\n"
+
+_thread = threading.local()
+UNDECODED = re.compile("[\ud800-\udfff]")
+
+
+def _mark(error: Any) -> tuple[str, int]:
+    """Keep invalid bytes as lone surrogates, so that their line can be named or set aside."""
+    _thread.has_marked = True
+    return "".join(chr(0xDC00 + byte) for byte in error.object[error.start : error.end]), error.end
+
+
+codecs.register_error("textnn.mark", _mark)
+
+
+def is_damaged(text: str) -> bool:
+    try:
+        text.encode()  # far quicker than a search
+    except UnicodeEncodeError:
+        return True
+    return False
+
+
+def invalid_bytes(source: Source) -> str:
+    return (
+        f"the bytes are not valid {source.options.encoding}. Name the file's encoding, such as "
+        "--encoding cp1252 (Western Windows) or --encoding latin-1"
+    )
+
+
+def _characters(source: Source) -> Iterator[str]:
+    name = source.options.encoding
+    try:
+        "".encode(name)  # refuses codecs that are not for text
+        encoding = webencodings.Encoding(name, codecs.lookup(name))
+        decoder = webencodings.IncrementalDecoder(encoding, "textnn.mark")
+        for chunk in source.chunks():
+            # The decoder would wait for a third byte, to rule out a byte-order mark.
+            yield decoder.decode(chunk, final=source.delivered < 3 and chunk.endswith(b"\n"))
+        yield decoder.decode(b"", final=True)
+    except (LookupError, UnicodeError) as error:
+        raise TextnnError(f"cannot read {source.name} with --encoding {name}: {error}") from None
+
+
+def _line_feeds(pieces: Iterable[str]) -> Iterator[str]:
+    """Translate a file whose lines end in CR alone. In other files a lone CR is part of a text."""
+    translate, held = None, ""
+    for piece in pieces:
+        text = held + piece
+        text, held = (text[:-1], "\r") if text.endswith("\r") else (text, "")
+        if translate is None and (first := re.search(r"\r*+\n|\r+", text)):
+            translate = "\n" not in first[0] and text.count("\r") > text.count("\n")
+        yield text.replace("\r\n", "\n").replace("\r", "\n") if translate else text
+    yield "\n" if held else ""
+
+
+def decoded(source: Source) -> Iterator[Block]:
+    """The file's characters as they arrive, each piece with the number of the line it starts in."""
+    line = 1
+    for index, text in enumerate(filter(None, _line_feeds(_characters(source)))):
+        damaged = hasattr(_thread, "has_marked") and is_damaged(text)  # clean input pays nothing
+        if index == 0 and text.count("\0") > (0 if damaged else max(8, len(text) // 4)):
+            raise TextnnError(
+                f"{source.name} is binary, not text. Give a compressed, Parquet or xlsx file its "
+                "usual ending or an --input-format, and UTF-16 an --encoding such as utf-16-le"
+            )
+        if damaged and not source.options.rejects:
+            before = UNDECODED.split(text, maxsplit=1)[0]
+            raise source.error(line + before.count("\n"), invalid_bytes(source))
+        source.damaged |= damaged
+        yield line, text
+        line += text.count("\n")
+
+
+def whole_lines(source: Source, pieces: Iterable[Block]) -> Iterator[Block]:
+    parts: list[str] = []
+    size, line, text = 0, 0, ""
+    for line, text in pieces:
+        end = text.rfind("\n") + 1
+        size += text.find("\n") if end else len(text)
+        if size > RECORD_LIMIT:
+            raise source.error(line, f"{TOO_LONG}. Split it into several lines")
+        if end:
+            yield line, "".join([*parts, text[:end]])
+            parts, size = [], len(text) - end
+        parts.append(text[end:])
+    if size:
+        yield line + text.count("\n"), "".join([*parts, "\n"])
+
+
+def split_lines(text: str) -> list[str]:
+    lines = text.split("\n")
+    lines.pop()
+    return [line.rstrip("\r") for line in lines] if "\r" in text else lines
+
+
+def undamaged(
+    source: Source, lines: Sequence[int], records: list[Any]
+) -> tuple[Sequence[int], list[Any]]:
+    """Set aside the lines, or rows of cells, that hold invalid bytes."""
+    if not source.damaged:
+        return lines, records
+    sound = [not is_damaged(r if isinstance(r, str) else "".join(r)) for r in records]
+    for line, record, is_sound in zip(lines, records, sound, strict=True):
+        if not is_sound:
+            source.bad(line, invalid_bytes(source), record)
+    return list(compress(lines, sound)), list(compress(records, sound))

@@ -1,0 +1,108 @@
+"""Finding, identifying and removing files, on disk or in S3."""
+
+import glob
+import os
+import re
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from textnn.errors import TextnnError
+from textnn.files.opening import explained
+from textnn.files.paths import is_url
+from textnn.files.reading.folders import files_under
+from textnn.files.urls import S3, s3_client
+
+REQUESTS = 8  # made at once, since each one to an object store is mostly waiting
+_WILDCARD = re.compile(r"[*?[]")
+
+
+def absolute(path: str) -> str:
+    """A name that means the same file on a worker, whatever its working folder."""
+    if not is_url(path):
+        return str(Path(path).resolve() if ".." in Path(path).parts else Path(path).absolute())
+    if not path.startswith(S3):
+        raise TextnnError(f"{path}: with an output folder, use local paths or {S3} URLs")
+    return path.rstrip("/")
+
+
+def stamp(path: str) -> str | None:
+    """What changes when the file does: its size, and its time or ETag. None for no such file."""
+    with explained(path):
+        if not is_url(path):
+            status = Path(path).stat() if Path(path).is_file() else None
+            return status and f"{status.st_size} {status.st_mtime_ns}"
+        client = s3_client()
+        try:
+            head = client.head_object(**_object(path))
+        except client.exceptions.ClientError as error:
+            if error.response["Error"]["Code"] != "404":
+                raise
+            return None
+        return f"{head['ContentLength']} {head['ETag']}"
+
+
+def identity(path: str) -> object:
+    """Equal for all names of one file."""
+    if is_url(path):
+        return path
+    with suppress(OSError):
+        status = Path(path).stat()
+        return status.st_dev, status.st_ino
+    return os.path.realpath(path)
+
+
+def remove(path: str) -> None:
+    with explained(path, "remove"):
+        if is_url(path):
+            s3_client().delete_object(**_object(path))
+        else:
+            Path(path).unlink(missing_ok=True)
+
+
+def find(name: str) -> tuple[str, list[str]]:
+    """The fixed folder that a file, folder or pattern starts from, and the files it stands for."""
+    wildcard = _WILDCARD.search(name)
+    if Path(name).is_dir() or (is_url(name) and name.endswith("/") and not wildcard):
+        folder, pattern = name.rstrip("/") + "/", "*"
+    elif wildcard and not stamp(name):
+        cut = name.rfind("/", 0, wildcard.start()) + 1
+        folder, pattern = name[:cut], name[cut:]
+    else:
+        return name[: name.rfind("/") + 1], [name]
+    if not (files := matching(folder, pattern)):
+        raise TextnnError(f"{name}: no file matches. Check the path, and the working folder")
+    return folder, files
+
+
+def matching(folder: str, pattern: str) -> list[str]:
+    """The files that match, or lie in a folder that does, less hidden ones. `folder` ends in /."""
+    with explained(folder + pattern, "list"):
+        if is_url(folder):
+            return _matching_objects(folder, pattern)
+        names = glob.glob(pattern, root_dir=folder or None, recursive=True)  # noqa: PTH207
+        found = (Path(folder, name) for name in names)
+        return sorted({str(f) for p in found for f in (files_under(p) if p.is_dir() else [p])})
+
+
+def _matching_objects(folder: str, pattern: str) -> list[str]:
+    bucket, prefix = _object(folder).values()
+    start = prefix + _WILDCARD.split(pattern)[0]
+    pages = s3_client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=start)
+    names = (item["Key"][len(prefix) :] for page in pages for item in page.get("Contents", ()))
+    shown = (name for name in names if "/." not in f"/{name}" and name[-1:] not in ("", "/"))
+    wanted = pattern.rstrip("/").split("/")
+    return [folder + name for name in shown if _starts_like(name.split("/"), wanted)]
+
+
+def _starts_like(parts: list[str], pattern: list[str]) -> bool:
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _starts_like(parts, pattern[1:]) or _starts_like(parts[1:], pattern)
+    return fnmatchcase(parts[0], pattern[0]) and _starts_like(parts[1:], pattern[1:])
+
+
+def _object(url: str) -> dict[str, str]:
+    bucket, _, key = url.removeprefix(S3).partition("/")
+    return {"Bucket": bucket, "Key": key}

@@ -1,0 +1,17 @@
+"""The table writers."""
+
+from textnn.files.writing.tables import (
+    TABLE_FORMATS,
+    TableWriter,
+    open_table,
+    table_format,
+    write_rows,
+)
+
+__all__ = [
+    "TABLE_FORMATS",
+    "TableWriter",
+    "open_table",
+    "table_format",
+    "write_rows",
+]

@@ -1,0 +1,95 @@
+"""Tables out: the input's columns and values, then ours."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any, BinaryIO
+
+from textnn.errors import TextnnError
+from textnn.files.paths import format_of
+from textnn.files.reading.batch import Batch
+from textnn.files.reading.cells import as_text
+
+TABLE_FORMATS = ("tsv", "csv", "jsonl", "parquet", "xlsx")
+
+Added = dict[str, list[Any]]
+Sink = Callable[[Batch, Added], None]
+
+# Each module's `open_sink(stream, format)` is a context manager that gives a Sink.
+_MODULES = {
+    "tsv": "delimited",
+    "csv": "delimited",
+    "jsonl": "lines",
+    "json": "lines",
+    "text": "lines",
+    "fasttext": "lines",
+    "parquet": "parquet",
+    "xlsx": "xlsx",
+}
+
+
+def table_format(path: str) -> str | None:
+    """The table format that the ending names, looking past compression."""
+    if path.lower().endswith((".xls", ".ods")):
+        raise TextnnError(f"{path}: textnn writes spreadsheets only as .xlsx or .csv")
+    return format_of(path)
+
+
+class TableWriter:
+    def __init__(self, sink: Sink, adds_columns: bool) -> None:
+        self._sink, self._adds_columns = sink, adds_columns
+
+    def write(self, batch: Batch, added: Added, keep: Sequence[int] | None = None) -> None:
+        """Write the batch's rows, or those at the positions in `keep`, with columns added."""
+        if self._adds_columns and (clash := [name for name in added if name in batch.columns]):
+            raise TextnnError(
+                f"{batch.source} already has a column {clash[0]!r}. Rename ours with --prefix"
+            )
+        if keep is not None:
+            batch = batch.select(keep)
+            added = {name: [values[at] for at in keep] for name, values in added.items()}
+        self._sink(batch, added)
+
+
+@contextmanager
+def open_table(stream: BinaryIO, format: str) -> Iterator[TableWriter]:
+    module = import_module(f"textnn.files.writing.{_MODULES[format]}")
+    with module.open_sink(stream, format) as sink:
+        yield TableWriter(sink, adds_columns=format not in ("text", "fasttext"))
+
+
+def write_rows(
+    stream: BinaryIO, format: str, columns: list[str], rows: Iterable[Sequence[Any]]
+) -> None:
+    """Write a small table of our own."""
+    rows = list(rows)
+    added = {name: [row[at] for row in rows] for at, name in enumerate(columns)}
+    with open_table(stream, format) as table:
+        table.write(Batch("", range(len(rows)), rows=[()] * len(rows)), added)
+
+
+class Layout:
+    """Keeps every batch to the first one's columns, for formats with a header and no lists."""
+
+    def __init__(self) -> None:
+        self.names: list[str] | None = None
+
+    def columns(self, batch: Batch, added: Added) -> list[list[Any]]:
+        """The values column by column; the first time, each starts with its name."""
+        given = {name: batch.column(name) for name in batch.columns}
+        given |= {name: _joined(values) for name, values in added.items()}
+        if self.names is None:
+            self.names = list(given)
+            return [[name, *values] for name, values in given.items()]
+        if new := [name for name in given if name not in self.names]:
+            raise TextnnError(
+                f"{batch.source} has a column {new[0]!r} that the rows before it lack. "
+                "Use --format jsonl or parquet, or write one output per input"
+            )
+        return [given.get(name) or [None] * len(batch.lines) for name in self.names]
+
+
+def _joined(values: list[Any]) -> list[Any]:
+    if not {list, tuple} & set(map(type, values)):
+        return values
+    return ["|".join(map(as_text, v)) if isinstance(v, list | tuple) else v for v in values]

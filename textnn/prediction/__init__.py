@@ -1,0 +1,1 @@
+"""Running a model over streams, shards and clusters."""

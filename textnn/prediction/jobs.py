@@ -1,0 +1,142 @@
+"""Prediction into a folder: do the shards that are not yet done, and keep the manifest."""
+
+from collections import Counter
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import asdict, replace
+from hashlib import sha256
+from pathlib import Path
+
+from textnn.errors import TextnnError
+from textnn.files import stores
+from textnn.files.outputs import remove_leftovers
+from textnn.files.paths import is_url
+from textnn.model.file import dumps
+from textnn.prediction.manifest import RECEIPTS, Manifest, Shard, leave_receipt
+from textnn.prediction.mirror import check_collisions, mirrored, with_format
+from textnn.prediction.shards import Job, predict_shard
+from textnn.progress import Progress, counted
+from textnn.threads import in_order
+
+Outcomes = Generator[tuple[Shard, list[str] | BaseException], None, None]
+
+
+def predict_into(
+    folder: str,
+    names: Sequence[str],
+    job: Job,
+    cluster: str | None,
+    threads: int,
+    progress: Progress,
+) -> None:
+    folder = stores.absolute(folder)
+    if rejects := job.reading.rejects:
+        job = replace(job, reading=replace(job.reading, rejects=stores.absolute(rejects)))
+    manifest = Manifest(folder)
+    shards = _planned(names, job, manifest)
+    todo = _not_done(shards, manifest)
+    written = [f"{folder}/{s.output}" for s in todo] + [*filter(None, map(job.rejects, todo))]
+    written = [path for path in [manifest.path, *written] if not is_url(path)]
+    _make_folders(written)
+    manifest.shards |= {shard.output: shard for shard in todo}
+    manifest.save()
+    try:
+        if not is_url(folder):
+            Path(folder, RECEIPTS).mkdir(exist_ok=True)
+        if cluster and todo:
+            from textnn.prediction.cluster import on_cluster
+
+            outcomes = on_cluster(cluster, job, folder, todo, threads)
+        else:
+            outcomes = _here(job, folder, todo, threads)
+        _follow(outcomes, job, folder, len(todo), progress)
+    finally:
+        manifest.collect()
+        manifest.save()
+        remove_leftovers(written)
+    _report([manifest.shards[shard.output] for shard in todo], len(shards), manifest, progress)
+
+
+def _planned(names: Sequence[str], job: Job, manifest: Manifest) -> list[Shard]:
+    model = sha256(dumps(job.model)).hexdigest()
+    layout = asdict(job.layout)
+    given = layout.pop("rule") | layout | asdict(job.reading)
+    given["text_column"] = list(job.reading.text_column) or None  # as JSON gives it back
+    options = {name: value for name, value in given.items() if value not in (None, "")}
+    inputs = mirrored(names, manifest, job.reading.rejects)
+    stamps = in_order(stores.stamp, inputs, stores.REQUESTS)
+    shards = [
+        Shard(file, name, with_format(name, job.layout.format), model, options, stamp)
+        for (file, name), stamp in zip(inputs.items(), stamps, strict=True)
+    ]
+    check_collisions(shards, manifest)
+    return shards
+
+
+def _not_done(shards: list[Shard], manifest: Manifest) -> list[Shard]:
+    def is_done(shard: Shard) -> bool:
+        old = manifest.shards.get(shard.output, shard)
+        same = old.status == "done" and old.recipe == shard.recipe
+        return same and old.output_stamp == stores.stamp(f"{manifest.folder}/{shard.output}")
+
+    verdicts = in_order(is_done, shards, stores.REQUESTS)
+    return [shard for shard, done in zip(shards, verdicts, strict=True) if not done]
+
+
+def _make_folders(files: list[str]) -> None:
+    """Workers make none, so one that lacks the shared disk fails rather than fill its own."""
+    for folder in {Path(file).parent for file in files}:
+        if folder.is_file():
+            raise TextnnError(f"{folder} is a file, where -o FOLDER/ needs a folder. Name another")
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def _here(job: Job, folder: str, shards: list[Shard], threads: int) -> Outcomes:
+    for shard in shards:
+        try:
+            yield shard, predict_shard(job, folder, shard, threads)
+        except Exception as error:
+            yield shard, error
+
+
+def _follow(outcomes: Outcomes, job: Job, folder: str, total: int, progress: Progress) -> None:
+    said = set()
+    with closing(outcomes), progress.bar("predicting", total, "shard") as advance:
+        for shard, outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                _fail(job, folder, shard, outcome)
+                progress.say(f"Failed: {shard.input}")
+            else:
+                for note in outcome:  # on the columns chosen: once for a thousand shards
+                    if note.startswith(shard.input) and note[len(shard.input) :] not in said:
+                        said.add(note[len(shard.input) :])
+                        progress.say(note)
+            advance(1)
+
+
+def _fail(job: Job, folder: str, shard: Shard, error: BaseException) -> None:
+    """Record the cause, and remove an earlier run's files, which would pass for this one's."""
+    cause = str(error) if isinstance(error, TextnnError) else f"{type(error).__name__}: {error}"
+    cause = cause if shard.input in cause else f"{shard.input}: {cause}"
+    for stale in filter(None, [f"{folder}/{shard.output}", job.rejects(shard)]):
+        try:
+            stores.remove(stale)
+        except TextnnError as refusal:
+            cause += f". Also, {refusal}"
+    leave_receipt(folder, replace(shard, status="failed", error=cause))
+
+
+def _report(tried: list[Shard], total: int, manifest: Manifest, progress: Progress) -> None:
+    counts: Counter[str] = Counter()
+    for shard in tried:
+        counts.update(shard.counts)
+    failures = [s.error or f"{s.input}: no receipt arrived" for s in tried if s.status != "done"]
+    progress.say(
+        f"{counted(total, 'shard')}: {len(tried) - len(failures):,} done, "
+        f"{total - len(tried):,} skipped, {len(failures):,} failed. "
+        f"{counted(counts['records'], 'record')} read, {counts['written']:,} written, "
+        f"{counts['rejected']:,} set aside, {counts['unknown']:,} with nothing that the model knows"
+    )
+    if failures:
+        heading = f"{counted(len(failures), 'shard')} failed. {manifest.path} has every cause:"
+        raise TextnnError("\n".join([heading, *failures[:20]]))

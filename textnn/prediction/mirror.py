@@ -1,0 +1,70 @@
+"""Which output each input gets in an output folder."""
+
+import posixpath
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from textnn.errors import TextnnError
+from textnn.files import stores
+from textnn.files.paths import compression_of, format_of
+from textnn.files.urls import S3
+from textnn.prediction.manifest import Manifest, Shard
+
+
+def mirrored(names: Sequence[str], manifest: Manifest, rejects: str | None) -> dict[str, str]:
+    """Each input's path below the folder that the names' fixed parts have in common."""
+    ours = {f"{manifest.folder}/{output}" for output in manifest.shards}
+    roots, inputs = [], []
+    for name in names:
+        root, files = stores.find(name)
+        root = stores.absolute(root)
+        roots.append(_as_path(root))
+        if files == [name] and not stores.stamp(name):
+            raise TextnnError(f"{name}: no such file. A folder's URL ends in a slash")
+        written = (f"{folder}/" for folder in (manifest.folder, rejects) if folder)
+        inside = tuple(folder for folder in written if not f"{root}/".startswith(folder))
+        found = list(map(stores.absolute, files))
+        if files != [name]:
+            found = [file for file in found if file not in ours and not file.startswith(inside)]
+        if not found:
+            raise TextnnError(f"{name} holds only this job's outputs. Choose another -o")
+        inputs += found
+    # A shell's list of files may grow to share a shorter folder, which must not move old outputs.
+    known = {shard.input: shard.name for shard in manifest.shards.values()}
+    common = posixpath.commonpath(roots)
+    return {file: known.get(file) or posixpath.relpath(_as_path(file), common) for file in inputs}
+
+
+def _as_path(name: str) -> str:
+    return posixpath.normpath("/" + name.removeprefix(S3).lstrip("/"))
+
+
+def with_format(name: str, format: str | None) -> str:
+    """Change the format's ending. Parquet and xlsx bring their own compression."""
+    if not format:
+        return name
+    packing = compression_of(name)
+    bare = PurePosixPath(name[: len(name) - len(packing)])
+    stem = bare.with_suffix("") if format_of(name) or bare.suffix.lower() == ".txt" else bare
+    return f"{stem}.{format}{'' if format in ('parquet', 'xlsx') else packing}"
+
+
+def check_collisions(shards: list[Shard], manifest: Manifest) -> None:
+    """Refuse an output that is an input, or that another input has, in this run or an earlier."""
+    inputs = {stores.identity(shard.input): shard.input for shard in shards}
+    owners: dict[object, str] = {}
+    for shard in shards:
+        output = f"{manifest.folder}/{shard.output}"
+        if (place := stores.identity(output)) in inputs:
+            raise TextnnError(
+                f"the output {output} would overwrite the input {inputs[place]}. Choose another -o"
+            )
+        owner = owners.setdefault(place, shard.input)
+        earlier = manifest.shards.get(shard.output, shard).input
+        if stores.identity(earlier) != stores.identity(shard.input) and stores.stamp(earlier):
+            owner = earlier
+        if owner != shard.input:
+            raise TextnnError(
+                f"{owner} and {shard.input} would both be written to {output}. "
+                "Rename one, or give each its own -o"
+            )

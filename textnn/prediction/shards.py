@@ -1,0 +1,57 @@
+"""The work on one shard, which is the same in this process and on a cluster."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+from textnn.errors import TextnnError
+from textnn.files import stores
+from textnn.files.outputs import atomic
+from textnn.files.paths import format_of
+from textnn.files.reading import Batch, Reader, ReadOptions
+from textnn.model.model import Model
+from textnn.prediction.manifest import Shard, leave_receipt
+from textnn.prediction.streams import Layout, write_predictions
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all shards share. `reading.rejects` names a folder."""
+
+    model: Model
+    layout: Layout
+    reading: ReadOptions
+
+    def rejects(self, shard: Shard) -> str | None:
+        return self.reading.rejects and f"{self.reading.rejects}/{shard.output}.rejects.jsonl"
+
+
+def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list[str]:
+    """Write a shard's output and receipt, and return the reader's notes. Safe to repeat."""
+    notes: list[str] = []
+    output, rejects = f"{folder}/{shard.output}", job.rejects(shard)
+    reader = Reader(replace(job.reading, rejects=rejects), notes.append)
+    with reader, atomic(output) as stream:
+        batches = reader.texts([shard.input], tuple(job.model.about["text_columns"]))
+        layout, batches = like_input(job.layout, batches, reader, [shard.input])
+        counts = vars(write_predictions(job.model, batches, layout, stream, threads))
+    if rejects and not reader.rejected:
+        stores.remove(rejects)
+    counts["rejected"] = reader.rejected
+    done = replace(shard, status="done", counts=counts, output_stamp=stores.stamp(output))
+    leave_receipt(folder, done)
+    return notes
+
+
+def like_input(
+    layout: Layout, batches: Iterator[Batch], reader: Reader, paths: Sequence[str]
+) -> tuple[Layout, Iterator[Batch]]:
+    """Give a layout without a format the input's. A `.json` file may turn out to hold lines."""
+    named = {reader.options.input_format or format_of(path) for path in paths}
+    if len(named) > 1 and not layout.format:
+        raise TextnnError("the inputs differ in format: choose the output's with --format")
+    head = list(islice(batches, 1)) or list(filter(None, [reader.rowless]))
+    format = layout.format or (head[0].format if head else named.pop())
+    if format in (None, "text", "fasttext"):
+        format = "text" if layout.only_passing else None
+    return replace(layout, format="tsv" if format == "folder" else format), chain(head, batches)

@@ -1,0 +1,98 @@
+"""Streams batches of records through a model, and writes lines or a table."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from textnn.files.reading import Batch
+from textnn.files.writing import open_table
+from textnn.model.decisions import Decisions
+from textnn.model.model import Model
+from textnn.options import Rule
+from textnn.text.texts import Texts
+from textnn.threads import in_order
+
+_ONE_LINE = str.maketrans("\t\n\r", "   ")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What is written for each record."""
+
+    rule: Rule
+    format: str | None = None  # None: lines of label<TAB>probability
+    prefix: str = ""
+    only_passing: bool = False  # leave out the records that get no label
+
+
+@dataclass
+class Counts:
+    records: int = 0
+    written: int = 0
+    unknown: int = 0
+
+
+def write_predictions(
+    model: Model, batches: Iterable[Batch], layout: Layout, stream: BinaryIO, threads: int
+) -> Counts:
+    names = np.array([str(label).translate(_ONE_LINE) for label in model.labels], object)
+
+    def work(batch: Batch) -> tuple[Batch, Decisions, Any]:
+        decisions = model.decide(Texts.of(batch.texts), layout.rule)
+        if layout.format:
+            return batch, decisions, _columns(model, decisions, layout)
+        return batch, decisions, _lines(names, decisions)
+
+    counts = Counts()
+    with ExitStack() as stack:
+        table = stack.enter_context(open_table(stream, layout.format)) if layout.format else None
+        for batch, decisions, rendered in in_order(work, batches, threads):
+            keep = decisions.counts.nonzero()[0].tolist() if layout.only_passing else None
+            if table:
+                table.write(batch, rendered, keep)
+            else:
+                stream.write(rendered)
+                stream.flush()
+            counts.records += len(batch.texts)
+            counts.written += len(batch.texts if keep is None else keep)
+            counts.unknown += decisions.unknown
+    return counts
+
+
+def _lines(names: np.ndarray, decisions: Decisions) -> bytes:
+    """One format call for the whole batch: a loop over rows would cost more than the model."""
+    cells, pair = decisions.values.tolist(), "%.7g"
+    if len(names):
+        cells, pair = np.repeat(decisions.columns, 2).tolist(), "%s\t%.6g"
+        cells[::2], cells[1::2] = names[decisions.columns].tolist(), decisions.values.tolist()
+    sizes = np.flatnonzero(np.bincount(decisions.counts))
+    templates = np.empty(sizes.max(initial=0) + 1, object)
+    templates[sizes] = ["\t".join([pair] * size) + "\n" for size in sizes]
+    return ("".join(templates[decisions.counts].tolist()) % tuple(cells)).encode()
+
+
+def rounded(model: Model, values: np.ndarray) -> list[float]:
+    """Round to the digits that lines show."""
+    cell = "%.6g " if model.labels else "%.7g "
+    return list(map(float, (cell * len(values) % tuple(values.tolist())).split()))
+
+
+def _columns(model: Model, decisions: Decisions, layout: Layout) -> dict[str, list]:
+    values = rounded(model, decisions.values)
+    parts: dict[str, list] = {"prediction": values}
+    if model.labels:
+        parts = {"prediction": model.classes_[decisions.columns].tolist(), "probability": values}
+    if model.task == "multilabel" and layout.rule.score is None:
+        return {layout.prefix + name: decisions.split(cells) for name, cells in parts.items()}
+    columns, starts = {}, np.cumsum(decisions.counts) - decisions.counts
+    padded = {name: np.array([*cells, None], object) for name, cells in parts.items()}
+    for rank in range(min(layout.rule.k or 1, len(model.priors))):
+        places = np.where(rank < decisions.counts, starts + rank, -1)
+        for name, cells in padded.items():
+            columns[layout.prefix + name + (f"_{rank + 1}" if rank else "")] = cells[
+                places
+            ].tolist()
+    return columns

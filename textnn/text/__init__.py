@@ -1,0 +1,1 @@
+"""Texts as buffers, their tokens and terms, and the index of keys."""

@@ -1,0 +1,99 @@
+"""From tokens to the keys of terms: words, word pairs, and words' character n-grams."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel
+from textnn.text.tokens import Tokens
+
+_SHORTEST_GRAM, _LONGEST_GRAM = 3, 5
+_START, _END, _GRAM = np.uint64(0x51ED27A1), np.uint64(0xA54FF53A), np.uint64(0x3C6EF372)
+_ONE = np.uint64(1)
+
+
+class Terms(NamedTuple):
+    """Each text's distinct words and pairs."""
+
+    offsets: Longs
+    keys: Keys
+    counts: Ints
+    tokens: Ints  # where a word first occurs; for a pair, ~ where its last word does
+
+
+def distinct_terms(tokens: Tokens, pairs: bool) -> Terms:
+    """Pairs include the text's start and end, and triples of unspaced graphemes."""
+    return Terms(*_distinct(tokens.offsets, tokens.keys, pairs))
+
+
+def grams(tokens: Tokens, positions: Ints) -> tuple[Longs, Keys]:
+    """Return offsets and keys of the n-grams of these tokens; a negative position has none."""
+    return _grams(tokens.keys, tokens.chars, tokens.char_offsets, positions)
+
+
+@helper
+def _join(left: np.uint64, right: np.uint64) -> np.uint64:
+    mixed = (left * np.uint64(0x9E3779B97F4A7C15) + right) * np.uint64(0xD6E8FEB86659FD93)
+    return mixed ^ mixed >> np.uint64(32)
+
+
+@kernel
+def _distinct(token_offsets: Longs, token_keys: Keys, pairs: bool) -> tuple:
+    texts = len(token_offsets) - 1
+    room = 3 * len(token_keys) + texts + 1
+    offsets = np.zeros(texts + 1, np.int64)
+    keys, counts = np.empty(room, np.uint64), np.empty(room, np.int32)
+    sources = np.empty(room, np.int32)
+    longest = 0
+    for text in range(texts):
+        longest = max(longest, token_offsets[text + 1] - token_offsets[text])
+    size = 1024
+    while size < 8 * longest:
+        size *= 2
+    # Slots hold term numbers, so those of earlier texts count as empty with no clearing.
+    slots, mask = np.full(size, -1, np.int32), np.uint64(size - 1)
+    filled = 0
+    for text in range(texts):
+        start, end, first = token_offsets[text], token_offsets[text + 1], filled
+        previous = _START
+        for token in range(start, end + (pairs and end > start)):
+            word = token_keys[token] if token < end else _END
+            pair = _join(previous, word)
+            triple = token > start + 1 and word & previous & token_keys[token - 2] & _ONE
+            for order in range(token == end, (3 if triple else 2) if pairs else 1):
+                key = word if order == 0 else pair
+                if order == 2:
+                    key = _join(token_keys[token - 2], pair)
+                at = key >> _ONE & mask
+                while slots[at] >= first and keys[np.uint64(slots[at])] != key:
+                    at = at + _ONE & mask
+                if slots[at] >= first:
+                    counts[np.uint64(slots[at])] += 1
+                else:
+                    slots[at], new = filled, np.uint64(filled)
+                    keys[new], counts[new] = key, 1
+                    sources[new] = ~min(token, end - 1) if order else token
+                    filled += 1
+            previous = word
+        offsets[text + 1] = filled
+    return offsets, keys[:filled], counts[:filled], sources[:filled]
+
+
+@kernel
+def _grams(token_keys: Keys, chars: Codes, char_offsets: Ints, positions: Ints) -> tuple:
+    offsets = np.zeros(len(positions) + 1, np.int64)
+    keys = np.empty(len(chars) * (_LONGEST_GRAM - _SHORTEST_GRAM + 1), np.uint64)
+    filled = 0
+    for number, token in enumerate(positions):
+        if token >= 0 and not token_keys[token] & _ONE:
+            # One place before and one after the word stand for its edges.
+            before, after = char_offsets[token] - 1, char_offsets[token + 1]
+            for start in range(before, after + 2 - _SHORTEST_GRAM):
+                key = _GRAM
+                for at in range(start, min(start + _LONGEST_GRAM, after + 1)):
+                    key = _join(key, np.uint64(chars[at]) if before < at < after else _END)
+                    if at + 1 - start >= _SHORTEST_GRAM:
+                        keys[filled] = key
+                        filled += 1
+        offsets[number + 1] = filled
+    return offsets, keys[:filled]

@@ -1,0 +1,222 @@
+"""The one tokeniser, for embed, train and predict.
+
+Text is case-folded and decomposed (NFKD) through a frozen table, then split into words, single
+symbols or emoji, and single graphemes of the scripts that have no spaces.
+"""
+
+import unicodedata
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from textnn.compiled import Bytes, Codes, Ints, Keys, Longs, helper, kernel
+from textnn.text.texts import Texts
+
+VERSION = 1  # stored models depend on every token's key
+TABLE_PATH = Path(__file__).with_name("characters.npz")
+MAX_TOKEN_CHARS = 64  # the rest of a longer word is ignored
+
+# A table entry packs a kind, a combining order, and where the character's folding is.
+SPACE, LETTER, MARK, SYMBOL, UNSPACED, APOSTROPHE, JOINER, FLAG = range(8)
+ORDER_SHIFT, FOLDING_SHIFT = 4, 12
+_MAX_CHARS_PER_BYTE = 6  # U+FDFA: three bytes fold to eighteen characters
+_FNV_BASIS, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+
+
+class Tokens(NamedTuple):
+    """The tokens of several texts, end to end."""
+
+    offsets: Longs  # text i has tokens offsets[i]:offsets[i + 1]
+    keys: Keys  # a token's hash; the lowest bit marks a grapheme of an unspaced script
+    chars: Codes
+    char_offsets: Ints  # token j is chars[char_offsets[j]:char_offsets[j + 1]]
+    spans: Ints  # token j came from bytes spans[j, 0]:spans[j, 1] of its text
+
+    def words(self, positions: np.ndarray) -> list[str]:
+        """Spell out the tokens at these positions, decomposed."""
+        letters = self.chars.tobytes().decode("utf-32-le")
+        starts, ends = self.char_offsets[positions], self.char_offsets[positions + 1]
+        bounds = zip(starts.tolist(), ends.tolist(), strict=True)
+        return [letters[start:end] for start, end in bounds]
+
+    def fingerprints(self) -> Keys:
+        """Return a key for each text that depends on its tokens and their order; 0 if empty."""
+        starts = np.repeat(self.offsets[:-1], np.diff(self.offsets))
+        places = (np.arange(len(starts)) - starts).astype(np.uint64)
+        mixed = self.keys * (2 * places + 1)
+        sums = np.cumsum(np.append(np.uint64(0), mixed ^ mixed >> 29))
+        return np.diff(sums[self.offsets])
+
+    @classmethod
+    def of_words(cls, words: list[str], keys: Keys) -> "Tokens":
+        """Turn spelled-out tokens back into texts of one token each."""
+        chars = np.frombuffer(bytearray("".join(words), "utf-32-le"), np.uint32)
+        char_offsets = np.cumsum([0, *map(len, words)], dtype=np.int32)
+        spans = np.zeros((len(words), 2), np.int32)
+        return cls(np.arange(len(words) + 1), keys, chars, char_offsets, spans)
+
+
+def composed(words: list[str]) -> list[str]:
+    """Return tokens as people type them."""
+    return [unicodedata.normalize("NFC", word) for word in words]
+
+
+def tokenize(texts: Texts) -> Tokens:
+    return Tokens(*_split(texts.data, texts.starts, texts.ends, *_table()))
+
+
+def split(text: str) -> list[str]:
+    """Return one text's tokens as strings."""
+    tokens = tokenize(Texts.of([text]))
+    return composed(tokens.words(np.arange(len(tokens.keys))))
+
+
+def word_keys(words: list[str]) -> Keys:
+    """Return each word's key, or 0 where a word is not exactly one token."""
+    keys = np.zeros(len(words), np.uint64)
+    texts = Texts.of(words)
+    for rows in texts.slices():
+        tokens = tokenize(texts[rows])
+        single = np.diff(tokens.offsets) == 1
+        keys[rows][single] = tokens.keys[tokens.offsets[:-1][single]]
+    return keys
+
+
+@cache
+def _table() -> tuple[Codes, Codes]:
+    with np.load(TABLE_PATH) as stored:
+        return np.repeat(stored["entries"], stored["runs"]), stored["foldings"]
+
+
+@helper
+def _decode(data: Bytes, at: int) -> tuple[int, int]:
+    """Return the code point at a position of valid UTF-8, and the position after it."""
+    lead = int(np.int64(data[at]))
+    if lead < 0x80:
+        return lead, at + 1
+    size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    code = lead & (0x7F >> size)
+    for index in range(at + 1, at + size):
+        code = code << 6 | int(np.int64(data[index])) & 0x3F
+    return code, at + size
+
+
+@helper
+def _step(state: np.uint64, code: int) -> np.uint64:
+    return (state ^ np.uint64(code)) * _FNV_PRIME
+
+
+@helper
+def _finish(state: np.uint64, kind: int) -> np.uint64:
+    state = (state ^ state >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
+    return (state ^ state >> np.uint64(29)) & ~np.uint64(1) | np.uint64(kind == UNSPACED)
+
+
+@helper
+def _place_mark(chars: Codes, first: int, last: int, entries: Codes) -> np.uint64:
+    """Move the last mark of a token into canonical order, and return the token's new hash."""
+    at, mark = last, chars[last]
+    order = entries[mark] >> ORDER_SHIFT & 0xFF
+    while order and at > first and entries[chars[at - 1]] >> ORDER_SHIFT & 0xFF > order:
+        chars[at] = chars[at - 1]
+        at -= 1
+    chars[at] = mark
+    state = _FNV_BASIS
+    for index in range(first, last + 1):
+        state = _step(state, chars[index])
+    return state
+
+
+@helper
+def _kind_at(data: Bytes, at: int, end: int, entries: Codes, foldings: Codes) -> int:
+    """Return the kind of the next character once folded."""
+    if at >= end:
+        return SPACE
+    entry = entries[_decode(data, at)[0]]
+    folding = entry >> FOLDING_SHIFT
+    if folding and foldings[folding]:
+        entry = entries[foldings[folding + 1]]
+    return entry & 0xF
+
+
+@kernel
+def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Codes) -> tuple:
+    room = 1
+    for row in range(len(starts)):
+        room += ends[row] - starts[row]
+        for byte in data[starts[row] : ends[row]]:
+            room += (byte >> 7) * (_MAX_CHARS_PER_BYTE - 1)
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    keys, chars = np.empty(room, np.uint64), np.empty(room, np.uint32)
+    char_offsets, spans = np.empty(room, np.int32), np.empty((room, 2), np.int32)
+    count = filled = first = 0
+    state = _FNV_BASIS
+    for row in range(len(starts)):
+        start, end = starts[row], ends[row]
+        at = start
+        current = SPACE  # the kind of the open token
+        while at < end:
+            source, byte = at, data[np.uint64(at)]
+            # Most text is spaces and runs of ASCII letters, which need none of the tables.
+            if byte == 32:
+                current, at = SPACE, at + 1
+                continue
+            if current != LETTER and 97 <= byte | 32 <= 122:
+                current, first, state = LETTER, filled, _FNV_BASIS
+                limit = min(end, at + MAX_TOKEN_CHARS)
+                while at < limit:
+                    letter = data[np.uint64(at)] | 32
+                    if letter < 97 or letter > 122:
+                        break
+                    chars[np.uint64(filled)] = letter
+                    state = _step(state, letter)
+                    filled, at = filled + 1, at + 1
+                new = np.uint64(count)
+                keys[new], char_offsets[new] = _finish(state, LETTER), first
+                spans[new, 0], spans[new, 1] = source - start, at - start
+                count += 1
+                continue
+            code, at = _decode(data, at)
+            folding = np.int64(entries[code] >> FOLDING_SHIFT)
+            parts = np.int64(foldings[folding]) if folding else 1
+            for part in range(parts):
+                if folding:
+                    code = int(np.int64(foldings[folding + 1 + part]))
+                kind = int(np.int64(entries[code] & 0xF))
+                if kind == SPACE:
+                    current = SPACE
+                    continue
+                if kind == LETTER:
+                    joins = current == LETTER
+                elif kind == MARK:
+                    joins = current != SPACE
+                elif kind == APOSTROPHE:  # inside a word, as in "don't"
+                    joins = current == _kind_at(data, at, end, entries, foldings) == LETTER
+                elif kind == JOINER:  # binds emoji together, and is invisible elsewhere
+                    if current != SYMBOL or _kind_at(data, at, end, entries, foldings) != SYMBOL:
+                        continue
+                    joins, current = True, JOINER
+                else:
+                    joins = current == JOINER or current == kind == FLAG
+                    if joins:
+                        current = SYMBOL
+                if not joins:
+                    current = LETTER if kind == MARK else kind
+                    first, state = filled, _FNV_BASIS
+                    char_offsets[count] = first
+                    spans[count, 0] = source - start
+                    count += 1
+                if filled - first < MAX_TOKEN_CHARS:
+                    chars[filled] = code
+                    if kind == MARK:
+                        state = _place_mark(chars, first, filled, entries)
+                    else:
+                        state = _step(state, code)
+                    filled += 1
+                keys[count - 1] = _finish(state, current)
+                spans[count - 1, 1] = at - start
+        offsets[row + 1] = count
+    char_offsets[count] = filled
+    return offsets, keys[:count], chars[:filled], char_offsets[: count + 1], spans[:count]

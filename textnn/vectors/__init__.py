@@ -1,0 +1,1 @@
+"""Word2vec training, and word vector files."""
