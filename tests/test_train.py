@@ -279,7 +279,7 @@ def test_several_text_columns_without_a_header_are_remembered(cli):
     columns = ["--label-column", 1, "--text-column", 2, "--text-column", 3]
     cli("train", "rows.csv", *columns, "--epochs", 20)
     assert scores(cli, "rows.csv")["accuracy"] == 1
-    assert "once" in cli("train", "rows.csv", *columns, "--label-column", 2, status=2).stderr
+    assert "share" in cli("train", "rows.csv", *columns, "--label-column", 2, status=1).stderr
 
 
 @pytest.mark.parametrize("labels", [2, 6, 77, 300])

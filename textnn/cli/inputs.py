@@ -12,7 +12,6 @@ from textnn.cli import flags
 from textnn.errors import TextnnError
 from textnn.files.outputs import check_output
 from textnn.files.reading import Batch, LabelOptions, Reader, ReadOptions, total_bytes
-from textnn.options import CaseOptions
 from textnn.progress import Progress
 
 if TYPE_CHECKING:
@@ -49,7 +48,6 @@ class TrainingInput:
     files: Sequence[str]
     reading: ReadOptions
     labelling: LabelOptions
-    case: CaseOptions
     vectors_path: str | None
 
     def examples(self, reader: Reader, task: str | None, progress: Progress) -> "Examples":
@@ -58,7 +56,7 @@ class TrainingInput:
 
         batches = tracked(reader.labelled(self.files, self.labelling), reader, self.files, progress)
         found = gather(batches, task, progress=progress)
-        return checked_for_training(found, task, self.case.label_case)
+        return checked_for_training(found, task, self.labelling.label_case)
 
     def vectors(self, examples: "Examples", progress: Progress) -> "WordVectors | None":
         from textnn.training.vocabulary import load_vectors
@@ -86,14 +84,13 @@ def training_input(function: Any) -> Any:
     @click.option("--no-vectors", is_flag=True, help=f"Ignore {flags.VECTORS}.")
     @flags.declared("reading", ReadOptions)
     @flags.declared("labelling", LabelOptions)
-    @flags.declared("case", CaseOptions)
     @wraps(function)
     def collected(vectors: str | None, no_vectors: bool, **given: Any) -> Any:
         if vectors and no_vectors:
             raise click.UsageError("give --vectors or --no-vectors, not both")
         if not vectors and not no_vectors and Path(flags.VECTORS).exists():
             vectors = flags.VECTORS
-        parts = {name: given.pop(name) for name in ("files", "reading", "labelling", "case")}
+        parts = {name: given.pop(name) for name in ("files", "reading", "labelling")}
         return function(source=TrainingInput(**parts, vectors_path=vectors), **given)
 
     return collected

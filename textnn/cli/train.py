@@ -59,7 +59,7 @@ def train(
                 [valid], replace(source.labelling, weight_column=None), examples.text_columns
             )
             held = gather(batches, examples.task, progress=progress)
-            held = checked_for_scoring(held, examples.labels, source.case.label_case)
+            held = checked_for_scoring(held, examples.labels, source.labelling.label_case)
             held = apart_from(examples, held, progress)
     gates.check_metrics(fail_under, examples.task)
     labels = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
@@ -72,7 +72,7 @@ def train(
         progress.say(f"Options: {flags.as_flags(found, options) or 'the defaults'}")
         options = found
     model = training.train(examples, options, vectors, held, progress)
-    model.about["label_case"] = source.case.label_case
+    model.about["label_case"] = source.labelling.label_case
     model.about["labelling"] = asdict(source.labelling)
     if fail_under and not model.about["validation"]:
         raise TextnnError("--fail-under needs a validation score: add rows, or give --valid")

@@ -35,7 +35,7 @@ def write_least_sure(
         chosen = found | chosen if len(chosen) < 2 * count else _closest(found | chosen, count)
     best = list(_closest(chosen, count).values())
     shares = rounded(model, np.array([candidate.probability for candidate in best]))
-    trained = model.about.get("labelling", {}).get("label_column") or ""
+    trained = "".join(model.about.get("labelling", {}).get("label_column") or "")
     label = trained if trained and not trained.isdigit() else "label"
     given = dict.fromkeys(name for candidate in best for name in candidate.cells) or ["text"]
     # Its own labels, if the input has some, stay for the user to complete.

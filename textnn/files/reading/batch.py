@@ -41,7 +41,10 @@ class Batch:
     texts: list[str] = field(default_factory=list)
     labels: list[tuple[str, ...]] = field(default_factory=list)
     weights: list[float] | None = None
-    text_columns: tuple[str, ...] = ()
+    groups: list[str] | None = None  # an empty string is no group
+    hard: list[bool] | None = None  # True for a row that `predict --least-sure` chose
+    text_columns: tuple[str, ...] = ()  # for the model to remember, as are the label columns
+    label_columns: tuple[str, ...] = ()
     format: str = "text"
     columns: list[str] = field(default_factory=list)
     rows: Sequence[Sequence[Any]] = ()
@@ -49,6 +52,7 @@ class Batch:
     raw: Sequence[str] = ()  # the records as written, for plain text, fastText and JSON
     objects: Sequence[dict[str, Any]] = ()  # for JSON
     arrow: Any = None  # the RecordBatch, for Parquet
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
 
     def column(self, name: str) -> list[Any]:
         """One column's values, with None where a record lacks it."""
@@ -62,7 +66,7 @@ class Batch:
         """The records at these positions."""
         parts: dict[str, Any] = {
             name: [values[index] for index in keep]
-            for name in ("lines", "texts", "labels", "weights", "raw", "objects")
+            for name in ("lines", "texts", "labels", "weights", "groups", "hard", "raw", "objects")
             if (values := getattr(self, name))
         }
         if self.arrow is not None:

@@ -18,7 +18,7 @@ from textnn.files.reading.names import (
     is_id_name,
     locate,
 )
-from textnn.files.reading.options import LabelOptions, ReadOptions
+from textnn.files.reading.options import LabelOptions, ReadOptions, Trained
 
 # Numbers, dates and times; ASCII codes with a digit; addresses.
 _CODE = re.compile(r"[\d\W_TZ]*\d[\d\W_TZ]*|(?=[!-~]*[\d@])[!-~]+|https?://\S+")
@@ -27,13 +27,16 @@ _CODE = re.compile(r"[\d\W_TZ]*\d[\d\W_TZ]*|(?=[!-~]*[\d@])[!-~]+|https?://\S+")
 @dataclass(frozen=True)
 class Choice:
     text: tuple[str, ...]
-    label: str | None = None
+    label: tuple[str, ...] = ()
     weight: str | None = None
+    group: str | None = None
+    hard: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         parts = [f"text from {' and '.join(map(repr, self.text))}"]
-        parts += [f"label from {self.label!r}"] * (self.label is not None)
+        parts += [f"label from {' and '.join(map(repr, self.label))}"] * bool(self.label)
         parts += [f"weight from {self.weight!r}"] * (self.weight is not None)
+        parts += [f"group from {self.group!r}"] * (self.group is not None)
         return ", ".join(parts)
 
 
@@ -45,24 +48,26 @@ class Columns:
         self.names = list(dict.fromkeys(chain.from_iterable(b.columns for b in batches)))
         self.batches = [b.select(range(min(len(b.lines), SAMPLE_ROWS))) for b in batches]
 
-    def choose(
-        self, options: ReadOptions, labels: LabelOptions | None, trained: Sequence[str]
-    ) -> Choice:
+    def choose(self, options: ReadOptions, labels: LabelOptions | None, trained: Trained) -> Choice:
         """Without `labels`, only the text is looked for."""
         given = labels or LabelOptions()
         text = [self._locate(name, "--text-column") for name in options.text_column]
-        label = weight = None
-        if given.label_column is not None:
-            label = self._locate(given.label_column, "--label-column")
+        label = [self._locate(name, "--label-column") for name in given.label_column]
+        weight = group = None
+        if given.group_column is not None:
+            group = self._locate(given.group_column, "--group-column")
         if given.weight_column is not None:
             weight = self._locate(given.weight_column, "--weight-column")
-        if label in text:
+        if set(label) & set(text):
             raise self._unclear("the text and the label cannot share a column", "--label-column")
-        free = [name for name in self.names if name not in (label, weight)]
-        text = text or self._trained(free, trained) or [self._text(free)]
-        if labels and label is None:
-            label = self._label([name for name in free if name not in text])
-        return Choice(tuple(text), label, weight)
+        hard = [name for name in self.names if name.endswith("least_sure")]
+        free = [name for name in self.names if name not in (*label, weight, group, *hard)]
+        text = text or self._trained(free, trained.text) or [self._text(free)]
+        if labels and not label:
+            free = [name for name in free if name not in text]
+            label = [name for wanted in trained.label if (name := find(free, wanted)) is not None]
+            label = label or [self._label(free)]
+        return Choice(tuple(text), tuple(label), weight, group, tuple(hard) if labels else ())
 
     def _locate(self, wanted: str, flag: str) -> str:
         return locate(self.source, self.names, wanted, flag)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from textnn.declare import Declared, option
+from textnn.errors import TextnnError
 
 INPUT_FORMATS = ("text", "tsv", "csv", "jsonl", "json", "parquet", "xlsx", "fasttext")
 
@@ -42,14 +43,23 @@ class ReadOptions(Declared):
 class LabelOptions(Declared):
     """For the commands that also read labels."""
 
-    label_column: str | None = setting(
-        None,
-        help="The column with the label: a name, or a position from 1.",
+    label_column: tuple[str, ...] = setting(
+        (),
+        help="The column with the label: a name, or a position from 1. Repeat to read several; "
+        "one of 0s and 1s then stands for its own name.",
         metavar="COLUMN",
-        once=True,
+        repeated=True,
     )
     label_separator: str | None = setting(
         None, help="What separates several labels in one cell, such as '|'.", metavar="TEXT"
+    )
+    label_case: str | None = setting(
+        None,
+        help="Whether labels that differ only in letter case are different or the same.",
+        choices=("keep", "fold"),
+    )
+    labels_as_written: bool = setting(
+        False, kind=bool, help="Take the labels as they stand, however little they look like it."
     )
     empty_label: str | None = setting(
         None,
@@ -59,3 +69,40 @@ class LabelOptions(Declared):
     weight_column: str | None = setting(
         None, help="The column with each row's weight.", metavar="COLUMN"
     )
+    group_column: str | None = setting(
+        None,
+        help="Rows that share a value here, such as a thread, stay on one side of each split.",
+        metavar="COLUMN",
+    )
+    where: tuple[str, ...] = setting(
+        (),
+        help="Read only the rows with this value. Repeat for more values or columns.",
+        metavar="COLUMN=VALUE",
+        repeated=True,
+    )
+
+    def __post_init__(self) -> None:
+        if self.label_column is None:  # as older models store it
+            object.__setattr__(self, "label_column", ())
+        super().__post_init__()
+        for condition in self.where:
+            if "=" not in condition[1:]:
+                raise TextnnError(f"--where takes COLUMN=VALUE, not {condition!r}")
+
+    def conditions(self) -> list[tuple[str, str]]:
+        """The column and the value of each `where`."""
+        parts = (condition.partition("=") for condition in self.where)
+        return [(column, value) for column, _, value in parts]
+
+    def columns(self) -> list[str]:
+        """Every column that these options name."""
+        others = filter(None, (self.weight_column, self.group_column))
+        return [*self.label_column, *others, *(column for column, _ in self.conditions())]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The columns that a model was trained on."""
+
+    text: tuple[str, ...] = ()
+    label: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ from textnn.files.paths import format_of
 from textnn.files.reading.batch import NONE_APPLIES, Batch
 from textnn.files.reading.folders import entries, files_under, read_documents
 from textnn.files.reading.formats import read_source
-from textnn.files.reading.options import LabelOptions, ReadOptions
+from textnn.files.reading.options import LabelOptions, ReadOptions, Trained
 from textnn.files.reading.source import Source, open_source
 
 
@@ -43,22 +43,23 @@ class Reader:
 
     def texts(self, paths: Sequence[str], trained_columns: tuple[str, ...] = ()) -> Iterator[Batch]:
         """Every record's text."""
-        return self._read(paths, None, trained_columns)
+        return self._read(paths, None, Trained(trained_columns))
 
     def labelled(
         self,
         paths: Sequence[str],
         label_options: LabelOptions,
         trained_columns: tuple[str, ...] = (),
+        trained_labels: tuple[str, ...] = (),
     ) -> Iterator[Batch]:
         """Every record's text and labels, also where one of them is missing."""
-        for batch in self._read(paths, label_options, trained_columns):
+        for batch in self._read(paths, label_options, Trained(trained_columns, trained_labels)):
             if label_options.empty_label == "none-applies":
                 batch.labels = [labels or NONE_APPLIES for labels in batch.labels]
             yield batch
 
     def _read(
-        self, paths: Sequence[str], labels: LabelOptions | None, trained: Sequence[str]
+        self, paths: Sequence[str], labels: LabelOptions | None, trained: Trained
     ) -> Iterator[Batch]:
         if self.options.rejects:
             check_output(self.options.rejects, paths)
@@ -78,11 +79,9 @@ class Reader:
             with open_source(str(path), self.options, self._reject, eager) as source:
                 yield source
 
-    def _file(
-        self, path: str, labels: LabelOptions | None, trained: Sequence[str]
-    ) -> Iterator[Batch]:
-        wanted = [*(self.options.text_column or trained)]
-        wanted += filter(None, (labels.label_column, labels.weight_column)) if labels else ()
+    def _file(self, path: str, labels: LabelOptions | None, trained: Trained) -> Iterator[Batch]:
+        wanted = [*(self.options.text_column or trained.text)]
+        wanted += [*labels.columns(), *trained.label] if labels else ()
         format = self.options.input_format or format_of(path)
         with open_source(path, self.options, self._reject, eager=not labels) as source:
             batches = read_source(source, format, bool(labels), list(map(str, wanted)))
@@ -97,7 +96,7 @@ class Reader:
         source: Source,
         batches: Iterator[Batch],
         labels: LabelOptions | None,
-        trained: Sequence[str],
+        trained: Trained,
     ) -> Iterator[Batch]:
         for first in batches:
             if first.lines:
@@ -107,7 +106,7 @@ class Reader:
             return
         batches = (batch for batch in batches if batch.lines)
         if first.texts:
-            given = labels and (labels.label_column or labels.weight_column)
+            given = labels and labels.columns()
             if (given or self.options.text_column) and not self._has_tables:
                 raise TextnnError(
                     f"{source.name} is read as one text a line, so it has no columns to choose. "
@@ -132,9 +131,7 @@ class Reader:
         for batch in chain(opening, batches):
             yield fill(source, batch, choice, labels.label_separator if labels else None)
 
-    def _folder(
-        self, path: str, labels: LabelOptions | None, trained: Sequence[str]
-    ) -> Iterator[Batch]:
+    def _folder(self, path: str, labels: LabelOptions | None, trained: Trained) -> Iterator[Batch]:
         with explained(path):
             found = entries(Path(path))
             groups = {entry: list(files_under(entry)) for entry in found if entry.is_dir()}

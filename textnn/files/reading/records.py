@@ -23,8 +23,17 @@ def fill(source: Source, batch: Batch, choice: Choice, separator: str | None) ->
     faults: dict[int, str] = {}
     if batch.arrow is not None:  # the other formats were held to the limit as they were read
         faults = {at: TOO_LONG for at, text in enumerate(batch.texts) if len(text) > RECORD_LIMIT}
-    if choice.label is not None:
-        batch.labels = _labels(batch.column(choice.label), separator)
+    if choice.group is not None:
+        batch.groups = list(map(str.strip, as_texts(batch.column(choice.group))))
+    if choice.hard:
+        marks = zip(*(as_texts(batch.column(name)) for name in choice.hard), strict=True)
+        batch.hard = [any(m.strip().lower() in ("true", "1", "yes") for m in row) for row in marks]
+    if choice.label:
+        found = [_labels(batch.column(name), separator) for name in choice.label]
+        batch.labels = (
+            found[0] if len(found) == 1 else [sum(row, ()) for row in zip(*found, strict=True)]
+        )
+        batch.label_columns = choice.label if batch.named else ()
         if broken := {labels for labels in set(batch.labels) if _BREAK.search("".join(labels))}:
             cause = "the label holds a tab or a line break. Mend it, or check --label-column"
             faults |= {at: cause for at, labels in enumerate(batch.labels) if labels in broken}
