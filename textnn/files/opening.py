@@ -1,8 +1,9 @@
 """The one way to open an input, and to word a failure."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,32 +22,54 @@ def shown(path: str) -> str:
 
 
 @contextmanager
-def explained(name: str, verb: str = "read") -> Iterator[None]:
+def explained(name: str, verb: str = "read", if_damaged: str = "") -> Iterator[None]:
     """Name the file in a library's failure. Codecs and object stores share no error class."""
     try:
         yield
     except (TextnnError, BrokenPipeError, MemoryError):
         raise
     except Exception as error:
-        cause = getattr(error, "strerror", None) or error
+        cause = getattr(error, "strerror", None)
+        cause = cause or (str(error).rstrip(".") or type(error).__name__) + if_damaged
         raise TextnnError(f"cannot {verb} {name}: {cause}") from error
 
 
+def reading(name: str) -> AbstractContextManager[None]:
+    """Explain a failure to read a file that did open."""
+    ending = compression_of(name)
+    advice = f". It is cut short, damaged, or no {ending} file: copy or make it again"
+    return explained(name, if_damaged=advice if ending else "")
+
+
 @contextmanager
-def open_input(path: str) -> Iterator[Opened]:
-    """Open a file, a pipe, a URL or `-`."""
+def open_input(path: str | os.PathLike[str]) -> Iterator[Opened]:
+    """Open a file, a pipe, a URL or `-`. A failure in the block becomes a TextnnError."""
+    path = os.fspath(path)
     with ExitStack() as stack:
         with explained(shown(path)):
             stream: Any
             if path == "-":
+                if sys.stdin is None:
+                    raise TextnnError("standard input is closed: name a file, or pipe texts in")
                 stream = sys.stdin.buffer
             elif is_url(path):
                 stream = stack.enter_context(open_url(path, "rb"))
             else:
                 stream = stack.enter_context(Path(path).open("rb"))
             position = stream.tell if stream.seekable() else None
-            if ending := compression_of(path):
-                from smart_open.compression import compression_wrapper
+            if compression_of(path):
+                stream = stack.enter_context(with_codec(stream, "rb", path))
+        with reading(shown(path)):
+            yield Opened(stream, position)
 
-                stream = stack.enter_context(compression_wrapper(stream, "rb", ending))
-        yield Opened(stream, position)
+
+def with_codec(stream: Any, mode: str, path: str) -> Any:
+    """Compress or decompress as the path's ending says."""
+    from smart_open.compression import compression_wrapper
+
+    ending = compression_of(path)
+    try:
+        return compression_wrapper(stream, mode, ending)
+    except ImportError as error:
+        remedy = f"pip install 'smart_open[{ending[1:]}]'"
+        raise TextnnError(f"{path}: {ending} files need one more package: {remedy}") from error

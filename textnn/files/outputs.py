@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from textnn.errors import TextnnError
-from textnn.files.opening import explained
+from textnn.files.opening import explained, with_codec
 from textnn.files.paths import compression_of, is_url
 
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
@@ -24,8 +24,8 @@ def atomic(path: str) -> Iterator[BinaryIO]:
         with ExitStack() as stack:
             with explained(name, "write"):
                 stream = _open(path, stack)
-                if ending := compression_of(path):
-                    stream = stack.enter_context(_compressed(stream, ending))
+                if compression_of(path):
+                    stream = stack.enter_context(_compressed(stream, path))
             yield stream
             with explained(name, "write"):
                 stream.flush()
@@ -84,16 +84,24 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
         temporary.unlink(missing_ok=True)
 
 
-def _compressed(stream: Any, ending: str) -> Any:
-    if ending == ".gz":
+def _compressed(stream: Any, path: str) -> Any:
+    if compression_of(path) == ".gz":
         import gzip
 
         # smart_open would put the time and the temporary file's name into the header.
         packed: Any = gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0)
         return io.BufferedWriter(packed)
-    from smart_open.compression import compression_wrapper
+    return with_codec(stream, "wb", path)
 
-    return compression_wrapper(stream, "wb", ending)
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Before any work, refuse outputs that cannot be written, or name an input or each other."""
+    taken = [path for path in inputs if path]
+    written = [path for path in outputs if path and path != "-"]
+    for number, path in enumerate(written):
+        check_output(path, taken)
+        if any(Path(path).resolve() == Path(other).resolve() for other in written[:number]):
+            raise TextnnError(f"{path} is named for two outputs: give each its own file")
 
 
 def check_output(path: str, inputs: Iterable[str]) -> None:

@@ -1,5 +1,6 @@
 """What a path says about its file."""
 
+import re
 from pathlib import PurePath
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".lz4")
@@ -13,6 +14,17 @@ FORMATS = {
     ".parquet": "parquet",
     ".xlsx": "xlsx",
 }
+
+_CLUTTER = re.compile(
+    r"\..*|~\$.*|Thumbs\.db|[Dd]esktop\.ini|__MACOSX|Icon\r"  # file managers and editors
+    r"|_SUCCESS|_(common_|spark_)?metadata|_(committed|started)_.*|_temporary"  # Spark and Hadoop
+    r"|_delta_log|_change_data|_symlink_format_manifest|.*_\$folder\$"
+)
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file's or folder's own name marks it as hidden, a leftover or a job's marker."""
+    return bool(_CLUTTER.fullmatch(name))
 
 
 def is_url(path: str) -> bool:

@@ -3,13 +3,14 @@
 import glob
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from textnn.errors import TextnnError
 from textnn.files.opening import explained
-from textnn.files.paths import is_url
+from textnn.files.paths import is_clutter, is_url
 from textnn.files.reading.folders import files_under
 from textnn.files.urls import S3, s3_client
 
@@ -60,6 +61,18 @@ def remove(path: str) -> None:
             Path(path).unlink(missing_ok=True)
 
 
+def expanded(names: Iterable[str]) -> list[str]:
+    """Replace patterns and S3 folders by their files. The reader takes all other names."""
+    return [file for name in names for file in (find(name)[1] if _is_pattern(name) else [name])]
+
+
+def _is_pattern(name: str) -> bool:
+    if name.startswith(S3):
+        return bool(_WILDCARD.search(name)) or name.endswith("/")
+    # Unlike Path.exists, this takes a text that is too long to be a name.
+    return bool(_WILDCARD.search(name)) and not is_url(name) and not os.path.lexists(name)
+
+
 def find(name: str) -> tuple[str, list[str]]:
     """The fixed folder that a file, folder or pattern starts from, and the files it stands for."""
     wildcard = _WILDCARD.search(name)
@@ -76,13 +89,20 @@ def find(name: str) -> tuple[str, list[str]]:
 
 
 def matching(folder: str, pattern: str) -> list[str]:
-    """The files that match, or lie in a folder that does, less hidden ones. `folder` ends in /."""
+    """The files that match, or lie in a folder that does, less clutter. `folder` ends in /."""
     with explained(folder + pattern, "list"):
         if is_url(folder):
             return _matching_objects(folder, pattern)
         names = glob.glob(pattern, root_dir=folder or None, recursive=True)  # noqa: PTH207
-        found = (Path(folder, name) for name in names)
+        found = (Path(folder, name) for name in names if not _in_clutter(name, pattern))
         return sorted({str(f) for p in found for f in (files_under(p) if p.is_dir() else [p])})
+
+
+def _in_clutter(path: str, pattern: str) -> bool:
+    """Whether the path leads through clutter that the pattern does not spell out."""
+    spelled = [p for p in pattern.split("/") if p.startswith(".") or not _WILDCARD.search(p)]
+    clutter = filter(is_clutter, path.split("/"))
+    return any(not any(fnmatchcase(name, p) for p in spelled) for name in clutter)
 
 
 def _matching_objects(folder: str, pattern: str) -> list[str]:
@@ -90,7 +110,9 @@ def _matching_objects(folder: str, pattern: str) -> list[str]:
     start = prefix + _WILDCARD.split(pattern)[0]
     pages = s3_client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=start)
     names = (item["Key"][len(prefix) :] for page in pages for item in page.get("Contents", ()))
-    shown = (name for name in names if "/." not in f"/{name}" and name[-1:] not in ("", "/"))
+    shown = (
+        name for name in names if name[-1:] not in ("", "/") and not _in_clutter(name, pattern)
+    )
     wanted = pattern.rstrip("/").split("/")
     return [folder + name for name in shown if _starts_like(name.split("/"), wanted)]
 

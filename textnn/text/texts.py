@@ -10,6 +10,7 @@ import numpy as np
 
 from textnn.compiled import Bytes, Longs
 from textnn.errors import TextnnError
+from textnn.files.scratch import scratch_space
 
 CHUNK_BYTES = 1 << 18  # a chunk's working arrays stay in the processor's cache
 _ROW_BYTES = 32  # what a row costs beyond its text, so that empty rows fill a chunk too
@@ -88,10 +89,11 @@ class TextSpool:
     def add(self, strings: Sequence[str]) -> None:
         texts = Texts.of(strings)
         self._ends.append(texts.ends + self._file.tell())
-        self._file.write(texts.data.data)
+        with scratch_space():
+            self._file.write(texts.data.data)
 
     def finish(self) -> Texts:
-        with self._file as file:
+        with scratch_space(), self._file as file:
             size = file.tell()
             file.seek(0)
             on_disk = size > _SPOOL_BYTES

@@ -6,11 +6,9 @@ blocks of fixed-width word codes, already subsampled: every worker then reads ex
 """
 
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -18,6 +16,7 @@ import numpy as np
 from textnn import __version__
 from textnn.compiled import Bytes
 from textnn.errors import TextnnError
+from textnn.files.scratch import scratch_file, scratch_folder, scratch_space
 from textnn.options import EmbedOptions
 from textnn.progress import SILENT, Progress
 from textnn.text import tokens
@@ -38,7 +37,7 @@ def embed(
     batches: Iterable[list[str]], options: EmbedOptions, progress: Progress = SILENT
 ) -> WordVectors:
     """Learn word vectors from batches of texts, which are read once."""
-    with tempfile.TemporaryFile() as spool:
+    with scratch_file() as spool:
         tally = Tally(options.max_words)
         total = _spool_keys(batches, tally, spool)
         options = _adapted(options, total)
@@ -107,11 +106,12 @@ def _train(spool: IO[bytes], tally: Tally, options: Any, progress: Progress) -> 
     least = max(2_000_000, 50 * len(names))
     segments = _segments(_sampled(spool, tally, codes, options), least, options.threads)
     with (
-        tempfile.TemporaryDirectory(prefix="textnn-") as folder,
+        scratch_folder() as folder,
+        scratch_space(),
         progress.bar("word2vec", total, " words") as advance,
         _without_false_alarms(),
     ):
-        path, done = Path(folder, "segment"), 0
+        path, done = folder / "segment", 0
         for blocks, covered in ahead(segments, 1):
             path.write_bytes(blocks.data)
             rate = options.rate * max(1 - done / total, 1e-3)

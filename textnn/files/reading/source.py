@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from textnn.errors import TextnnError
-from textnn.files.opening import explained, open_input, shown
+from textnn.files.opening import open_input, reading, shown
 from textnn.files.paths import compression_of
 from textnn.files.reading.options import ReadOptions
+from textnn.files.scratch import scratch_file
 
 BATCH_SIZE = 256 * 1024
 RECORD_LIMIT = 32_000_000  # characters
@@ -37,7 +38,7 @@ class Source:
     def chunks(self) -> Iterator[bytes]:
         read = self.stream.read1 if self.live else self.stream.read
         while True:
-            with explained(self.name):
+            with reading(self.name):
                 chunk = read(BATCH_SIZE)
             if not chunk:
                 return
@@ -50,9 +51,7 @@ class Source:
         if self.stream.seekable() and not compression_of(self.name):
             yield self.stream
             return
-        from tempfile import TemporaryFile
-
-        with TemporaryFile() as copy:
+        with scratch_file() as copy:
             copy.writelines(self.chunks())
             copy.seek(0)
             yield copy

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -11,6 +10,7 @@ import pyarrow.parquet
 from textnn.errors import TextnnError
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text
+from textnn.files.scratch import scratch_file
 from textnn.files.writing.tables import Added, Sink
 
 _GROUP_BYTES = 16 * 1024 * 1024
@@ -18,7 +18,7 @@ _GROUP_BYTES = 16 * 1024 * 1024
 
 @contextmanager
 def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
-    with TemporaryFile() as spool:
+    with scratch_file() as spool:
         sizes: list[int] = []
         schema = pa.schema([])
         ours: list[str] = []

@@ -1,6 +1,6 @@
 """Tables out: the input's columns and values, then ours."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, BinaryIO
@@ -13,6 +13,7 @@ from textnn.files.reading.cells import as_text
 TABLE_FORMATS = ("tsv", "csv", "jsonl", "parquet", "xlsx")
 
 Added = dict[str, list[Any]]
+Choices = Mapping[str, Sequence[str]]  # for some columns, the values of a drop-down
 Sink = Callable[[Batch, Added], None]
 
 # Each module's `open_sink(stream, format)` is a context manager that gives a Sink.
@@ -52,19 +53,26 @@ class TableWriter:
 
 
 @contextmanager
-def open_table(stream: BinaryIO, format: str) -> Iterator[TableWriter]:
+def open_table(
+    stream: BinaryIO, format: str, choices: Choices | None = None
+) -> Iterator[TableWriter]:
     module = import_module(f"textnn.files.writing.{_MODULES[format]}")
-    with module.open_sink(stream, format) as sink:
+    extras = {"choices": choices} if format == "xlsx" else {}
+    with module.open_sink(stream, format, **extras) as sink:
         yield TableWriter(sink, adds_columns=format not in ("text", "fasttext"))
 
 
 def write_rows(
-    stream: BinaryIO, format: str, columns: list[str], rows: Iterable[Sequence[Any]]
+    stream: BinaryIO,
+    format: str,
+    columns: list[str],
+    rows: Iterable[Sequence[Any]],
+    choices: Choices | None = None,
 ) -> None:
-    """Write a small table of our own."""
+    """Write a small table of our own. Only xlsx shows `choices`."""
     rows = list(rows)
     added = {name: [row[at] for row in rows] for at, name in enumerate(columns)}
-    with open_table(stream, format) as table:
+    with open_table(stream, format, choices) as table:
         table.write(Batch("", range(len(rows)), rows=[()] * len(rows)), added)
 
 

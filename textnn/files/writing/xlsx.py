@@ -1,34 +1,35 @@
 """An xlsx workbook of one sheet, in which every text is a text cell and never a formula."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import date, datetime, time
-from pathlib import Path
 from shutil import copyfileobj
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
+from xlsxwriter.utility import xl_range_abs
 
 from textnn.errors import TextnnError
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text
-from textnn.files.writing.tables import Added, Layout, Sink
+from textnn.files.scratch import scratch_folder, scratch_space
+from textnn.files.writing.tables import Added, Choices, Layout, Sink
 
 _DATES = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
 _LIMITS = "1,048,576 rows, 16,384 columns and 32,767 characters a cell"
 
 
 @contextmanager
-def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "table.xlsx")
+def open_sink(stream: BinaryIO, format: str, choices: Choices | None) -> Iterator[Sink]:
+    with scratch_folder() as folder:
+        path = folder / "table.xlsx"
         book = Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         book.set_properties({"created": datetime(2000, 1, 1)})  # the same table, the same bytes
         styles = {kind: book.add_format({"num_format": shown}) for kind, shown in _DATES.items()}
         sheet, layout, written = book.add_worksheet(), Layout(), 0
 
+        @scratch_space()
         def write(batch: Batch, added: Added) -> None:
             nonlocal written
             for row in zip(*layout.columns(batch, added), strict=True):
@@ -41,13 +42,42 @@ def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
 
         try:
             yield write
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from None  # the OSError, which `atomic` explains
+            with scratch_space():
+                if choices and layout.names:
+                    lists = {layout.names.index(name): values for name, values in choices.items()}
+                    _add_drop_downs(book, sheet, written, lists)
+                _close(book)
         finally:
-            sheet.row_data_fh.close()
+            for part in book.worksheets():
+                with suppress(OSError):  # the failure has been met already
+                    part.row_data_fh.close()
         with path.open("rb") as finished:
             copyfileobj(finished, stream)
+
+
+def _close(book: Any) -> None:
+    try:
+        book.close()
+    except FileCreateError as error:
+        raise error.args[0] from None  # the OSError
+
+
+def _add_drop_downs(book: Any, sheet: Any, rows: int, lists: dict[int, Sequence[str]]) -> None:
+    """The values go on a hidden sheet: a list in the rule holds 255 characters, and no comma."""
+    hidden = book.add_worksheet("choices")
+    hidden.hide()
+    as_typed = book.add_format({"num_format": "@"})  # or choosing 007 would enter 7
+    top = 0
+    for column, values in lists.items():
+        if not values or rows < 2:
+            continue
+        for row, value in enumerate(values, top):
+            _put(hidden, row, 0, value, {})
+        source = f"=choices!{xl_range_abs(top, 0, top + len(values) - 1, 0)}"
+        rule = {"validate": "list", "source": source, "show_error": False}  # new values are fine
+        sheet.data_validation(1, column, rows - 1, column, rule)
+        sheet.set_column(column, column, 20, as_typed)
+        top += len(values)
 
 
 def _put(sheet: Any, row: int, column: int, value: Any, styles: dict[type, Any]) -> int:
