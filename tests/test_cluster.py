@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 from conftest import COMMAND, sample
-from distributed import Client
+from distributed import Client, LocalCluster
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -105,6 +105,33 @@ def test_a_killed_worker_loses_and_doubles_no_row(cli, model_path, start, dask, 
     lines = gzip.decompress(b"".join(outputs("out").values())).splitlines()
     assert [json.loads(line)["id"] for line in lines] == list(range(12 * 4000))
     assert "12 skipped" in cli(*predict, "out/").stderr
+
+
+DEADLY = """
+import os
+from textnn.prediction import cluster
+
+def predict_shard(job, folder, shard, real=cluster.predict_shard):
+    return os._exit(1) if shard.name.startswith("00") else real(job, folder, shard)
+
+cluster.predict_shard = predict_shard
+"""
+
+
+def test_a_shard_that_kills_its_worker_fails_alone(cli, model_path):
+    write_shards(2, 5)
+    with LocalCluster(
+        n_workers=1,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "allowed_failures": 0},
+        preload=[DEADLY],
+    ) as cluster:
+        options = "-m", model_path, "-o", "out/", "--cluster", cluster.scheduler_address
+        said = cli("predict", "in", *options, status=1).stderr
+    assert "00.jsonl.gz: its worker died" in said
+    assert list(outputs("out")) == ["01.jsonl.gz"]
 
 
 def test_a_local_cluster_stays_on_loopback_and_reports_a_bad_shard(cli, model_path, start):

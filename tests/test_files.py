@@ -33,12 +33,13 @@ def test_a_damaged_input_gets_one_message(tmp_path, ending, damage):
     assert caught.value.__cause__
 
 
-def test_a_missing_codec_is_named(tmp_path, monkeypatch):
+def test_a_missing_codec_is_named(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "backports", None)
     (tmp_path / "x.zst").touch()
     message = r"x.zst: .*pip install 'smart_open\[zst\]'"
     with pytest.raises(TextnnError, match=message), open_input(tmp_path / "x.zst"):
         pass
+    assert "smart_open[zst]" in cli("train", "unread.tsv", "-o", "m.zst", status=1).stderr
 
 
 def test_patterns_pass_over_job_markers(tmp_path, monkeypatch):

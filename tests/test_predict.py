@@ -123,7 +123,7 @@ def test_a_live_pipe_is_answered_line_by_line_and_ctrl_c_ends_it(model_path):
             assert select.select([process.stdout], [], [], 60)[0]
             assert process.stdout.readline().startswith(label)
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 1
+        assert process.wait(60) == 130
         assert b"Traceback" not in process.stderr.read()
 
 

@@ -150,16 +150,51 @@ def test_a_rerun_does_only_what_changed(predict, model_path, multilabel_path):
     assert redone("-m", multilabel_path) == 2
 
 
-def test_a_bad_shard_fails_alone_and_loses_its_old_output(predict):
+def test_a_bad_shard_fails_alone_and_its_old_output_is_set_aside(predict):
     for name in "abc":
         put(f"in/{name}.jsonl", jsonl(BILL))
     predict("in", "-o", "out/")
+    old = Path("out/a.jsonl").read_text()
     put("in/a.jsonl", jsonl(BILL) + "{broken\n")
     put("in/b.jsonl", jsonl(BILL, PARCEL))
     assert "a.jsonl, line 2" in predict("in", "-o", "out/", "-q", status=1).stderr
-    assert listing()[1:] == ["b.jsonl", "c.jsonl"]
+    assert listing() == [".a.jsonl.1.stale", ".manifest.json", "b.jsonl", "c.jsonl"]
+    assert Path("out/.a.jsonl.1.stale").read_text() == old
     states = [(shard["status"], shard["counts"].get("records")) for shard in manifest().values()]
     assert states == [("failed", None), ("done", 2), ("done", 1)]
+
+
+def test_a_mistyped_rerun_leaves_the_outputs_and_they_still_count(predict):
+    put("in/a.jsonl", jsonl(BILL))
+    predict("in", "-o", "out/")
+    old = Path("out/a.jsonl").read_text()
+    for _ in range(2):
+        said = predict("in", "-o", "out/", "--text-column", "txet", status=1).stderr
+        assert "stays as it was" in said
+        assert Path("out/a.jsonl").read_text() == old
+    assert "1 skipped" in predict("in", "-o", "out/").stderr
+    assert manifest()["a.jsonl"]["status"] == "done"
+
+
+def test_another_models_files_are_set_aside_and_never_replaced(predict, multilabel_path):
+    put("in/a.jsonl", "{broken\n" + jsonl(BILL))
+    job = "in", "-o", "out/"
+    for _ in range(2):
+        predict(*job, "--rejects", "bad")
+        predict(*job, status=1)  # the same model: nothing moves yet
+        assert "is now" in predict(*job, "-m", multilabel_path, status=1).stderr
+    assert listing() == [".a.jsonl.1.stale", ".a.jsonl.2.stale", ".manifest.json"]
+    assert listing("bad") == [f".a.jsonl.rejects.jsonl.{number}.stale" for number in (1, 2)]
+
+
+def test_a_failed_shard_leaves_files_that_it_did_not_write(predict):
+    put("in/a.jsonl", jsonl(BILL))
+    for name in ("out/a.jsonl", "bad/a.jsonl.rejects.jsonl"):
+        put(name, "mine")
+    predict("in", "-o", "out/", "--rejects", "bad", "--text-column", "txet", status=1)
+    assert (
+        Path("out/a.jsonl").read_text() == Path("bad/a.jsonl.rejects.jsonl").read_text() == "mine"
+    )
 
 
 def test_each_shard_has_its_own_rejects(predict):
@@ -257,6 +292,8 @@ def test_s3(predict, s3):
     upload("in/empty.jsonl.gz", "")
     upload("in/x.jsonl.gz", jsonl(PARCEL))
     upload("in/z.txt.gz", BILL)
+    upload("in/_SUCCESS", "")
+    upload("in/_temporary/0/x.jsonl.gz", jsonl(BILL))
     job = "s3://texts/in/**/*.jsonl.gz", "-o", "s3://texts/out/"
     predict(*job)
     assert outputs() == [".manifest.json", "a/x.jsonl.gz", "empty.jsonl.gz", "x.jsonl.gz"]
@@ -268,6 +305,19 @@ def test_s3(predict, s3):
 
     upload("in/x.jsonl.gz", jsonl(*[PARCEL] * 20_000) + "{broken\n")
     assert "0 done, 2 skipped, 1 failed" in predict(*job, status=1).stderr
-    assert outputs() == [".manifest.json", "a/x.jsonl.gz", "empty.jsonl.gz"]
+    assert outputs() == [".manifest.json", ".x.jsonl.gz.1.stale", "a/x.jsonl.gz", "empty.jsonl.gz"]
     assert "no file matches" in predict("s3://texts/in/*.csv", status=1).stderr
     assert "NoSuchBucket" in predict("s3://absent/*.csv", "-o", "out/", status=1).stderr
+
+
+def test_a_url_that_cannot_be_written_is_refused_before_the_work(cli, s3):
+    def refusal(output):
+        return cli("train", "unread.tsv", "-o", output, status=1).stderr
+
+    s3.create_bucket(Bucket="models")
+    assert "NoSuchBucket" in refusal("s3://absent/m.textnn")
+    assert "it is a folder" in refusal("s3://models/m/")
+    assert "cannot write s4://models/m" in refusal("s4://models/m")
+    assert "unread.tsv" in refusal("s3://models/m.textnn")
+    assert "Uploads" not in s3.list_multipart_uploads(Bucket="models")
+    assert "Contents" not in s3.list_objects_v2(Bucket="models")

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from textnn.errors import TextnnError
-from textnn.files.outputs import atomic, check_output
+from textnn.files.outputs import ReaderGone, atomic, check_output
 from textnn.files.reading import Reader, ReadOptions
 from textnn.files.writing import TABLE_FORMATS, open_table, table_format, write_rows
 
@@ -41,10 +41,13 @@ def save(name, content):
 
 
 @pytest.mark.parametrize("name", ["out", "out.gz"])
-@pytest.mark.parametrize("failure", [KeyboardInterrupt, BrokenPipeError, TextnnError])
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, BrokenPipeError, ReaderGone, TextnnError])
 def test_a_failure_leaves_only_the_old_file(name, failure):
     save(name, "old")
-    with pytest.raises(failure), atomic(name) as stream:
+    with (
+        pytest.raises(failure if failure is KeyboardInterrupt else TextnnError),
+        atomic(name) as stream,
+    ):
         stream.write(b"new")
         raise failure
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [(name, "old")]

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 
@@ -13,17 +13,18 @@ class Progress:
     quiet: bool = False
 
     def say(self, message: str) -> None:
-        if self.quiet:
+        if self.quiet or sys.stderr is None:
             return
-        if sys.stderr.isatty() and (bars := sys.modules.get("tqdm")):
-            bars.tqdm.write(message, sys.stderr)  # moves any bar out of the way
-        else:
-            print(message, file=sys.stderr, flush=True)
+        with suppress(OSError, ValueError):  # a message that nobody can read is no reason to stop
+            if _on_terminal() and (bars := sys.modules.get("tqdm")):
+                bars.tqdm.write(message, sys.stderr)  # moves any bar out of the way
+            else:
+                print(message, file=sys.stderr, flush=True)
 
     @contextmanager
     def bar(self, title: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
         """Show rate and time left on a terminal; the function yielded adds to the count."""
-        if self.quiet or not sys.stderr.isatty():
+        if self.quiet or not _on_terminal():
             yield lambda _: None
             return
         from tqdm import tqdm
@@ -33,6 +34,13 @@ class Progress:
 
 
 SILENT = Progress(quiet=True)
+
+
+def _on_terminal() -> bool:
+    try:
+        return sys.stderr.isatty()
+    except (AttributeError, ValueError):  # there is none, or it is closed
+        return False
 
 
 def counted(number: int, noun: str) -> str:

@@ -5,14 +5,17 @@ import gc
 import os
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
 import click
 
 from textnn import __version__
+from textnn.cli.process import Stop, guard_streams
 from textnn.errors import TextnnError
+from textnn.files.outputs import ReaderGone
 
 COMMANDS = (
     "embed",
@@ -26,6 +29,7 @@ COMMANDS = (
     "vectorize",
     "info",
 )
+_STREAMING = ("predict", "explain", "vectorize")  # these stop when their output's reader does
 
 
 class _Commands(click.Group):
@@ -37,20 +41,36 @@ class _Commands(click.Group):
             return None
         return getattr(import_module(f"textnn.cli.{cmd_name}"), cmd_name)
 
+    def make_context(self, *args: Any, **settings: Any) -> click.Context:
+        with _worded():  # --help and --version print here
+            return super().make_context(*args, **settings)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _worded():
             result = super().invoke(ctx)
             sys.stdout.flush()
-        except BrokenPipeError:  # the reader has all it wants, as in `| head`
-            return None
-        except TextnnError as error:
-            raise click.ClickException(str(error)) from error
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(f"{place}{error.strerror or error}") from error
-        except MemoryError as error:
-            raise click.ClickException("out of memory: use less data or a smaller model") from error
         return result
+
+
+@contextmanager
+def _worded() -> Iterator[None]:
+    """Turn each foreseen ending into a status, and at most one message."""
+    try:
+        yield
+    except ReaderGone:  # it has all it wants, as in `| head`
+        raise click.exceptions.Exit(0) from None
+    except KeyboardInterrupt:
+        click.echo("\nAborted!", err=True)
+        raise click.exceptions.Exit(128 + signal.SIGINT) from None
+    except TextnnError as error:
+        raise click.ClickException(str(error)) from error
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise click.ClickException(f"{place}{error.strerror or error}") from error
+    except EOFError as error:  # click would take it for the user's Ctrl-D
+        raise click.ClickException(f"a file ends too soon: {error}") from error
+    except MemoryError as error:
+        raise click.ClickException("out of memory: use less data or a smaller model") from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -76,14 +96,21 @@ def run() -> None:
         os.environ.setdefault(f"TF_NUM_{kind}_THREADS", "1")
     sys.setswitchinterval(2e-4)  # threads between kernels need the GIL only briefly
     gc.set_threshold(1_000_000)  # collections would take a quarter of the import time
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
+    guard_streams(streams_results=any(name in _STREAMING for name in sys.argv[1:2]))
+    stop, status = Stop(), 1
     try:
         main(prog_name="textnn")
     except SystemExit as ending:
+        status = int(ending.code or 0)
+    except Exception:
+        if not stop.status:  # else it is what some library made of the interruption
+            sys.excepthook(*sys.exc_info())
+    finally:
         # Tearing the interpreter down takes longer than a prediction, and would wait for a
         # thread that is reading a live pipe.
-        atexit._run_exitfuncs()
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(OSError):
-                stream.flush()
-        os._exit(int(ending.code or 0))
+        with suppress(BaseException):
+            atexit._run_exitfuncs()
+            sys.stderr.flush()
+            if not stop.status:  # else it could wait for a reader that has stalled
+                sys.stdout.flush()
+        os._exit(stop.status or status)

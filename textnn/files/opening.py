@@ -26,7 +26,7 @@ def explained(name: str, verb: str = "read", if_damaged: str = "") -> Iterator[N
     """Name the file in a library's failure. Codecs and object stores share no error class."""
     try:
         yield
-    except (TextnnError, BrokenPipeError, MemoryError):
+    except (TextnnError, MemoryError):
         raise
     except Exception as error:
         cause = getattr(error, "strerror", None)

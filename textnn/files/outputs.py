@@ -11,8 +11,14 @@ from typing import Any, BinaryIO
 from textnn.errors import TextnnError
 from textnn.files.opening import explained, with_codec
 from textnn.files.paths import compression_of, is_url
+from textnn.files.urls import check_writable, open_url
 
-_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
+_STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+_DESCRIPTORS = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/")
+
+
+class ReaderGone(BaseException):
+    """Nobody reads standard output any more. Like an interruption, it is no fault to report."""
 
 
 @contextmanager
@@ -30,18 +36,18 @@ def atomic(path: str) -> Iterator[BinaryIO]:
             with explained(name, "write"):
                 stream.flush()
                 stack.close()
-    except BrokenPipeError:
-        raise
+    except ReaderGone:
+        if path in _STANDARD_OUTPUT:
+            raise
+        raise TextnnError(f"standard output was closed early, so {path} was not written") from None
     except OSError as error:
         raise TextnnError(f"cannot write {name}: {error.strerror or error}") from error
 
 
 def _open(path: str, stack: ExitStack) -> Any:
-    if path == "-":
+    if path in _STANDARD_OUTPUT:
         return sys.stdout.buffer
     if is_url(path):
-        from textnn.files.urls import open_url
-
         return stack.enter_context(open_url(path, "wb"))
     if _is_stream(path):
         return stack.enter_context(Path(path).open("ab"))
@@ -97,18 +103,26 @@ def _compressed(stream: Any, path: str) -> Any:
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
     """Before any work, refuse outputs that cannot be written, or name an input or each other."""
     taken = [path for path in inputs if path]
-    written = [path for path in outputs if path and path != "-"]
+    written = [path for path in outputs if path]
     for number, path in enumerate(written):
         check_output(path, taken)
-        if any(Path(path).resolve() == Path(other).resolve() for other in written[:number]):
+        if path != "-" and any(
+            Path(path).resolve() == Path(other).resolve() for other in written[:number]
+        ):
             raise TextnnError(f"{path} is named for two outputs: give each its own file")
 
 
 def check_output(path: str, inputs: Iterable[str]) -> None:
     """Refuse, before any work is done, an output that cannot be written or that is an input."""
     path, inputs = os.fspath(path), list(map(os.fspath, inputs))
+    if path in _STANDARD_OUTPUT:
+        if sys.__stdout__ is None:
+            raise TextnnError("standard output is closed: name a file with -o")
+        return
     with explained(path, "write"):
-        if path == "-" or _is_stream(path):
+        if compression_of(path):
+            _compressed(io.BytesIO(), path).close()  # its package may be missing
+        if _is_stream(path):
             return
         target = Path(path).resolve()
         for name in inputs:
@@ -117,10 +131,11 @@ def check_output(path: str, inputs: Iterable[str]) -> None:
                     f"the output {path} would overwrite or join the input {name}. "
                     "Choose another path"
                 )
-        if is_url(path):
-            return
         if target.is_dir() or path.endswith(("/", os.sep)):
             raise TextnnError(f"cannot write {path}: it is a folder. Name a file")
+        if is_url(path):
+            check_writable(path)
+            return
         if not target.parent.is_dir():
             raise TextnnError(f"cannot write {path}: there is no folder {Path(path).parent}")
         if target.exists() and not os.access(target, os.W_OK):

@@ -1,4 +1,4 @@
-"""Finding, identifying and removing files, on disk or in S3."""
+"""Finding, identifying, moving and removing files, on disk or in S3."""
 
 import glob
 import os
@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import count
 from pathlib import Path
 
 from textnn.errors import TextnnError
 from textnn.files.opening import explained
 from textnn.files.paths import is_clutter, is_url
 from textnn.files.reading.folders import files_under
-from textnn.files.urls import S3, s3_client
+from textnn.files.urls import S3, s3_client, s3_object
 
 REQUESTS = 8  # made at once, since each one to an object store is mostly waiting
 _WILDCARD = re.compile(r"[*?[]")
@@ -35,7 +36,7 @@ def stamp(path: str) -> str | None:
             return status and f"{status.st_size} {status.st_mtime_ns}"
         client = s3_client()
         try:
-            head = client.head_object(**_object(path))
+            head = client.head_object(**s3_object(path))
         except client.exceptions.ClientError as error:
             if error.response["Error"]["Code"] != "404":
                 raise
@@ -56,9 +57,23 @@ def identity(path: str) -> object:
 def remove(path: str) -> None:
     with explained(path, "remove"):
         if is_url(path):
-            s3_client().delete_object(**_object(path))
+            s3_client().delete_object(**s3_object(path))
         else:
             Path(path).unlink(missing_ok=True)
+
+
+def set_aside(path: str) -> str:
+    """Give a file a hidden name that no pattern for its kind matches, and return that."""
+    folder, _, name = path.rpartition("/")
+    places = (f"{folder}/.{name}.{number}.stale" for number in count(1))
+    place = next(place for place in places if not stamp(place))
+    with explained(path, "move"):
+        if is_url(path):
+            s3_client().copy(s3_object(path), **s3_object(place))
+            remove(path)
+        else:
+            Path(path).rename(place)
+    return place
 
 
 def expanded(names: Iterable[str]) -> list[str]:
@@ -106,7 +121,7 @@ def _in_clutter(path: str, pattern: str) -> bool:
 
 
 def _matching_objects(folder: str, pattern: str) -> list[str]:
-    bucket, prefix = _object(folder).values()
+    bucket, prefix = s3_object(folder).values()
     start = prefix + _WILDCARD.split(pattern)[0]
     pages = s3_client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=start)
     names = (item["Key"][len(prefix) :] for page in pages for item in page.get("Contents", ()))
@@ -123,8 +138,3 @@ def _starts_like(parts: list[str], pattern: list[str]) -> bool:
     if pattern[0] == "**":
         return _starts_like(parts, pattern[1:]) or _starts_like(parts[1:], pattern)
     return fnmatchcase(parts[0], pattern[0]) and _starts_like(parts[1:], pattern[1:])
-
-
-def _object(url: str) -> dict[str, str]:
-    bucket, _, key = url.removeprefix(S3).partition("/")
-    return {"Bucket": bucket, "Key": key}

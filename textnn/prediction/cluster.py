@@ -9,16 +9,22 @@ from uuid import uuid4
 
 from textnn.errors import TextnnError
 from textnn.files.opening import explained
-from textnn.prediction.jobs import Outcomes
 from textnn.prediction.manifest import Shard
-from textnn.prediction.shards import Job, predict_shard
+from textnn.prediction.shards import Job, Outcomes, predict_shard
 from textnn.threads import one_blas_thread
 
 try:
     import dask.config
-    from distributed import Client, LocalCluster, WorkerPlugin, get_worker
+    from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, get_worker
 except ImportError as error:
     raise TextnnError("--cluster needs Dask: pip install 'textnn[cluster]'") from error
+
+_DEADLY = "its worker died, also with no other shard. Give the workers more memory, or split it"
+# Ctrl-C and a hang-up reach local workers too. We close them, without their tracebacks.
+_DEAF = """import signal
+for number in signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT):
+    signal.signal(number, signal.SIG_IGN)
+"""
 
 
 @dataclass
@@ -44,25 +50,38 @@ def on_cluster(address: str, job: Job, folder: str, shards: list[Shard], workers
         stack.callback(_withdraw, client, carrier)
         with explained(f"the model on the workers of {address} (have they this textnn?)", "load"):
             client.register_plugin(_Carrier(job, folder), name=carrier)
-        futures = client.map(_predict_on_worker, shards, carrier=carrier, pure=False)
-        waiting = dict(zip(futures, shards, strict=True))
-        finished: SimpleQueue[Any] = SimpleQueue()
-        for future in futures:
-            future.add_done_callback(finished.put)
-        while waiting:
-            try:
-                future = finished.get(timeout=5)
-            except Empty:
-                _await_worker(client, address)
-                continue
-            if future.cancelled():
-                raise TextnnError(f"lost the cluster at {address}. Run again to do the rest")
-            try:
-                outcome = future.result()
-            except Exception as error:
-                outcome = error
-            future.release()  # or Dask would redo it, should its worker die later
-            yield waiting.pop(future), outcome
+        # Dask blames a death on every shard that the worker held, even those still queued.
+        suspects = []
+        for shard, outcome in _run(client, address, shards, carrier):
+            if isinstance(outcome, KilledWorker):
+                suspects.append(shard)
+            else:
+                yield shard, outcome
+        for suspect in suspects:
+            for shard, outcome in _run(client, address, [suspect], carrier):
+                yield shard, TextnnError(_DEADLY) if isinstance(outcome, KilledWorker) else outcome
+
+
+def _run(client: Any, address: str, shards: list[Shard], carrier: str) -> Outcomes:
+    futures = client.map(_predict_on_worker, shards, carrier=carrier, pure=False)
+    waiting = dict(zip(futures, shards, strict=True))
+    finished: SimpleQueue[Any] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    while waiting:
+        try:
+            future = finished.get(timeout=5)
+        except Empty:
+            _await_worker(client, address)
+            continue
+        if future.cancelled():
+            raise TextnnError(f"lost the cluster at {address}. Run again to do the rest")
+        try:
+            outcome = future.result()
+        except Exception as error:
+            outcome = error
+        future.release()  # or Dask would redo it, should its worker die later
+        yield waiting.pop(future), outcome
 
 
 def _connect(address: str, workers: int, stack: ExitStack) -> Any:
@@ -77,8 +96,7 @@ def _connect(address: str, workers: int, stack: ExitStack) -> Any:
                 # Without a dashboard the scheduler would still claim port 8787 for its health page.
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 silence_logs=logging.CRITICAL,
-                # Ctrl-C reaches the workers too. We close them, without their tracebacks.
-                preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
+                preload=[_DEAF],
             )
         )
     try:

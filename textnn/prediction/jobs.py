@@ -1,7 +1,8 @@
 """Prediction into a folder: do the shards that are not yet done, and keep the manifest."""
 
+import json
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
 from hashlib import sha256
@@ -14,11 +15,9 @@ from textnn.files.paths import is_url
 from textnn.model.file import dumps
 from textnn.prediction.manifest import RECEIPTS, Manifest, Shard, leave_receipt
 from textnn.prediction.mirror import check_collisions, mirrored, with_format
-from textnn.prediction.shards import Job, predict_shard
+from textnn.prediction.shards import Job, Outcomes, predict_shard
 from textnn.progress import Progress, counted
 from textnn.threads import in_order
-
-Outcomes = Generator[tuple[Shard, list[str] | BaseException], None, None]
 
 
 def predict_into(
@@ -35,21 +34,20 @@ def predict_into(
     manifest = Manifest(folder)
     shards = _planned(names, job, manifest)
     todo = _not_done(shards, manifest)
-    written = [f"{folder}/{s.output}" for s in todo] + [*filter(None, map(job.rejects, todo))]
+    written = [f"{folder}/{s.output}" for s in todo] + [s.rejects for s in todo if s.rejects]
     written = [path for path in [manifest.path, *written] if not is_url(path)]
     _make_folders(written)
-    manifest.shards |= {shard.output: shard for shard in todo}
     manifest.save()
     try:
         if not is_url(folder):
             Path(folder, RECEIPTS).mkdir(exist_ok=True)
         if cluster and todo:
-            from textnn.prediction.cluster import on_cluster
+            from textnn.prediction.cluster import on_cluster  # Dask is optional, and slow to load
 
             outcomes = on_cluster(cluster, job, folder, todo, threads)
         else:
             outcomes = _here(job, folder, todo, threads)
-        _follow(outcomes, job, folder, len(todo), progress)
+        _follow(outcomes, folder, len(todo), progress)
     finally:
         manifest.collect()
         manifest.save()
@@ -61,8 +59,8 @@ def _planned(names: Sequence[str], job: Job, manifest: Manifest) -> list[Shard]:
     model = sha256(dumps(job.model)).hexdigest()
     layout = asdict(job.layout)
     given = layout.pop("rule") | layout | asdict(job.reading)
-    given["text_column"] = list(job.reading.text_column) or None  # as JSON gives it back
-    options = {name: value for name, value in given.items() if value not in (None, "")}
+    given = json.loads(json.dumps(given))  # as the manifest gives them back
+    options = {name: value for name, value in given.items() if value not in (None, "", [])}
     inputs = mirrored(names, manifest, job.reading.rejects)
     stamps = in_order(stores.stamp, inputs, stores.REQUESTS)
     shards = [
@@ -74,13 +72,20 @@ def _planned(names: Sequence[str], job: Job, manifest: Manifest) -> list[Shard]:
 
 
 def _not_done(shards: list[Shard], manifest: Manifest) -> list[Shard]:
-    def is_done(shard: Shard) -> bool:
-        old = manifest.shards.get(shard.output, shard)
-        same = old.status == "done" and old.recipe == shard.recipe
-        return same and old.output_stamp == stores.stamp(f"{manifest.folder}/{shard.output}")
+    """Enter each shard in the manifest, as done or as pending, and return the pending ones."""
 
-    verdicts = in_order(is_done, shards, stores.REQUESTS)
-    return [shard for shard, done in zip(shards, verdicts, strict=True) if not done]
+    def entry(shard: Shard) -> Shard:
+        done = manifest.shards.get(shard.output, shard).last_done
+        if done is None:
+            return shard
+        output = f"{manifest.folder}/{shard.output}"
+        if done.recipe == shard.recipe and done.output_stamp == stores.stamp(output):
+            return done
+        return replace(shard, earlier=vars(done))
+
+    entries = list(in_order(entry, shards, stores.REQUESTS))
+    manifest.shards |= {shard.output: shard for shard in entries}
+    return [shard for shard in entries if shard.status != "done"]
 
 
 def _make_folders(files: list[str]) -> None:
@@ -99,12 +104,12 @@ def _here(job: Job, folder: str, shards: list[Shard], threads: int) -> Outcomes:
             yield shard, error
 
 
-def _follow(outcomes: Outcomes, job: Job, folder: str, total: int, progress: Progress) -> None:
+def _follow(outcomes: Outcomes, folder: str, total: int, progress: Progress) -> None:
     said = set()
     with closing(outcomes), progress.bar("predicting", total, "shard") as advance:
         for shard, outcome in outcomes:
             if isinstance(outcome, BaseException):
-                _fail(job, folder, shard, outcome)
+                _fail(folder, shard, outcome)
                 progress.say(f"Failed: {shard.input}")
             else:
                 for note in outcome:  # on the columns chosen: once for a thousand shards
@@ -114,15 +119,23 @@ def _follow(outcomes: Outcomes, job: Job, folder: str, total: int, progress: Pro
             advance(1)
 
 
-def _fail(job: Job, folder: str, shard: Shard, error: BaseException) -> None:
-    """Record the cause, and remove an earlier run's files, which would pass for this one's."""
+def _fail(folder: str, shard: Shard, error: BaseException) -> None:
+    """Record the cause, and what became of any file that has the output's name."""
     cause = str(error) if isinstance(error, TextnnError) else f"{type(error).__name__}: {error}"
     cause = cause if shard.input in cause else f"{shard.input}: {cause}"
-    for stale in filter(None, [f"{folder}/{shard.output}", job.rejects(shard)]):
-        try:
-            stores.remove(stale)
-        except TextnnError as refusal:
-            cause += f". Also, {refusal}"
+    output, done = f"{folder}/{shard.output}", shard.last_done
+    try:
+        if done and done.source != shard.source:  # its files would pass for this run's
+            ours = [output, done.rejects] if done.counts.get("rejected") else [output]
+            moved = [stores.set_aside(file) for file in ours if file and stores.stamp(file)]
+            shard = replace(shard, earlier=None)
+            if moved:
+                cause += f". The earlier output is now {' and '.join(moved)}"
+        elif stores.stamp(output):
+            origin = "an earlier run's" if done else "not in the manifest"
+            cause += f". {output} is {origin}, and stays as it was"
+    except TextnnError as refusal:
+        cause += f". Also, {refusal}"
     leave_receipt(folder, replace(shard, status="failed", error=cause))
 
 

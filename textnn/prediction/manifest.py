@@ -13,10 +13,9 @@ from typing import Any
 
 from textnn.errors import TextnnError
 from textnn.files import stores
-from textnn.files.opening import explained
+from textnn.files.opening import open_input
 from textnn.files.outputs import atomic
 from textnn.files.paths import is_url
-from textnn.files.urls import open_url
 from textnn.threads import in_order
 
 # Hidden, so that neither a pattern nor a dataset reader takes them for outputs.
@@ -37,10 +36,29 @@ class Shard:
     status: str = "pending"  # then done or failed
     counts: dict[str, int] = field(default_factory=dict)
     error: str | None = None
+    earlier: dict[str, Any] | None = None  # until done: the entry of the output that is in place
+
+    @property
+    def source(self) -> tuple:
+        """What an output is about. With other options it is different, but not out of date."""
+        return self.input, self.input_stamp, self.model
 
     @property
     def recipe(self) -> tuple:
-        return self.input, self.input_stamp, self.model, self.options
+        return self.source, self.options
+
+    @property
+    def rejects(self) -> str | None:
+        """Where its bad records go."""
+        folder = self.options.get("rejects")
+        return folder and f"{folder}/{self.output}.rejects.jsonl"
+
+    @property
+    def last_done(self) -> "Shard | None":
+        """The entry of the run that wrote the output, if any did."""
+        if self.status == "done":
+            return self
+        return Shard(**self.earlier) if self.earlier else None
 
 
 def leave_receipt(folder: str, shard: Shard) -> None:
@@ -77,7 +95,7 @@ def _write(path: str, *entries: dict[str, Any]) -> None:
 
 
 def _read(path: str) -> list[Shard]:
-    with explained(path), open_url(path, "rb") if is_url(path) else Path(path).open("rb") as stream:
+    with open_input(path) as (stream, _):
         try:
             return [Shard(**entry) for entry in json.load(stream)["shards"]]
         except (ValueError, KeyError, TypeError) as error:

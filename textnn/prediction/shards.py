@@ -1,6 +1,6 @@
 """The work on one shard, which is the same in this process and on a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
@@ -13,6 +13,9 @@ from textnn.model.model import Model
 from textnn.prediction.manifest import Shard, leave_receipt
 from textnn.prediction.streams import Layout, write_predictions
 
+# Each shard as it ends, with the reader's notes or with what went wrong.
+Outcomes = Generator[tuple[Shard, list[str] | BaseException], None, None]
+
 
 @dataclass(frozen=True)
 class Job:
@@ -22,14 +25,11 @@ class Job:
     layout: Layout
     reading: ReadOptions
 
-    def rejects(self, shard: Shard) -> str | None:
-        return self.reading.rejects and f"{self.reading.rejects}/{shard.output}.rejects.jsonl"
-
 
 def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list[str]:
     """Write a shard's output and receipt, and return the reader's notes. Safe to repeat."""
     notes: list[str] = []
-    output, rejects = f"{folder}/{shard.output}", job.rejects(shard)
+    output, rejects = f"{folder}/{shard.output}", shard.rejects
     reader = Reader(replace(job.reading, rejects=rejects), notes.append)
     with reader, atomic(output) as stream:
         batches = reader.texts([shard.input], tuple(job.model.about["text_columns"]))
@@ -39,7 +39,7 @@ def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list
         stores.remove(rejects)
     counts["rejected"] = reader.rejected
     done = replace(shard, status="done", counts=counts, output_stamp=stores.stamp(output))
-    leave_receipt(folder, done)
+    leave_receipt(folder, replace(done, earlier=None))
     return notes
 
 

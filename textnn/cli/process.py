@@ -1,0 +1,99 @@
+"""The command's own process: what a lost stream or a signal does to a run."""
+
+import errno
+import io
+import os
+import signal
+import sys
+from time import monotonic
+from typing import Any
+
+from textnn.files.outputs import ReaderGone
+
+_ECHO_SECONDS = 1.0  # a closing terminal, or `timeout`, sends its signal twice
+
+
+class _Outlet(io.RawIOBase):
+    """A standard stream that drops what it cannot deliver, unless `lost` objects."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream  # which would close its file if let go
+        self._raw = getattr(stream.buffer, "raw", stream.buffer)
+        self._failed = False
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._raw.fileno()
+
+    def isatty(self) -> bool:
+        return self._raw.isatty()
+
+    def write(self, data: Any) -> int:
+        if not self._failed:
+            try:
+                return self._raw.write(data)
+            except OSError as error:
+                self._failed = True
+                self.lost(error)
+        return len(data)
+
+    def lost(self, error: OSError) -> None:
+        """Only messages are lost."""
+
+    def as_text(self) -> io.TextIOWrapper:
+        old = self._stream
+        by_line = old.line_buffering or old.write_through
+        return io.TextIOWrapper(io.BufferedWriter(self), old.encoding, old.errors, None, by_line)
+
+
+class _Summary(_Outlet):
+    """Standard output for a command that goes on to its files and gates if nobody listens."""
+
+    def lost(self, error: OSError) -> None:
+        if error.errno not in (errno.EPIPE, errno.EBADF):
+            raise OSError(error.errno, error.strerror, "standard output")
+
+
+class _Results(_Outlet):
+    """Standard output for a command that answers for as long as there is input."""
+
+    def lost(self, error: OSError) -> None:
+        if error.errno == errno.EPIPE:
+            raise ReaderGone
+        raise OSError(error.errno, error.strerror, "standard output")
+
+
+def guard_streams(streams_results: bool) -> None:
+    # A closed descriptor would go to the next file opened, and libraries would print into that.
+    # These stand-ins are opened the wrong way round, so that using them fails as before.
+    for descriptor, stream in enumerate((sys.stdin, sys.stdout, sys.stderr)):
+        if stream is None:
+            os.dup2(os.open(os.devnull, os.O_RDONLY if descriptor else os.O_WRONLY), descriptor)
+            os.set_inheritable(descriptor, True)
+    results = _Results if streams_results else _Summary
+    sys.stdout = results(sys.stdout or _text_stream(1)).as_text()
+    sys.stderr = _Outlet(sys.stderr or _text_stream(2)).as_text()
+
+
+def _text_stream(descriptor: int) -> Any:
+    return os.fdopen(descriptor, "w", errors="backslashreplace", closefd=False)
+
+
+class Stop:
+    """Makes each request to stop unwind the run as Ctrl-C does, so that it cleans up."""
+
+    def __init__(self) -> None:
+        self.status = 0  # once a signal has come, what a shell would report for it
+        self._deaf_until = 0.0
+        for number in signal.Signals:
+            # nohup, and a shell for its background jobs, ask for some to be ignored.
+            heeded = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
+            if heeded and signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._interrupt)
+
+    def _interrupt(self, number: int, _frame: Any) -> None:
+        if monotonic() >= self._deaf_until:
+            self.status, self._deaf_until = 128 + number, monotonic() + _ECHO_SECONDS
+            raise KeyboardInterrupt
