@@ -244,7 +244,7 @@ def test_a_folder_per_label(tmp_path, save):
         ("a.tsv", b"\x89PNG\r\n\x1a\n\0\0", "binary"),
         ("a.tsv", TSV.encode("utf-16-le"), "binary.*--encoding"),
         ("a.tsv.gz", gzip.compress(TSV.encode(), mtime=0)[:-9], r"cannot read .*a\.tsv\.gz"),
-        ("a.txt", "\n".join(TEXTS), "one column"),
+        ("a.txt", "\n".join(TEXTS), "no labels were found"),
         ("a.csv", "label,text\na,b\nc,d,e\n", "line 3: 3 cells"),
         ("a.csv", 'label,text\na,"b\nc,d\n', "line 2: not valid CSV"),
         ("a.csv", 'label,text\n"a\nb",c\n', "line 2: the label holds"),

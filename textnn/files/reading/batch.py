@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Any
 
+from textnn.files.reading.nested import follow
+
 
 class View(Sequence[Any]):
     """Rows that are built only when asked for: most runs never look at them."""
@@ -53,9 +55,15 @@ class Batch:
     objects: Sequence[dict[str, Any]] = ()  # for JSON
     arrow: Any = None  # the RecordBatch, for Parquet
     class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
+    partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
 
     def column(self, name: str) -> list[Any]:
-        """One column's values, with None where a record lacks it."""
+        """The values of one column or dotted path, with None where a record lacks it."""
+        if name not in self.columns:
+            for root in self.columns:
+                if name.startswith(f"{root}."):
+                    return [follow(cell, name[len(root) + 1 :]) for cell in self.column(root)]
+            return [self.partition.get(name)] * len(self.lines)
         if self.objects:
             return [record.get(name) for record in self.objects]
         if self.arrow is not None:

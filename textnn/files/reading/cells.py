@@ -23,7 +23,7 @@ def as_text(value: Any) -> str:
         return value
     if value is None or value != value:
         return ""
-    if isinstance(value, bool | list | dict):
+    if isinstance(value, bool | list | tuple | dict):
         import json
 
         return json.dumps(value, ensure_ascii=False, default=as_text)

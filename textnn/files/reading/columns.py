@@ -1,27 +1,12 @@
-"""Which columns hold the text, the label and the weight: by name, else by content."""
+"""What each of a table's columns is read for: by option, else as in training, else by a guess."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 
-from textnn.errors import TextnnError
-from textnn.files.reading.batch import Batch
-from textnn.files.reading.cells import NUMBER, as_texts
-from textnn.files.reading.grid import SAMPLE_ROWS
-from textnn.files.reading.names import (
-    ANY_LABEL_NAME,
-    LABEL_NAMES,
-    TEXT_NAMES,
-    find,
-    folded,
-    is_id_name,
-    locate,
-)
-from textnn.files.reading.options import LabelOptions, ReadOptions, Trained
-
-# Numbers, dates and times; ASCII codes with a digit; addresses.
-_CODE = re.compile(r"[\d\W_TZ]*\d[\d\W_TZ]*|(?=[!-~]*[\d@])[!-~]+|https?://\S+")
+from textnn.files.reading.guesses import guess_label, guess_text, label_flags
+from textnn.files.reading.names import ANY_LABEL_NAME, is_hard_mark, label_stem
+from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
+from textnn.files.reading.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -31,126 +16,77 @@ class Choice:
     weight: str | None = None
     group: str | None = None
     hard: tuple[str, ...] = ()
+    where: tuple[tuple[str, str], ...] = ()  # column, value
+    unused: tuple[str, ...] = ()  # columns that are named like labels
 
     def __str__(self) -> str:
-        parts = [f"text from {' and '.join(map(repr, self.text))}"]
-        parts += [f"label from {' and '.join(map(repr, self.label))}"] * bool(self.label)
-        parts += [f"weight from {self.weight!r}"] * (self.weight is not None)
-        parts += [f"group from {self.group!r}"] * (self.group is not None)
-        return ", ".join(parts)
-
-
-class Columns:
-    """A table's columns, with their first values to judge them by."""
-
-    def __init__(self, batches: Sequence[Batch]) -> None:
-        self.source = batches[0].source
-        self.names = list(dict.fromkeys(chain.from_iterable(b.columns for b in batches)))
-        self.batches = [b.select(range(min(len(b.lines), SAMPLE_ROWS))) for b in batches]
-
-    def choose(self, options: ReadOptions, labels: LabelOptions | None, trained: Trained) -> Choice:
-        """Without `labels`, only the text is looked for."""
-        given = labels or LabelOptions()
-        text = [self._locate(name, "--text-column") for name in options.text_column]
-        label = [self._locate(name, "--label-column") for name in given.label_column]
-        weight = group = None
-        if given.group_column is not None:
-            group = self._locate(given.group_column, "--group-column")
-        if given.weight_column is not None:
-            weight = self._locate(given.weight_column, "--weight-column")
-        if set(label) & set(text):
-            raise self._unclear("the text and the label cannot share a column", "--label-column")
-        hard = [name for name in self.names if name.endswith("least_sure")]
-        free = [name for name in self.names if name not in (*label, weight, group, *hard)]
-        text = text or self._trained(free, trained.text) or [self._text(free)]
-        if labels and not label:
-            free = [name for name in free if name not in text]
-            label = [name for wanted in trained.label if (name := find(free, wanted)) is not None]
-            label = label or [self._label(free)]
-        return Choice(tuple(text), tuple(label), weight, group, tuple(hard) if labels else ())
-
-    def _locate(self, wanted: str, flag: str) -> str:
-        return locate(self.source, self.names, wanted, flag)
-
-    def _values(self, name: str) -> list[str]:
-        cells = (cell for b in self.batches if name in b.columns for cell in b.column(name))
-        return list(filter(None, map(str.strip, as_texts(list(cells)))))
-
-    def _trained(self, free: list[str], trained: Sequence[str]) -> list[str]:
-        found = [name for wanted in trained if (name := find(free, wanted)) is not None]
-        if 0 < len(found) < len(trained):
-            raise self._unclear(f"the model reads {' and '.join(trained)}", "--text-column")
-        return found
-
-    def _text(self, free: list[str]) -> str:
-        if len(named := [name for name in free if folded(name) in TEXT_NAMES[0]]) == 1:
-            return named[0]
-        free = [n for n in free if not is_id_name(n) and folded(n) not in ANY_LABEL_NAME]
-        if len(self.names) == len(free) == 1:
-            return free[0]
-        values = {name: self._values(name) for name in free}
-        worded = {name: cells for name, cells in values.items() if not _are_codes(cells)}
-        varied = {name: cells for name, cells in worded.items() if not _are_classes(cells)}
-        # Where the texts repeat too, length alone has to tell.
-        prose = {name: cells for name, cells in worded.items() if _words(cells) >= 3}
-        likely = varied or prose or worded
-        named = [name for name in likely | prose if folded(name) in TEXT_NAMES[1]]
-        ranked = named or sorted(likely, key=lambda name: -_length(likely[name]))
-        if ranked and all(
-            not named
-            and name not in prose
-            and 1.5 * _length(likely[name]) < _length(likely[ranked[0]])
-            for name in ranked[1:]
-        ):
-            return ranked[0]
-        raise self._unclear("cannot tell which column holds the text", "--text-column")
-
-    def _label(self, free: list[str]) -> str:
-        for tier in LABEL_NAMES:
-            if len(named := [name for name in free if folded(name) in tier]) == 1:
-                return named[0]
-        values = {name: self._values(name) for name in free if not is_id_name(name)}
-        likely = [name for name, cells in values.items() if cells and not _are_ids(cells)]
-        if len(likely) > 1:
-            likely = [name for name in likely if len(set(values[name])) < len(values[name])]
-        if len(likely) == 1:
-            return likely[0]
-        if len(self.names) == 1:
-            raise TextnnError(
-                f"{self.source} has one column, so no labels. Give each row a label and a text, "
-                "with a tab between them, or name another --input-format"
-            )
-        raise self._unclear("cannot tell which column holds the label", "--label-column")
-
-    def _unclear(self, cause: str, flag: str) -> TextnnError:
-        listing = "".join(
-            f"\n  {position}  {name}: {', '.join(repr(c[:30]) for c in self._values(name)[:3])}"
-            for position, name in enumerate(self.names[:50], 1)
+        roles = {"text": self.text, "label": self.label}
+        roles |= {"weight": _some(self.weight), "group": _some(self.group)}
+        return ", ".join(
+            f"{role} from {' and '.join(map(repr, names))}"
+            for role, names in roles.items()
+            if names
         )
-        return TextnnError(f"{self.source}: {cause}. Choose with {flag}, from:{listing}")
+
+    def warning(self) -> str | None:
+        if not self.unused:
+            return None
+        return (
+            f"no labels are read from {' or '.join(map(repr, self.unused))}. "
+            f"For them too, give {label_flags([*self.label, *self.unused])}"
+        )
 
 
-def _length(cells: list[str]) -> float:
-    # In bytes, since a Chinese character says about as much as three Latin letters.
-    return sum(len(cell.encode()) for cell in cells) / len(cells)
+def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
+    given = wanted.labels or LabelOptions()
+    hard = tuple(filter(is_hard_mark, sample.columns))
+
+    def optional(name: str | None, flag: str) -> str | None:
+        """The table of `--least-sure` has only the columns of the texts it was drawn from."""
+        if name is None or (hard and not name.isdecimal() and sample.find(name) is None):
+            return None
+        return sample.locate(name, flag)
+
+    text = [sample.locate(name, "--text-column") for name in options.text_column]
+    label = list(dict.fromkeys(sample.locate(n, "--label-column") for n in given.label_column))
+    weight = optional(given.weight_column, "--weight-column")
+    group = optional(given.group_column, "--group-column")
+    conditions = [(optional(name, "--where"), value) for name, value in given.conditions()]
+    where = tuple((name, value) for name, value in conditions if name is not None)
+    if set(label) & set(text):
+        raise sample.unclear("the text and the label cannot share a column", "--label-column")
+    if not label:
+        label = _as_trained(sample, wanted.trained_labels, text, "--label-column")
+    taken = [*label, *_some(weight), *hard]
+    text = text or _as_trained(sample, wanted.trained_text, taken, "--text-column")
+    text = text or [guess_text(sample, _without(sample.names, [*taken, *_some(group)]))]
+    if wanted.labels is None:
+        return Choice(tuple(text))
+    free = _without(sample.names, [*taken, *text, *_some(group)])
+    if sample.first.format == "folder":
+        free = _without(free, ["file"])
+    if not label and wanted.folder_label is None:
+        label = [guess_label(sample, free, [name for name, _ in where])]
+    unused = [] if wanted.trained_labels or not label else _like_labels(sample, free, label)
+    return Choice(tuple(text), tuple(label), weight, group, hard, where, tuple(unused))
 
 
-def _words(cells: list[str]) -> float:
-    return sum(cell.count(" ") + 1 for cell in cells) / len(cells)
+def _as_trained(sample: Sample, trained: Sequence[str], taken: list[str], flag: str) -> list[str]:
+    found = [name for name in map(sample.find, trained) if name is not None and name not in taken]
+    if 0 < len(found) < len(trained):
+        raise sample.unclear(f"the model reads {' and '.join(trained)}", flag)
+    return found
 
 
-def _are_codes(cells: list[str]) -> bool:
-    return sum(len(c) < 300 and bool(_CODE.fullmatch(c)) for c in cells) >= 0.9 * len(cells)
+def _like_labels(sample: Sample, free: list[str], label: list[str]) -> list[str]:
+    stems = ANY_LABEL_NAME | set(map(label_stem, label if sample.first.named else ()))
+    roots = [name.partition(".")[0] for name in label]
+    return [name for name in _without(free, [*label, *roots]) if label_stem(name) in stems]
 
 
-def _are_classes(cells: list[str]) -> bool:
-    return len(set(cells)) <= len(cells) / 2
+def _without(names: list[str], taken: list[str]) -> list[str]:
+    return [name for name in names if name not in taken]
 
 
-def _are_ids(cells: list[str]) -> bool:
-    """Codes that never repeat. Numbers count only in rising order: others may be targets."""
-    if len(cells) < 10 or len(set(cells)) < len(cells):
-        return False
-    if all(cell.isdecimal() and len(cell) < 30 for cell in cells):
-        return cells == sorted(cells, key=int)
-    return _are_codes(cells) and not all(map(NUMBER.fullmatch, cells))
+def _some(name: str | None) -> tuple[str, ...]:
+    return () if name is None else (name,)

@@ -1,26 +1,90 @@
-"""JSON Lines and JSON arrays."""
+"""JSON Lines, JSON arrays, and documents that hold their records further in."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import orjson
 
+from textnn.files.paths import format_of
 from textnn.files.reading.batch import Batch, View
 from textnn.files.reading.decoding import Block, invalid_bytes, is_damaged, split_lines
-from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Source
+from textnn.files.reading.json_documents import records_in
+from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
 
 _SPACE = re.compile(r"\s*")
 # Python and pandas write NaN for a missing value, which orjson refuses.
 _LENIENT = json.JSONDecoder(parse_constant=lambda _: None)
+_DIGITS = bytes.maketrans(b"-123456789", b"0000000000")
+_LONG_NUMBER = b"0" * 20
 
 
 def read_json_lines(source: Source, blocks: Iterable[Block]) -> Iterator[Batch]:
+    """Where the file is one document after all, the records that it holds."""
+    blocks = iter(blocks)
+    if (source.options.input_format or format_of(source.name)) != "jsonl":
+        seen, records = _as_document(source, blocks)
+        if records is not None:
+            yield from _numbered(source, records)
+            return
+        blocks = chain(seen, blocks)
     for first, text in blocks:
         raw = split_lines(text)
         yield _batch(source, "jsonl", range(first, first + len(raw)), raw)
+
+
+def _as_document(source: Source, blocks: Iterator[Block]) -> tuple[list[Block], list[Any] | None]:
+    """The blocks that it took to tell, and the records if the file is not one object a line."""
+    seen: list[Block] = []
+    opening: list[Any] = []  # what the first two lines are, each on its own
+    records = None
+    for block in blocks:
+        seen.append(block)
+        opening += map(_value, islice(filter(str.strip, split_lines(block[1])), 2 - len(opening)))
+        if len(opening) == 1 and isinstance(opening[0], dict) and source.live:
+            records = records_in(source, opening[0])
+        if len(opening) == 2 or (opening and source.live and opening[0] and not records):
+            break
+    if len(opening) == 1 and isinstance(opening[0], dict):
+        return seen, records or records_in(source, opening[0])
+    if not opening or any(isinstance(value, dict) for value in opening) or opening[0] is not None:
+        return seen, None
+    documents = list(_values(source, "".join(text for _, text in chain(seen, blocks))))
+    if len(documents) == 1 and isinstance(documents[0], dict):
+        return seen, records_in(source, documents[0]) or documents
+    return seen, documents
+
+
+def _value(line: str) -> Any:
+    try:
+        return _LENIENT.decode(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _values(source: Source, text: str) -> Iterator[Any]:
+    """JSON values that follow each other, as jq prints them."""
+    at = 0
+    while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            value, at = _LENIENT.raw_decode(text, at)
+        except (ValueError, RecursionError) as error:
+            cause = f"not valid JSON ({getattr(error, 'msg', error)})"
+            raise source.error(getattr(error, "lineno", 1), cause) from None
+        yield value
+
+
+def _numbered(source: Source, records: list[Any]) -> Iterator[Batch]:
+    """A document's records have numbers in place of lines."""
+    raw: list[str] = []
+    size = 0
+    for number, record in enumerate(records, 1):
+        raw.append(json.dumps(record, ensure_ascii=False))
+        if (size := size + len(raw[-1])) >= BATCH_SIZE or number == len(records):
+            yield _batch(source, "json", range(number - len(raw) + 1, number + 1), raw)
+            raw, size = [], 0
 
 
 def read_json_array(source: Source, pieces: Iterable[Block]) -> Iterator[Batch]:
@@ -63,6 +127,8 @@ def _batch(source: Source, format: str, lines: Sequence[int], raw: list[str]) ->
         objects = list(map(orjson.loads, raw))
     except orjson.JSONDecodeError:
         objects = [None]
+    else:
+        _restore_long_integers(objects, raw)
     if set(map(type, objects)) != {dict} or not all(objects):
         parsed = [_parse(source, *record) for record in zip(lines, raw, strict=True)]
         lines = [line for line, record in zip(lines, parsed, strict=True) if record]
@@ -73,6 +139,15 @@ def _batch(source: Source, format: str, lines: Sequence[int], raw: list[str]) ->
     return Batch(
         source.name, lines, format=format, columns=columns, rows=rows, raw=raw, objects=objects
     )
+
+
+def _restore_long_integers(objects: list[Any], raw: list[str]) -> None:
+    """orjson rounds an integer of more than 64 bits to a float, so two ids could become one."""
+    # A regular expression would take longer over this than the parsing does.
+    if _LONG_NUMBER in "".join(raw).encode().translate(_DIGITS):
+        for at, text in enumerate(raw):
+            if _LONG_NUMBER in text.encode().translate(_DIGITS):
+                objects[at] = _value(text)
 
 
 def _parse(source: Source, line: int, text: str) -> tuple[dict[str, Any], str] | None:

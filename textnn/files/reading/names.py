@@ -20,6 +20,7 @@ LABEL_NAMES = (
 ANY_TEXT_NAME = TEXT_NAMES[0] | TEXT_NAMES[1]
 ANY_LABEL_NAME = LABEL_NAMES[0] | LABEL_NAMES[1]
 _ID_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:id|uuid|guid)|index|idx|unnamed: \d+)|.*[a-z]I[dD]")
+_PREDICTION = re.compile(r"(.*)prediction(_\d+)?")
 
 
 def folded(name: str) -> str:
@@ -28,6 +29,23 @@ def folded(name: str) -> str:
 
 def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name.strip()))
+
+
+def is_hard_mark(name: str) -> bool:
+    """Whether `predict --least-sure` wrote this column, with or without a --prefix."""
+    return name.endswith("least_sure")
+
+
+def predicted(names: Sequence[str]) -> list[str]:
+    """The columns that `predict` wrote, with or without a --prefix; predictions first."""
+    found = list(filter(None, map(_PREDICTION.fullmatch, names)))
+    shares = [match.expand(r"\1probability\2") for match in found]
+    return [match[0] for match in found] + [name for name in shares if name in names]
+
+
+def label_stem(name: str) -> str:
+    """A name less the number that tells it from its siblings, as in label_2."""
+    return folded(name).rstrip("0123456789").rstrip(" _.-")
 
 
 def is_known(name: str) -> bool:

@@ -1,6 +1,6 @@
 """The options that say how input is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from textnn.declare import Declared, option
@@ -26,11 +26,15 @@ class ReadOptions(Declared):
     )
     quote: str = setting('"', help="The quote mark of a CSV file.", choices=('"', "'"))
     sheet: str | None = setting(
-        None, help="The sheet of an xlsx file: a name, or a position from 1.", metavar="SHEET"
+        None,
+        help="The sheet of an xlsx file, or the key of a JSON document: "
+        "a name, or a position from 1.",
+        metavar="SHEET",
     )
     text_column: tuple[str, ...] = setting(
         (),
-        help="The column with the text: a name, or a position from 1. Repeat to join several.",
+        help="The column with the text: a name, a dotted path or a position from 1. "
+        "Repeat to join several.",
         metavar="COLUMN",
         repeated=True,
     )
@@ -45,8 +49,8 @@ class LabelOptions(Declared):
 
     label_column: tuple[str, ...] = setting(
         (),
-        help="The column with the label: a name, or a position from 1. Repeat to read several; "
-        "one of 0s and 1s then stands for its own name.",
+        help="The column with the label: a name, a dotted path or a position from 1. "
+        "Repeat to read several; one of 0s and 1s then stands for its own name.",
         metavar="COLUMN",
         repeated=True,
     )
@@ -55,7 +59,8 @@ class LabelOptions(Declared):
     )
     label_case: str | None = setting(
         None,
-        help="Whether labels that differ only in letter case are different or the same.",
+        help="Whether labels that differ only in letter case, or as 1 and 1.0, are different "
+        "or the same.",
         choices=("keep", "fold"),
     )
     labels_as_written: bool = setting(
@@ -101,8 +106,15 @@ class LabelOptions(Declared):
 
 
 @dataclass(frozen=True)
-class Trained:
-    """The columns that a model was trained on."""
+class Wanted:
+    """What is looked for in one file."""
 
-    text: tuple[str, ...] = ()
-    label: tuple[str, ...] = ()
+    labels: LabelOptions | None  # None: only the texts
+    trained_text: tuple[str, ...] = ()  # the columns that a model was trained on
+    trained_labels: tuple[str, ...] = ()
+    folder_label: str | None = None  # for rows that have no label column
+    partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
+
+    def columns(self) -> list[str]:
+        """The columns that are asked for by name, apart from the text's."""
+        return [*self.labels.columns(), *self.trained_labels] if self.labels else []

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain
+from dataclasses import replace
+from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -11,9 +13,10 @@ from textnn.files.opening import explained, shown
 from textnn.files.outputs import atomic, check_output
 from textnn.files.paths import format_of
 from textnn.files.reading.batch import NONE_APPLIES, Batch
-from textnn.files.reading.folders import entries, files_under, read_documents
+from textnn.files.reading.folders import entries, files_under, partition, read_documents
 from textnn.files.reading.formats import read_source
-from textnn.files.reading.options import LabelOptions, ReadOptions, Trained
+from textnn.files.reading.names import ANY_LABEL_NAME, find, folded
+from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
 from textnn.files.reading.source import Source, open_source
 
 
@@ -43,7 +46,7 @@ class Reader:
 
     def texts(self, paths: Sequence[str], trained_columns: tuple[str, ...] = ()) -> Iterator[Batch]:
         """Every record's text."""
-        return self._read(paths, None, Trained(trained_columns))
+        return self._read(paths, Wanted(None, trained_columns))
 
     def labelled(
         self,
@@ -52,26 +55,31 @@ class Reader:
         trained_columns: tuple[str, ...] = (),
         trained_labels: tuple[str, ...] = (),
     ) -> Iterator[Batch]:
-        """Every record's text and labels, also where one of them is missing."""
-        for batch in self._read(paths, label_options, Trained(trained_columns, trained_labels)):
+        """Every chosen record's text and labels, also where one of them is missing."""
+        is_empty = True
+        for batch in self._read(paths, Wanted(label_options, trained_columns, trained_labels)):
             if label_options.empty_label == "none-applies":
                 batch.labels = [labels or NONE_APPLIES for labels in batch.labels]
+            elif label_options.empty_label == "skip":
+                batch.labels = [labels if len(labels) else () for labels in batch.labels]
+            is_empty = False
             yield batch
+        if is_empty and label_options.where:
+            given = " ".join(f"--where {condition}" for condition in label_options.where)
+            raise TextnnError(f"no row meets {given}. Values must match in letter case too")
 
-    def _read(
-        self, paths: Sequence[str], labels: LabelOptions | None, trained: Trained
-    ) -> Iterator[Batch]:
+    def _read(self, paths: Sequence[str], wanted: Wanted) -> Iterator[Batch]:
         if self.options.rejects:
             check_output(self.options.rejects, paths)
         self._has_tables |= any(format_of(str(path)) for path in paths)
         for path in map(str, paths):
             read = self._folder if path != "-" and Path(path).is_dir() else self._file
             empty = True
-            for batch in read(path, labels, trained):
+            for batch in read(path, _with_partition(wanted, Path(path))):
                 if batch.lines:
                     empty = False
                     yield batch
-            if empty and labels:
+            if empty and wanted.labels and not wanted.labels.where:
                 raise TextnnError(f"{shown(path)} is empty: it holds no rows to read")
 
     def _open(self, paths: Iterable[Path | str], eager: bool = False) -> Iterator[Source]:
@@ -79,78 +87,94 @@ class Reader:
             with open_source(str(path), self.options, self._reject, eager) as source:
                 yield source
 
-    def _file(self, path: str, labels: LabelOptions | None, trained: Trained) -> Iterator[Batch]:
-        wanted = [*(self.options.text_column or trained.text)]
-        wanted += [*labels.columns(), *trained.label] if labels else ()
+    def _file(self, path: str, wanted: Wanted) -> Iterator[Batch]:
+        names = [*(self.options.text_column or wanted.trained_text), *wanted.columns()]
+        names += [name.partition(".")[0] for name in names if "." in name]
         format = self.options.input_format or format_of(path)
-        with open_source(path, self.options, self._reject, eager=not labels) as source:
-            batches = read_source(source, format, bool(labels), list(map(str, wanted)))
+        is_labelled = bool(wanted.labels) and wanted.folder_label is None
+        is_labelled &= not wanted.partition or format == "fasttext"
+        with open_source(path, self.options, self._reject, eager=not wanted.labels) as source:
+            batches = read_source(source, format, is_labelled, names)
             before = self.bytes_read
-            for batch in self._with_texts(source, batches, labels, trained):
+            for batch in self._filled(batches, wanted, source):
                 done = source.position() if source.position else source.delivered
                 self.bytes_read = max(self.bytes_read, before + done)
                 yield batch
 
-    def _with_texts(
-        self,
-        source: Source,
-        batches: Iterator[Batch],
-        labels: LabelOptions | None,
-        trained: Trained,
+    def _filled(
+        self, batches: Iterator[Batch], wanted: Wanted, source: Source | None = None
     ) -> Iterator[Batch]:
+        """Plain texts pass as they are. A table's columns are chosen and read."""
         for first in batches:
             if first.lines:
                 break
             self.rowless = first if first.columns else None
         else:
             return
-        batches = (batch for batch in batches if batch.lines)
-        if first.texts:
-            given = labels and labels.columns()
-            if (given or self.options.text_column) and not self._has_tables:
-                raise TextnnError(
-                    f"{source.name} is read as one text a line, so it has no columns to choose. "
-                    "If it is a table, name its --input-format"
-                )
-            yield from chain([first], batches)
+        batches = chain([first], (batch for batch in batches if batch.lines))
+        if not first.texts or (wanted.partition and not first.labels and not wanted.folder_label):
+            yield from self._table(batches, wanted, source)
             return
-        from textnn.files.reading.columns import Columns
-        from textnn.files.reading.records import fill
+        if source and not self._has_tables and self._names_columns(wanted):
+            raise TextnnError(
+                f"{source.name} is read as one text a line, so it has no columns to choose. "
+                "If it is a table, name its --input-format"
+            )
+        if wanted.labels and wanted.labels.where:
+            raise TextnnError(f"{first.source} holds plain texts, with no columns for --where")
+        yield from batches
 
-        opening = [first]
-        # Huge records come one or two to a batch, which is too few to judge columns by.
-        while not source.live and sum(len(batch.lines) for batch in opening) < 8:
-            if (batch := next(batches, None)) is None:
-                break
+    def _names_columns(self, wanted: Wanted) -> bool:
+        return bool(self.options.text_column or (wanted.labels and wanted.labels.columns()))
+
+    def _table(
+        self, batches: Iterator[Batch], wanted: Wanted, source: Source | None
+    ) -> Iterator[Batch]:
+        from textnn.files.reading.columns import choose
+        from textnn.files.reading.records import Records
+        from textnn.files.reading.sample import Sample
+
+        batches = (replace(batch, partition=wanted.partition) for batch in batches)
+        opening = []
+        for batch in batches:
             opening.append(batch)
-        choice = Columns(opening).choose(self.options, labels, trained)
-        said = f"{choice}{'' if first.named else ' (no header)'}"
-        if said not in self._said:  # once for a thousand shards
-            self._said.add(said)
-            self.notify(f"{source.name}{source.part}: {said}")
-        for batch in chain(opening, batches):
-            yield fill(source, batch, choice, labels.label_separator if labels else None)
+            # Huge records come one or two to a batch, which is too few to judge columns by.
+            if (source and source.live) or sum(len(batch.lines) for batch in opening) >= 8:
+                break
+        sample, first = Sample(opening), opening[0]
+        choice = choose(sample, self.options, wanted)
+        records = Records(sample, choice, wanted.labels, self._reject)
+        remark = ", a row for each text in a list" if records.lists_texts else ""
+        remark += "" if first.named else " (no header)"
+        for said in filter(None, (f"{choice}{remark}", choice.warning())):
+            if said not in self._said:  # once for a thousand shards
+                self._said.add(said)
+                self.notify(f"{first.source}{source.part if source else ''}: {said}")
+        yield from map(records.fill, chain(opening, batches))
 
-    def _folder(self, path: str, labels: LabelOptions | None, trained: Trained) -> Iterator[Batch]:
+    def _folder(self, path: str, wanted: Wanted) -> Iterator[Batch]:
         with explained(path):
             found = entries(Path(path))
             groups = {entry: list(files_under(entry)) for entry in found if entry.is_dir()}
         loose = [str(entry) for entry in found if entry not in groups]
-        if labels and groups and loose:
+        if wanted.labels and groups and loose:
             self.notify(f"{path}: left out {len(loose)} file(s) in no label's folder: {loose[0]}")
         else:
             for file in loose:
-                yield from self._file(file, labels, trained)
-        own_labels = labels if labels and labels.label_column else None
+                yield from self._file(file, wanted)
         for folder, files in groups.items():
-            shards = {f: str(f) for f in files if self.options.input_format or format_of(f.name)}
-            documents = read_documents(folder, self._open(f for f in files if f not in shards))
-            tables = (self._file(shard, own_labels, trained) for shard in shards.values())
-            for batch in chain(documents, chain.from_iterable(tables)):
-                if labels and not batch.labels:
-                    _check_folder_label(batch, folder.name, labels)
-                    batch.labels = [(folder.name.strip(),)] * len(batch.lines)
-                yield batch
+            for inside, alike in groupby(files, partial(_in_subfolder, wanted, folder)):
+                yield from self._subfolder(folder, list(alike), inside)
+
+    def _subfolder(self, folder: Path, files: list[Path], wanted: Wanted) -> Iterator[Batch]:
+        shards = {f: str(f) for f in files if self.options.input_format or format_of(f.name)}
+        documents = read_documents(folder, self._open(f for f in files if f not in shards))
+        parts = [self._filled(documents, wanted), *(self._file(s, wanted) for s in shards.values())]
+        for batch in chain.from_iterable(parts):
+            if wanted.labels and wanted.folder_label is not None and not batch.labels:
+                _check_folder_label(batch, wanted.folder_label, wanted.labels)
+                batch.labels = [(wanted.folder_label,)] * len(batch.lines)
+            yield batch
 
     def _reject(self, name: str, line: int, cause: str, record: Any) -> None:
         if self._rejects is None:
@@ -164,12 +188,30 @@ class Reader:
         self.rejected += 1
 
 
+def _with_partition(wanted: Wanted, path: Path) -> Wanted:
+    """In a path that the user gave, only keys that are asked for or name a label count."""
+    if not wanted.labels:
+        return wanted
+    asked = ANY_LABEL_NAME | set(map(folded, wanted.columns()))
+    keys = partition(path if path.is_dir() else path.parent)
+    return replace(wanted, partition={k: value for k, value in keys.items() if folded(k) in asked})
+
+
+def _in_subfolder(wanted: Wanted, folder: Path, file: Path) -> Wanted:
+    """A subfolder's name is a label, unless it is KEY=VALUE or such a key names the label."""
+    if not wanted.labels:
+        return wanted
+    keys = wanted.partition | partition(file.parent.relative_to(folder.parent))
+    label_names = ANY_LABEL_NAME | set(map(folded, wanted.labels.label_column))
+    if partition(Path(folder.name)) or not label_names.isdisjoint(map(folded, keys)):
+        return replace(wanted, partition=keys)
+    return replace(wanted, partition=keys, folder_label=folder.name.strip())
+
+
 def _check_folder_label(batch: Batch, label: str, options: LabelOptions) -> None:
     """Refuse to take `train/` and `test/`, say, for the classes of tables that have their own."""
-    from textnn.files.reading.names import find
-
-    if batch.lines and options.weight_column:
-        raise TextnnError(f"{batch.source}: in a folder, --weight-column needs --label-column")
+    if batch.lines and options.weight_column and batch.weights is None:
+        raise TextnnError(f"{batch.source} holds plain texts, with no --weight-column")
     column = find(batch.columns, "label")
     if column and any(str(cell).strip() != label for cell in batch.column(column) if cell):
         raise TextnnError(

@@ -1,0 +1,317 @@
+"""Labels as tools export them: the reader finds them, or stops with a remedy that works."""
+
+import csv
+import io
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from textnn.errors import TextnnError
+from textnn.files.reading import NONE_APPLIES, LabelOptions, Reader, ReadOptions
+
+TEXTS = [
+    "I was charged twice for one order",
+    "The link to sign in is gone",
+    "The invoice shows the wrong sum",
+    "It says that my password is wrong",
+    "Please send me the last receipt",
+    "I cannot sign in since Monday",
+]
+SINGLE = ["billing", "login"] * 3
+SEVERAL = [("billing",), ("login",), ("billing", "login")] * 2
+ROWS = [((label,), text) for label, text in zip(SINGLE, TEXTS, strict=True)]
+RECORDS = [{"text": text, "label": label} for (label,), text in ROWS]
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(name, columns):
+    """Write a mapping of column to values in the format that the name's ending says."""
+    path, rows = Path(name), list(zip(*columns.values(), strict=True))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if name.endswith(".parquet"):
+        pq.write_table(pa.table(columns), path)
+    elif name.endswith(".csv"):
+        text = io.StringIO()
+        csv.writer(text).writerows([list(columns), *rows])
+        path.write_text(text.getvalue())
+    else:
+        records = [dict(zip(columns, row, strict=True)) for row in rows]
+        path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return name
+
+
+def batches(*paths, notes=None, trained=((), ()), **options):
+    reading = {n: options.pop(n) for n in ("text_column", "sheet", "input_format") if n in options}
+    with Reader(ReadOptions(**reading), ([] if notes is None else notes).append) as reader:
+        return list(reader.labelled(paths, LabelOptions(**options), *trained))
+
+
+def rows(*paths, **options):
+    return [row for b in batches(*paths, **options) for row in zip(b.labels, b.texts, strict=True)]
+
+
+def labels(*paths, **options):
+    return [found for found, _ in rows(*paths, **options)]
+
+
+def advised(path, flag):
+    """The values that the last line of the stop gives for a flag."""
+    with pytest.raises(TextnnError) as stop:
+        rows(path)
+    words = shlex.split(re.search(rf"{flag} .*", str(stop.value).splitlines()[-1])[0])
+    return words[1::2]
+
+
+def flags(row, on=1, off=0):
+    return {name: on if name in row else off for name in ("billing", "login")}
+
+
+SPELLINGS = {
+    "list.jsonl": list,
+    "list.parquet": list,
+    "python.csv": lambda row: repr(list(row)),
+    "json.csv": json.dumps,
+    "numpy.csv": lambda row: repr(list(row)).replace(",", ""),
+    "tuple.csv": repr,
+    "set.csv": lambda row: repr(set(row)),
+    "choices.csv": lambda row: json.dumps({"choices": row}) if row[1:] else row[0],
+    "cats.jsonl": lambda row: flags(row, 1.0, 0.0),
+    "cats.csv": lambda row: repr(flags(row, True, False)),
+    "cats.parquet": lambda row: flags(row, True, None),
+    "only_the_true.jsonl": lambda row: dict.fromkeys(row, "yes"),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_every_spelling_of_several_labels(name):
+    save(name, {"text": TEXTS, "cats": list(map(SPELLINGS[name], SEVERAL))})
+    assert labels(name) == labels(name, label_separator=",") == SEVERAL
+
+
+def test_a_parquet_map():
+    cells = [list(flags(row).items()) for row in SEVERAL]
+    save("a.parquet", {"text": TEXTS, "label": pa.array(cells, pa.map_(pa.string(), pa.int8()))})
+    assert labels("a.parquet") == SEVERAL
+
+
+def test_brackets_that_are_no_list_stay():
+    written = ["[BUG]", "(none)", "(0, 10]", "(1, 5)", "{x}", "[a, b]"]
+    save("a.csv", {"text": TEXTS, "label": written})
+    assert labels("a.csv") == [(label,) for label in written]
+    assert labels("a.csv", label_separator=",")[-1] == ("a", "b")
+
+
+def test_labels_as_written():
+    save("a.csv", {"text": TEXTS[:2], "label": ["[0, 5]", "[5, 9]"]})
+    assert labels("a.csv", labels_as_written=True) == [("[0, 5]",), ("[5, 9]",)]
+
+
+@pytest.mark.parametrize("spell", [list, repr, lambda row: repr(row).replace(",", ".")[:-1] + ".]"])
+def test_positions_in_a_list_of_flags_are_the_labels(spell):
+    save("a.jsonl", {"text": TEXTS[:3], "labels": map(spell, [[1, 0, 1], [0, 1, 0], [0, 0, 0]])})
+    assert labels("a.jsonl") == [("0", "2"), ("1",), NONE_APPLIES]
+
+
+def test_lists_of_class_numbers_are_not_flags():
+    save("a.jsonl", {"text": TEXTS[:3], "labels": [[0, 1], [1], [0]]})
+    assert labels("a.jsonl") == [("0", "1"), ("1",), ("0",)]
+
+
+@pytest.mark.parametrize("cell", [[0.2, 0.8], [[0, 4, "NAME"]]])
+def test_scores_and_spans_are_no_labels(cell):
+    with pytest.raises(TextnnError, match=r"'label' holds .* on line 2"):
+        rows(save("a.jsonl", {"text": TEXTS[:2], "label": [["a"], cell]}))
+
+
+@pytest.mark.parametrize(("name", "spell"), [("a.jsonl", dict), ("a.csv", json.dumps)])
+def test_a_label_that_is_a_record_needs_its_path(name, spell):
+    save(name, {"text": TEXTS, "label": [spell({"id": 7, "name": label}) for label in SINGLE]})
+    with pytest.raises(TextnnError, match=r"label\.name: 'billing'"):
+        rows(name)
+    assert rows(name, label_column="label.name") == ROWS
+
+
+def test_an_empty_list_is_judged_unless_it_is_to_be_skipped():
+    save("a.jsonl", {"text": TEXTS[:3], "label": [["a"], [], None]})
+    assert list(map(bool, labels("a.jsonl"))) == [True, True, False]
+    assert list(map(bool, labels("a.jsonl", empty_label="skip"))) == [True, False, False]
+    assert all(labels("a.jsonl", empty_label="none-applies"))
+
+
+@pytest.mark.parametrize(("on", "off"), [(1, 0), ("TRUE", "FALSE"), (1.0, 0.0), ("x", "")])
+def test_a_column_of_flags_for_each_label(on, off):
+    columns = {name: [flags(row, on, off)[name] for row in SEVERAL] for name in flags(())}
+    save("a.csv", {"id": range(6), "comment_text": TEXTS} | columns)
+    [batch] = batches("a.csv", label_column=advised("a.csv", "--label-column"))
+    assert (batch.labels, batch.label_columns) == (SEVERAL, ("billing", "login"))
+    assert labels("a.csv", trained=((), batch.label_columns)) == SEVERAL
+    with pytest.raises(TextnnError, match="the model reads billing and refund"):
+        rows("a.csv", trained=((), ("billing", "refund")))
+
+
+def test_flags_that_are_all_off_all_blank_or_not_judged():
+    save("a.csv", {"text": TEXTS[:4], "a": [1, 0, "", -1], "b": [0, 0, "", -1]})
+    with pytest.raises(TextnnError, match=r"'a' holds '-1' on line 5.*--where"):
+        rows("a.csv", label_column=("a", "b"))
+    found = labels("a.csv", label_column=("a", "b"), where=("a=0", "a=1", "a="))
+    assert [(tuple(row), bool(row)) for row in found] == [(("a",), True), ((), True), ((), False)]
+
+
+def test_a_second_label_column_is_named_and_can_be_read():
+    first, second = zip(*((*row, "NONE")[:2] for row in SEVERAL), strict=True)
+    save("a.csv", {"text": TEXTS, "label": first, "label2": second})
+    notes = []
+    rows("a.csv", notes=notes)
+    assert "--label-column label --label-column label2" in notes[1]
+    assert labels("a.csv", label_column=("label", "label2")) == SEVERAL
+
+
+def test_the_trained_label_column_wins_where_the_file_has_it():
+    save("a.csv", {"text": TEXTS, "category": ["x"] * 6, "Priority": SINGLE})
+    assert rows("a.csv", trained=((), ("priority",))) == ROWS
+    assert labels("a.csv", trained=((), ("queue",))) == [("x",)] * 6
+
+
+@pytest.mark.parametrize("prefix", ["", "old_"])
+def test_predictions_are_never_taken_for_labels(prefix):
+    ours = {f"{prefix}prediction": SINGLE, f"{prefix}probability": [0.9] * 6}
+    save("a.csv", {"text": TEXTS, "channel": ["mail"] * 6} | ours)
+    assert rows("a.csv", label_column=advised("a.csv", "--label-column")) == ROWS
+    assert labels(save("b.csv", {"text": TEXTS, "topic": "aabbcc"} | ours))[0] == ("a",)
+
+
+def test_groups_and_hard_rows():
+    marks = ["true", "1", "Yes", "", "false", "0"]
+    save("a.csv", {"x_least_sure": marks, "queue": SINGLE, "text": TEXTS, "thread": "aa bb "})
+    [batch] = batches("a.csv", group_column="thread", where="region=north")
+    assert (batch.labels, batch.groups) == ([row[0] for row in ROWS], ["a", "a", "", "b", "b", ""])
+    assert batch.hard == [True] * 3 + [False] * 3
+    assert (batch.select([2, 3]).hard, batch.select([2, 3]).groups) == ([True, False], ["", "b"])
+
+
+def test_where():
+    meta = [{"tags": ["a", "b"], "ok": number < 4} for number in range(6)]
+    save("a.jsonl", {"text": TEXTS, "queue": SINGLE, "n": [1.0, 1, 2, 3, 3, 3], "meta": meta})
+    chosen = {"label_column": "queue"}
+    assert rows("a.jsonl", **chosen, where=("n=1", "n=3", "meta.ok=True")) == [*ROWS[:2], ROWS[3]]
+    assert rows("a.jsonl", **chosen, where="meta.tags=b") == ROWS
+    with pytest.raises(TextnnError, match="no row meets --where n=4"):
+        rows("a.jsonl", **chosen, where="n=4")
+    with pytest.raises(TextnnError, match="nothing for --where m"):
+        rows("a.jsonl", **chosen, where="m=4")
+    with pytest.raises(TextnnError, match="COLUMN=VALUE"):
+        LabelOptions(where="n")
+
+
+def test_a_rejected_label_stops_however_late_it_comes():
+    answers = ["accept"] * 5999 + ["reject"]
+    save("a.jsonl", {"text": TEXTS * 1000, "label": SINGLE * 1000, "answer": answers})
+    assert rows("a.jsonl", where=advised("a.jsonl", "--where")) == (ROWS * 1000)[:-1]
+    assert labels("a.jsonl", label_column="answer")[-1] == ("reject",)
+
+
+def test_a_nested_export():
+    def annotated(label):
+        return [{"by": 1, "result": [{"type": "choices", "value": {"choices": [label]}}]}]
+
+    columns = {
+        "id": range(7),
+        "annotations": [*map(annotated, SINGLE), []],
+        "data": [{"text": text, "thread": text[0]} for text in [*TEXTS, "Not yet labelled"]],
+        "project": [3] * 7,
+    }
+    for name in (save("a.jsonl", columns), save("a.parquet", columns)):
+        [path] = advised(name, "--label-column")
+        [batch] = batches(name, label_column=path, group_column="data.thread")
+        assert list(zip(batch.labels, batch.texts, strict=True))[:6] == ROWS
+        assert (bool(batch.labels[6]), batch.groups[:2]) == (False, ["I", "T"])
+        assert rows(name, trained=(batch.text_columns, batch.label_columns))[:6] == ROWS
+        assert rows(name, label_column="annotations.0.result.value.choices")[:6] == ROWS
+        assert next(Reader(ReadOptions(), print).texts([name], ("data.text",))).texts[:6] == TEXTS
+        with pytest.raises(TextnnError, match=r"(?s)nothing for --text-column.*data\.text"):
+            rows(name, text_column="data.txet")
+
+
+def test_a_path_through_a_list_joins_texts_and_tokens_stay_one_row():
+    chats = [[{"content": text}, {"content": "Thanks"}] for text in TEXTS]
+    save("a.jsonl", {"turns": chats, "label": SINGLE})
+    assert rows("a.jsonl")[0][1] == f"{TEXTS[0]} Thanks"
+    save("b.jsonl", {"text": [text.split() for text in TEXTS], "label": "abcdef"})
+    assert len(rows("b.jsonl")) == 6
+
+
+BY_LABEL = {"billing": TEXTS[::2], "login": TEXTS[1::2]}
+DOCUMENTS = {
+    "wrapped": {"description": "Tickets", "authors": ["me"], "data": RECORDS},
+    "deeper": {"nlu": {"synonyms": [], "regexes": [{"name": "zip"}], "examples": RECORDS}},
+    "parallel": {"x": TEXTS, "y": SINGLE},
+    "by_label": BY_LABEL,
+    "intents": {"intents": [{"tag": tag, "patterns": texts} for tag, texts in BY_LABEL.items()]},
+    "pandas": {"text": dict(enumerate(TEXTS)), "label": dict(enumerate(SINGLE))},
+    "pandas_index": dict(enumerate(RECORDS)),
+    "pandas_split": {"columns": ["text", "label"], "data": [list(r.values()) for r in RECORDS]},
+}
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("name", DOCUMENTS)
+def test_records_inside_a_json_document(name, indent):
+    Path("a.json").write_text(json.dumps(DOCUMENTS[name], indent=indent))
+    assert sorted(rows("a.json")) == sorted(ROWS)
+
+
+def test_json_documents_that_need_a_choice_or_are_records():
+    Path("a.json").write_text(json.dumps({"train": RECORDS, "test": RECORDS[:2]}))
+    with pytest.raises(TextnnError, match=r"train, test.*--sheet"):
+        rows("a.json")
+    assert rows("a.json", sheet="test") == ROWS[:2]
+    Path("a.json").write_text(json.dumps(RECORDS[0] | {"replies": RECORDS}, indent=1))
+    assert rows("a.json") == ROWS[:1]
+    Path("a.json").write_text("\n".join(json.dumps(record, indent=1) for record in RECORDS))
+    assert rows("a.json") == ROWS
+    Path("a.json").write_text(json.dumps({"data": RECORDS}, indent=0)[:-9])
+    with pytest.raises(TextnnError, match=r"line \d\d: not valid JSON"):
+        rows("a.json")
+
+
+@pytest.mark.parametrize("format", ["tsv", "csv", "jsonl", "parquet", "xlsx"])
+def test_long_integers_stay_exact(cli, model_path, format):
+    ids = [2**64, 2**64 + 1, -(2**63) - 1, 2**63, 7]
+    save("a.jsonl", {"id": ids, "text": TEXTS[:5]})
+    cli("predict", "a.jsonl", "-m", model_path, "-o", f"out.{format}")
+    assert labels(f"out.{format}", label_column="id") == [(str(number),) for number in ids]
+
+
+def test_partitioned_folders():
+    for label, texts in BY_LABEL.items():
+        save(f"spark/day=1/label={label}/part-0.parquet", {"text": texts})
+        save(f"queues/queue={label}/part-0.jsonl", {"text": texts})
+        save(f"days/day={len(label)}/part-0.csv", {"text": texts, "topic": [label] * 3})
+    for marker in ("_SUCCESS", "day=1/label=login/_committed_1", "_temporary/0/part"):
+        Path("spark", marker).parent.mkdir(parents=True, exist_ok=True)
+        Path("spark", marker).write_text("{}")
+    for folder in ("spark", "queues", "days"):
+        assert sorted(rows(folder)) == sorted(ROWS)
+    assert rows("days", where="day=5") == rows("spark/day=1/label=login") == ROWS[1::2]
+
+
+def test_names_of_class_folders():
+    for name in ("a/label=a%2Fb", "a/label=__HIVE_DEFAULT_PARTITION__", "b/_other", "b/spam"):
+        Path(name).mkdir(parents=True)
+        Path(name, "1.txt").write_text("some text")
+    assert labels("a") == [(), ("a/b",)]
+    assert labels("b") == [("_other",), ("spam",)]
+
+
+def test_options_as_older_models_store_them():
+    assert LabelOptions(label_column=None).label_column == ()
+    assert LabelOptions(label_column="queue").label_column == ("queue",)

@@ -1,0 +1,75 @@
+"""A table's first records, by which its columns are found and judged."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+from textnn.errors import TextnnError
+from textnn.files.reading.batch import Batch
+from textnn.files.reading.cells import as_texts
+from textnn.files.reading.grid import SAMPLE_ROWS
+from textnn.files.reading.names import find, locate
+from textnn.files.reading.nested import is_record, leaves, unpacked
+
+_MOST_LISTED = 60
+
+
+class Sample:
+    def __init__(self, batches: Sequence[Batch]) -> None:
+        self.batches, self.first = batches, batches[0]
+        self.columns = list(dict.fromkeys(chain.from_iterable(b.columns for b in batches)))
+        self.names = list(dict.fromkeys([*self.columns, *self.first.partition]))
+        self._heads = [b.select(range(min(len(b.lines), SAMPLE_ROWS))) for b in batches]
+
+    def cells(self, name: str) -> list[Any]:
+        return [cell for batch in self._heads for cell in batch.column(name)]
+
+    def values(self, name: str) -> list[str]:
+        """The filled cells, as text."""
+        texts = map(str.strip, as_texts(self.cells(name)))
+        return [text for text in texts if text not in ("", "[]", "{}")]
+
+    def holds_records(self, name: str) -> bool:
+        return any(map(is_record, self.cells(name)))
+
+    def paths_in(self, name: str) -> list[str]:
+        """The dotted paths into one column."""
+        found = chain.from_iterable(leaves(unpacked(cell), name) for cell in self.cells(name))
+        return [path for path in dict.fromkeys(found) if path != name]
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return [path for name in self.columns for path in self.paths_in(name)]
+
+    def find(self, wanted: str) -> str | None:
+        """The column or the dotted path of this name, in any letter case."""
+        if (name := find(self.names, wanted)) is not None or "." not in wanted:
+            return name
+        root = wanted.partition(".")[0]
+        is_unfilled = root in self.columns and not self.values(root)  # it may be, further down
+        if is_unfilled or any(c is not None for b in self.batches for c in b.column(wanted)):
+            return wanted
+        return find(self.paths, wanted)
+
+    def locate(self, wanted: str, flag: str) -> str:
+        """What an option's value stands for: a name, a path or a position."""
+        if (name := self.find(wanted)) is not None:
+            return name
+        if not wanted.isdecimal() and self.paths:
+            raise self.unclear(f"there is nothing for {flag} {wanted}", flag)
+        return locate(self.first.source, self.names, wanted, flag)
+
+    def unclear(self, cause: str, flag: str, advice: str = "") -> TextnnError:
+        rows = []
+        for position, name in enumerate(self.names, 1):
+            rows.append((f"{position}  {name}", name))
+            rows += [(f"     {path}", path) for path in self.paths_in(name)]
+        listing = "".join(
+            f"\n  {title}: {', '.join(repr(cell[:30]) for cell in self.values(name)[:3])}"
+            for title, name in rows[:_MOST_LISTED]
+        )
+        return TextnnError(
+            f"{self.first.source}: {cause}. Choose with {flag}, from:{listing}"
+            + (advice and f"\n{advice}")
+        )
