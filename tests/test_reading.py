@@ -1,6 +1,7 @@
 """The reader, on files as people save them."""
 
 import bz2
+import csv
 import gzip
 import io
 import json
@@ -321,3 +322,182 @@ def test_a_live_pipe_is_answered_line_by_line(monkeypatch, format, first, second
 def test_labelled_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(TSV.encode())))
     assert pairs("-") == ROWS
+
+
+def table(rows, separator="\t"):
+    return "".join(separator.join(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(("name", "separator"), [("a.tsv", "\t"), ("a.csv", ",")])
+@pytest.mark.parametrize(
+    "first",
+    [
+        ("greeting", "hello"),
+        ("FAQ", "hi"),
+        ("question", "why"),
+        ("feedback", "great app"),
+        ("topic", "What is this about then?"),
+        ("text", "send a text to my mother"),
+    ],
+    ids=" ".join,
+)
+def test_a_rare_label_in_the_first_row_is_not_taken_for_a_name(save, first, name, separator, step):
+    path = save(name, table([row[::step] for row in [first, *ROWS]], separator))
+    with pytest.raises(TextnnError, match=r"line 1.*--header no"):
+        pairs(path)
+    assert pairs(path, header="no") == [first, *ROWS]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["v1\tv2", "dept\treviewText", "intent\twording", "Abteilung\tAnliegen", "label\tWhat is it?"],
+)
+def test_unusual_names_that_no_row_of_data_would_have(save, header):
+    assert pairs(save("a.tsv", f"{header}\n{BODY}")) == ROWS
+
+
+@pytest.mark.parametrize("text", ["Please fill in name, subject, message", "id,subject,message"])
+@pytest.mark.parametrize(
+    ("name", "separator", "format"),
+    [("a.tsv", "\t", None), ("a", "\t", "tsv"), ("a", "\t", None), ("a.csv", ";", None)],
+)
+def test_usual_names_within_a_text_do_not_choose_the_separator(save, text, name, separator, format):
+    rows = [("login", text), *ROWS]
+    assert pairs(save(name, table(rows, separator)), input_format=format) == rows
+
+
+@pytest.mark.parametrize(
+    ("header", "joint"), [("", " | "), ("text\n", " | "), ("headline\n", "|"), ("", "; ")]
+)
+def test_one_column_is_not_cut_at_punctuation(save, header, joint):
+    lines = [f"{text}{joint}The {label} times" for label, text in ROWS]
+    assert texts(save("a.csv", header + "\n".join(lines))) == lines
+
+
+@pytest.mark.parametrize("header", ["", "label\ttext\n"])
+@pytest.mark.parametrize("separator", [" | ", "; ", ", "])
+def test_a_table_with_spaces_after_its_separators(save, header, separator):
+    path = save("a.csv", (header + BODY).replace("\t", separator))
+    assert pairs(path) == ROWS
+    assert texts(path) == TEXTS
+
+
+@pytest.mark.parametrize("rows_between", [0, 8000])
+def test_a_later_stray_quote_does_not_change_a_quoted_row(save, rows_between):
+    content = 'label\ttext\na\t"one, two"\n' + BODY * rows_between + 'a\ta 5" nail\n'
+    assert texts(save("a.tsv", content))[0] == "one, two"
+
+
+@pytest.mark.parametrize("header", ["", "v1,v2,,,\n"])
+@pytest.mark.parametrize("before", [2, 50])
+def test_a_text_that_spills_into_unnamed_columns_is_whole(save, header, before):
+    rows = "".join(f"{label},{text},,,\n" for label, text in ROWS) * before
+    path = save("a.csv", f"{header}{rows}login,Not now, thanks,bye,\n")
+    assert pairs(path) == [*ROWS * before, ("login", "Not now, thanks,bye")]
+
+
+def test_notes_and_shifted_labels_are_no_spill(save):
+    rows = "".join(f"{label},{text},\n" for label, text in ROWS)
+    path = save("a.csv", f"label,text,\n{rows}login,Let me in,ask Ann\n")
+    assert pairs(path)[-1] == ("login", "Let me in")
+    rows = "".join(f"{text},{label},\n" for label, text in ROWS) * 50
+    with pytest.raises(TextnnError, match="line 302: 3 cells"):
+        pairs(save("b.csv", f"text,label,\n{rows}Hello, let me in,login\n"))
+
+
+@pytest.mark.parametrize("row", ["__label__{0}\t{1}\n", "{1}\t__label__{0}\n"])
+def test_fasttext_lines_saved_as_tsv(save, row):
+    assert pairs(save("a.tsv", "".join(row.format(*pair) for pair in ROWS))) == ROWS
+
+
+@pytest.mark.parametrize("count", [1, len(ROWS)])
+def test_single_quotes(save, count):
+    rows = [(label, f'{text}; "now"') for label, text in ROWS[:count]]
+    quoted = [(label, "'" + text.replace("'", "''") + "'") for label, text in rows]
+    path = save("a.csv", table([*quoted, *ROWS[count:]], ";"))
+    with pytest.raises(TextnnError, match='--quote "\'"'):
+        pairs(path)
+    assert pairs(path, quote="'") == [*rows, *ROWS[count:]]
+
+
+UNLABELLED = {
+    "fasttext.csv": FASTTEXT.replace("Please", "Please,"),
+    "glued.txt": "".join(f"__label__{label},{text}\n" for label, text in ROWS),
+    "label_space_text.txt": BODY.replace("\t", " ").replace("Please", "Please,"),
+    "nlu.yml": 'version: "3.1"\nnlu:\n- intent: login\n  examples: |\n    - Hello, let me in\n',
+    "a.arff": "@relation mail\n@attribute class {a,b}\n@data\n" + "'some text',a\n" * 9,
+    "commas.txt": "".join(f"{a}, and {b}\n" for a, b in zip(TEXTS, TEXTS[::-1], strict=True)),
+    "mostly_commas.txt": "Hello, let me in\nSadly, it broke\n" * 2 + "Where is it\n",
+    "quotes.txt": '"Never again" she said\n' + "\n".join(TEXTS),
+}
+
+
+@pytest.mark.parametrize("name", UNLABELLED)
+def test_one_message_for_a_file_without_labels(save, tmp_path, name):
+    with pytest.raises(TextnnError, match=r"(?s)no labels were found. Line 2 .*CSV.*fastT") as stop:
+        pairs(save(name, "\n" + UNLABELLED[name]), rejects=str(tmp_path / "bad"))
+    assert UNLABELLED[name].splitlines()[0] in str(stop.value)
+
+
+def test_the_remedies_for_a_file_without_labels(save, tmp_path):
+    assert pairs(save("a.csv", FASTTEXT), input_format="fasttext") == ROWS
+    for label in ("billing", "login"):
+        save(f"data/{label}/all.txt", "".join(f"{text}\n" for x, text in ROWS if x == label))
+    assert sorted(pairs(tmp_path / "data", input_format="text")) == sorted(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("content", "format"),
+    [(TSV, "tsv"), (TSV.replace("\t", ","), "csv"), ('"label";"text"\r\n', "csv")],
+    ids=["tabs", "commas", "quoted"],
+)
+def test_a_table_is_not_classified_as_plain_lines(save, content, format):
+    path = save("export", content)
+    with pytest.raises(TextnnError, match=f"column 'text'.*--input-format {format}"):
+        texts(path, trained=("text",))
+    assert texts(path, trained=("text",), input_format="text") == content.splitlines()
+
+
+@pytest.mark.parametrize("first", ["text", "Call, text, or write", "my text,your text"])
+def test_plain_lines_may_hold_the_name_of_the_text_column(save, first):
+    assert texts(save("a.txt", f"{first}\nmore\n"), trained=("text",)) == [first, "more"]
+
+
+@pytest.mark.parametrize("name", ["clean.tsv", "no_ending", "cr.csv", "rows.jsonl", "array.json"])
+def test_a_markdown_fence_is_no_record(save, name):
+    content = SAME_AS_CLEAN[name].replace("\r", "\n").rstrip()
+    assert pairs(save(name, f"\n```data\n{content}\n```\n\n")) == ROWS
+
+
+def test_a_fence_within_a_cell_stays(save):
+    path = save("a.csv", '```csv\nlabel,text\na,"run\n```\nls\n```\n"\n```\n')
+    assert pairs(path) == [("a", "run\n```\nls\n```\n")]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "mark", "damage"),
+    [
+        ("utf-8", "", b"\xe9"),
+        ("utf-16-le", "\ufeff", b"\x3d\xd8"),
+        ("utf-16-be", "\ufeff", b"\xd8\x3d"),
+        ("cp1252", "", b"\x81"),
+    ],
+)
+def test_invalid_bytes_are_found_by_line_in_any_encoding(save, tmp_path, encoding, mark, damage):
+    before, after = f"{mark}one\ntwo".encode(encoding), "\nthree\n".encode(encoding)
+    options = {} if mark else {"encoding": encoding}
+    for content, kept in [(damage + after, ["one", "three"]), (damage[:1], ["one"])]:
+        path = save("a.txt", before + content)
+        with pytest.raises(TextnnError, match="line 2: the bytes are not valid"):
+            texts(path, **options)
+        assert texts(path, rejects=str(tmp_path / "bad"), **options) == kept
+
+
+def test_reading_leaves_the_limit_of_the_csv_module_alone(save):
+    limit = csv.field_size_limit(1000)
+    try:
+        assert texts(save("a.csv", "label,text\na," + "x" * 200_000)) == ["x" * 200_000]
+        assert csv.field_size_limit() == 1000
+    finally:
+        csv.field_size_limit(limit)

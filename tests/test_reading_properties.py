@@ -3,13 +3,18 @@
 import csv
 import io
 import json
+from contextlib import suppress
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.files.reading.decoding import decoded, whole_lines
+from textnn.files.reading.delimited import read_delimited
+from textnn.files.reading.source import Source
 from textnn.files.writing import write_rows
 
 seeded = settings(derandomize=True, max_examples=80, deadline=None, database=None)
@@ -63,3 +68,42 @@ def test_tables_from_other_programs(texts, size, separator):
     assert read(content.getvalue().encode(), "csv", size) == texts
     array = json.dumps([{"label": "a", "text": text} for text in texts], indent=1)
     assert read(array.encode(), "json", size) == texts
+
+
+def outcome(content, format, size):
+    try:
+        return read(content.encode(), format, size)
+    except TextnnError as error:
+        return str(error)
+
+
+quoting = st.sampled_from(['"', '""', "\t", "\n", "\na\t", '\na\t"', ",", "b", "\na\tb" * 20])
+
+
+@settings(seeded, max_examples=200)
+@given(st.lists(quoting, max_size=14).map("".join), st.sampled_from([1, 7, 50]))
+@example('"b, c"\na\t5" nail', 7)
+@example('"b' + "\na\tb" * 25 + '\nb"', 7)
+def test_tsv_does_not_depend_on_where_reads_are_cut(rest, size):
+    content = f"label\ttext\na\t{rest}"
+    assert outcome(content, "tsv", size) == outcome(content, "tsv", 1 << 18)
+
+
+@seeded
+@given(st.lists(st.sampled_from([*'",\nb', '""', "\na,"]), max_size=14).map("".join), read_sizes)
+def test_csv_cells_and_lines_are_those_of_the_standard_parser(rest, size):
+    content = f"label,text\n{rest}\n"
+    reader = csv.reader(io.StringIO(content), strict=True)
+    expected, line = [], 1
+    with suppress(csv.Error):
+        for row in reader:
+            expected.append((line, row))
+            line = reader.line_num + 1
+    faults = []
+    stream = io.BytesIO(content.encode())
+    source = Source("a", stream, ReadOptions(), lambda _, at, *__: faults.append(at), False, None)
+    with patch("textnn.files.reading.source.BATCH_SIZE", size):
+        parts = read_delimited(source, whole_lines(source, decoded(source)), content, ",")
+        found = [pair for part in parts for pair in zip(*part, strict=True)]
+    assert found[: len(expected)] == expected
+    assert faults[:1] == ([line] if line <= content.count("\n") else [])

@@ -2,9 +2,8 @@
 
 import codecs
 import re
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import webencodings
@@ -14,20 +13,12 @@ from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Source
 
 Block = tuple[int, str]  # the first line's number, and lines that each end in "\n"
 
-_thread = threading.local()
 UNDECODED = re.compile("[\ud800-\udfff]")
 
 
-def _mark(error: Any) -> tuple[str, int]:
-    """Keep invalid bytes as lone surrogates, so that their line can be named or set aside."""
-    _thread.has_marked = True
-    return "".join(chr(0xDC00 + byte) for byte in error.object[error.start : error.end]), error.end
-
-
-codecs.register_error("textnn.mark", _mark)
-
-
 def is_damaged(text: str) -> bool:
+    if text.isascii():
+        return False
     try:
         text.encode()  # far quicker than a search
     except UnicodeEncodeError:
@@ -43,17 +34,21 @@ def invalid_bytes(source: Source) -> str:
 
 
 def _characters(source: Source) -> Iterator[str]:
-    name = source.options.encoding
+    """Invalid bytes come as lone surrogates, so that their line can be named or set aside."""
+    name, chunks = source.options.encoding, source.chunks()
+    start = next(chunks, b"")
+    "".encode(name)  # refuses codecs that are not for text
+    _, encoding = webencodings.decode(start[:3], webencodings.Encoding(name, codecs.lookup(name)))
+    is_wide = encoding.codec_info.name.startswith(("utf-16", "utf-32"))
+    errors = "surrogatepass" if is_wide else "surrogateescape"
+    decoder = webencodings.IncrementalDecoder(encoding, errors)
+    for chunk in chain([start], chunks):
+        # The decoder would wait for a third byte, to rule out a byte-order mark.
+        yield decoder.decode(chunk, final=source.delivered < 3 and chunk.endswith(b"\n"))
     try:
-        "".encode(name)  # refuses codecs that are not for text
-        encoding = webencodings.Encoding(name, codecs.lookup(name))
-        decoder = webencodings.IncrementalDecoder(encoding, "textnn.mark")
-        for chunk in source.chunks():
-            # The decoder would wait for a third byte, to rule out a byte-order mark.
-            yield decoder.decode(chunk, final=source.delivered < 3 and chunk.endswith(b"\n"))
         yield decoder.decode(b"", final=True)
-    except (LookupError, UnicodeError) as error:
-        raise TextnnError(f"cannot read {source.name} with --encoding {name}: {error}") from None
+    except UnicodeDecodeError:  # the file ends within a wide character
+        yield "\udc00"
 
 
 def _line_feeds(pieces: Iterable[str]) -> Iterator[str]:
@@ -71,19 +66,30 @@ def _line_feeds(pieces: Iterable[str]) -> Iterator[str]:
 def decoded(source: Source) -> Iterator[Block]:
     """The file's characters as they arrive, each piece with the number of the line it starts in."""
     line = 1
-    for index, text in enumerate(filter(None, _line_feeds(_characters(source)))):
-        damaged = hasattr(_thread, "has_marked") and is_damaged(text)  # clean input pays nothing
-        if index == 0 and text.count("\0") > (0 if damaged else max(8, len(text) // 4)):
-            raise TextnnError(
-                f"{source.name} is binary, not text. Give a compressed, Parquet or xlsx file its "
-                "usual ending or an --input-format, and UTF-16 an --encoding such as utf-16-le"
-            )
-        if damaged and not source.options.rejects:
-            before = UNDECODED.split(text, maxsplit=1)[0]
-            raise source.error(line + before.count("\n"), invalid_bytes(source))
-        source.damaged |= damaged
-        yield line, text
-        line += text.count("\n")
+    try:
+        for index, text in enumerate(filter(None, _line_feeds(_characters(source)))):
+            _check(source, line, text, is_first=index == 0)
+            yield line, text
+            line += text.count("\n")
+    except UnicodeDecodeError as error:  # UTF-32 and ISO 2022 cannot go on after every fault
+        line += error.object.count(b"\n", 0, error.start)
+        raise source.error(line, invalid_bytes(source)) from None
+    except (LookupError, UnicodeError) as error:
+        name = source.options.encoding
+        raise TextnnError(f"cannot read {source.name} with --encoding {name}: {error}") from None
+
+
+def _check(source: Source, line: int, text: str, is_first: bool) -> None:
+    damaged = is_damaged(text)
+    if is_first and text.count("\0") > (0 if damaged else max(8, len(text) // 4)):
+        raise TextnnError(
+            f"{source.name} is binary, not text. Give a compressed, Parquet or xlsx file its "
+            "usual ending or an --input-format, and UTF-16 an --encoding such as utf-16-le"
+        )
+    if damaged and not source.options.rejects:
+        before = UNDECODED.split(text, maxsplit=1)[0]
+        raise source.error(line + before.count("\n"), invalid_bytes(source))
+    source.damaged |= damaged
 
 
 def whole_lines(source: Source, pieces: Iterable[Block]) -> Iterator[Block]:

@@ -11,6 +11,9 @@ from textnn.files.reading.plain import LABEL_TOKEN, read_plain
 from textnn.files.reading.source import BATCH_SIZE, Source
 
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
+_OPENING_FENCE = re.compile(r"\s*```+ ?\w*[ \t\r]*\n")
+_CLOSING_FENCE = re.compile(r"```+\s*")
+_HEAD_SIZE = 64 * 1024  # characters
 
 
 def read_source(
@@ -25,9 +28,20 @@ def read_source(
             return read_parquet(source)
         return read_grid(source, format, read_xlsx(source), wanted)
     head, pieces = _peek(source, decoded(source), plain=format in (None, "text", "fasttext"))
+    fence = _OPENING_FENCE.match(head)
+    format = format or _evident_format(
+        source, head[fence.end() if fence else 0 :], labelled, wanted
+    )
+    if fence and format != "text":
+        head, pieces = _peek(source, _unfenced(whole_lines(source, pieces)), plain=False)
+    if labelled and format == "tsv" and _is_fasttext_in_two_columns(head):
+        format = "fasttext"
     blocks = whole_lines(source, pieces)
-    format = format or _evident_format(source, head, labelled)
     if format in ("text", "fasttext"):
+        if labelled and not source.options.input_format:
+            from textnn.files.reading.unlabelled import check_fasttext
+
+            check_fasttext(source, head)
         return read_plain(source, blocks, labelled)
     if format in ("json", "jsonl"):
         from textnn.files.reading.jsons import read_json_array, read_json_lines
@@ -35,37 +49,85 @@ def read_source(
         if head.lstrip().startswith("["):
             return read_json_array(source, pieces)
         return read_json_lines(source, blocks)
-    from textnn.files.reading.delimited import find_separator, read_delimited
+    from textnn.files.reading.delimited import read_delimited
     from textnn.files.reading.grid import read_grid
+    from textnn.files.reading.separators import find_separator
+    from textnn.files.reading.unlabelled import check_table
 
-    separator = find_separator(head, format)
+    separator = find_separator(head, format, source.options, labelled)
+    if labelled:
+        check_table(source, head, separator)
     rows = read_delimited(source, blocks, head, separator)
-    return read_grid(source, format or ("tsv" if separator == "\t" else "csv"), rows, wanted)
+    format = format or ("tsv" if separator == "\t" else "csv")
+    return read_grid(source, format, rows, wanted, separator)
 
 
-def _evident_format(source: Source, head: str, labelled: bool) -> str | None:
+def _evident_format(source: Source, head: str, labelled: bool, wanted: Sequence[str]) -> str | None:
     """For a file whose name says nothing. None stands for TSV or CSV."""
-    lines = [line for line in map(str.strip, head.split("\n", 20)[:20]) if line]
-    is_json = _JSON_START.match(head) and all(line[0] in '[]{}"' for line in lines[:3])
-    if is_json and not labelled:
-        raise TextnnError(
-            f"{source.name} holds JSON objects. Read their text with --input-format jsonl, "
-            "or each line as it is with --input-format text"
-        )
+    lines = _first_lines(head)
+    is_json = _JSON_START.match(head) and all(line[0] in '[]{}"`' for line in lines[:3])
+    if labelled:
+        if is_json:
+            return "json"
+        marked = sum(bool(LABEL_TOKEN.search(line)) for line in lines)
+        return "fasttext" if marked > len(lines) / 4 else None
     if is_json:
-        return "json"
-    if not labelled:
-        return "text"
-    marked = sum(bool(LABEL_TOKEN.search(line)) for line in lines)
-    return "fasttext" if marked > len(lines) / 4 else None
+        raise _not_plain(source, "JSON objects", "jsonl")
+    top = head.lstrip("\r\n").partition("\n")[0].rstrip("\r")
+    cells = [cell.strip("\"'").casefold() for cell in re.split(r"[\t,;|]", top)]
+    for name in wanted:
+        if len(cells) > 1 and name.casefold() in cells and not name.isdecimal():
+            format = "tsv" if "\t" in top else "csv"
+            raise _not_plain(source, f"a table with a column {name!r}", format)
+    return "text"
+
+
+def _not_plain(source: Source, content: str, format: str) -> TextnnError:
+    return TextnnError(
+        f"{source.name} holds {content}. Read the texts with --input-format {format}, "
+        "or each line as it is with --input-format text"
+    )
+
+
+def _first_lines(head: str) -> list[str]:
+    return [line for line in map(str.strip, head.split("\n", 20)[:20]) if line]
+
+
+def _is_fasttext_in_two_columns(head: str) -> bool:
+    """Whether the rows are `__label__` tokens and a text, with no header and no other column."""
+    lines = _first_lines(head)
+    if not lines or not LABEL_TOKEN.search(lines[0]):
+        return False
+    return not any("\t" in LABEL_TOKEN.sub("", line).strip() for line in lines)
+
+
+def _unfenced(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Leave out Markdown's fence, which is the first and the last line that are not blank."""
+    is_inside = False
+    held: list[Block] = []  # a fence, which is the closing one if only blank lines follow
+    for line, text in blocks:
+        if not is_inside and (fence := _OPENING_FENCE.match(text)):
+            is_inside, text = True, "\n" * fence[0].count("\n") + text[fence.end() :]
+        if text.strip():
+            yield from held
+            start = text.rstrip().rfind("\n") + 1
+            held = []
+            if _CLOSING_FENCE.fullmatch(text, start):
+                held, text = [(line + text.count("\n", 0, start), text[start:])], text[:start]
+        elif held:
+            held.append((line, text))
+            continue
+        if text:
+            yield line, text
 
 
 def _peek(source: Source, pieces: Iterator[Block], plain: bool) -> tuple[str, Iterator[Block]]:
-    """The file's start, with at least one whole line if that is of ordinary length."""
+    """The file's start. Of a live pipe, that may be no more than one whole line."""
     seen, head = [], ""
     for piece in pieces:
         seen.append(piece)
         head += piece[1]
-        if "\n" in (head if plain and source.live else head.lstrip()) or len(head) > BATCH_SIZE:
+        has_line = "\n" in (head if plain and source.live else head.lstrip())
+        if (has_line and (source.live or len(head) >= _HEAD_SIZE)) or len(head) > BATCH_SIZE:
             break
     return head, chain(seen, pieces)

@@ -7,21 +7,24 @@ from itertools import repeat
 from textnn.files.reading.cells import NUMBER
 from textnn.files.reading.decoding import split_lines
 
-_QUOTED = r'"((?:[^"]++|"")*+)"(?=\t|\r*\n)'
-_CELL = re.compile(rf"{_QUOTED}|([^\t\n]*)")
-_UNCLOSED = re.compile(r'"(?:[^"]++|"")*+\Z')
+_BARE = re.compile(r"[^\t\n]*")
+_QUOTED = re.compile(r'"((?:[^"]++|"")*+)(?:("(?=\t|\r*\n))|\Z)')  # closed, or open at the end
 _NEEDS_QUOTES = re.compile(r'[",\t\r\n]')
-_LINES_TO_WAIT = 20  # for a closing quote mark, while every line could be a row of its own
+# A quote mark opens no cell if this many lines from it could each be a row of its own.
+# A live pipe waits that long, so the larger count needs a sign that the file is quoted.
+_FEW_LINES, _MANY_LINES = 20, 10_000
 
 
 class TsvParser:
-    """Quote marks are taken for quoting only where the row or the file gives evidence of it."""
+    """Quote marks are taken for quoting only where the row or the file gives evidence of it.
 
-    def __init__(self, head: str) -> None:
-        tabbed = re.search(r"\t.*", re.sub(r'(?<![^\t\n])"(?:[^"]++|"")*+"', "", head))
-        raw_tabs = head.lstrip("\r\n").partition("\n")[0].count("\t")
-        self.tabs = tabbed[0].count("\t") if tabbed else raw_tabs
+    Evidence comes from earlier rows alone, so it does not matter where the blocks are cut.
+    """
+
+    def __init__(self) -> None:
+        self.tabs = 0  # in the first row that has any
         self.raw = False  # a quote mark was seen that no spreadsheet would have written
+        self.has_quoted = False
 
     def parse(
         self, first: int, text: str, last: bool
@@ -30,8 +33,10 @@ class TsvParser:
         rows = list(map(str.split, physical, repeat("\t")))
         if not (text[:1] == '"' or '\t"' in text or '\n"' in text):
             self.raw |= '"' in text
+            if not self.tabs and "\t" in text:
+                self.tabs = next(len(row) - 1 for row in rows if len(row) > 1)
             return range(first, first + len(rows)), rows, ""
-        was_raw, kept, lines, index, at = self.raw, [], [], 0, 0
+        kept, lines, index, at = [], [], 0, 0
         while index < len(rows):
             row, end, span = rows[index], text.index("\n", at) + 1, 1
             if '"' in physical[index]:
@@ -39,49 +44,60 @@ class TsvParser:
                     break
                 row, end = found
                 span = text.count("\n", at, end)
+            if not self.tabs:
+                self.tabs = len(row) - 1
             kept.append(row)
             lines.append(first + index)
             index, at = index + span, end
-        if self.raw and not was_raw:  # the earlier rows were raw too
-            return self.parse(first, text, last)
         return lines, kept, text[at:]
 
     def _quoted_row(
         self, text: str, start: int, line_end: int, verbatim: list[str], last: bool
     ) -> tuple[list[str], int] | None:
         """The row's cells and where it ends, or None if it may go on in the next block."""
-        cells, quoted, bare, at = [], [], [], start
+        cells, quoted, at = [], [], start
+        bare: list[str] = []
         while at == start or text[at - 1] == "\t":
-            cell = _CELL.match(text, at)
-            assert cell  # the pattern also matches nothing
-            if cell[1] is not None:
+            cell = _QUOTED.match(text, at)
+            if cell and cell.end() > line_end and self._spans_rows(text[start : cell.end()], bare):
+                cell = None
+            if cell and cell[2]:
                 cells.append(cell[1].replace('""', '"'))
                 quoted.append(cell[1])
-            elif not last and _UNCLOSED.match(text, at) and self._may_go_on(text[start:]):
+            elif cell and not last:
                 return None
             else:
-                cells.append(cell[2].rstrip("\r"))
+                cell = _BARE.match(text, at)
+                assert cell  # the pattern also matches nothing
+                cells.append(cell[0].rstrip("\r"))
                 bare.append(cells[-1])
             at = cell.end() + 1
         end = text.index("\n", at - 1) + 1
+        tabs = self.tabs or len(cells) - 1
         stray = any('"' in cell for cell in bare)
         if end > line_end:
-            only_quoted = not bare and len(cells) == self.tabs + 1 > 1
-            is_quoted = only_quoted or not self._are_rows(text[start:end])
+            only_quoted = not bare and len(cells) == tabs + 1 > 1
+            is_quoted = only_quoted or not self._are_rows(text[start:end].split("\n"), tabs)
             stray |= not is_quoted
         elif len(cells) != len(verbatim):
-            is_quoted = len(verbatim) != self.tabs + 1
+            is_quoted = len(verbatim) != tabs + 1
         else:
             all_quoted = all(not cell or NUMBER.fullmatch(cell) for cell in bare)
             is_quoted = not self.raw and (all_quoted or any(map(_NEEDS_QUOTES.search, quoted)))
         self.raw |= stray
+        self.has_quoted |= is_quoted and bool(quoted)
         return (cells, end) if is_quoted else (verbatim, line_end)
 
-    def _are_rows(self, text: str) -> bool:
+    def _are_rows(self, lines: list[str], tabs: int) -> bool:
         """Whether each line is a full row by itself."""
-        if not self.tabs:
+        if not tabs:
             return self.raw
-        return all(line.count("\t") >= self.tabs for line in text.split("\n") if line.strip())
+        return all(line.count("\t") >= tabs for line in lines if line.strip())
 
-    def _may_go_on(self, rest: str) -> bool:
-        return rest.count("\n") < _LINES_TO_WAIT or not self._are_rows(rest)
+    def _spans_rows(self, text: str, bare: list[str]) -> bool:
+        """Whether a row, up to a quoted cell's end, starts with too many rows to be one."""
+        seems_quoted = not self.raw and (self.has_quoted or not bare)
+        count = _MANY_LINES if seems_quoted else _FEW_LINES
+        lines = text.split("\n", count)
+        tabs = self.tabs or lines[0].count("\t")
+        return len(lines) > count and self._are_rows(lines[:count], tabs)
