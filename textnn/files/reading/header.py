@@ -138,8 +138,9 @@ def _stands_out(row: list[str], columns: list[list[str]]) -> bool:
     if _word_over_numbers(row, columns) or any(is_prose(c) and _names_prose(n) for n, c in pairs):
         return True
     stems = {cell.rstrip("0123456789") for cell, _ in pairs}
-    if len(stems) == 1 < len(pairs) and stems.isdisjoint(row):
-        return True  # v1, v2
+    is_series = len(stems) == 1 < len(pairs) and stems.isdisjoint(row)  # v1, v2
+    if is_series or set(map(folded, row)) == {"x", "y"}:
+        return True
     cases = {_letter_case(cell) for cell, _ in pairs}
     return len(cases) == 1 and any(
         are_classes(cells) and cases.isdisjoint(map(_letter_case, cells)) for _, cells in pairs

@@ -62,12 +62,12 @@ def _is_header(row: list[str], format: str | None, is_most_even: bool) -> bool:
     if sum(map(is_known, row)) < 2 or "\t" in whole:
         return False
     has_other_separator = any(separator in whole for separator in _SEPARATORS)
-    if is_spaced(row):
+    if _is_spaced(row):
         return format != "tsv" and all(map(is_name, row)) and not has_other_separator
     return is_most_even or not has_other_separator
 
 
-def is_spaced(row: list[str]) -> bool:
+def _is_spaced(row: list[str]) -> bool:
     """Whether each separator has a space after it, as punctuation has."""
     return len(row) > 1 and all(cell.startswith(" ") for cell in row[1:])
 
@@ -79,6 +79,6 @@ def _is_one_column(rows: list[list[str]]) -> bool:
         return False
     if len(rows[0]) == 1 and is_known(rows[0][0]):
         return True
-    in_prose = [is_spaced(row) and " " in row[0].strip() for row in split]
+    in_prose = [_is_spaced(row) and " " in row[0].strip() for row in split]
     starts = [row[0] for row in split]
     return sum(in_prose) > len(split) / 2 and len(set(starts)) > len(starts) / 2

@@ -6,7 +6,7 @@ from textnn.errors import TextnnError
 from textnn.files.reading.header import TITLE_ROWS, are_classes, are_numbers, is_name
 from textnn.files.reading.names import is_known
 from textnn.files.reading.plain import LABEL_TOKEN
-from textnn.files.reading.separators import EXCEL_HINT, first_rows, is_spaced
+from textnn.files.reading.separators import EXCEL_HINT, first_rows
 from textnn.files.reading.source import Source
 
 _ARFF = re.compile(r"\s*(?:%.*\s+)*+@relation\s", re.IGNORECASE)
@@ -53,23 +53,31 @@ def _at_first_line(source: Source, head: str) -> TextnnError:
 def _is_table(rows: list[list[str]]) -> bool:
     if len(rows) < 2:
         return True  # too little to tell by, as one huge row may be cut short
-    titles = [row for row in rows[:TITLE_ROWS] if len(row) > 1 and all(map(is_name, row))]
-    if any(any(map(is_known, row)) for row in titles):
+    if any(map(_is_header, rows[:TITLE_ROWS])):
         return True
-    if len(rows[0]) > 1 and not is_spaced(rows[0]) and any(map(is_name, rows[0])):
-        return True  # a header, or a label
     split = [row for row in rows if len(row) > 1]
-    if len(split) <= len(rows) / 2:
-        return False
-    if sum(map(is_spaced, split)) <= len(split) / 2:
+    if len(split) <= len(rows) / 2:  # most rows may end before their label
+        return len(rows[0]) > 1 and not _is_punctuated(rows[0]) and all(map(is_name, rows[0]))
+    if sum(map(_is_punctuated, split)) <= len(split) / 2:
         return True
-    # Prose has a space after its commas too, but not labels at the start or end of each line.
-    ends = ([row[at].strip() for row in split] for at in (0, -1))
-    return len(split) >= 0.9 * len(rows) and any(map(_are_labels, ends))
+    # A table may have spaces after its commas too, but then one column is of labels throughout.
+    columns = ([row[at].strip() for row in split] for at in range(-1, min(map(len, split))))
+    return len(split) >= 0.9 * len(rows) and any(map(_are_labels, columns))
+
+
+def _is_header(row: list[str]) -> bool:
+    known = sum(map(is_known, row))
+    return known > 1 or (known == 1 < len(row) and not _is_punctuated(row))
+
+
+def _is_punctuated(row: list[str]) -> bool:
+    """Whether the first separator ends the line or has a space after it, as in prose."""
+    return row[1][:1] in ("", " ")
 
 
 def _are_labels(cells: list[str]) -> bool:
-    cells = cells[1:]  # which may be a name
+    if not (cells := list(filter(None, cells[1:]))):  # the first may be a name
+        return False
     if are_numbers(cells) or sum(" " not in cell for cell in cells) >= 0.9 * len(cells):
         return True
     return are_classes(cells) and sum(map(is_name, cells)) >= 0.9 * len(cells)
