@@ -43,11 +43,7 @@ class Tokens(NamedTuple):
 
     def fingerprints(self) -> Keys:
         """Return a key for each text that depends on its tokens and their order; 0 if empty."""
-        starts = np.repeat(self.offsets[:-1], np.diff(self.offsets))
-        places = (np.arange(len(starts)) - starts).astype(np.uint64)
-        mixed = self.keys * (2 * places + 1)
-        sums = np.cumsum(np.append(np.uint64(0), mixed ^ mixed >> 29))
-        return np.diff(sums[self.offsets])
+        return _fingerprints(self.offsets, self.keys)
 
     @classmethod
     def of_words(cls, words: list[str], keys: Keys) -> "Tokens":
@@ -220,3 +216,13 @@ def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Co
         offsets[row + 1] = count
     char_offsets[count] = filled
     return offsets, keys[:count], chars[:filled], char_offsets[: count + 1], spans[:count]
+
+
+@kernel
+def _fingerprints(offsets: Longs, keys: Keys) -> Keys:
+    sums = np.zeros(len(offsets) - 1, np.uint64)
+    for text in range(len(sums)):
+        for place, key in enumerate(keys[offsets[text] : offsets[text + 1]]):
+            mixed = key * np.uint64(2 * place + 1)
+            sums[text] += mixed ^ mixed >> np.uint64(29)
+    return sums

@@ -1,0 +1,209 @@
+"""Finds near-duplicate texts, which a split must keep on one side.
+
+Each text is compared with the few shorter ones that share its rarest phrases, so the cost is
+linear. Two texts are linked when the phrases that they share outweigh those that each has alone;
+a phrase weighs more the rarer it is. A group is a chain of links.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from textnn.compiled import Codes, Floats, Ints, Longs, helper, kernel, prefetch
+from textnn.data.phrases import MAX_COUNT, Phrases, Shorts, distinct_phrases
+from textnn.text.texts import Texts
+
+_BOILERPLATE_SHARE = 0.1  # a phrase in more of the texts than this tells none apart
+_MAX_QUOTES = 8  # a passage in more texts, which also have messages of their own, is a signature
+_MESSAGE_PHRASES = 5  # a shorter run of unshared phrases is a name or an edit
+_MOVED = 0.2  # the cost of a word that the other text has among different neighbours
+# The shared weight must reach the floor, plus these times the lesser and the greater own weight.
+# The greater is capped, since a reply of any length may quote.
+_FLOOR, _LESSER, _GREATER, _GREATER_CAP = 1.0, 1.5, 0.3, 2.0
+
+_NOMINEES = 3
+_LEAST_OVERLAP = 0.1  # of the shorter text's phrases, for a pair to be weighed at all
+_KEYS = 2**32
+
+
+class _Rarity(NamedTuple):
+    weights: Floats  # by the count of texts: 1 for a phrase in two, about 0 for one in all
+    boilerplate: int  # the count from which a phrase is that
+
+
+class _Overlap(NamedTuple):
+    """One text's phrases, weighed against another's."""
+
+    shared: float
+    rare: float  # the part of that which few other texts have
+    own: float
+    has_message: bool
+
+
+def near_duplicates(texts: Texts) -> np.ndarray:
+    """Return a group number for each row, counting from 0. Copies and near-copies share one."""
+    if not len(texts):
+        return np.zeros(0, np.int64)
+    phrases, distinct = distinct_phrases(texts)
+    lengths = (np.diff(phrases.offsets) * _KEYS // phrases.limits).clip(max=0xFFFF)
+    shortest_first = np.argsort(lengths.astype(np.uint16), kind="stable")
+    roots = _link(*phrases, *_rarity(len(lengths)), lengths, shortest_first)
+    numbers = np.cumsum(roots == np.arange(len(roots))) - 1
+    return numbers[roots[distinct]]
+
+
+def _rarity(texts: int) -> _Rarity:
+    weights = np.log((texts + 2) / np.arange(MAX_COUNT + 1).clip(1, texts)) / np.log(texts / 2 + 1)
+    boilerplate = np.clip(_BOILERPLATE_SHARE * texts, 2 * _MAX_QUOTES, MAX_COUNT)
+    return _Rarity(weights.astype(np.float32), int(boilerplate))
+
+
+@helper
+def _mark(phrases: Phrases, text: int, marks: Ints) -> None:
+    """Record a text's phrases and words. Other texts' marks need no clearing."""
+    for at in range(np.uint64(phrases.offsets[text]), np.uint64(phrases.offsets[text + 1])):
+        marks[0, np.uint16(phrases.keys[at])] = marks[1, phrases.words[at]] = text
+
+
+@helper
+def _worth_weighing(phrases: Phrases, text: int, other: int, marks: Ints) -> bool:
+    """Whether a text has enough phrases of the other, marked one."""
+    keys, shared = phrases.keys[phrases.offsets[text] : phrases.offsets[text + 1]], 0
+    for key in keys:
+        shared += marks[0, np.uint16(key)] == other
+    return shared > 1 and shared >= _LEAST_OVERLAP * len(keys) * phrases.limits[other] / _KEYS
+
+
+@helper
+def _weigh(phrases: Phrases, rarity: _Rarity, text: int, other: int, marks: Ints) -> _Overlap:
+    """Weigh a text against the other, marked one. Shared weights are squared, so that stock
+    phrases prove little."""
+    limit = min(phrases.limits[text], phrases.limits[other])
+    scale = _KEYS / limit  # how many phrases each one stands for
+    first, last = phrases.offsets[text], phrases.offsets[text + 1] - 1
+    shared = stock = rare = own = run = 0.0
+    length, longest, framed = 0, 0, False
+    for at in range(first, last + 1):
+        key = phrases.keys[at]
+        if key >= limit:
+            continue
+        count = phrases.counts[key & np.uint32(len(phrases.counts) - 1)]
+        weight, boilerplate = rarity.weights[count], count >= rarity.boilerplate
+        if marks[0, np.uint16(key)] == other:
+            square = scale * weight * weight
+            shared += 0 if boilerplate else square
+            stock += square if boilerplate else 0
+            rare += square if count <= _MAX_QUOTES else 0
+            # A few words beside boilerplate fill a template's blank, and cost nothing.
+            if length * scale >= _MESSAGE_PHRASES or not (framed or boilerplate):
+                own += run
+            run, length, framed = 0.0, 0, boilerplate
+        elif not boilerplate:
+            length += 1
+            longest = max(longest, length)
+            if marks[1, phrases.words[at]] != other:
+                run += scale * weight
+            elif first < at < last:  # a quotation's ends always get new neighbours
+                run += scale * weight * _MOVED
+    if length * scale >= _MESSAGE_PHRASES or not framed:
+        own += run
+    return _Overlap(shared + min(stock, _FLOOR), rare, own, longest * scale >= _MESSAGE_PHRASES)
+
+
+@helper
+def _alike(phrases: Phrases, rarity: _Rarity, short: int, long: int, marks: Ints) -> bool:
+    """Whether two texts are near-duplicates. The longer is in `marks[0]`."""
+    if not _worth_weighing(phrases, short, long, marks[0]):
+        return False
+    one = _weigh(phrases, rarity, short, long, marks[0])
+    if one.shared < _FLOOR + _GREATER * min(one.own, _GREATER_CAP):
+        return False
+    _mark(phrases, short, marks[1])
+    other = _weigh(phrases, rarity, long, short, marks[1])
+    quoted_whole = one.own == 0 and one.rare > 0
+    maybe_signature = (one.has_message or other.has_message) and not quoted_whole
+    lesser, greater = min(one.own, other.own), min(max(one.own, other.own), _GREATER_CAP)
+    needed = _FLOOR + _LESSER * lesser + _GREATER * greater
+    return (one.rare if maybe_signature else one.shared) >= needed
+
+
+@helper
+def _nominate(phrases: Phrases, text: int, holders: Ints, nominees: Longs, scores: Floats) -> None:
+    """Find the texts that last held the longest and rarest runs of this one's phrases, best
+    first, and make it their holder."""
+    for place in range(_NOMINEES):
+        nominees[place], scores[place] = -1, 0
+    previous, score = -1, np.float32(0)
+    for key in phrases.keys[phrases.offsets[text] : phrases.offsets[text + 1]]:
+        slot = key & np.uint32(len(holders) - 1)
+        other, holders[slot] = holders[slot], text
+        score = np.float32(1) / np.float32(phrases.counts[slot]) + score * (other == previous)
+        previous = other
+        if score <= scores[-1] or other < 0 or other == text:
+            continue
+        place = 0
+        while place < _NOMINEES - 1 and nominees[place] != other:
+            place += 1
+        best = max(score, scores[place])
+        while place and best > scores[place - 1]:
+            nominees[place], scores[place] = nominees[place - 1], scores[place - 1]
+            place -= 1
+        nominees[place], scores[place] = other, best
+
+
+@helper
+def _fetch(phrases: Phrases, holders: Ints, order: Longs, turn: int) -> None:
+    """Start loading what the next turns will need, each step from the one before."""
+    last = len(order) - 1
+    prefetch(phrases.offsets, order[min(turn + 3, last)])
+    prefetch(phrases.keys, phrases.offsets[order[min(turn + 2, last)]])
+    prefetch(phrases.words, phrases.offsets[order[min(turn + 2, last)]])
+    text = order[min(turn + 1, last)]
+    for key in phrases.keys[phrases.offsets[text] : phrases.offsets[text + 1]]:
+        prefetch(phrases.counts, key & np.uint32(len(holders) - 1))
+        prefetch(holders, key & np.uint32(len(holders) - 1))
+
+
+@helper
+def _root(parents: Longs, text: int) -> int:
+    while parents[text] != text:
+        parents[text] = parents[parents[text]]
+        text = parents[text]
+    return text
+
+
+@kernel
+def _link(
+    offsets: Longs,
+    keys: Codes,
+    words: Shorts,
+    limits: Longs,
+    counts: Shorts,
+    weights: Floats,
+    boilerplate: int,
+    lengths: Longs,
+    shortest_first: Longs,
+) -> Longs:
+    """Return, for each text, the shortest one of its group."""
+    phrases, rarity = Phrases(offsets, keys, words, limits, counts), _Rarity(weights, boilerplate)
+    parents, holders = np.arange(len(limits)), np.full(len(counts), -1, np.int32)
+    marks = np.full((2, 2, 1 << 16), -1, np.int32)
+    nominees, scores = np.empty(_NOMINEES, np.int64), np.empty(_NOMINEES, np.float32)
+    for turn, text in enumerate(shortest_first):
+        _fetch(phrases, holders, shortest_first, turn)
+        _nominate(phrases, text, holders, nominees, scores)
+        _mark(phrases, text, marks[0])
+        for nominee in nominees:
+            if nominee < 0:
+                break
+            mine, its = _root(parents, text), _root(parents, nominee)
+            # Two replies may share only what they quote, and that is their group's root.
+            if mine != its and (
+                _alike(phrases, rarity, nominee, text, marks)
+                or (its != nominee and _alike(phrases, rarity, its, text, marks))
+            ):
+                kept, joined = (its, mine) if lengths[its] <= lengths[mine] else (mine, its)
+                parents[joined] = kept
+    for text in range(len(parents)):
+        parents[text] = _root(parents, text)
+    return parents

@@ -1,0 +1,132 @@
+"""Texts as runs of three-word phrases, which is how near-duplicates are compared.
+
+Numbers are left out, and so are a few words that no other text uses: references, dates, names
+and slips of the finger are what tells one copy from another.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel, prefetch
+from textnn.text.texts import Texts
+from textnn.text.tokens import tokenize
+
+Shorts = NDArray[np.uint16]
+MAX_COUNT = 0xFFFF
+
+_SAMPLE = 256  # about how many phrases stand for a longer text
+_MAX_STRAY_WORDS = 3  # more words that no other text uses are a message
+_UNUSED, _SEVERAL = 0, 1  # any other user of a word is one text
+_EDGE = np.uint64(0)
+_ZERO, _NINE = ord("0"), ord("9")
+_AHEAD = 24
+
+
+class Phrases(NamedTuple):
+    """A phrase for each word: the word and its two neighbours."""
+
+    offsets: Longs  # text i has phrases offsets[i]:offsets[i + 1]
+    keys: Codes
+    words: Shorts  # a hash of the middle word
+    limits: Longs  # text i keeps the keys below limits[i], so long texts are sampled alike
+    counts: Shorts  # how many texts have a phrase, by its key's low bits
+
+
+def distinct_phrases(texts: Texts) -> tuple[Phrases, Longs]:
+    """Return the distinct texts' phrases, and which of those texts each row is."""
+    users, fingerprints, total = _table(texts.size // 16, np.uint32), [], 0
+    for tokens in map(tokenize, texts.chunks()):
+        fingerprints.append(tokens.fingerprints())
+        _note_users(tokens.offsets, tokens.keys, fingerprints[-1], users)
+        total += len(tokens.keys)
+    _, firsts, copies = np.unique(
+        np.concatenate(fingerprints), return_index=True, return_inverse=True
+    )
+    counts = _table(total, np.uint16)
+    columns = [bytearray() for _ in range(4)]  # they grow in place, with no second copy
+    for tokens in map(tokenize, texts[np.sort(firsts)].chunks()):
+        words = _words(tokens.offsets, tokens.keys, tokens.chars, tokens.char_offsets, users)
+        parts = _phrases(*words, counts)
+        for column, part in zip(columns, parts, strict=True):
+            column += part.data
+    sizes, keys, middles, limits = map(np.frombuffer, columns, [part.dtype for part in parts])
+    phrases = Phrases(np.append(0, sizes.cumsum()), keys, middles, limits, counts)
+    return phrases, firsts.argsort().argsort()[copies]
+
+
+def _table(items: int, dtype: type) -> np.ndarray:
+    """Roomy while that is cheap. Items that share a slot only seem a little commoner."""
+    return np.zeros(1 << min(32 * items, (1 << 20) + items // 4).bit_length(), dtype)
+
+
+@helper
+def _user_slot(word: np.uint64, users: Codes) -> np.uint64:
+    return word >> np.uint64(32) & np.uint64(len(users) - 1)
+
+
+@helper
+def _join(left: np.uint64, right: np.uint64) -> np.uint64:
+    mixed = (left * np.uint64(0x9E3779B97F4A7C15) + right) * np.uint64(0xD6E8FEB86659FD93)
+    return mixed ^ mixed >> np.uint64(32)
+
+
+@kernel
+def _note_users(offsets: Longs, tokens: Keys, fingerprints: Keys, users: Codes) -> None:
+    for text in range(len(fingerprints)):
+        user = max(np.uint32(fingerprints[text]), _SEVERAL + 1)
+        for at in range(offsets[text], offsets[text + 1]):
+            prefetch(users, _user_slot(tokens[min(at + _AHEAD, len(tokens) - 1)], users))
+            slot = _user_slot(tokens[at], users)
+            users[slot] = user if users[slot] == _UNUSED or users[slot] == user else _SEVERAL
+
+
+@kernel
+def _words(offsets: Longs, tokens: Keys, chars: Codes, char_offsets: Ints, users: Codes) -> tuple:
+    """Return offsets and keys of the tokens that are not left out."""
+    digits = np.zeros(len(chars) + 1, np.int32)  # how many come before each place
+    for at, char in enumerate(chars):
+        digits[at + 1] = digits[at] + (np.uint32(char - _ZERO) <= _NINE - _ZERO)
+    numbers, strays = np.empty(len(tokens), np.bool_), np.empty(len(tokens), np.bool_)
+    for at, token in enumerate(tokens):
+        start, end = np.uint64(char_offsets[at]), np.uint64(char_offsets[at + 1])
+        numbers[at] = digits[end] > digits[start]
+        strays[at] = (users[_user_slot(token, users)] != _SEVERAL) & ~numbers[at]
+    kept_offsets, kept = np.zeros(len(offsets), np.int64), np.empty(len(tokens), np.uint64)
+    filled = 0
+    for text in range(len(offsets) - 1):
+        places = range(np.uint64(offsets[text]), np.uint64(offsets[text + 1]))
+        stray_words = 0
+        for at in places:
+            stray_words += strays[at]
+        for at in places:
+            kept[np.uint64(filled)] = tokens[at]
+            filled += not (numbers[at] | strays[at] & (stray_words <= _MAX_STRAY_WORDS))
+        kept_offsets[text + 1] = filled
+    return kept_offsets, kept[:filled]
+
+
+@kernel
+def _phrases(offsets: Longs, words: Keys, counts: Shorts) -> tuple:
+    """Count every phrase, and return each text's sample: sizes, keys, middle words and limits."""
+    keys, middles = np.empty(len(words), np.uint32), np.empty(len(words), np.uint16)
+    for text in range(len(offsets) - 1):
+        before, end = _EDGE, np.uint64(offsets[text + 1])
+        for at in range(np.uint64(offsets[text]), end):
+            after = words[at + np.uint64(1)] if at + np.uint64(1) < end else _EDGE
+            keys[at], before = _join(_join(before, words[at]), after), words[at]
+    sizes, limits = np.empty(len(offsets) - 1, np.int64), np.empty(len(offsets) - 1, np.int64)
+    counted, mask, filled = np.full(1 << 12, -1), np.uint32(len(counts) - 1), 0
+    for text in range(len(sizes)):
+        limit, first = 2**32 * _SAMPLE // max(offsets[text + 1] - offsets[text], _SAMPLE), filled
+        for at in range(offsets[text], offsets[text + 1]):
+            prefetch(counts, keys[np.uint64(min(at + _AHEAD, len(keys) - 1))] & mask)
+            key, new = keys[np.uint64(at)], np.uint64(filled)
+            stamp, place = text << 32 | key, key & np.uint32(len(counted) - 1)
+            fresh, counted[place] = counted[place] != stamp, stamp  # a text counts once
+            counts[key & mask] += fresh & (counts[key & mask] < MAX_COUNT)
+            keys[new], middles[new] = key, words[np.uint64(at)] >> np.uint64(16)
+            filled += key < limit
+        sizes[text], limits[text] = filled - first, limit
+    return sizes, keys[:filled], middles[:filled], limits
