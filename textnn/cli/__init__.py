@@ -63,7 +63,7 @@ def _worded() -> Iterator[None]:
         click.echo("\nAborted!", err=True)
         raise click.exceptions.Exit(128 + signal.SIGINT) from None
     except TextnnError as error:
-        raise click.ClickException(str(error)) from error
+        raise click.ClickException(error.in_shell) from error
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         raise click.ClickException(f"{place}{error.strerror or error}") from error

@@ -47,7 +47,8 @@ def on_cluster(address: str, job: Job, folder: str, shards: list[Shard], workers
         client = _connect(address, min(workers, len(shards)), stack)
         _await_worker(client, address)
         carrier = f"textnn-{uuid4().hex}"
-        stack.callback(_withdraw, client, carrier)
+        if address != "local":
+            stack.callback(_withdraw, client, carrier)
         with explained(f"the model on the workers of {address} (have they this textnn?)", "load"):
             client.register_plugin(_Carrier(job, folder), name=carrier)
         # Dask blames a death on every shard that the worker held, even those still queued.
