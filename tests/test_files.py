@@ -1,10 +1,12 @@
 import bz2
 import gzip
+import io
 import lzma
 import resource
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from conftest import COMMAND
@@ -14,7 +16,7 @@ from textnn.files.opening import open_input
 from textnn.files.outputs import atomic
 from textnn.files.reading import Reader, ReadOptions
 from textnn.files.stores import expanded
-from textnn.files.writing import write_rows
+from textnn.files.writing import TABLE_FORMATS, write_rows
 
 CODECS = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
 
@@ -77,3 +79,32 @@ def test_a_workbook_with_a_drop_down_reads_back(tmp_path):
     assert "<t>=1+1</t>" in listed
     assert "<t>a, b</t>" in listed
     assert [b.texts for b in Reader(ReadOptions(), print).texts([path])] == [["hello there"]]
+
+
+def zipped(path, **members):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return str(path)
+
+
+@pytest.mark.parametrize("format", TABLE_FORMATS)
+def test_a_zip_is_read_as_the_table_in_it(tmp_path, format):
+    table = io.BytesIO()
+    write_rows(table, format, ["id", "text"], [(1, "hello, you"), (2, "good bye")])
+    members = {"d/": "", f"d/x.{format}": table.getvalue(), "__MACOSX/d/._x": "", ".DS_Store": ""}
+    [batch] = Reader(ReadOptions(), print).texts([zipped(tmp_path / "archive.zip", **members)])
+    assert (batch.format, batch.texts) == (format, ["hello, you", "good bye"])
+
+
+def test_zips_in_commands(cli, model_path):
+    def predict(*args, **more):
+        return cli("predict", "-m", model_path, *args, **more)
+
+    table = "id,text\n1,my invoice\n"
+    one, two = zipped("a.zip", **{"t.csv": table}), zipped("b.zip", **{"t.csv": table, "u.csv": ""})
+    Path("c.zip").write_bytes(Path(one).read_bytes()[:-30])
+    said = predict(one, two, "c.zip", "-o", "out/", status=1).stderr
+    assert "b.zip holds t.csv, u.csv" in said and "c.zip is cut short" in said
+    assert Path("out/a.csv").read_text().startswith("id,text,prediction,probability\n1,")
+    assert "writes no zip" in predict(one, "-o", "out.csv.zip", status=1).stderr

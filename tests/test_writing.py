@@ -4,7 +4,7 @@ import gzip
 import io
 import json
 import os
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -179,3 +179,41 @@ def test_a_clash_of_names_is_refused():
 def test_plain_text_keeps_the_chosen_lines():
     source = save("in.txt", "one\n__label__a two\n")
     assert written("fasttext", source, keep=[1], p=1) == b"__label__a two\n"
+
+
+def rewritten(format, *cells):
+    """What textnn reads back from a column of these values."""
+    with atomic(f"out.{format}") as stream:
+        write_rows(stream, format, ["text", "value"], [("a text", cell) for cell in cells])
+    return read(f"out.{format}")[0].column("value")
+
+
+@pytest.mark.parametrize("format", TABLE_FORMATS)
+def test_big_integers_keep_their_digits(format):
+    numbers = [2**63, 2**70 + 1, -(2**70) - 1]
+    stream = io.BytesIO()
+    write_rows(stream, format, ["text", "value"], [("a text", number) for number in numbers])
+    if format == "jsonl":
+        assert [json.loads(line)["value"] for line in stream.getvalue().splitlines()] == numbers
+    else:
+        assert list(map(int, rewritten(format, *numbers))) == numbers
+
+
+def test_a_workbook_keeps_large_numbers_and_early_dates():
+    late = [1e23, 3, date(1900, 3, 1), datetime(2020, 1, 2, 3, 4)]
+    early = [date(1850, 5, 6), datetime(1899, 12, 31, 7), date(1900, 1, 1)]
+    assert rewritten("xlsx", *late, *early) == [*late, *map(str, early)]
+    assert json.loads(written("json", "out.xlsx"))[0]["value"] == 1e23
+
+
+def test_parquet_bends_no_value_to_its_neighbours_type():
+    day, moment = date(2020, 1, 2), datetime(2020, 1, 2, 3)
+    assert rewritten("parquet", day, moment) == [datetime(2020, 1, 2), moment]
+    assert rewritten("parquet", day, 3) == ["2020-01-02", "3"]
+    assert rewritten("parquet", 1.5, True) == ["1.5", "true"]
+
+
+def test_a_column_that_changes_type_late_becomes_text():
+    files = [save(f"{n}.jsonl", json.dumps({"text": "a", "id": n})) for n in (1, 2**63, 3)]
+    result = pq.read_table(io.BytesIO(written("parquet", *files)))
+    assert result["id"].to_pylist() == ["1", str(2**63), "3"]

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from textnn.errors import TextnnError
-from textnn.files.paths import compression_of, is_url
+from textnn.files.archives import unzipped
+from textnn.files.paths import compression_of, format_of, is_packed, is_url
 from textnn.files.urls import open_url
 
 
@@ -36,9 +37,8 @@ def explained(name: str, verb: str = "read", if_damaged: str = "") -> Iterator[N
 
 def reading(name: str) -> AbstractContextManager[None]:
     """Explain a failure to read a file that did open."""
-    ending = compression_of(name)
-    advice = f". It is cut short, damaged, or no {ending} file: copy or make it again"
-    return explained(name, if_damaged=advice if ending else "")
+    advice = ". It is cut short, damaged, or not what its ending says: copy or make it again"
+    return explained(name, if_damaged=advice if is_packed(name) else "")
 
 
 @contextmanager
@@ -59,6 +59,8 @@ def open_input(path: str | os.PathLike[str]) -> Iterator[Opened]:
             position = stream.tell if stream.seekable() else None
             if compression_of(path):
                 stream = stack.enter_context(with_codec(stream, "rb", path))
+            if format_of(path) == "zip":
+                stream = stack.enter_context(unzipped(stream, path))
         with reading(shown(path)):
             yield Opened(stream, position)
 

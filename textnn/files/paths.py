@@ -13,6 +13,7 @@ FORMATS = {
     ".json": "json",
     ".parquet": "parquet",
     ".xlsx": "xlsx",
+    ".zip": "zip",  # the real format shows once it is open
 }
 
 _CLUTTER = re.compile(
@@ -40,3 +41,7 @@ def compression_of(path: str) -> str:
 def format_of(path: str) -> str | None:
     """The format that the ending names, looking past compression."""
     return FORMATS.get(PurePath(path.lower().removesuffix(compression_of(path))).suffix)
+
+
+def is_packed(path: str) -> bool:
+    return bool(compression_of(path)) or format_of(path) == "zip"

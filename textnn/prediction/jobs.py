@@ -14,7 +14,7 @@ from textnn.files.outputs import remove_leftovers
 from textnn.files.paths import is_url
 from textnn.model.file import dumps
 from textnn.prediction.manifest import RECEIPTS, Manifest, Shard, leave_receipt
-from textnn.prediction.mirror import check_collisions, mirrored, with_format
+from textnn.prediction.mirror import check_collisions, mirrored, output_name
 from textnn.prediction.shards import Job, Outcomes, predict_shard
 from textnn.progress import Progress, counted
 from textnn.threads import in_order
@@ -64,7 +64,7 @@ def _planned(names: Sequence[str], job: Job, manifest: Manifest) -> list[Shard]:
     inputs = mirrored(names, manifest, job.reading.rejects)
     stamps = in_order(stores.stamp, inputs, stores.REQUESTS)
     shards = [
-        Shard(file, name, with_format(name, job.layout.format), model, options, stamp)
+        Shard(file, name, output_name(file, name, job.layout.format), model, options, stamp)
         for (file, name), stamp in zip(inputs.items(), stamps, strict=True)
     ]
     check_collisions(shards, manifest)

@@ -2,10 +2,12 @@
 
 import posixpath
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from textnn.errors import TextnnError
 from textnn.files import stores
+from textnn.files.opening import open_input
 from textnn.files.paths import compression_of, format_of
 from textnn.files.urls import S3
 from textnn.prediction.manifest import Manifest, Shard
@@ -39,14 +41,25 @@ def _as_path(name: str) -> str:
     return posixpath.normpath("/" + name.removeprefix(S3).lstrip("/"))
 
 
-def with_format(name: str, format: str | None) -> str:
-    """Change the format's ending. Parquet and xlsx bring their own compression."""
+def output_name(file: str, name: str, format: str | None) -> str:
+    """Give an input's mirrored name the format's ending. Parquet and xlsx compress themselves."""
+    if format_of(name) == "zip":
+        name = _unzipped_name(file, name)
     if not format:
         return name
     packing = compression_of(name)
     bare = PurePosixPath(name[: len(name) - len(packing)])
     stem = bare.with_suffix("") if format_of(name) or bare.suffix.lower() == ".txt" else bare
     return f"{stem}.{format}{'' if format in ('parquet', 'xlsx') else packing}"
+
+
+def _unzipped_name(file: str, name: str) -> str:
+    """Both a.zip and a.csv.zip become a.csv, if they hold a CSV file."""
+    bare = name[: name.lower().rindex(".zip")]
+    with suppress(TextnnError), open_input(file) as (stream, _):  # else the shard fails, alone
+        ending = PurePosixPath(stream.name).suffix
+        return bare.removesuffix(ending) + ending
+    return bare
 
 
 def check_collisions(shards: list[Shard], manifest: Manifest) -> None:

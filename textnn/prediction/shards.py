@@ -52,6 +52,6 @@ def like_input(
         raise TextnnError("the inputs differ in format: choose the output's with --format")
     head = list(islice(batches, 1)) or list(filter(None, [reader.rowless]))
     format = layout.format or (head[0].format if head else named.pop())
-    if format in (None, "text", "fasttext"):
+    if format in (None, "zip", "text", "fasttext"):
         format = "text" if layout.only_passing else None
     return replace(layout, format="tsv" if format == "folder" else format), chain(head, batches)

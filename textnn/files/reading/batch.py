@@ -67,7 +67,9 @@ class Batch:
         if self.objects:
             return [record.get(name) for record in self.objects]
         if self.arrow is not None:
-            return self.arrow.column(self.columns.index(name)).to_pylist()
+            from textnn.files.reading.arrow import values
+
+            return values(self.arrow.column(self.columns.index(name)))
         return list(map(itemgetter(self.columns.index(name)), self.rows))
 
     def select(self, keep: Sequence[int]) -> "Batch":
@@ -78,6 +80,7 @@ class Batch:
             if (values := getattr(self, name))
         }
         if self.arrow is not None:
-            is_head = list(keep) == list(range(len(keep)))
-            parts["arrow"] = self.arrow[: len(keep)] if is_head else self.arrow.take(list(keep))
+            from textnn.files.reading.arrow import taken
+
+            parts["arrow"] = taken(self.arrow, keep)
         return replace(self, rows=View(keep, self.rows.__getitem__), **parts)

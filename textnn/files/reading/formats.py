@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from textnn.errors import TextnnError
+from textnn.files.paths import format_of
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.decoding import Block, decoded, whole_lines
 from textnn.files.reading.plain import LABEL_TOKEN, read_plain
@@ -20,12 +21,17 @@ def read_source(
     source: Source, format: str | None, labelled: bool, wanted: Sequence[str]
 ) -> Iterator[Batch]:
     """Plain text comes with its texts; a table only with its columns and rows."""
-    if format in ("parquet", "xlsx"):
-        from textnn.files.reading.binary import read_parquet, read_xlsx
-        from textnn.files.reading.grid import read_grid
+    if format == "zip":
+        inside = format_of(source.stream.name)
+        format = None if inside == "zip" else inside
+    if format == "parquet":
+        from textnn.files.reading.parquet import read_parquet
 
-        if format == "parquet":
-            return read_parquet(source)
+        return read_parquet(source)
+    if format == "xlsx":
+        from textnn.files.reading.grid import read_grid
+        from textnn.files.reading.xlsx import read_xlsx
+
         return read_grid(source, format, read_xlsx(source), wanted)
     head, pieces = _peek(source, decoded(source), plain=format in (None, "text", "fasttext"))
     fence = _OPENING_FENCE.match(head)

@@ -8,7 +8,7 @@ from typing import Any
 
 from textnn.errors import TextnnError
 from textnn.files.opening import open_input, reading, shown
-from textnn.files.paths import compression_of
+from textnn.files.paths import is_packed
 from textnn.files.reading.options import ReadOptions
 from textnn.files.scratch import scratch_file
 
@@ -48,7 +48,7 @@ class Source:
     @contextmanager
     def seekable(self) -> Iterator[Any]:
         """The bytes with random access, which Parquet and xlsx need and pipes lack."""
-        if self.stream.seekable() and not compression_of(self.name):
+        if self.stream.seekable() and not is_packed(self.name):
             yield self.stream
             return
         with scratch_file() as copy:

@@ -1,47 +1,19 @@
-"""Parquet files and xlsx workbooks."""
+"""One sheet of an xlsx workbook."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any
+
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from textnn.errors import TextnnError
 from textnn.files.opening import explained
-from textnn.files.reading.batch import Batch, View
 from textnn.files.reading.delimited import Rows
-from textnn.files.reading.names import TEXT_NAMES, distinct, folded, locate
+from textnn.files.reading.names import TEXT_NAMES, folded, locate
 from textnn.files.reading.source import BATCH_SIZE, Source
-
-_MOST_ROWS = 4096  # in a batch
-
-
-def read_parquet(source: Source) -> Iterator[Batch]:
-    import pyarrow.parquet
-
-    with explained(f"{source.name} as Parquet"), source.seekable() as stream:
-        file = pyarrow.parquet.ParquetFile(stream, buffer_size=BATCH_SIZE, pre_buffer=False)
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        size = sum(group.total_byte_size for group in groups)
-        rows = min(BATCH_SIZE * file.metadata.num_rows // max(size, 1) + 1, _MOST_ROWS)
-        first = 1
-        for arrow in file.iter_batches(rows, use_threads=False):
-            yield _arrow_batch(source.name, first, arrow)
-            first += len(arrow)
-        if first == 1:
-            yield _arrow_batch(
-                source.name, 1, pyarrow.RecordBatch.from_pylist([], file.schema_arrow)
-            )
-
-
-def _arrow_batch(name: str, first: int, arrow: Any) -> Batch:
-    values = cache(lambda: [column.to_pylist() for column in arrow.columns])
-    rows = View(range(len(arrow)), lambda index: [column[index] for column in values()])
-    lines, columns = range(first, first + len(arrow)), distinct(arrow.schema.names)
-    return Batch(name, lines, format="parquet", columns=columns, rows=rows, arrow=arrow)
 
 
 def read_xlsx(source: Source) -> Iterator[Rows]:
-    from python_calamine import CalamineWorkbook
-
     with explained(f"{source.name} as xlsx"), source.seekable() as stream:
         sheet = _sheet(source, CalamineWorkbook.from_filelike(stream))
         grid = sheet.to_python(skip_empty_area=False)
@@ -50,17 +22,19 @@ def read_xlsx(source: Source) -> Iterator[Rows]:
                 row[left : left + 1] = grid[top][left : left + 1]
     rows, size = [], 0
     for number, row in enumerate(grid, 1):
-        # A workbook stores 3 as 3.0.
-        rows.append([int(c) if isinstance(c, float) and c.is_integer() else c for c in row])
+        rows.append([int(c) if isinstance(c, float) and _is_whole(c) else c for c in row])
         size += sum(len(cell) for cell in row if isinstance(cell, str))
         if size >= BATCH_SIZE or number == len(grid):
             yield range(number - len(rows) + 1, number + 1), rows
             rows, size = [], 0
 
 
-def _sheet(source: Source, book: Any) -> Any:
-    from python_calamine import SheetVisibleEnum
+def _is_whole(number: float) -> bool:
+    """A workbook stores 3 as 3.0. But 1e23 as an integer would gain digits that nobody wrote."""
+    return number.is_integer() and abs(number) < 2**63
 
+
+def _sheet(source: Source, book: Any) -> Any:
     names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=True)
     if source.options.sheet is not None:
         return load(locate(source.name, names, source.options.sheet, "--sheet"))

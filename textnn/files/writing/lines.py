@@ -11,7 +11,12 @@ from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text
 from textnn.files.writing.tables import Added, Sink
 
-_dumps = partial(orjson.dumps, default=as_text, option=orjson.OPT_SERIALIZE_NUMPY)
+
+def _foreign(value: Any) -> str:
+    return value.isoformat() if hasattr(value, "isoformat") else as_text(value)
+
+
+_dumps = partial(orjson.dumps, default=_foreign, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 @contextmanager
@@ -53,5 +58,16 @@ def _objects(batch: Batch, added: Added) -> list[bytes]:
 
 
 def _dumped(columns: dict[str, list[Any]]) -> list[bytes]:
-    rows = zip(*columns.values(), strict=True)
-    return [_dumps(dict(zip(columns, row, strict=True))) for row in rows]
+    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    try:
+        return list(map(_dumps, records))
+    except orjson.JSONEncodeError:  # it takes integers of up to 64 bits
+        return [_dumps(_spelled_out(record)) for record in records]
+
+
+def _spelled_out(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _spelled_out(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_spelled_out, value))
+    return orjson.Fragment(str(value)) if type(value) is int else value

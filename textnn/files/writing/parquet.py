@@ -1,16 +1,19 @@
 """Parquet. Batches wait in a temporary file, since a column's type may show only in a late one."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import date, datetime, time
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet
 
 from textnn.errors import TextnnError
+from textnn.files.reading.arrow import values
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text
 from textnn.files.scratch import scratch_file
+from textnn.files.writing.parquet_notes import with_true_notes
 from textnn.files.writing.tables import Added, Sink
 
 _GROUP_BYTES = 16 * 1024 * 1024
@@ -27,8 +30,8 @@ def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
             nonlocal schema, ours
             table, ours = _table(batch, added), list(added)
             with _same_types(batch.source):
-                schemas = [schema, table.schema] if sizes else [table.schema]
-                schema = pa.unify_schemas(schemas, promote_options="permissive")
+                is_typed = batch.arrow is not None
+                schema = _unified(schema, table.schema, is_typed) if sizes else table.schema
             start = spool.tell()
             with pa.ipc.new_stream(spool, table.schema) as spooler:
                 spooler.write_table(table)
@@ -41,6 +44,7 @@ def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
             if field.name in ours and pa.types.is_null(field.type):
                 kind = pa.float64() if "probability" in field.name else pa.string()
                 schema = schema.set(at, field.with_type(kind))
+        schema = with_true_notes(schema)
         with _same_types("the input"), pyarrow.parquet.ParquetWriter(stream, schema) as writer:
             group, held = [], 0
             for count, size in enumerate(sizes, 1):
@@ -59,25 +63,52 @@ def _same_types(source: str) -> Iterator[None]:
         raise TextnnError(f"{source} does not fit one Parquet table ({error}). {remedy}") from None
 
 
+def _unified(old: Any, new: Any, is_typed: bool) -> Any:
+    """Where the input declares no types, a column that turns out to be mixed becomes text."""
+    for at, field in enumerate(new):
+        if not is_typed and (place := old.get_field_index(field.name)) >= 0:
+            try:
+                _promoted(pa.schema([old.field(place)]), pa.schema([field]))
+            except pa.ArrowException:
+                text = field.with_type(pa.string())
+                old, new = old.set(place, text), new.set(at, text)
+    return _promoted(old, new)
+
+
+def _promoted(*schemas: Any) -> Any:
+    return pa.unify_schemas(schemas, promote_options="permissive")
+
+
 def _table(batch: Batch, added: Added) -> Any:
     if batch.arrow is None:
         own = {name: _array(batch.column(name)) for name in batch.columns}
-        return pa.table(own | {name: _array(values) for name, values in added.items()})
+        return pa.table(own | {name: _array(cells) for name, cells in added.items()})
     table = pa.Table.from_batches([batch.arrow]).rename_columns(batch.columns)
-    for name, values in added.items():
-        table = table.append_column(name, _array(values))
+    for name, cells in added.items():
+        table = table.append_column(name, _array(cells))
     return table.replace_schema_metadata(batch.arrow.schema.metadata)
 
 
-def _array(values: list[Any]) -> Any:
-    """Values of one type keep it. A mixed column becomes text."""
-    try:
-        return pa.array(values)
-    except (pa.ArrowException, OverflowError):
-        return pa.array([None if value is None else as_text(value) for value in values])
+def _array(cells: list[Any]) -> Any:
+    """Values of one type keep it. A mixed column, or one with a huge integer, becomes text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {date, datetime}:  # a workbook's midnight reads as a date
+        return _array([datetime.combine(c, time()) if type(c) is date else c for c in cells])
+    # pyarrow would take a number among dates for a date, and true among numbers for 1.
+    if len(kinds) < 2 or kinds in ({int, float}, {list, tuple}):
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(cells)
+    return _text_array(cells)
+
+
+def _text_array(cells: list[Any]) -> Any:
+    return pa.array([None if cell is None else as_text(cell) for cell in cells], pa.string())
 
 
 def _conformed(table: Any, schema: Any) -> Any:
     present = set(table.column_names)
     columns = [table[name] if name in present else pa.nulls(len(table)) for name in schema.names]
+    for at, (column, field) in enumerate(zip(columns, schema, strict=True)):
+        if field.type == pa.string() != column.type:
+            columns[at] = _text_array(values(column))
     return pa.table(columns, names=schema.names).cast(schema)

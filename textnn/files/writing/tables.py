@@ -33,6 +33,8 @@ def table_format(path: str) -> str | None:
     """The table format that the ending names, looking past compression."""
     if path.lower().endswith((".xls", ".ods")):
         raise TextnnError(f"{path}: textnn writes spreadsheets only as .xlsx or .csv")
+    if format_of(path) == "zip":
+        raise TextnnError(f"{path}: textnn writes no zip files. End the name in .gz to compress")
     return format_of(path)
 
 

@@ -80,13 +80,25 @@ def _add_drop_downs(book: Any, sheet: Any, rows: int, lists: dict[int, Sequence[
         top += len(values)
 
 
+def _fits_number_cell(value: Any) -> bool:
+    if isinstance(value, int):
+        return abs(value) < 1e15  # longer ones would lose digits
+    return isinstance(value, float) and abs(value) < 1e308
+
+
+def _fits_date_cell(value: date | time) -> bool:
+    """A workbook has no time zones, and its calendar is right only from March 1900."""
+    is_early = isinstance(value, date) and (value.year, value.month) < (1900, 3)
+    return not is_early and getattr(value, "tzinfo", None) is None
+
+
 def _put(sheet: Any, row: int, column: int, value: Any, styles: dict[type, Any]) -> int:
     """Write one cell. Like XlsxWriter, returns 0 if it fits."""
     if isinstance(value, bool):
         return sheet.write_boolean(row, column, value)
-    if isinstance(value, int | float) and abs(value) < 1e15:  # longer ones would lose digits
+    if _fits_number_cell(value):
         return sheet.write_number(row, column, value)
-    if type(value) in styles and getattr(value, "tzinfo", None) is None:
+    if type(value) in styles and _fits_date_cell(value):
         return sheet.write_datetime(row, column, value, styles[type(value)])
     text = as_text(value)
     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for markup
