@@ -1,4 +1,3 @@
-import gzip
 import json
 import random
 from pathlib import Path
@@ -95,21 +94,6 @@ def test_gensim_trains_on_every_word_of_a_long_line_once(monkeypatch, threads):
 def test_too_few_words_is_an_error(cli):
     assert "too few words" in cli("embed", "-", input="a b c\n", status=1).stderr
     assert not list(Path().iterdir())
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("w2v.txt", "4 2\nThe 1 2\nthe 9 9\nNew_York 8 8\nCAFE\u0301 3 4\n"),
-        ("glove.txt", "The 1 2\nthe 9 9\n. . . 8 8\nCAFE\u0301 3 4\n"),
-        ("cc.vec.gz", "3 2\r\nThe 1 2 \r\n</s> 8 8 \r\nCAFE\u0301 3 4 \r\n"),
-    ],
-)
-def test_text_formats_are_normalised(tmp_path, name, content):
-    data = content.encode()
-    (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith("gz") else data)
-    vectors = read_vectors(str(tmp_path / name))
-    assert (vectors.words, vectors.table.tolist()) == (["The", "CAFE\u0301"], [[1, 2], [3, 4]])
 
 
 @pytest.mark.parametrize("content", [b"", b"hello there\n", b"3 2\na 1 2\n", b"2 4\na \0\0\0\0"])

@@ -10,7 +10,7 @@ from textnn.progress import Progress
 
 @flags.command
 @click.argument("files", nargs=-1, required=True, metavar="CORPUS...")
-@flags.output(flags.VECTORS, "Where the vectors go, in word2vec's binary format.")
+@flags.output(flags.VECTORS, "Where the vectors go: word2vec text for .vec or .txt, else binary.")
 @flags.declared("options", EmbedOptions)
 @flags.declared("reading", ReadOptions)
 @flags.quiet
@@ -34,5 +34,5 @@ def embed(
         batches = tracked(reader.texts(files), reader, files, progress)
         vectors = embedding.embed((batch.texts for batch in batches), options, progress)
     with atomic(output) as stream:
-        vectors.write(stream)
+        vectors.write(stream, output)
     progress.say(f"Wrote {output}")

@@ -1,7 +1,5 @@
 """Nearest words and analogies, by gensim."""
 
-from gensim.models import KeyedVectors
-
 from textnn.errors import TextnnError
 from textnn.text.index import Index
 from textnn.text.tokens import split, word_keys
@@ -26,6 +24,4 @@ def nearest(path: str, plus: list[str], minus: list[str], count: int) -> list[tu
             )
         return [vectors.words[row] for row in rows]
 
-    space = KeyedVectors(vectors.table.shape[1])
-    space.add_vectors(vectors.words, vectors.table)
-    return space.most_similar(stored(plus), stored(minus), topn=count)
+    return vectors.keyed().most_similar(stored(plus), stored(minus), topn=count)
