@@ -81,6 +81,7 @@ SAME_AS_CLEAN = {
     "blank_rows.tsv": "\n" + TSV.replace("\n", "\n\n \t\n"),
     "semicolons.csv": BODY.replace("\t", ";"),
     "hint.csv": "sep=;\n" + TSV.replace("\t", ";"),
+    "commas.tsv": BODY.replace("\t", ","),
     "trailing.csv": TSV.replace("\t", ",").replace("\n", ",,\n"),
     "spaces.tsv": TSV.replace("\t", " \t").replace("\n", "\n "),
     "title.csv": "Tickets\nExported in May, by hand\n\n" + TSV.replace("\t", ","),
@@ -335,6 +336,7 @@ def table(rows, separator="\t"):
     [
         ("greeting", "hello"),
         ("FAQ", "hi"),
+        ("contact", "email"),
         ("question", "why"),
         ("feedback", "great app"),
         ("topic", "What is this about then?"),
@@ -351,7 +353,14 @@ def test_a_rare_label_in_the_first_row_is_not_taken_for_a_name(save, first, name
 
 @pytest.mark.parametrize(
     "header",
-    ["v1\tv2", "dept\treviewText", "intent\twording", "Abteilung\tAnliegen", "label\tWhat is it?"],
+    [
+        "v1\tv2",
+        "dept\treviewText",
+        "intent\twording",
+        "queue\tcomplaint",
+        "Abteilung\tAnliegen",
+        "label\tWhat is it?",
+    ],
 )
 def test_unusual_names_that_no_row_of_data_would_have(save, header):
     assert pairs(save("a.tsv", f"{header}\n{BODY}")) == ROWS
@@ -501,3 +510,10 @@ def test_reading_leaves_the_limit_of_the_csv_module_alone(save):
         assert csv.field_size_limit() == 1000
     finally:
         csv.field_size_limit(limit)
+
+
+@pytest.mark.parametrize("title", ["Tickets of May\n\n", "# Exported: May\n# Source: mail\n"])
+def test_a_title_over_one_column(save, title):
+    assert texts(save("a.csv", "\n".join([title + "text", *TEXTS]))) == TEXTS
+    lines = [TEXTS[0], "text", *TEXTS]
+    assert texts(save("b.csv", "\n".join(lines))) == lines

@@ -46,14 +46,14 @@ def parse_csv(
         except csv.Error as error:
             fault = error
         is_open = done + reader.line_num > count
-        *starts, end = _starts(first + done, found, count - done)
-        lines += starts
+        starts = _starts(first + done, found, count - done)
+        lines += starts[:-1]
         rows += found
-        done = end - first
+        done = starts[-1] - first
         if fault is None or (is_open and not last):
             break
         cause = f"not valid CSV ({fault}). Quote the whole cell, and double its quote marks"
-        source.bad(end, cause, physical[done].rstrip("\r\n"))
+        source.bad(first + done, cause, physical[done].rstrip("\r\n"))
         done += 1
     if GUARDED.search(text):
         rows = [list(map(unguard, row)) for row in rows]

@@ -11,7 +11,7 @@ from typing import Any
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text, is_blank
 from textnn.files.reading.delimited import Rows
-from textnn.files.reading.header import SAMPLE_ROWS, find_header, is_prose, names_columns
+from textnn.files.reading.header import SAMPLE_ROWS, find_header, is_plainly_header, is_prose
 from textnn.files.reading.names import distinct, folded
 from textnn.files.reading.separators import SINGLE_QUOTES, is_single_quoted
 from textnn.files.reading.source import Source
@@ -60,7 +60,8 @@ def _opening(source: Source, parts: Iterator[Rows], asked: set[str]) -> Rows:
                 rows.append(row)
         if rows and source.live:
             top = [as_text(cell).strip() for cell in rows[0]]
-            if source.options.header or source.options.text_column or names_columns(top, asked):
+            is_told = source.options.header or source.options.text_column
+            if is_told or is_plainly_header(top, asked):
                 break
         elif rows and count >= _SAMPLE_BLOCKS:
             break

@@ -17,18 +17,24 @@ from textnn.files.reading.source import Source
 
 SAMPLE_ROWS = 200
 TITLE_ROWS = 20
+_TITLE_LINES = 3  # over one column, where more rows are likelier texts
 _SERIAL = re.compile(r"[A-Za-z#_-]{0,10}\d[\w-]{0,40}")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T]\d.{0,30})?")
 _NAME = re.compile(r"[^\s.?!。？！，]{0,30}(?:[ .][^\s.?!]{1,20}){0,2}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[^\W\d_]+")
 _NO_NUMBER = {"-", "n/a", "na", "nan", "none", "null", "unknown"}
-# Words that head a column of prose. They show a header, but are too weak to choose a column by.
+# Words that head a column of prose, and one of classes. Either alone could be a text or a label.
 _PROSE_WORDS = ANY_TEXT_NAME | (
     {"abstract", "answer", "article", "caption", "complaint", "data", "desc", "details", "doc"}
     | {"email", "example", "excerpt", "issue", "narrative", "news", "note", "notes", "paragraph"}
     | {"passage", "phrase", "post", "problem", "prompt", "remarks", "reply", "request", "response"}
     | {"reviews", "sentences", "snippet", "statement", "story", "summary", "ticket", "transcript"}
     | {"tweets", "txt", "utterances", "verbatim"}
+)
+_CLASS_WORDS = ANY_LABEL_NAME | (
+    {"area", "author", "code", "department", "dept", "domain", "emotion", "flag", "genre", "group"}
+    | {"kind", "lang", "language", "level", "output", "polarity", "priority", "product", "queue"}
+    | {"rating", "reason", "section", "severity", "source", "status", "team", "type", "verdict"}
 )
 
 
@@ -45,6 +51,8 @@ def find_header(
         return None
     filled = [sum(map(bool, row)) for row in sample]
     usual = Counter(filled).most_common(1)[0][0]
+    if usual == 1 and (titles := _titles_over_one_column(lines, sample, asked)):
+        return titles
     if (at := _named_row(sample, filled, usual, asked)) is not None:
         chosen = {folded(str(name)) for name in source.options.text_column}
         verdict = _names_hold(sample[at], sample[at + 1 :], asked, chosen)
@@ -59,7 +67,12 @@ def find_header(
     return None
 
 
-def names_columns(row: list[str], asked: set[str]) -> bool:
+def is_plainly_header(row: list[str], asked: set[str]) -> bool:
+    """Whether the row shows it alone, without the rows below."""
+    return _names_columns(row, asked) and bool(_names_hold(row, [], asked, set()))
+
+
+def _names_columns(row: list[str], asked: set[str]) -> bool:
     names = set(map(folded, row))
     if names & asked or names & ANY_LABEL_NAME or "text" in names:
         return True
@@ -77,13 +90,25 @@ def _named_row(
         above = sample[:at]
         if at and not (max(filled[:at]) < filled[at] or (certain and not _recur(above, sample))):
             continue
-        if names_columns(row, asked) and (certain or not _recur([row], sample)):
+        if _names_columns(row, asked) and (certain or not _recur([row], sample)):
             is_title = filled[at] == 1 < usual and any(
-                names_columns(below, asked) for below in sample[at + 1 : at + 5] if below != row
+                _names_columns(below, asked) for below in sample[at + 1 : at + 5] if below != row
             )
             if not is_title:
                 return at
     return None
+
+
+def _titles_over_one_column(lines: Sequence[int], sample: list[list[str]], asked: set[str]) -> int:
+    """How many. They are as wide as the rest, so a blank line or `#` must set them off."""
+    for at, row in enumerate(sample[:TITLE_ROWS]):
+        if folded("".join(row)) in asked | {"text"}:
+            above = ["".join(title) for title in sample[:at]]
+            if all(title.startswith("#") for title in above):
+                return at
+            after_blank = lines[at] > lines[at - 1] + above[-1].count("\n") + 1
+            return at if after_blank and at <= _TITLE_LINES else 0
+    return 0
 
 
 def _is_certain(row: list[str], asked: set[str]) -> bool:
@@ -96,13 +121,18 @@ def _names_hold(
     """Whether a row with a usual name is a header; None if the name could be a rare label."""
     names, columns = set(map(folded, row)), _columns(row, body)
     sure = chosen | LABEL_NAMES[0] | (asked - ANY_TEXT_NAME)
-    if _is_certain(row, asked) or names & sure or any(map(is_id_name, row)):
+    if _is_certain(row, asked) or names & sure or any(map(is_id_name, filter(is_name, row))):
         return True
-    prose = [cell for cell, cells in zip(row, columns, strict=True) if is_prose(cells)]
+    prose = [
+        cell
+        for cell, cells in zip(row, columns, strict=True)
+        if is_prose(cells) or not (cells or is_name(cell))
+    ]
     if not prose or _stands_out(row, columns):
         return True
     are_titles = all(
-        is_name(cell) and (" " not in cell or _names_prose(cell.split()[-1])) for cell in prose
+        is_name(cell) and (" " not in cell or folded(cell.split()[-1]) in _PROSE_WORDS)
+        for cell in prose
     )
     return True if names & ANY_LABEL_NAME and are_titles else None
 
@@ -135,7 +165,11 @@ def _differs_from_data(row: list[str], body: list[list[str]]) -> bool | None:
 def _stands_out(row: list[str], columns: list[list[str]]) -> bool:
     """Whether the row shows something that a row of data would not."""
     pairs = [(cell, cells) for cell, cells in zip(row, columns, strict=True) if cell and cells]
-    if _word_over_numbers(row, columns) or any(is_prose(c) and _names_prose(n) for n, c in pairs):
+    if _word_over_numbers(row, columns):
+        return True
+    names_class = any(_words(cell) & _CLASS_WORDS for cell, cells in pairs if not is_prose(cells))
+    prose_words = _PROSE_WORDS if names_class else ANY_TEXT_NAME
+    if any(_words(cell) & prose_words for cell, cells in pairs if is_prose(cells)):
         return True
     stems = {cell.rstrip("0123456789") for cell, _ in pairs}
     is_series = len(stems) == 1 < len(pairs) and stems.isdisjoint(row)  # v1, v2
@@ -147,10 +181,9 @@ def _stands_out(row: list[str], columns: list[list[str]]) -> bool:
     )
 
 
-def _names_prose(cell: str) -> bool:
-    """True of `summary`, `reviewText` and `raw_input`."""
-    words = set(map(folded, _WORD.findall(cell)))
-    return is_name(cell) and " " not in cell and bool(words & _PROSE_WORDS)
+def _words(cell: str) -> set[str]:
+    """The parts of a name such as `reviewText` or `raw_input`."""
+    return set(map(folded, _WORD.findall(cell))) if is_name(cell) and " " not in cell else set()
 
 
 def _word_over_numbers(row: list[str], columns: list[list[str]]) -> bool:

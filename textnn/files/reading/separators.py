@@ -32,7 +32,9 @@ def find_separator(head: str, format: str | None, options: ReadOptions, labelled
     for separator, rows in tables.items():
         if rows and _is_header(rows[0], format, is_most_even=evenness[separator] == evenness[best]):
             return separator
-    if format == "tsv" or (format is None and evenness["\t"] > 0.5):
+    # Without any tab, a file named .tsv has labels only if it is CSV after all.
+    is_tsv = format == "tsv" and not (labelled and evenness[best] > 0.9 and "\t" not in head)
+    if is_tsv or (format is None and evenness["\t"] > 0.5):
         return "\t"
     if evenness[best] <= 0.5:
         return ","
