@@ -41,6 +41,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench bench-quick: $(INSTALLED)-bench
 	$(if $(DATA),,$(error Name a folder of NAME/train.tsv and NAME/test.tsv: make $@ DATA=DIR))

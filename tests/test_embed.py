@@ -9,7 +9,7 @@ from gensim.models import KeyedVectors, Word2Vec
 
 import textnn
 from textnn.options import EmbedOptions
-from textnn.training import vocabulary
+from textnn.training import word_vectors
 from textnn.vectors.formats import read_vectors
 from textnn.vectors.word2vec import embed
 
@@ -110,8 +110,8 @@ def test_vectors_of_another_language_are_refused(cli):
 
 
 def test_a_huge_vector_file_gives_its_commonest_and_the_training_words(cli, monkeypatch):
-    monkeypatch.setattr(vocabulary, "MAX_SPARE_VECTOR_NUMBERS", 100 * 2)
+    monkeypatch.setattr(word_vectors, "MAX_SPARE_NUMBERS", 100 * 2)
     words = [f"w{number}" for number in range(30_000)] + ["my", "i", "the"]
     Path("big.txt").write_text("".join(f"{w} {n % 7} {n % 5}\n" for n, w in enumerate(words)))
     cli("train", DATA / "labels.tsv", "--vectors", "big.txt", "--epochs", 1)
-    assert len(textnn.load("model.textnn").vectors.keys) == 103
+    assert len(textnn.load("model.textnn").averages[1].keys) == 103

@@ -9,8 +9,9 @@ import pytest
 from conftest import DATA, sample, write_table
 
 import textnn
+from textnn.cli.explain import for_terminal
 from textnn.evaluation.attribution import attribute
-from textnn.evaluation.explanations import explanations, for_terminal
+from textnn.evaluation.explanations import explanations
 
 
 def test_a_words_weight_is_what_deleting_it_costs(cli, model_path):

@@ -2,20 +2,21 @@
 
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import sample
 
-from textnn.data.examples import gather
+from textnn.data.gathering import gather
 from textnn.files.reading import Batch
-from textnn.model import file as storage
-from textnn.model.mlp import link
+from textnn.model.model import dumps, loads
 from textnn.options import TrainOptions
+from textnn.progress import SILENT
+from textnn.tasks import Calibration
 from textnn.training.backend import keras
-from textnn.training.run import Run
-from textnn.training.trainer import Trainer
+from textnn.training.learner import Learner
 
 TEXTS, LABELS = sample()
 TEST_TEXTS, TEST_LABELS = sample("test.tsv")
@@ -23,18 +24,34 @@ TEST_TEXTS, TEST_LABELS = sample("test.tsv")
 
 def trained(**options):
     """Train, check the stored model against Keras, and return both."""
+    learner = learner_for(**options)
+    (run,) = learner.runs([learner.vocabulary(learner.examples)], "cpu")
+    history = learner.learn_all(run, learner.settings.epochs, SILENT)
+    task, start = learner.objective.task, learner.objective.start
+    model = loads(dumps(learner.model(run, task, Calibration())))
+    scores = keras.ops.convert_to_numpy(run.network.model(model.transform(TEST_TEXTS)))
+    assert np.allclose(model.predict_proba(TEST_TEXTS), task.link(scores + start), atol=1e-5)
+    # Folding n-grams into words and rounding to int8 change next to nothing.
+    (in_training,) = run.scored(learner.examples.texts)
+    assert np.allclose(model.predict_proba(TEXTS), task.link(in_training.scores + start), atol=0.02)
+    return replace(model, about=replace(model.about, history=history)), run.network
+
+
+def learner_for(**options):
     rows = [(label,) for label in LABELS]
     examples = gather([Batch("rows", range(len(rows)), TEXTS, rows)], options.get("task"))
-    trainer = Trainer(examples, TrainOptions(**{"epochs": 5} | options))
-    run = Run(trainer.network, trainer.vocabulary(examples), None)
-    model = storage.loads(storage.dumps(trainer.model(run, trainer.fit(run, examples))))
-    scores = keras.ops.convert_to_numpy(trainer.network.model(model.transform(TEST_TEXTS)))
-    from_keras = link(model.task, scores + trainer._offsets())
-    assert np.allclose(model.predict_proba(TEST_TEXTS), from_keras, atol=1e-5)
-    # Folding n-grams into words and rounding to int8 change next to nothing.
-    in_training = link(model.task, run.scores(examples) + trainer._offsets())
-    assert np.allclose(model.predict_proba(TEXTS), in_training, atol=0.02)
-    return model, trainer.network
+    return Learner(examples, TrainOptions(**{"epochs": 5} | options), None)
+
+
+def test_runs_that_take_turns_with_a_network_learn_what_they_would_alone(plain):
+    learner = learner_for()
+    mine, other = learner.runs([learner.vocabulary(learner.examples)] * 2, "cpu")
+    for epoch in range(1, 6):
+        mine.epoch(learner.examples, learner.span(epoch), lambda _: None)
+        other.epoch(learner.examples[:100], learner.span(epoch), lambda _: None)
+    assert np.array_equal(
+        mine.weights.mlp.arrays["output.kernel"], plain.mlp.arrays["output.kernel"]
+    )
 
 
 def accuracy(model):
@@ -42,7 +59,7 @@ def accuracy(model):
 
 
 def last_loss(model):
-    return model.about["history"][-1]["loss"]
+    return model.about.history[-1]["loss"]
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +72,7 @@ def test_hidden_layers(hidden, layers):
     model, _ = trained(hidden=hidden, width=24)
     kernels = sorted(item for item in model.mlp.arrays.items() if item[0].endswith("kernel"))
     assert sorted(kernel.shape[1] for _, kernel in kernels) == sorted(layers)
-    assert model.table.codes.shape[1] == 24
+    assert model.averages[0].width == 24
     assert accuracy(model) > 0.6
 
 

@@ -211,7 +211,10 @@ def test_vectorize_writes_a_row_for_each_text(cli, model_path, model):
 def test_least_sure_keeps_a_tables_columns(cli, model_path):
     Path("in.csv").write_text("id,text\n007,is this thing on\n")
     table = cli("predict", "in.csv", "-m", model_path, "--least-sure", 5).stdout
-    assert table.startswith("label\tid\ttext\tprediction\tprobability\n\t007\tis this thing on\t")
+    assert table.startswith(
+        "label\tid\ttext\tprediction\tprobability\tprediction_2\tprobability_2\tleast_sure\n"
+        "\t007\tis this thing on\t"
+    )
 
 
 def test_an_outputs_ending_is_honoured_or_refused(cli, model_path):

@@ -24,7 +24,12 @@ QUICK = {"epochs": 4, "holdout": 0}
 
 
 def test_parameters_are_the_commands_options():
-    names = {option.name for option in fields(TrainOptions)} | {"vectors", "verbose"}
+    names = {option.name for option in fields(TrainOptions)} | {
+        "vectors",
+        "tune",
+        "labels_as_written",
+        "verbose",
+    }
     assert set(TextClassifier().get_params()) == set(TextRegressor().get_params()) == names
     assert clone(TextClassifier(hidden=[8, 4]).set_params(l2=0.1)).get_params()["hidden"] == [8, 4]
     with pytest.raises(NotFittedError):

@@ -14,9 +14,11 @@ from scipy import sparse
 
 import textnn
 from textnn.data.examples import Examples
+from textnn.evaluation import uncertainty
 from textnn.evaluation.attribution import Word
-from textnn.evaluation.report import confusion, mistakes, uncertainty
+from textnn.evaluation.report import confusion, mistakes
 from textnn.evaluation.scores import Judged
+from textnn.tasks import MultiClass, Regression
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
@@ -65,11 +67,11 @@ def judged_from(actual, predicted, labels=None):
     def indicator(columns):
         return sparse.csr_array((np.ones(rows), columns, np.arange(rows + 1)), (rows, labels))
 
-    task, targets = ("multiclass", indicator(actual)) if labels else ("regression", actual[:, None])
+    task, targets = (MultiClass(), indicator(actual)) if labels else (Regression(), actual[:, None])
     examples = Examples(task, None, targets, list(range(labels or 0)), None, None, None, [])
     if labels:
         return Judged(examples, predicted, np.ones(rows), indicator(predicted), np.ones(rows, bool))
-    return Judged(examples, np.zeros(rows, int), predicted, None, np.ones(rows, bool))
+    return Judged(examples, np.zeros(rows, int), predicted, predicted[:, None], np.ones(rows, bool))
 
 
 def test_command_writes_the_page_and_no_warnings(run, model_path, tmp_path):
@@ -104,7 +106,7 @@ def test_mistakes_come_most_confident_first_with_their_lines(report, model_path)
 
 def test_one_right_row_and_no_validation(report, model_path):
     model = textnn.load(model_path)
-    model = replace(model, about=model.about | {"history": [{"epoch": 1, "loss": 0.5}]})
+    model = replace(model, about=replace(model.about, history=({"epoch": 1, "loss": 0.5},)))
     page, _ = report(model, [(model.predict(["my password"])[0], "my password")])
     assert "No mistakes." in page.text
     assert "95% interval 20.7% to 100.0%" in page.text

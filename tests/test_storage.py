@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 import textnn
-from textnn.model import file as storage
+from textnn.model import file
+from textnn.model.model import dumps
 from textnn.vectors.formats import read_vectors
 
 FORMATS = Path(__file__).parent / "formats"
 
 
-@pytest.mark.parametrize("version", range(1, storage.FORMAT + 1))
+@pytest.mark.parametrize("version", range(1, file.FORMAT + 1))
 def test_files_of_every_released_format_give_their_stored_answers(version):
     folder = FORMATS / str(version)
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
@@ -25,7 +26,7 @@ def test_files_of_every_released_format_give_their_stored_answers(version):
 
 
 def test_saving_a_loaded_model_changes_nothing(model_path):
-    assert storage.dumps(textnn.load(model_path)) == model_path.read_bytes()
+    assert dumps(textnn.load(model_path)) == model_path.read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,7 @@ def test_saving_a_loaded_model_changes_nothing(model_path):
         (lambda data: data[:-1], "truncated"),
         (lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], "altered"),
         (lambda data: data.replace(b"billing", b"bolling"), "altered"),
-        (lambda data: data.replace(b'format\\": 1', b'format\\": 9'), "newer format"),
+        (lambda data: data.replace(b'format\\": 2', b'format\\": 9'), "newer format"),
     ],
 )
 def test_damaged_models_are_refused(cli, model_path, damage, message):

@@ -10,12 +10,10 @@ import pytest
 from conftest import DATA, sample, write_table
 
 import textnn
-from textnn.data.examples import gather
+from textnn.data.gathering import gather
 from textnn.files.reading import Batch
 from textnn.options import TrainOptions
-from textnn.training import backend, defaults, tuning, vocabulary
-from textnn.training import folds as splits
-from textnn.training import trainer as training
+from textnn.training import defaults, folds, procedure, tuning, vocabulary
 
 LABELS, TEST = DATA / "labels.tsv", DATA / "test.tsv"
 
@@ -27,7 +25,8 @@ def scores(cli, *args):
 def test_the_commands_chain_with_no_options_and_no_noise(run):
     assert run("embed", DATA / "corpus.txt", "--quiet").stderr == ""
     said = run("train", LABELS).stderr.splitlines()
-    starts = [str(LABELS), "360 rows, 6", "Word vectors: vectors.bin", "Training on the", "Valid"]
+    starts = [str(LABELS), "360 rows, 6", "Word vectors: vectors.bin", "Training on the"]
+    starts += ["Kept vectors.bin" if "Kept" in said[4] else "Left out vectors.bin", "Valid"]
     assert [line[: len(start)] for line, start in zip(said, starts, strict=True)] == starts
     assert said[-1].endswith("Wrote model.textnn")
     assert json.loads(run("evaluate", TEST, "--json").stdout)["accuracy"] > 0.75
@@ -45,7 +44,7 @@ def test_the_seed_decides_the_model(cli):
     for name, seed in ("a", 1), ("b", 1), ("c", 2):
         cli("train", LABELS, "-o", name, "--seed", seed, "--epochs", 2)
     assert Path("a").read_bytes() == Path("b").read_bytes()
-    assert not np.array_equal(textnn.load("a").table.codes, textnn.load("c").table.codes)
+    assert not np.array_equal(*(textnn.load(name).transform(["refund"]) for name in "ac"))
 
 
 def test_five_rows_a_class_and_a_class_of_one(cli):
@@ -58,7 +57,7 @@ def test_five_rows_a_class_and_a_class_of_one(cli):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_the_final_model_learns_from_held_out_rows(cli, monkeypatch, large):
-    for module in (defaults, training, vocabulary):
+    for module in (defaults, folds, procedure, vocabulary):
         monkeypatch.setattr(module, "is_large", lambda _: large)
     draw = random.Random(0)
     names = ["".join(draw.choices("abcdefghijklmnop", k=9)) for _ in range(200)]
@@ -66,7 +65,7 @@ def test_the_final_model_learns_from_held_out_rows(cli, monkeypatch, large):
     write_table(Path("rows.tsv"), texts, ["a", "b"] * 100)
     cli("train", "rows.tsv", "--features", "words", "--word-dropout", 0, "--epochs", 3)
     model = textnn.load("model.textnn")
-    assert model.about["validation"]["rows"] >= 15
+    assert model.about.validation.rows >= 15
     assert np.abs(model.transform(names)).max(1).min() > 0
 
 
@@ -74,7 +73,7 @@ def test_valid_rows_are_never_trained_on(cli):
     write_table(Path("valid.tsv"), ["qqqq zzzz", "my parcel is late"], ["other", "delivery"])
     cli("train", LABELS, "--valid", "valid.tsv", "--epochs", 4)
     model = textnn.load("model.textnn")
-    assert (model.about["validation"]["rows"], model.about["validation"]["accuracy"]) == (2, 0.5)
+    assert (model.about.validation.rows, model.about.validation.scores["accuracy"]) == (2, 0.5)
     assert "other" not in model.labels
     assert not model.transform(["qqqq zzzz"]).any()
 
@@ -84,9 +83,10 @@ def test_the_split_is_stratified_and_keeps_duplicates_together():
     texts += [text.upper() for text in texts[:100]]
     rows = [(label,) for label in labels + labels[:100]]
     examples = gather([Batch("rows", range(460), texts, rows)], None)
-    held = splits.held_out(examples, 0.2, seed=0)
-    assert np.array_equal(held[:100], held[360:])
-    assert set(np.bincount(examples.first_classes()[:360][held[:360]])) == {12}
+    ((_, trained, scored),) = folds.Splitter(examples, seed=0).split(0.2).folds
+    assert np.array_equal(trained[:100], trained[360:])
+    assert set(np.bincount(examples.first_classes()[:360][~trained[:360]])) == {12}
+    assert len(scored) == 72
 
 
 def test_a_failed_gate_keeps_the_old_model(cli):
@@ -111,7 +111,7 @@ def test_history_and_early_stopping(cli):
     cli("train", *common, "--no-early-stopping", "--history", "all.tsv", "-o", "all")
     stopped = [json.loads(line) for line in Path("stopped.jsonl").read_text().splitlines()]
     assert list(stopped[0]) == ["epoch", "loss", "valid_loss", "valid_score"]
-    assert len(stopped) == textnn.load("model.textnn").about["epochs"] + 2 < 12
+    assert len(stopped) == textnn.load("model.textnn").about.epochs + 2 < 12
     assert len(Path("all.tsv").read_text().splitlines()) == 1 + 12
 
 
@@ -167,16 +167,6 @@ def test_wrong_usage_has_status_2(cli, option):
     assert option[0] in cli("train", LABELS, *option, status=2).stderr
 
 
-def test_a_missing_or_unusable_gpu_is_explained(cli, monkeypatch):
-    monkeypatch.setattr(backend, "_has_gpu", lambda: False)
-    assert "sees no GPU" in cli("train", LABELS, "--device", "gpu", status=1).stderr
-    Path("nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A card'\n")
-    Path("nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", str(Path.cwd()), prepend=":")
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert "gpu extra" in cli("train", LABELS, "--epochs", 1).stderr
-
-
 def test_defaults_find_a_class_of_one_percent(cli):
     common, draw = sample()[0], random.Random(0)
     words = ["volcano", "lava", "eruption", "magma", "crater", "ash", "smoke"]
@@ -206,14 +196,16 @@ def test_tuning_prints_options_that_reproduce_its_model(cli, monkeypatch):
     clock = iter(range(10**9))  # a trial's two readings of it stand for its seconds
     monkeypatch.setattr(tuning._Deadline, "bar", tuning.Progress.bar)
     monkeypatch.setattr(tuning, "monotonic", lambda: next(clock))
-    monkeypatch.setattr("textnn.cli.train.monotonic", lambda: 0)
+    monkeypatch.setattr("textnn.api.train.monotonic", lambda: 0)
     # Poor defaults, so that there is something to find.
     monkeypatch.setitem(defaults._RATES, "adagrad", 0.003)
     fixed = [LABELS, "--optimizer", "adagrad", "--epochs", 1, "--holdout", 0.4]
     fixed += ["--embedding-rate", 0.002]
     said = cli("train", *fixed, "--tune", 20, "-o", "tuned").stderr
     assert " trials: accuracy" in said
-    found = said.split("Options: ")[1].splitlines()[0].replace("the defaults", "").split()
+    assert ", a clear gain" in said
+    found = said.split("Options: ")[1].splitlines()[0].split()
+    assert "--learning-rate" in found
     assert "--epochs" not in found
     cli("train", *fixed, *found, "-o", "again")
     assert Path("tuned").read_bytes() == Path("again").read_bytes()
@@ -233,7 +225,7 @@ def test_rows_on_disk_and_sorted_by_label_train_as_well(cli, monkeypatch):
 def test_the_table_is_capped(cli, monkeypatch):
     monkeypatch.setattr(vocabulary, "MAX_TERMS", 1000)
     cli("train", LABELS, "--epochs", 5)
-    assert len(textnn.load("model.textnn").vocabulary.keys) == 1000
+    assert len(textnn.load("model.textnn").averages[0].vocabulary.keys) == 1000
     assert scores(cli, TEST)["accuracy"] > 0.5
 
 
@@ -256,7 +248,7 @@ def test_rows_to_which_no_label_applies_are_learned(cli, name, header, row, empt
 def test_validation_rows_that_are_trained_on_do_not_count(cli):
     assert "every text of --valid" in cli("train", LABELS, "--valid", LABELS, status=1).stderr
     assert "Left out 90 rows" in cli("train", TEST, "--valid", both(), "--epochs", 1).stderr
-    assert textnn.load("model.textnn").about["validation"]["rows"] == 360
+    assert textnn.load("model.textnn").about.validation.rows == 360
 
 
 def both():

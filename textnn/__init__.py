@@ -4,24 +4,55 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from textnn.errors import TextnnError
+from textnn.host import environment
 
 if TYPE_CHECKING:
+    from textnn.api.audit import audit
+    from textnn.api.embed import embed
+    from textnn.api.evaluate import evaluate
+    from textnn.api.explain import explain
+    from textnn.api.least_sure import least_sure
+    from textnn.api.shrink import shrink
+    from textnn.api.train import train
     from textnn.estimators import TextClassifier, TextRegressor
-    from textnn.model.file import load
-    from textnn.model.model import Model
+    from textnn.evaluation.evaluation import Evaluation
+    from textnn.model.model import Model, load
 
-__version__ = "0.1.0"
-__all__ = ["Model", "TextClassifier", "TextRegressor", "TextnnError", "load"]
+__version__ = "0.2.0"
+__all__ = [
+    "Evaluation",
+    "Model",
+    "TextClassifier",
+    "TextRegressor",
+    "TextnnError",
+    "audit",
+    "embed",
+    "evaluate",
+    "explain",
+    "least_sure",
+    "load",
+    "shrink",
+    "train",
+]
 
+# Each other name is a module of its own in textnn.api.
 _HOMES = {
+    "Evaluation": "evaluation.evaluation",
     "Model": "model.model",
     "TextClassifier": "estimators",
     "TextRegressor": "estimators",
-    "load": "model.file",
+    "load": "model.model",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'textnn' has no attribute {name!r}")
-    return getattr(import_module(f"textnn.{_HOMES[name]}"), name)
+    with environment({}):  # scikit-learn sets variables as it is imported
+        home = import_module(f"textnn.{_HOMES.get(name, f'api.{name}')}")
+    globals()[name] = getattr(home, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

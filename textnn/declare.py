@@ -1,6 +1,8 @@
 """How an option is declared: once, for the commands, the estimator and the saved model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from math import inf
 from numbers import Number
 from typing import Any
@@ -23,7 +25,6 @@ class Spec:
     metavar: str | None = None
     repeated: bool = False  # the flag may be given several times
     adaptive: bool = False
-    once: bool = False  # repeating the flag is a mistake, not a change of mind
     listed: bool = False  # the flag takes a comma-separated list
 
     def problem(self, value: Any) -> str | None:
@@ -62,3 +63,29 @@ class Declared:
                     raise TextnnError(f"{declared.name} must be {wanted}, not {item!r}")
             items = tuple(map(spec.kind, items))  # NumPy's numbers cannot be stored as JSON
             object.__setattr__(self, declared.name, items if several else items[0])
+
+
+def sorted_out(given: Mapping[str, Any], *kinds: type[Declared]) -> list[Any]:
+    """Share keyword arguments among sets of options. None leaves an option at its default."""
+    names = [[declared.name for declared in fields(kind)] for kind in kinds]
+    known = [name for own in names for name in own]
+    for name in given.keys() - known:
+        hints = [f". Did you mean {hint}?" for hint in get_close_matches(name, known, 1)]
+        raise TypeError(f"there is no option {name!r}{''.join(hints)}")
+    return [
+        kind(**{name: given[name] for name in own if given.get(name) is not None})
+        for kind, own in zip(kinds, names, strict=True)
+    ]
+
+
+def flag_name(name: str) -> str:
+    return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
+
+
+def as_flags(values: Mapping[str, Any]) -> str:
+    """Write options out as a shell user gives them."""
+
+    def shown(value: Any) -> str:
+        return ",".join(map(str, value)) or "none" if isinstance(value, tuple) else str(value)
+
+    return " ".join(f"{flag_name(name)} {shown(value)}" for name, value in values.items())

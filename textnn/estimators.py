@@ -2,26 +2,22 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, make_dataclass, replace
+from dataclasses import dataclass, field, fields, make_dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
+from textnn.api.columns import Labels
+from textnn.api.train import train
+from textnn.averages.word_vectors import VectorAverage
 from textnn.compiled import Floats
-from textnn.data.checks import checked_for_training
-from textnn.data.examples import gather
 from textnn.errors import TextnnError
-from textnn.files.reading import NONE_APPLIES, Batch
-from textnn.model import file as storage
-from textnn.model.model import Model
+from textnn.model.model import Model, load
 from textnn.options import TrainOptions
-from textnn.progress import Progress
-from textnn.text.texts import as_strings, is_missing
-from textnn.training.trainer import train
-from textnn.training.vocabulary import load_vectors
+from textnn.tasks import TASKS, MultiClass, MultiLabel, Regression
+from textnn.text.strings import as_strings
 
 Path = str | os.PathLike[str]
 
@@ -34,8 +30,10 @@ else:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _TextEstimator(_Options, BaseEstimator):  # type: ignore[misc]
-    vectors: Path | None = None
+class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    vectors: Any = None
+    tune: float | None = None
+    labels_as_written: bool = False
     verbose: bool = False
 
     def __post_init__(self) -> None:
@@ -44,21 +42,36 @@ class _TextEstimator(_Options, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Iterable[str]) -> Any:
         return self._model().predict(X)
 
+    def transform(self, X: Iterable[str]) -> Floats:
+        """Return each text's averaged embeddings."""
+        return self._model().transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        averages = self._model().averages
+        return np.array([f"{a.kind}{at}" for a in averages for at in range(a.width)], object)
+
     def save(self, path: Path) -> None:
         """Write a model file, which the commands read too."""
         self._model().save(path)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        """Return a fitted estimator for a model file."""
-        model = storage.load(path)
-        if (model.task == "regression") != issubclass(cls, RegressorMixin):
-            raise TextnnError(f"{path} is a {model.task} model, which {cls.__name__} cannot use")
-        return cls(**model.about["options"] | {"device": "auto"})._adopt(model)
+        """Return a fitted estimator for a model file, with the parameters that made it."""
+        model = load(path)
+        if model.task.has_labels == issubclass(cls, RegressorMixin):
+            raise TextnnError(
+                f"{path} is a {model.task.name} model, which {cls.__name__} cannot use"
+            )
+        about = model.about
+        # Vectors that came from no file live on in the model.
+        vectors = (about.vectors or {}).get("path") or model.average(VectorAverage)
+        given = {"vectors": vectors, "labels_as_written": about.labelling.labels_as_written}
+        return cls(**{**about.options, **given, "device": "auto"})._adopt(model)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.transformer_tags.preserves_dtype = []
         return tags
 
     def _adopt(self, model: Model) -> Self:
@@ -69,42 +82,44 @@ class _TextEstimator(_Options, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self.model_
 
-    def _fit(self, X: Any, labels: list[tuple], sample_weight: Any, task: str) -> Model:
-        options = TrainOptions(**{f.name: getattr(self, f.name) for f in fields(TrainOptions)})
-        texts, progress, weights = as_strings(X), Progress(quiet=not self.verbose), None
-        if sample_weight is not None:
-            weights = column_or_1d(sample_weight, dtype=float).tolist()
-            if not all(0 <= weight < np.inf for weight in weights):
-                raise TextnnError("sample_weight must be finite and not negative")
-        check_consistent_length(texts, labels, weights)
-        batch = Batch(
-            "y", range(len(texts)), texts, [row or NONE_APPLIES for row in labels], weights
-        )
-        examples = gather([batch], task, progress=progress)
-        examples = checked_for_training(examples, task, "keep")
-        vectors = load_vectors(os.fspath(self.vectors), examples.texts) if self.vectors else None
-        return train(examples, replace(options, task=task), vectors, progress=progress)
+    def _fit(self, X: Any, labels: Labels, task: str, **by_keyword: Any) -> Self:
+        if () in labels.rows and not labels.are_lists:
+            raise TextnnError("a label must be a string or a number, and one is missing or NaN")
+        options = self.get_params(deep=False) | {"task": task, "label_case": "keep"}
+        return self._adopt(train(as_strings(X), labels, **by_keyword, **options))
+
+
+def _labels(y: Any) -> Labels:
+    if y is None:
+        raise TextnnError("fit requires y to be passed, but the target y is None")
+    return Labels.of(y)
 
 
 class TextClassifier(ClassifierMixin, _TextEstimator):
-    """Classifies texts. Its parameters are `textnn train`'s options, plus `verbose`.
+    """Classifies texts. Its parameters are the options of `textnn.train`.
 
     For multi-label tasks `y` holds lists of labels or is a 0/1 matrix, and `predict` answers in
     the same form.
     """
 
-    def fit(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> Self:
-        if self.task == "regression":
+    def fit(
+        self,
+        X: Iterable[str],
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        valid: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """`valid` is a pair (texts, labels) to validate on; `groups` has an item for each text."""
+        if self.task in TASKS and not TASKS[self.task].has_labels:
             raise TextnnError("use TextRegressor for regression")
-        is_matrix = getattr(y, "ndim", 1) == 2 and y.shape[1] > 1
-        labels = _matrix_rows(y) if is_matrix else _label_rows(y)
-        several = is_matrix or any(not isinstance(row, _Single) for row in labels)
-        task = self.task or ("multilabel" if several else "multiclass")
-        self._adopt(self._fit(X, labels, sample_weight, task))
-        # Classes that training left out, having no text, still get their column.
-        given = range(y.shape[1]) if is_matrix else {label for row in labels for label in row}
-        self.classes_ = np.array(sorted(given), self.model_.classes_.dtype)
-        self._answers_matrix = is_matrix
+        labels = _labels(y)
+        task = self.task or (MultiLabel if labels.are_lists else MultiClass).name
+        self._fit(X, labels, task, weights=sample_weight, valid=valid, groups=groups)
+        if not self._answers_matrix:  # a class left out for having no text still gets its column
+            given = {label for row in labels.rows for label in row}
+            self.classes_ = np.array(sorted(given), self.model_.classes_.dtype)
         return self
 
     def predict(self, X: Iterable[str]) -> Any:
@@ -127,52 +142,31 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
 
     def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
         """Return the share of texts that get exactly their labels."""
-        if self._model().task != "multilabel" or self._answers_matrix:
+        if not self._model().task.several:
             return super().score(X, y, sample_weight)
-        pairs = zip(self.predict(X), _label_rows(y), strict=True)
+        pairs = zip(self.model_.predict(X), Labels.of(y).rows, strict=True)
         return float(np.average([set(a) == set(b) for a, b in pairs], weights=sample_weight))
 
     def _adopt(self, model: Model) -> Self:
-        self.classes_, self._answers_matrix = model.classes_, False
+        columns = model.about.matrix_columns
+        self._answers_matrix = columns is not None
+        self.classes_ = model.classes_ if columns is None else np.arange(columns)
         return super()._adopt(model)
 
 
 class TextRegressor(RegressorMixin, _TextEstimator):
     """Predicts a number for each text. Its parameters are those of TextClassifier."""
 
-    def fit(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> Self:
-        if self.task not in (None, "regression"):
+    def fit(
+        self,
+        X: Iterable[str],
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        valid: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        if self.task not in (None, Regression.name):
             raise TextnnError(f"use TextClassifier for a {self.task} task")
-        numbers = [(value,) for value in column_or_1d(y, dtype=float).tolist()]
-        return self._adopt(self._fit(X, numbers, sample_weight, "regression"))
-
-
-class _Single(tuple):
-    """A row's one label, where `y` gave it bare and not in a list."""
-
-
-def _matrix_rows(y: Any) -> list[tuple]:
-    matrix = y.toarray() if sparse.issparse(y) else np.asarray(y)
-    if not np.isin(matrix, (0, 1)).all():
-        raise TextnnError("a matrix of labels must hold only 0 and 1; or give lists of labels")
-    return [tuple(row.nonzero()[0].tolist()) for row in matrix]
-
-
-def _label_rows(y: Any) -> list[tuple]:
-    values = column_or_1d(y) if getattr(y, "ndim", 1) == 2 else y
-    rows = [
-        tuple(map(_label, value))
-        if isinstance(value, list | tuple | set | np.ndarray)
-        else _Single([_label(value)])
-        for value in values
-    ]
-    if len({isinstance(label, str) for row in rows for label in row}) > 1:
-        raise TextnnError("the labels mix strings and numbers: make them one type")
-    return rows
-
-
-def _label(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
-    if is_missing(value) or not isinstance(value, str | int | float):
-        raise TextnnError(f"a label must be a string or a number, not {value!r}")
-    return value
+        by_keyword = {"weights": sample_weight, "valid": valid, "groups": groups}
+        return self._fit(X, _labels(y), Regression.name, **by_keyword)

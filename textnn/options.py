@@ -1,12 +1,17 @@
 """Every option of embedding and training, with its default, range and help."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
 from textnn.declare import FROM_DATA, Declared, option
+from textnn.errors import TextnnError
 
 MAX_SEED = 2**31 - 1
+WANTED_PRECISION = 0.95
 FEATURE_GROUPS = ("words", "pairs", "chars")
+SHARES = ("accuracy", "micro_f1", "macro_f1", "precision_at_1", "r2")  # the more, the better
+ERRORS = ("mae", "rmse", "calibration_error")
 
 word2vec = partial(option, group="Word2vec")
 goal = partial(option, group="Task")
@@ -66,7 +71,11 @@ class TrainOptions(Declared):
         "none", str, "balanced makes each class count equally.", choices=("none", "balanced")
     )
     holdout: float | None = goal(
-        FROM_DATA, float, "The share of rows that validates; 0 skips validation.", low=0, high=0.5
+        FROM_DATA,
+        float,
+        "Validate on one split, of this share; 0 skips validation.",
+        low=0,
+        high=0.5,
     )
 
     hidden: tuple[int, ...] | None = network(
@@ -136,17 +145,25 @@ class Rule(Declared):
     threshold: float | None = option(
         None, float, "Show only labels with at least this probability.", low=0, high=1, metavar="P"
     )
+    precision: float | None = option(
+        None,
+        float,
+        "Answer only where at least this share will be right, by the model's own validation.",
+        low=0,
+        high=1,
+        metavar="FRACTION",
+    )
     score: str | None = option(
         None, str, "Show this label's probability, whatever its rank.", metavar="LABEL"
     )
 
 
-@dataclass(frozen=True)
-class CaseOptions(Declared):
-    label_case: str | None = option(
-        None,
-        str,
-        "Whether labels that differ only in letter case are different or the same.",
-        group="Input",
-        choices=("keep", "fold"),
-    )
+class FoundFile(str):
+    """The path of word vectors that a command found by itself, and uses only if they help."""
+
+
+def parse_size(size: str) -> int:
+    """Return the bytes that a text such as 500kB or 1.5MB stands for."""
+    if not (parts := re.fullmatch(r"(\d+\.?\d*) ?([kmg]?)(i?)b?", size.lower())):
+        raise TextnnError(f"write a size such as 500kB or 1.5MB, not {size!r}")
+    return int(float(parts[1]) * (1024 if parts[3] else 1000) ** " kmg".index(parts[2] or " "))

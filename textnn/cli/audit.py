@@ -1,20 +1,24 @@
+from dataclasses import fields
+from typing import Any
+
 import click
 
-from textnn.cli import flags
-from textnn.cli.inputs import TrainingInput, check_outputs, training_input
-from textnn.files.outputs import atomic
-from textnn.files.reading import Reader
+import textnn
+from textnn.cli import flags, shared
+from textnn.files.outputs import atomic, check_outputs
 from textnn.files.writing import table_format, write_rows
 from textnn.options import TrainOptions
 from textnn.progress import Progress, counted
 
+_TUNING = tuple(f.name for f in fields(TrainOptions) if f.name not in ("seed", "device", "task"))
+
 
 @flags.command
-@flags.output("suspects.tsv", "Where the table of doubtful rows goes.")
-@training_input
-@flags.declared("options", TrainOptions, only=("seed", "device", "task"))
-@flags.quiet
-def audit(source: TrainingInput, output: str, options: TrainOptions, progress: Progress) -> None:
+@shared.output("suspects.tsv", "Where the table of doubtful rows goes.")
+@shared.learning
+@flags.declared(TrainOptions, without=_TUNING)
+@shared.quiet
+def audit(names: tuple[str, ...], output: str, **options: Any) -> None:
     """List the rows most likely mislabelled, worst first.
 
     Also reports duplicates with conflicting labels, tiny classes, and classes that cannot be
@@ -24,14 +28,10 @@ def audit(source: TrainingInput, output: str, options: TrainOptions, progress: P
     Example:
       textnn audit labels.tsv -o suspects.xlsx
     """
-    check_outputs([output, source.reading.rejects], [*source.files, source.vectors_path])
-    format = table_format(output) or "tsv"
-    from textnn.training import audit as auditing
-
-    with Reader(source.reading, progress.say) as reader:
-        examples = source.examples(reader, options.task, progress)
-    found = auditing.audit(examples, options, source.vectors(examples, progress), progress)
+    files, format = shared.files(names), table_format(output) or "tsv"
+    check_outputs([output, options["rejects"]], [*files, options["vectors"]])
+    found = textnn.audit(files, **options)
     with atomic(output) as stream:
-        write_rows(stream, format, *found.table())
-    click.echo("\n".join(found.findings()), err=output == "-")
-    progress.say(f"Wrote {counted(len(found.suspects()), 'doubtful row')} to {output}")
+        write_rows(stream, format, found.columns, found.cells())
+    click.echo("\n".join(found.findings), err=output == "-")
+    Progress(not options["verbose"]).say(f"Wrote {counted(len(found), 'doubtful row')} to {output}")

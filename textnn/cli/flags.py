@@ -1,16 +1,14 @@
-"""Turns declared options into flags, and holds the flags that commands share."""
+"""Turns declared options into flags."""
 
 from collections.abc import Callable
 from dataclasses import fields
-from functools import wraps
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
-from textnn.declare import Declared, Spec
-from textnn.progress import Progress
+from textnn.declare import Declared, Spec, flag_name
 
-MODEL, VECTORS = "model.textnn", "vectors.bin"
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -37,6 +35,23 @@ def command(function: Callable[..., Any]) -> click.Command:
     return click.command(cls=Command, context_settings={"show_default": True})(function)
 
 
+class _FileName(click.ParamType):
+    """Completes as a file. Unlike click.Path it checks nothing: it may be a URL or a pattern."""
+
+    name = "file"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        return [CompletionItem(incomplete, type="file")]
+
+
+FILE = _FileName()
+
+
 class _Value(click.ParamType):
     name = "value"
 
@@ -55,37 +70,22 @@ class _Value(click.ParamType):
                 self.fail(f"must be {wanted}, not {item!r}", param, ctx)
         return tuple(parsed) if self.spec.listed else parsed[0]
 
-
-def flag_name(name: str) -> str:
-    return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
-
-
-def as_flags(options: Declared, base: Declared) -> str:
-    """Write out the flags that turn `base` into `options`."""
-    words = []
-    for name, value in vars(options).items():
-        if value != getattr(base, name):
-            listed = isinstance(value, tuple)
-            words += [
-                flag_name(name),
-                ",".join(map(str, value)) or "none" if listed else str(value),
-            ]
-    return " ".join(words)
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        before = incomplete[: incomplete.rfind(",") + 1] if self.spec.listed else ""
+        words = (before + choice for choice in self.spec.choices)
+        return [CompletionItem(word) for word in words if word.startswith(incomplete)]
 
 
-def declared(argument: str, options: type[Declared], only: tuple[str, ...] = ()) -> Decorator:
-    """Give a command a flag for each option, and pass it their values as one argument."""
-    shown = [option for option in fields(options) if not only or option.name in only]
+def declared(options: type[Declared], without: tuple[str, ...] = ()) -> Decorator:
+    """Give a command a flag for each option, whose value it gets under the option's name."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(function)
-        def collected(**given: Any) -> Any:
-            values = {option.name: given.pop(option.name) for option in shown}
-            return function(**given, **{argument: options(**values)})
-
-        for option in reversed(shown):
-            _flag(option.name, option.default, option.metadata["spec"])(collected)
-        return collected
+        for option in reversed(fields(options)):
+            if option.name not in without:
+                _flag(option.name, option.default, option.metadata["spec"])(function)
+        return function
 
     return decorate
 
@@ -93,43 +93,14 @@ def declared(argument: str, options: type[Declared], only: tuple[str, ...] = ())
 def _flag(name: str, default: Any, spec: Spec) -> Decorator:
     flag, shared = flag_name(name), {"cls": _Flag, "group": spec.group, "default": default}
     if spec.kind is bool:
-        return click.option(f"{flag}/--no-{flag[2:]}", help=spec.help, **shared)
-    if spec.once:
-        shared |= {"callback": _only_one, "default": ()}
+        names = f"{flag}/--no-{flag[2:]}" if default else flag
+        return click.option(names, is_flag=True, help=spec.help, **shared)
     metavar = "|".join(spec.choices) or spec.metavar or {int: "N", float: "X"}.get(spec.kind)
     return click.option(
         flag,
-        type=_Value(spec),
+        type=FILE if spec.metavar == "FILE" else _Value(spec),
         metavar="LIST" if spec.listed else metavar,
-        multiple=spec.repeated or spec.once,
+        multiple=spec.repeated,
         help=spec.help + ("  [default: from the data]" if spec.adaptive else ""),
         **shared,
     )
-
-
-def _only_one(_context: click.Context, _flag: click.Parameter, given: tuple) -> Any:
-    if len(given) > 1:
-        raise click.BadParameter("give it once; several labels go in one cell, as a list")
-    return given[0] if given else None
-
-
-def output(default: str, help: str) -> Decorator:
-    return click.option("-o", "--output", default=default, metavar="FILE", help=help)
-
-
-model = click.option(
-    "-m", "--model", "model_path", default=MODEL, metavar="FILE", help="The model to use."
-)
-quiet = click.option(
-    "-q",
-    "--quiet",
-    "progress",
-    is_flag=True,
-    callback=lambda _context, _flag, value: Progress(value),
-    help="Print no progress or summaries.",
-)
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-files = click.argument(
-    "files", nargs=-1, metavar="[FILE]...", callback=lambda _context, _flag, given: given or ("-",)
-)
-labelled_files = click.argument("files", nargs=-1, required=True, metavar="LABELS...")

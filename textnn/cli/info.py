@@ -3,12 +3,12 @@ from typing import Any
 
 import click
 
-from textnn.cli import flags
+from textnn.cli import flags, shared
 
 
 @flags.command
-@click.argument("path", default=flags.MODEL, metavar="[FILE]")
-@flags.as_json
+@click.argument("path", default=shared.MODEL, type=flags.FILE, metavar="[FILE]")
+@shared.as_json
 def info(path: str, as_json: bool) -> None:
     """Show what a model or a vector file holds, and how it was made.
 
@@ -28,8 +28,12 @@ def _lines(facts: dict[str, Any], indent: str) -> list[str]:
         title = f"{indent}{name.replace('_', ' ')}:"
         if isinstance(value, dict):
             lines += [title, *_lines(value, indent + "  ")]
-        elif isinstance(value, list):
-            lines.append(f"{title} {', '.join(map(str, value)) or 'none'}")
+        elif isinstance(value, list | tuple):
+            lines.append(f"{title} {', '.join(map(_shown, value)) or 'none'}")
         elif value is not None:
-            lines.append(f"{title} {value:.4g}" if isinstance(value, float) else f"{title} {value}")
+            lines.append(f"{title} {_shown(value)}")
     return lines
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

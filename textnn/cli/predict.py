@@ -1,25 +1,30 @@
-import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from textnn.cli import flags
-from textnn.cli.inputs import check_outputs, tracked
-from textnn.files.outputs import atomic
-from textnn.files.reading import Reader, ReadOptions
-from textnn.files.writing import TABLE_FORMATS, table_format
+import textnn
+from textnn.cli import flags, shared
+from textnn.declare import sorted_out
+from textnn.files.outputs import atomic, check_outputs
+from textnn.files.reading import ReadOptions
+from textnn.files.writing import TABLE_FORMATS, table_format, write_rows
 from textnn.options import Rule
-from textnn.progress import SILENT, Progress, counted
+from textnn.progress import Progress
+
+if TYPE_CHECKING:
+    from textnn.api.inputs import Records
+    from textnn.model.model import Model
 
 
 @flags.command
-@flags.files
-@flags.model
-@flags.declared("rule", Rule)
+@shared.text_files
+@shared.model
+@flags.declared(Rule)
 @click.option(
     "--only", metavar="LABEL", help="Keep just the records that reach --threshold for this label."
 )
-@flags.output(
+@shared.output(
     "-",
     "Where the predictions go. A table's ending gives a table; a folder, as in out/, gets one "
     "output for each input.",
@@ -44,12 +49,11 @@ from textnn.progress import SILENT, Progress, counted
     metavar="ADDRESS",
     help="Share the files among a Dask scheduler's workers; `local` starts some. Needs -o FOLDER/.",
 )
-@flags.declared("reading", ReadOptions)
-@flags.quiet
+@shared.reading
+@shared.quiet
 def predict(
-    files: tuple[str, ...],
+    names: tuple[str, ...],
     model_path: str,
-    rule: Rule,
     only: str | None,
     output: str,
     format: str | None,
@@ -57,8 +61,8 @@ def predict(
     least_sure: int | None,
     threads: int | None,
     cluster: str | None,
-    reading: ReadOptions,
-    progress: Progress,
+    verbose: bool,
+    **options: Any,
 ) -> None:
     """Label texts from files or standard input: one line of label<TAB>probability for each.
 
@@ -68,71 +72,57 @@ def predict(
       textnn predict tickets.csv -k 3 -o labelled.xlsx
       textnn predict 'shards/*.jsonl.gz' --only spam --threshold 0.9 -o out/
     """
-    rule = _checked_rule(rule, only, least_sure)
+    rule, reading = sorted_out(options, Rule, ReadOptions)
+    rule, progress = _checked_rule(rule, only, least_sure), Progress(not verbose)
     to_folder = output.endswith("/") or (output not in ("", "-") and Path(output).is_dir())
-    if to_folder and (least_sure or "-" in files):
+    if to_folder and (least_sure or not names or "-" in names):
         raise click.UsageError("an output folder needs input files, and no --least-sure")
     if cluster and not to_folder:
         raise click.UsageError("--cluster writes one output for each input: give -o FOLDER/")
+    shared.refuse_texts(names)
     if not to_folder:
-        files = tuple(file for name in files for file in _expanded(name))
+        files, format = shared.files(names), format or table_format(output)
         check_outputs([output, reading.rejects], [*files, model_path])
-    from textnn.model.file import load
-    from textnn.prediction.streams import Layout, write_predictions
+    from textnn.prediction.streams import Layout
     from textnn.threads import cores
 
-    model, threads = load(model_path), threads or cores()
-    model.check(rule)
+    model, threads = textnn.load(model_path), threads or cores()
+    layout = Layout(model.settled(rule), format, prefix, only is not None)
     if to_folder:
         from textnn.prediction.jobs import predict_into
         from textnn.prediction.shards import Job
 
-        job = Job(model, Layout(rule, format, prefix, only is not None), reading)
-        predict_into(output, files, job, cluster, threads, progress)
-        return
-    format = format or table_format(output)
-    layout = Layout(rule, format, prefix, only is not None)
-    shares_screen = output == "-" and sys.stdout.isatty()
-    with Reader(reading, progress.say) as reader, atomic(output) as stream:
-        batches = reader.texts(files, tuple(model.about["text_columns"]))
-        batches = tracked(batches, reader, files, SILENT if shares_screen else progress)
-        if least_sure:
-            from textnn.prediction.least_sure import write_least_sure
+        predict_into(output, names, Job(model, layout, reading), cluster, threads, progress)
+    elif least_sure:
+        given = {"prefix": prefix, "threads": threads, "verbose": verbose, **vars(reading)}
+        _write_to_label(textnn.least_sure(model, files, least_sure, **given), model, output, format)
+    else:
+        from textnn.api.predict import predict_files
 
-            write_least_sure(model, batches, least_sure, stream, format or "tsv", threads)
-            return
-        if layout.only_passing:
-            from textnn.prediction.shards import like_input
+        predict_files(model, files, output, layout, reading, threads, progress)
 
-            layout, batches = like_input(layout, batches, reader, files)
-        counts = write_predictions(model, batches, layout, stream, threads)
-    if layout.only_passing:
-        progress.say(f"Kept {counts.written:,} of {counted(counts.records, 'record')}")
-    if counts.unknown:
-        progress.say(f"{counted(counts.unknown, 'text')} had nothing that the model knows")
+
+def _write_to_label(records: "Records", model: "Model", output: str, format: str | None) -> None:
+    from textnn.prediction.least_sure import drop_downs
+
+    choices = drop_downs(model, records.columns)
+    with atomic(output) as stream:
+        write_rows(stream, format or "tsv", records.columns, records.cells(), choices)
 
 
 def _checked_rule(rule: Rule, only: str | None, least_sure: int | None) -> Rule:
     if rule.score is not None and rule.k:
         raise click.UsageError("give -k or --score, not both")
+    if rule.precision is not None and (rule.threshold is not None or rule.score is not None):
+        raise click.UsageError("--precision does not go with --threshold or --score")
     if least_sure and (rule != Rule() or only is not None):
-        raise click.UsageError("--least-sure does not go with -k, --threshold, --score or --only")
+        raise click.UsageError(
+            "--least-sure does not go with -k, --threshold, --precision, --score or --only"
+        )
     if only is None:
         return rule
     if rule.threshold is None or rule != Rule(threshold=rule.threshold):
-        raise click.UsageError("--only needs --threshold, and does not go with -k or --score")
+        raise click.UsageError(
+            "--only needs --threshold, and does not go with -k, --precision or --score"
+        )
     return Rule(threshold=rule.threshold, score=only)
-
-
-def _expanded(name: str) -> list[str]:
-    """The files that a pattern or an S3 folder stands for. The reader takes all other names."""
-    is_pattern = bool(set(name) & set("*?["))
-    if name.startswith("s3://"):
-        is_pattern |= name.endswith("/")
-    elif "://" in name or Path(name).exists():
-        is_pattern = False
-    if not is_pattern:
-        return [name]
-    from textnn.files.stores import find
-
-    return find(name)[1]

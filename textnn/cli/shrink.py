@@ -1,36 +1,46 @@
-import re
+from typing import Any
 
 import click
 
-from textnn.cli import flags
-from textnn.cli.inputs import check_outputs
+import textnn
+from textnn.cli import flags, shared
+from textnn.errors import TextnnError
+from textnn.files.outputs import check_outputs
+from textnn.options import parse_size
 from textnn.progress import Progress
 
 
-def _bytes(_context: click.Context, _flag: click.Parameter, size: str) -> int:
-    if not (parts := re.fullmatch(r"(\d+\.?\d*) ?([kmg]?)(i?)b?", size.lower())):
-        raise click.BadParameter(f"write a size such as 500kB or 1.5MB, not {size!r}")
-    return int(float(parts[1]) * (1024 if parts[3] else 1000) ** " kmg".index(parts[2] or " "))
+def _bytes(size: str) -> int:
+    try:
+        return parse_size(size)
+    except TextnnError as error:
+        raise click.BadParameter(error.in_shell) from error
 
 
 @flags.command
-@flags.model
+@shared.model
+@click.option("--size", required=True, type=_bytes, metavar="SIZE", help="The most it may take.")
+@shared.output("small.textnn", "Where the smaller model goes.")
 @click.option(
-    "--size", required=True, callback=_bytes, metavar="SIZE", help="The most that it may take."
+    "--valid", type=flags.FILE, help="Measure its score and thresholds on these labelled rows."
 )
-@flags.output("small.textnn", "Where the smaller model goes.")
-@flags.quiet
-def shrink(model_path: str, size: int, output: str, progress: Progress) -> None:
+@shared.reading
+@shared.scored_labels
+@shared.quiet
+def shrink(model_path: str, size: int, output: str, valid: str | None, **options: Any) -> None:
     """Prune a model to a given size.
 
     \b
     Example:
-      textnn shrink --size 1MB -o small.textnn
-      textnn evaluate test.tsv -m small.textnn
+      textnn shrink --size 1MB --valid valid.tsv -o small.textnn
     """
-    check_outputs([output], [model_path])
-    from textnn.model import file as storage
-    from textnn.model import shrinking
+    held = shared.files((valid,)) if valid else None
+    check_outputs([output, options["rejects"]], [model_path, *(held or ())])
+    small = textnn.shrink(textnn.load(model_path), size, valid=held, **options)
+    small.save(output)
+    said = f"Wrote {output}; `textnn evaluate` shows what it lost"
+    if valid:
+        from textnn.evaluation.record import summary
 
-    shrinking.shrink(storage.load(model_path), size).save(output)
-    progress.say(f"Wrote {output}; `textnn evaluate` shows what it lost")
+        said = f"{summary(small)}. Wrote {output}"
+    Progress(not options["verbose"]).say(said)

@@ -1,34 +1,36 @@
 """Stops a run whose labels would train the wrong model."""
 
 import re
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from textnn.data.examples import Examples, label_key
+from textnn.data.numbers import refuse_wild_numbers
 from textnn.errors import TextnnError
-from textnn.progress import Progress, counted
+from textnn.files.reading import LabelOptions
+from textnn.progress import Progress
 from textnn.text.tokens import tokenize
 
 _LIST_SEPARATORS = "|;, "
 
 
-def checked_for_training(examples: Examples, task: str | None, case: str | None) -> Examples:
+def checked_for_training(
+    examples: Examples, task: str | None, labelling: LabelOptions, progress: Progress
+) -> Examples:
     """Refuse labels that would train the wrong model, and put the rest in order."""
     if not any(len(tokenize(chunk).keys) for chunk in examples.texts.chunks()):
         raise TextnnError("the texts hold nothing visible: check --text-column")
     if not examples.weights.any():
         raise TextnnError("every row has the weight 0: check --weight-column")
-    if examples.task == "regression":
+    if not examples.task.has_labels:
         if not np.ptp(examples.targets):
-            raise TextnnError(
-                "every row has the same number, to seven digits: "
-                "check --label-column, or subtract what the numbers share"
-            )
+            raise TextnnError("every row has the same number: check --label-column")
+        if not labelling.labels_as_written:
+            refuse_wild_numbers(examples)
         return examples
-    examples = _one_case(examples, case)
+    examples = _one_case(examples, labelling.label_case)
     labels = examples.labels
     if len(labels) < 2:
         raise TextnnError(
@@ -37,38 +39,27 @@ def checked_for_training(examples: Examples, task: str | None, case: str | None)
         )
     if task == "binary" and len(labels) != 2:
         raise TextnnError(f"--task binary needs 2 labels, and there are {len(labels):,}")
-    if examples.task != "multilabel":
+    if not examples.task.several:
         _require_single_labels(examples, "Train with --task multilabel")
         if task is None:
             _refuse_joined_lists(labels)
             _refuse_measurements(labels, len(examples))
-        examples = replace(examples, task="multiclass")
     return examples.relabelled(sorted(labels))
 
 
-def checked_for_scoring(examples: Examples, labels: list[Any], case: str | None) -> Examples:
+def checked_for_scoring(examples: Examples, labels: list[Any], labelling: LabelOptions) -> Examples:
     """Line rows up with a trained model's labels."""
-    if examples.task == "regression":
+    case = labelling.label_case
+    if not examples.task.has_labels:
         return examples
-    if examples.task == "multiclass":
+    if not examples.task.several:
         _require_single_labels(examples, "The model is not multi-label")
     unseen = examples.relabelled(labels).labels[len(labels) :]
     if case is None:
         _refuse_case_twins(examples, unseen, {label_key(label, True): label for label in labels})
-    if examples.task == "multilabel" and unseen:
+    if examples.task.several and unseen:
         _refuse_joined_lists([*labels, *unseen])
     return examples.relabelled(labels, fold_case=case == "fold")
-
-
-def apart_from(training: Examples, valid: Examples, progress: Progress) -> Examples:
-    """Leave out the validation rows whose texts are trained on."""
-    shared = np.isin(valid.fingerprints, training.fingerprints)
-    if shared.all():
-        raise TextnnError("every text of --valid is in the training data: give it other rows")
-    if shared.any():
-        rows = counted(int(shared.sum()), "row")
-        progress.say(f"Left out {rows} of --valid with a text that is in the training data")
-    return valid[~shared]
 
 
 def _require_single_labels(examples: Examples, remedy: str) -> None:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textnn.compiled import Floats
 from textnn.model.model import Model
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
@@ -36,17 +35,9 @@ def attribute(model: Model, text: str, column: int) -> list[Word]:
         data = np.frombuffer(b"".join(spelled), np.uint8)
         variants = np.where(owners == deleted[:, None], np.uint8(ord(" ")), data)
         starts = np.arange(len(deleted)) * len(data)
-        odds = _log_odds(model, Texts(variants.ravel(), starts, starts + len(data)), column)
+        scores = model.scored(Texts(variants.ravel(), starts, starts + len(data))).scores
+        odds = model.task.evidence(scores, column)
         weights[deleted[:-1]] += (odds[-1] - odds[:-1]) * len(piece) / total
     characters = np.append(0, np.cumsum(texts.data & 0xC0 != 0x80))
     starts, ends = characters[tokens.spans].T.tolist()
     return list(map(Word, starts, ends, weights[numbers].tolist()))
-
-
-def _log_odds(model: Model, texts: Texts, column: int) -> Floats:
-    scores = model.mlp(model.averages(tokenize(texts))[0])
-    if model.task != "multiclass":
-        return scores[:, column]
-    others = np.delete(scores, column, axis=1)
-    top = others.max(1)
-    return scores[:, column] - top - np.log(np.exp(others - top[:, None]).sum(1))

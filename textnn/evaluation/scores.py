@@ -9,11 +9,14 @@ import numpy as np
 from scipy import sparse
 from sklearn import metrics
 
-from textnn.compiled import Floats
 from textnn.data.examples import Examples
+from textnn.evaluation.thresholds import Coverage
 from textnn.model.decisions import Decisions, Outputs, decide
+from textnn.model.model import Model
+from textnn.model.promises import STEPS
+from textnn.tasks import Task
+from textnn.threads import cores
 
-HEADLINES = {"multiclass": "accuracy", "multilabel": "micro_f1", "regression": "r2"}
 _CALIBRATION_BINS = 15
 
 
@@ -23,22 +26,24 @@ class Judged:
 
     examples: Examples
     best: np.ndarray  # each row's likeliest label, or -1
-    confidence: Floats  # its probability; for regression, the predicted number
-    predicted: Any  # a 0/1 matrix like the targets
+    confidence: np.ndarray  # its probability; for regression, the predicted number
+    predicted: Any  # in the form of the targets
     known: np.ndarray  # whether the model knows anything in the text
 
     @classmethod
-    def of(cls, examples: Examples, chunks: Iterable[Outputs], threshold: float | None) -> "Judged":
+    def of(cls, examples: Examples, chunks: Iterable[Outputs], task: Task) -> "Judged":
         bests, confidences, knowns, parts = [], [], [], []
         for outputs in chunks:
             bests.append(np.where(outputs.empty, -1, outputs.values.argmax(1)))
             confidences.append(outputs.values.max(1))
             knowns.append(outputs.known)
-            parts.append(decide(outputs, None if examples.task == "multilabel" else 1, threshold))
+            parts.append(decide(outputs, None if task.several else 1, task.cutoff))
+        best, confidence, known = map(np.concatenate, (bests, confidences, knowns))
+        if not task.has_labels:
+            return cls(examples, best, confidence, confidence[:, None], known)
         counts, columns, *_ = Decisions.joined(parts)
         ones, ends = np.ones(len(columns), np.float32), np.append(0, np.cumsum(counts))
         predicted = sparse.csr_array((ones, columns, ends), examples.targets.shape)
-        best, confidence, known = map(np.concatenate, (bests, confidences, knowns))
         return cls(examples, best, confidence, predicted, known)
 
     @property
@@ -53,17 +58,16 @@ class Judged:
 
     def headline(self) -> float:
         """Return the task's main score."""
-        truth = self.examples.targets
-        if self.examples.task == "regression":
-            return float(metrics.r2_score(truth[:, 0], self.confidence)) if len(truth) > 1 else 0.0
-        # An unanswered row is a wrong answer, so with one label a row micro F1 is the accuracy.
-        answers = self.predicted.nnz if self.examples.task == "multilabel" else truth.nnz
-        return 2 * self.predicted.multiply(truth).nnz / max(answers + truth.nnz, 1)
+        return self.examples.task.score(self.examples.targets, self.predicted)
+
+    def merits(self) -> np.ndarray:
+        """Score each row, for comparing two models on the same rows."""
+        return self.examples.task.merits(self.examples.targets, self.predicted)
 
     def summary(self) -> dict[str, float]:
         """Return the scores that are one number each."""
-        if self.examples.task == "regression":
-            actual, predicted = self.examples.targets[:, 0].astype(float), self.confidence
+        if not self.examples.task.has_labels:
+            actual, predicted = self.examples.targets[:, 0], self.confidence
             return {
                 "mae": metrics.mean_absolute_error(actual, predicted),
                 "rmse": metrics.root_mean_squared_error(actual, predicted),
@@ -76,7 +80,7 @@ class Judged:
             "macro_f1": float(np.mean([label["f1"] for label in self.per_label().values()] or 0)),
             "calibration_error": sum(gaps) / len(self.best),
         }
-        if self.examples.task == "multilabel":
+        if self.examples.task.several:
             scores["precision_at_1"] = float(self.best_is_right.mean())
         return scores
 
@@ -113,12 +117,16 @@ class Judged:
             if rows.any()
         ]
 
-    def coverage(self) -> tuple[Floats, np.ndarray, np.ndarray]:
-        """For each useful threshold, falling: it, the share of rows passing, and their accuracy."""
+    def coverage(self) -> Coverage:
         (rows,) = self.known.nonzero()
         rows = rows[np.argsort(-self.confidence[rows], kind="stable")]
         # Thresholds as they are printed, so that giving one to `predict` passes the same rows.
-        thresholds = np.floor(self.confidence[rows].astype(float) * 1e4) / 1e4
+        thresholds = np.floor(self.confidence[rows].astype(float) * STEPS) / STEPS
         (lasts,) = np.diff(thresholds, append=-1).nonzero()
         hits = np.cumsum(self.best_is_right[rows])[lasts]
-        return thresholds[lasts], (lasts + 1) / len(self.best), hits / (lasts + 1)
+        return Coverage(thresholds[lasts], lasts + 1, hits, len(self.best))
+
+
+def judge(model: Model, examples: Examples) -> Judged:
+    """Run the model over rows that are lined up with its labels."""
+    return Judged.of(examples, model.map(model.outputs, examples.texts, cores()), model.task)

@@ -10,7 +10,7 @@ from textnn.compiled import Floats
 class Outputs(NamedTuple):
     """What a model makes of some texts."""
 
-    values: Floats  # probabilities by label, or one column of numbers
+    values: np.ndarray  # probabilities by label, or one column of numbers
     empty: np.ndarray  # the text has no tokens
     known: np.ndarray  # the model knows something in it
 
@@ -20,7 +20,7 @@ class Decisions(NamedTuple):
 
     counts: np.ndarray
     columns: np.ndarray
-    values: Floats
+    values: np.ndarray
     unknown: int  # texts that are not empty, and in which the model knows nothing
 
     @classmethod
@@ -67,3 +67,8 @@ def _best(values: Floats, k: int) -> np.ndarray:
         best[:, rank] = left.argmax(1)
         left[np.arange(len(left)), best[:, rank]] = -np.inf
     return best
+
+
+def rounded(values: np.ndarray, digits: int) -> list[float]:
+    """Round to significant digits, as printing does."""
+    return list(map(float, (f"%.{digits}g " * len(values) % tuple(values.tolist())).split()))

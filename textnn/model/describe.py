@@ -2,33 +2,41 @@
 
 from typing import Any
 
-import smart_open
-
-from textnn.model import file as storage
-from textnn.text import tokens
+from textnn.files.opening import open_input
+from textnn.model import file
+from textnn.model.model import assembled
 from textnn.vectors.formats import read_vectors
 
 _SHOWN_WORDS = 10
 
 
 def describe(path: str) -> dict[str, Any]:
-    with smart_open.open(path, "rb") as stream:
-        is_model = stream.read(10)[8:] == b'{"'  # where a safetensors header starts
-    if not is_model and not path.endswith(".textnn"):
+    if not _is_model(path):
         vectors = read_vectors(path, max_numbers=100_000)
         first = vectors.words[:_SHOWN_WORDS]
         return {"kind": "vectors", "width": vectors.table.shape[1], **vectors.made, "first": first}
-    model = storage.load(path)
+    contents = file.unpacked(file.read(path), path)
+    model = assembled(contents, path)
     facts = {
         "kind": "model",
-        "format": storage.FORMAT,
-        "tokenizer": tokens.VERSION,
-        "task": model.task,
+        "format": contents.facts["format"],
+        "tokenizer": contents.facts["tokenizer"],
+        "task": model.task.name,
         "labels": model.labels,
-        "threshold": model.threshold,
+        "threshold": model.task.cutoff,
+        "highest_precision": model.promises and model.promises.highest,
+        "averages": [average.kind for average in model.averages],
+        "words_with_vectors": 0,
     }
-    if terms := model.vocabulary:
-        grams = len(terms.keys) - terms.words - terms.pairs
-        facts["terms"] = {"words": terms.words, "pairs": terms.pairs, "character_ngrams": grams}
-    facts["words_with_vectors"] = len(model.vectors.keys) if model.vectors else 0
-    return facts | {name: value for name, value in model.about.items() if name != "history"}
+    for average in model.averages:
+        facts |= average.described()
+    about = model.about.as_json()
+    del about["history"]
+    return facts | about
+
+
+def _is_model(path: str) -> bool:
+    if ".textnn" in path.rpartition("/")[2]:
+        return True
+    with open_input(path) as opened:
+        return file.looks_like_one(opened.stream.read(10))

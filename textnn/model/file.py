@@ -1,88 +1,99 @@
-"""The model file: safetensors arrays with JSON metadata, and nothing that runs on load."""
+"""The model file: safetensors arrays with JSON facts, and nothing that runs on load.
+
+Format 2 keeps each average's arrays under `averages.N.` and the MLP's under `mlp.`. It grows by
+optional parts: a reader passes over facts and arrays that it does not know, and refuses an average
+of a kind that it does not know.
+"""
 
 import json
-import os
 import zlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
 
-from textnn.averages.features import FrozenVectors, Vocabulary
-from textnn.averages.table import StoredTable
+from textnn.averages.base import Arrays
 from textnn.errors import TextnnError
-from textnn.model.mlp import MLP
-from textnn.model.model import Model
+from textnn.files.opening import open_input
 from textnn.text import tokens
 
-FORMAT = 1
+FORMAT = 2
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
-_VOCABULARY_FIELDS = ("words", "pairs", "unseen_weight", "group_weights", "spelled_from")
+DAMAGE = (ValueError, KeyError, TypeError, safetensors.SafetensorError)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Open a model written by `textnn train` or by an estimator's `save`."""
-    name = os.fspath(path)
+class Contents(NamedTuple):
+    """A file's facts and arrays, laid out as in the current format whatever `facts` say of it."""
+
+    facts: dict[str, Any]
+    arrays: Arrays
+
+    def under(self, prefix: str) -> Arrays:
+        named = self.arrays.items()
+        return {name.removeprefix(prefix): a for name, a in named if name.startswith(prefix)}
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def looks_like_one(start: bytes) -> bool:
+    """Whether a file's first ten bytes are those of a safetensors header."""
+    return start[8:10] == b'{"'
+
+
+def read(path: str) -> bytes:
     try:
-        if name.endswith(".textnn") and "://" not in name:
-            opener: Any = open  # spares the usual case smart_open's slow import
-        else:
-            from smart_open import open as opener
-        with opener(name, "rb") as stream:
-            return loads(stream.read(), name)
-    except FileNotFoundError as error:
+        with open_input(path) as opened:
+            return opened.stream.read()
+    except TextnnError as error:
+        if not isinstance(error.__cause__, FileNotFoundError):
+            raise
         raise TextnnError(
-            f"{name}: no such model. Make one with `textnn train`, or name it with -m"
+            f"{path}: no such model. Check the path, or make one with `textnn train`"
         ) from error
 
 
-def dumps(model: Model) -> bytes:
-    arrays: dict[str, Any] = {f"mlp.{name}": array for name, array in model.mlp.arrays.items()}
-    arrays["priors"] = model.priors
-    facts: dict[str, Any] = {
-        "format": FORMAT,
-        "tokenizer": tokens.VERSION,
-        "task": model.task,
-        "labels": model.labels,
-        "activation": model.mlp.activation,
-        "threshold": model.threshold,
-        "about": model.about,
-    }
-    if model.fingerprints is not None:
-        arrays["fingerprints"] = model.fingerprints
-    if (vocabulary := model.vocabulary) and model.table:
-        facts["vocabulary"] = {name: getattr(vocabulary, name) for name in _VOCABULARY_FIELDS}
-        arrays["terms.keys"] = vocabulary.keys
-        arrays["terms.weights"] = vocabulary.weights.astype(np.float16)
-        arrays["terms.documents"] = vocabulary.documents.astype(np.float16)
-        arrays["terms.codes"], arrays["terms.scales"] = model.table
-    if vectors := model.vectors:
-        facts["vectors"] = {"weighted": vectors.weighted, "gain": vectors.gain}
-        arrays["vectors.keys"], arrays["vectors.centre"] = vectors.keys, vectors.centre
-        arrays["vectors.codes"], arrays["vectors.scales"] = vectors.table
-    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+def packed(contents: Contents) -> bytes:
+    arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
+    facts = {"format": FORMAT, "tokenizer": tokens.VERSION, **contents.facts}
     facts["checksum"] = _checksum(facts, arrays)
     return safetensors.numpy.save(arrays, {"textnn": json.dumps(facts)})
 
 
-def loads(data: bytes, name: str = "the model") -> Model:
+def unpacked(data: bytes, name: str) -> Contents:
     try:
         size = min(int.from_bytes(data[:8], "little"), _MAX_HEADER_BYTES)
         facts = json.loads(json.loads(data[8 : 8 + size])["__metadata__"]["textnn"])
-        newer = facts["format"] > FORMAT or facts["tokenizer"] > tokens.VERSION
-        if not newer:
-            arrays = safetensors.numpy.load(data)
-            if facts.pop("checksum") != _checksum(facts, arrays):
-                raise ValueError("wrong checksum")
-            return _assemble(facts, arrays)
-    except (ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
+        _check_versions(facts, name)
+        arrays = safetensors.numpy.load(data)
+        if facts.pop("checksum") != _checksum(facts, arrays):
+            raise ValueError("wrong checksum")
+        contents = Contents(facts, arrays)
+        return _from_format_1(contents) if facts["format"] == 1 else contents
+    except TextnnError:
+        raise
+    except DAMAGE as error:
+        raise damaged(name) from error
+
+
+def damaged(name: str) -> TextnnError:
+    return TextnnError(
+        f"{name} is not a textnn model, or is truncated or altered. Copy or train it again"
+    )
+
+
+def _check_versions(facts: dict[str, Any], name: str) -> None:
+    if facts["format"] > FORMAT:
+        raise TextnnError(f"{name} is in a newer format ({facts['format']}): upgrade textnn")
+    if (version := facts["tokenizer"]) != tokens.VERSION:  # its terms' keys would mean other words
+        remedy = "upgrade textnn" if version > tokens.VERSION else "train it again"
         raise TextnnError(
-            f"{name} is not a textnn model, or is truncated or altered. Copy or train it again"
-        ) from error
-    raise TextnnError(f"{name} is in a newer format ({facts['format']}): upgrade textnn")
+            f"{name} needs tokeniser {version}, and this textnn has {tokens.VERSION}: {remedy}"
+        )
 
 
-def _checksum(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> int:
+def _checksum(facts: dict[str, Any], arrays: Arrays) -> int:
     checksum = zlib.crc32(json.dumps(facts).encode())
     for name, array in sorted(arrays.items()):
         checksum = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), checksum)
@@ -90,35 +101,19 @@ def _checksum(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> int:
     return checksum
 
 
-def _assemble(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
-    def table(part: str) -> StoredTable:
-        keys, codes, scales = (arrays[f"{part}.{name}"] for name in ("keys", "codes", "scales"))
-        if not len(keys) == len(codes) == len(scales) == len(arrays.get(f"{part}.weights", keys)):
-            raise ValueError("the kernels trust these lengths")
-        return StoredTable(
-            codes.copy(), scales.copy()
-        )  # NumPy asks for huge pages: faster look-ups
-
-    vocabulary = terms = vectors = None
-    if "vocabulary" in facts:
-        weights, documents = (
-            arrays[f"terms.{name}"].astype(np.float32) for name in ("weights", "documents")
-        )
-        vocabulary = Vocabulary(arrays["terms.keys"], weights, documents, **facts["vocabulary"])
-        terms = table("terms")
-    if "vectors" in facts:
-        keys, centre = arrays["vectors.keys"], arrays["vectors.centre"]
-        vectors = FrozenVectors(keys, table("vectors"), centre=centre, **facts["vectors"])
-    layers = {name[4:]: array for name, array in arrays.items() if name.startswith("mlp.")}
-    return Model(
-        task=facts["task"],
-        labels=facts["labels"],
-        vocabulary=vocabulary,
-        table=terms,
-        vectors=vectors,
-        mlp=MLP(layers, facts["activation"]),
-        priors=arrays["priors"],
-        threshold=facts["threshold"],
-        fingerprints=arrays.get("fingerprints"),
-        about=facts["about"],
-    )
+def _from_format_1(old: Contents) -> Contents:
+    """It had a fixed place for each of two averages, and a regression's scale inside the MLP."""
+    facts, arrays = dict(old.facts), dict(old.arrays)
+    threshold = facts.pop("threshold")
+    facts["task"] = {"name": facts["task"]} | ({"threshold": threshold} if threshold else {})
+    facts["mlp"], facts["averages"] = {"activation": facts.pop("activation")}, []
+    for kind, key, prefix in (
+        ("learned", "vocabulary", "terms."),
+        ("word_vectors", "vectors", "vectors."),
+    ):
+        if key in facts:
+            arrays |= prefixed(f"averages.{len(facts['averages'])}.", old.under(prefix))
+            facts["averages"].append({"kind": kind, **facts.pop(key)})
+    about = facts["about"]
+    about["labelling"] = about.get("labelling", {}) | {"label_case": about.get("label_case")}
+    return Contents(facts, arrays)

@@ -6,26 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from textnn.compiled import Floats
-
-
-def sigmoid(values: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.maximum(values, -80)))
-
-
-def softmax(scores: Floats) -> Floats:
-    # argmax is several times faster than max along short rows.
-    shares = scores - np.take_along_axis(scores, scores.argmax(1)[:, None], 1)
-    np.exp(np.maximum(shares, -80, out=shares), out=shares)  # denormal numbers are slow
-    shares /= np.einsum("ij->i", shares)[:, None]
-    return shares
-
-
-def link(task: str, scores: Floats) -> Floats:
-    """Turn scores into probabilities; a regression's are its predictions already."""
-    if task == "regression":
-        return scores
-    return sigmoid(scores) if task == "multilabel" else softmax(scores)
-
+from textnn.tasks.multilabel import sigmoid
 
 _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "relu": lambda x: np.maximum(x, 0, out=x),

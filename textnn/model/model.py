@@ -2,136 +2,151 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
-from textnn.averages.features import FrozenVectors, Vocabulary
-from textnn.averages.table import StoredTable
+from textnn.averages.base import Average
+from textnn.averages.kinds import KINDS
 from textnn.compiled import Floats, Keys
 from textnn.errors import TextnnError
+from textnn.files.outputs import atomic
+from textnn.keywords import for_python
+from textnn.model import file
+from textnn.model.about import About
 from textnn.model.decisions import Decisions, Outputs, decide
-from textnn.model.mlp import MLP, link
+from textnn.model.mlp import MLP
+from textnn.model.promises import Promises
+from textnn.model.scoring import Scored, averaged, scored
 from textnn.options import Rule
-from textnn.text.texts import Texts, as_strings
-from textnn.text.tokens import Tokens, tokenize
+from textnn.tasks import TASKS, Task
+from textnn.text.strings import as_strings
+from textnn.text.texts import Texts
+from textnn.text.tokens import tokenize
 from textnn.threads import cores, in_order, one_blas_thread
 
 Result = TypeVar("Result")
+Kind = TypeVar("Kind", bound=Average)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    task: str
+    task: Task
     labels: list[Any]
-    vocabulary: Vocabulary | None
-    table: StoredTable | None
-    vectors: FrozenVectors | None
+    averages: tuple[Average, ...]
     mlp: MLP
-    priors: Floats
-    threshold: float | None  # at which a multi-label model assigns a label
+    priors: np.ndarray  # the answer to a text with nothing known in it
+    promises: Promises | None  # measured on this model's validation rows
     fingerprints: Keys | None  # of the training texts, sorted
-    about: dict[str, Any]  # how it was made: options, text columns, validation scores, history
+    about: About
 
     @cached_property
     def classes_(self) -> np.ndarray:
         """The labels, in the order of `predict_proba`'s columns."""
+        if not self.task.has_labels:
+            raise AttributeError("a regression model has no classes_")
         return np.array(self.labels, object if isinstance(self.labels[0], str) else None)
 
     def predict(self, texts: Iterable[str]) -> Any:
         """Return an array of labels or numbers; for a multi-label model, a list of label lists."""
-        batch = Texts.of(as_strings(texts))
-        if self.task == "regression":
-            return self._stack(lambda chunk: self.outputs(chunk).values[:, 0], batch)
-        if self.task == "multiclass":
-            return self.classes_[self._stack(lambda c: self.outputs(c).values.argmax(1), batch)]
-        decisions = self.decide(batch, Rule(), cores())
+        if not self.task.has_labels:
+            return self._stack(lambda chunk: self.outputs(chunk).values[:, 0], texts)
+        if not self.task.several:
+            return self.classes_[self._stack(lambda c: self.outputs(c).values.argmax(1), texts)]
+        decisions = self.decide(Texts.of(as_strings(texts)), Rule(), cores())
         return decisions.split(self.classes_[decisions.columns].tolist())
 
     def predict_proba(self, texts: Iterable[str]) -> Floats:
         """Return probabilities, texts by labels. A text with nothing known gets the priors."""
-        if self.task == "regression":
-            raise TextnnError("a regression model has no probabilities: use predict")
-        return self._stack(lambda chunk: self.outputs(chunk).values, Texts.of(as_strings(texts)))
+        self._require_probabilities()
+        return self._stack(lambda chunk: self.outputs(chunk).values, texts)
+
+    @for_python
+    def top(
+        self,
+        texts: Iterable[str],
+        k: int | None = None,
+        threshold: float | None = None,
+        precision: float | None = None,
+    ) -> list[list[tuple[Any, float]]]:
+        """Return each text's (label, probability) pairs, best first, as `textnn predict` does."""
+        self._require_probabilities()
+        rule = Rule(k=k, threshold=threshold, precision=precision)
+        decisions = self.decide(Texts.of(as_strings(texts)), rule, cores())
+        labels = self.classes_[decisions.columns].tolist()
+        return decisions.split(list(zip(labels, decisions.values.tolist(), strict=True)))
 
     def transform(self, texts: Iterable[str]) -> Floats:
         """Return each text's averaged embeddings, as the MLP reads them."""
-        return self._stack(lambda c: self.averages(tokenize(c))[0], Texts.of(as_strings(texts)))
+        return self._stack(lambda c: averaged(self.averages, c, tokenize(c)).matrix, texts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from textnn.files.outputs import atomic
-        from textnn.model.file import dumps
-
         with atomic(os.fspath(path)) as stream:
             stream.write(dumps(self))
 
     def __reduce__(self) -> tuple:
-        from textnn.model.file import dumps, loads
-
         return loads, (dumps(self),)
 
     def __repr__(self) -> str:
-        return f"<textnn {self.task} model, {len(self.labels)} labels>"
+        return f"<textnn {self.task.name} model, {len(self.labels)} labels>"
 
-    def averages(self, tokens: Tokens) -> tuple[Floats, np.ndarray]:
-        """Return the MLP's input, and which texts have something known in them."""
-        parts = []
-        if self.vocabulary and self.table:
-            bags = self.vocabulary.bags(tokens)
-            parts.append((self.table.average(bags), bags.offsets[1:] > bags.offsets[:-1]))
-        if self.vectors:
-            parts.append(self.vectors.means(tokens))
-        if len(parts) == 1:
-            return parts[0]
-        return np.hstack([parts[0][0], parts[1][0]]), parts[0][1] | parts[1][1]
+    def average(self, kind: type[Kind]) -> Kind | None:
+        return next((one for one in self.averages if isinstance(one, kind)), None)
+
+    def scored(self, texts: Texts) -> Scored:
+        return scored(self.averages, self.mlp, texts)
 
     def outputs(self, texts: Texts) -> Outputs:
         """Run one chunk of texts through the model."""
-        tokens = tokenize(texts)
-        averages, known = self.averages(tokens)
-        values = link(self.task, self.mlp(averages))
-        values[~known] = self.priors
-        return Outputs(values, tokens.offsets[1:] == tokens.offsets[:-1], known)
+        return self.scored(texts).outputs(self.task, self.priors)
 
     def decide(self, texts: Texts, rule: Rule, threads: int = 1) -> Decisions:
         """Choose the labels to show for each text."""
-        self.check(rule)
+        rule = self.settled(rule)
         column = None if rule.score is None else self.column(rule.score)
         k, threshold = rule.k, rule.threshold
-        if self.task != "multilabel":
+        if not self.task.several:
             k = k or 1
         elif rule == Rule():
-            threshold = self.threshold
+            threshold = self.task.cutoff
 
         def work(chunk: Texts) -> Decisions:
             return decide(self.outputs(chunk), k, threshold, column)
 
         return Decisions.joined(list(self.map(work, texts, threads)))
 
+    def settled(self, rule: Rule) -> Rule:
+        """Refuse a rule that does not fit this model, and turn a precision into its threshold."""
+        if not self.task.has_labels and rule != Rule():
+            raise TextnnError(
+                "a regression model has no labels for -k, --threshold, --precision or --score"
+            )
+        if rule.score is not None:
+            self.column(rule.score)
+        if rule.precision is None:
+            return rule
+        if rule.threshold is not None or rule.score is not None or rule.k not in (None, 1):
+            raise TextnnError(
+                "--precision sets the threshold for the likeliest label, "
+                "so it does not go with -k, --threshold or --score"
+            )
+        return Rule(k=1, threshold=self._threshold_for(rule.precision))
+
     def has_seen(self, fingerprints: Keys) -> np.ndarray:
         """Mark the texts that are known to have been in the training data."""
         if self.fingerprints is None:
             return np.zeros(len(fingerprints), bool)
-        return (
-            self.fingerprints.take(self.fingerprints.searchsorted(fingerprints), mode="clip")
-            == fingerprints
-        )
+        nearest = self.fingerprints.searchsorted(fingerprints)
+        return self.fingerprints.take(nearest, mode="clip") == fingerprints
 
-    def check(self, rule: Rule) -> None:
-        """Refuse a rule that does not fit this model."""
-        if self.task == "regression" and rule != Rule():
-            raise TextnnError("a regression model has no labels for -k, --threshold or --score")
-        if rule.score is not None:
-            self.column(rule.score)
-
-    def column(self, label: str) -> int:
+    def column(self, label: Any) -> int:
         names = list(map(str, self.labels))
-        if label not in names:
+        if str(label) not in names:
             shown = ", ".join(names[:20]) + (", ... (see `textnn info`)" if names[20:] else "")
             raise TextnnError(f"the model has no label {label!r}. It has: {shown}")
-        return names.index(label)
+        return names.index(str(label))
 
     def slices(self, texts: Texts) -> Iterator[slice]:
         """Cut texts into chunks. A row's scores take memory too, if there are many labels."""
@@ -146,5 +161,78 @@ class Model:
         with one_blas_thread():
             yield from in_order(work, chunks, threads)
 
-    def _stack(self, work: Callable[[Texts], np.ndarray], texts: Texts) -> np.ndarray:
+    def _stack(self, work: Callable[[Texts], np.ndarray], strings: Iterable[str]) -> np.ndarray:
+        texts = Texts.of(as_strings(strings))
         return work(texts) if len(texts) == 1 else np.concatenate([*self.map(work, texts, cores())])
+
+    def _require_probabilities(self) -> None:
+        if not self.task.has_labels:
+            raise TextnnError("a regression model has no probabilities: use predict")
+
+    def _threshold_for(self, precision: float) -> float:
+        if self.promises is None or self.about.validation is None:
+            remedy = "Train it again, with enough rows to validate on"
+            if self.about.shrunk_to:
+                remedy = "Shrink it again with --valid, on labelled rows that it never trained on"
+            raise TextnnError(f"no threshold was measured for this model. {remedy}")
+        if (threshold := self.promises.threshold(precision)) is None:
+            raise TextnnError(
+                f"this model's {self.about.validation.rows:,} validation rows cannot promise "
+                f"{precision * 100:g}% precision, only {self.promises.highest * 100:g}%. "
+                "Lower --precision, or train on more rows"
+            )
+        return threshold
+
+
+@for_python
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model written by `textnn train` or by `save`."""
+    return loads(file.read(os.fspath(path)), os.fspath(path))
+
+
+def loads(data: bytes, name: str = "the model") -> Model:
+    return assembled(file.unpacked(data, name), name)
+
+
+def dumps(model: Model) -> bytes:
+    arrays = file.prefixed("mlp.", model.mlp.arrays) | {"priors": model.priors}
+    facts: dict[str, Any] = {
+        "task": {"name": model.task.name, **asdict(model.task)},
+        "labels": model.labels,
+        "averages": [],
+        "mlp": {"activation": model.mlp.activation},
+        "about": model.about.as_json(),
+    }
+    for number, average in enumerate(model.averages):
+        own_facts, own_arrays = average.state()
+        facts["averages"].append({"kind": average.kind, **own_facts})
+        arrays |= file.prefixed(f"averages.{number}.", own_arrays)
+    if model.promises is not None:
+        arrays["promises"] = model.promises.steps
+    if model.fingerprints is not None:
+        arrays["fingerprints"] = model.fingerprints
+    return file.packed(file.Contents(facts, arrays))
+
+
+def assembled(contents: file.Contents, name: str) -> Model:
+    facts, arrays = contents
+    try:
+        unknown = [one["kind"] for one in facts["averages"] if one["kind"] not in KINDS]
+        if not unknown:
+            task, averages = dict(facts["task"]), map(dict, facts["averages"])
+            return Model(
+                task=TASKS[task.pop("name")](**task),
+                labels=facts["labels"],
+                averages=tuple(
+                    KINDS[one.pop("kind")].restored(one, contents.under(f"averages.{number}."))
+                    for number, one in enumerate(averages)
+                ),
+                mlp=MLP(contents.under("mlp."), facts["mlp"]["activation"]),
+                priors=arrays["priors"],
+                promises=Promises(arrays["promises"]) if "promises" in arrays else None,
+                fingerprints=arrays.get("fingerprints"),
+                about=About.from_json(facts["about"]),
+            )
+    except file.DAMAGE as error:
+        raise file.damaged(name) from error
+    raise TextnnError(f"{name} holds a newer kind of average ({unknown[0]}): upgrade textnn")

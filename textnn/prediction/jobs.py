@@ -12,7 +12,7 @@ from textnn.errors import TextnnError
 from textnn.files import stores
 from textnn.files.outputs import remove_leftovers
 from textnn.files.paths import is_url
-from textnn.model.file import dumps
+from textnn.model.model import dumps
 from textnn.prediction.manifest import RECEIPTS, Manifest, Shard, leave_receipt
 from textnn.prediction.mirror import check_collisions, mirrored, output_name
 from textnn.prediction.shards import Job, Outcomes, predict_shard

@@ -2,50 +2,71 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from textnn.errors import TextnnError
 from textnn.files.reading import Batch
-from textnn.files.writing import write_rows
+from textnn.files.writing.tables import refuse_clash
+from textnn.model.decisions import rounded
 from textnn.model.model import Model
-from textnn.prediction.streams import rounded
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
 from textnn.threads import in_order
+
+MARK = "least_sure"  # `train` keeps rows with this mark out of its score
 
 
 @dataclass(frozen=True)
 class _Candidate:
     margin: float
     cells: dict[str, Any]
-    column: int
-    probability: float
+    columns: np.ndarray  # the two likeliest labels
+    probabilities: np.ndarray
 
 
-def write_least_sure(
-    model: Model, batches: Iterable[Batch], count: int, stream: BinaryIO, format: str, threads: int
-) -> None:
-    """Write the closest calls first, leaving out repeats and texts that were trained on."""
-    if model.task == "regression":
+def label_columns(model: Model) -> list[str]:
+    """Name the columns to fill in, so that the options of training read them too."""
+    named = model.about.labelling.label_column
+    return list(named) if named and not any(map(str.isdigit, named)) else ["label"]
+
+
+def drop_downs(model: Model, columns: list[str]) -> dict[str, list[str]]:
+    """Offer the labels in the column to fill in. Several columns have values of their own."""
+    wanted = [name.casefold() for name in label_columns(model)]
+    own = [name for name in columns if [name.casefold()] == wanted]
+    return {name: list(map(str, model.labels)) for name in own}
+
+
+def least_sure_table(
+    model: Model, batches: Iterable[Batch], count: int, prefix: str, threads: int
+) -> tuple[list[str], list[dict[str, Any]]]:
+    """Return the closest calls first, leaving out repeats and texts that were trained on."""
+    if not model.task.has_labels:
         raise TextnnError("--least-sure needs probabilities, and a regression model has none")
+    guesses = ("prediction", "probability", "prediction_2", "probability_2", MARK)
+    ours = [prefix + name for name in guesses]
+
+    def work(batch: Batch) -> dict[int, _Candidate]:
+        refuse_clash(batch, ours)
+        return _candidates(model, batch, count)
+
     chosen: dict[int, _Candidate] = {}
-    for found in in_order(lambda batch: _candidates(model, batch, count), batches, threads):
+    for found in in_order(work, batches, threads):
         chosen = found | chosen if len(chosen) < 2 * count else _closest(found | chosen, count)
     best = list(_closest(chosen, count).values())
-    shares = rounded(model, np.array([candidate.probability for candidate in best]))
-    trained = "".join(model.about.get("labelling", {}).get("label_column") or "")
-    label = trained if trained and not trained.isdigit() else "label"
     given = dict.fromkeys(name for candidate in best for name in candidate.cells) or ["text"]
     # Its own labels, if the input has some, stay for the user to complete.
-    blank = [] if label.casefold() in map(str.casefold, given) else [label]
-    columns = list(dict.fromkeys([*blank, *given, "prediction", "probability"]))
-    records = (
-        c.cells | {"prediction": model.labels[c.column], "probability": share}
-        for c, share in zip(best, shares, strict=True)
-    )
-    write_rows(stream, format, columns, [list(map(record.get, columns)) for record in records])
+    present = set(map(str.casefold, given))
+    columns = [*(n for n in label_columns(model) if n.casefold() not in present), *given, *ours]
+    records = []
+    for candidate in best:
+        first, second = (model.labels[column] for column in candidate.columns)
+        high, low = rounded(candidate.probabilities, model.task.digits)
+        added = dict(zip(ours, (first, high, second, low, 1), strict=True))
+        records.append(dict.fromkeys(columns) | candidate.cells | added)
+    return columns, records
 
 
 def _closest(candidates: dict[int, _Candidate], count: int) -> dict[int, _Candidate]:
@@ -56,23 +77,24 @@ def _candidates(model: Model, batch: Batch, count: int) -> dict[int, _Candidate]
     texts, found = Texts.of(batch.texts), {}
     for part in model.slices(texts):
         values, empty, known = model.outputs(texts[part])
-        if model.threshold is None:
+        if model.task.cutoff is None:
             margins = np.diff(np.partition(values, -2, axis=1)[:, -2:])[:, 0]
         else:
-            margins = np.abs(values - model.threshold).min(1)
+            margins = np.abs(values - model.task.cutoff).min(1)
         margins[~known] = 1  # the priors are no judgement of the text
         keys, rows = np.unique(tokenize(texts[part]).fingerprints(), return_index=True)
         (fresh,) = (~empty[rows] & ~model.has_seen(keys)).nonzero()
         closest = fresh[np.argsort(margins[rows[fresh]], kind="stable")[:count]]
         for key, row in zip(keys[closest].tolist(), rows[closest].tolist(), strict=True):
             cells = _cells(model, batch, part.start + row)
-            found[key] = _Candidate(margins[row], cells, values[row].argmax(), values[row].max())
+            top = np.argsort(-values[row], kind="stable")[:2]
+            found[key] = _Candidate(margins[row], cells, top, values[row, top])
     return found
 
 
 def _cells(model: Model, batch: Batch, row: int) -> dict[str, Any]:
     """A table's row keeps its columns; a bare text takes the name that training used."""
-    if batch.text_columns:
+    if batch.text_columns or len(batch.columns) > 1:
         return dict(zip(batch.columns, batch.rows[row], strict=False))
-    names = model.about["text_columns"]
+    names = model.about.text_columns
     return {names[0] if len(names) == 1 else "text": batch.texts[row]}

@@ -32,7 +32,7 @@ def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list
     output, rejects = f"{folder}/{shard.output}", shard.rejects
     reader = Reader(replace(job.reading, rejects=rejects), notes.append)
     with reader, atomic(output) as stream:
-        batches = reader.texts([shard.input], tuple(job.model.about["text_columns"]))
+        batches = reader.texts([shard.input], job.model.about.text_columns)
         layout, batches = like_input(job.layout, batches, reader, [shard.input])
         counts = vars(write_predictions(job.model, batches, layout, stream, threads))
     if rejects and not reader.rejected:

@@ -9,7 +9,7 @@ import numpy as np
 
 from textnn.files.reading import Batch
 from textnn.files.writing import open_table
-from textnn.model.decisions import Decisions
+from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
 from textnn.options import Rule
 from textnn.text.texts import Texts
@@ -44,7 +44,7 @@ def write_predictions(
         decisions = model.decide(Texts.of(batch.texts), layout.rule)
         if layout.format:
             return batch, decisions, _columns(model, decisions, layout)
-        return batch, decisions, _lines(names, decisions)
+        return batch, decisions, _lines(names, decisions, model.task.digits)
 
     counts = Counts()
     with ExitStack() as stack:
@@ -62,11 +62,11 @@ def write_predictions(
     return counts
 
 
-def _lines(names: np.ndarray, decisions: Decisions) -> bytes:
+def _lines(names: np.ndarray, decisions: Decisions, digits: int) -> bytes:
     """One format call for the whole batch: a loop over rows would cost more than the model."""
-    cells, pair = decisions.values.tolist(), "%.7g"
+    cells, pair = decisions.values.tolist(), f"%.{digits}g"
     if len(names):
-        cells, pair = np.repeat(decisions.columns, 2).tolist(), "%s\t%.6g"
+        cells, pair = np.repeat(decisions.columns, 2).tolist(), "%s\t" + pair
         cells[::2], cells[1::2] = names[decisions.columns].tolist(), decisions.values.tolist()
     sizes = np.flatnonzero(np.bincount(decisions.counts))
     templates = np.empty(sizes.max(initial=0) + 1, object)
@@ -74,18 +74,12 @@ def _lines(names: np.ndarray, decisions: Decisions) -> bytes:
     return ("".join(templates[decisions.counts].tolist()) % tuple(cells)).encode()
 
 
-def rounded(model: Model, values: np.ndarray) -> list[float]:
-    """Round to the digits that lines show."""
-    cell = "%.6g " if model.labels else "%.7g "
-    return list(map(float, (cell * len(values) % tuple(values.tolist())).split()))
-
-
 def _columns(model: Model, decisions: Decisions, layout: Layout) -> dict[str, list]:
-    values = rounded(model, decisions.values)
+    values = rounded(decisions.values, model.task.digits)
     parts: dict[str, list] = {"prediction": values}
     if model.labels:
         parts = {"prediction": model.classes_[decisions.columns].tolist(), "probability": values}
-    if model.task == "multilabel" and layout.rule.score is None:
+    if model.task.several and layout.rule.score is None:
         return {layout.prefix + name: decisions.split(cells) for name, cells in parts.items()}
     columns, starts = {}, np.cumsum(decisions.counts) - decisions.counts
     padded = {name: np.array([*cells, None], object) for name, cells in parts.items()}

@@ -2,14 +2,12 @@
 
 import mmap
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from textnn.compiled import Bytes, Longs
-from textnn.errors import TextnnError
 from textnn.files.scratch import scratch_space
 
 CHUNK_BYTES = 1 << 18  # a chunk's working arrays stay in the processor's cache
@@ -100,26 +98,3 @@ class TextSpool:
             buffer = mmap.mmap(file.fileno(), size) if on_disk else bytearray(file.read())
         ends = np.concatenate(self._ends)
         return Texts(np.frombuffer(buffer, np.uint8), ends[:-1], ends[1:])
-
-
-def as_strings(texts: Iterable[Any]) -> list[str]:
-    """Check texts given in Python. Missing ones (None, NaN) count as empty."""
-    if isinstance(texts, str | bytes):
-        raise TextnnError("expected several texts, not one string: put it in a list")
-    if getattr(texts, "ndim", 1) != 1:
-        if texts.shape[1:] != (1,):  # type: ignore[attr-defined]
-            raise TextnnError("expected one column of texts: select it, or join the columns")
-        texts = np.asarray(texts)[:, 0]
-    strings = texts.tolist() if hasattr(texts, "tolist") else list(texts)
-    if not set(map(type, strings)) <= {str}:
-        for row, text in enumerate(strings):
-            if not isinstance(text, str):
-                if not is_missing(text):
-                    raise TextnnError(f"text number {row} is not a string: {text!r:.60}")
-                strings[row] = ""
-    return strings
-
-
-def is_missing(value: Any) -> bool:
-    """Whether a value is None, NaN or pandas' NA."""
-    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>"))

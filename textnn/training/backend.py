@@ -4,56 +4,85 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from textnn.errors import TextnnError
+from textnn.host import environment, muted
 
+Result = TypeVar("Result")
 
-@contextmanager
-def _muted() -> Iterator[None]:
-    """Some of TensorFlow's start-up lines ignore its log level, so the descriptor is closed."""
-    sys.stderr.flush()
-    saved = os.dup(2)
-    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+# Each is read once, when the library is imported or first looks for a GPU.
+_QUIET_AND_FRUGAL = {
+    "KERAS_BACKEND": "tensorflow",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+}
+_BACKENDS = ("tensorflow", "jax")
+_OTHER_BACKEND = "textnn trains on tensorflow or jax: set KERAS_BACKEND to one, or unset it"
 
-
-os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-if os.environ["KERAS_BACKEND"] not in ("tensorflow", "jax"):
-    raise TextnnError("textnn trains on tensorflow or jax: set KERAS_BACKEND to one, or unset it")
-with _muted():
+if "keras" not in sys.modules and os.environ.get("KERAS_BACKEND", "jax") not in _BACKENDS:
+    raise TextnnError(_OTHER_BACKEND)
+with environment(_QUIET_AND_FRUGAL | dict(os.environ)), muted():
     import keras
 
 NAME = keras.backend.backend()
+if NAME not in _BACKENDS:
+    raise TextnnError(_OTHER_BACKEND)
 _GPU_REMEDY = (
     'install textnn\'s gpu extra (pip install ".[gpu]" in its folder)'
     if NAME == "tensorflow"
     else "install JAX's CUDA build"
 ) + ", and check the driver with nvidia-smi"
 
+_trained_in: set[int] = set()  # process ids; a forked child inherits its parent's
 
-def choose_device(wanted: str, say: Callable[[str], None]) -> str:
-    """Return "cpu" or "gpu"."""
-    if wanted == "cpu":
-        return "cpu"
-    with _muted():
+
+def on_device(wanted: str, say: Callable[[str], None], work: Callable[[str], Result]) -> Result:
+    """Call `work` with "gpu" or "cpu". Under auto, a GPU that fails gives way to the CPU."""
+    _refuse_after_fork()
+    if wanted != "cpu":
+        try:
+            if _start(wanted, say):
+                say(f"Training on the GPU with Keras ({NAME})")
+                return work("gpu")
+        except _device_failures() as failure:
+            cause = _in_a_line(failure)
+            if wanted == "gpu":
+                raise TextnnError(
+                    f"the GPU failed: {cause}. Use --device cpu, or a smaller --batch-size"
+                ) from failure
+            say(f"The GPU failed: {cause}")
+            _give_up_gpus()
+    say(f"Training on the CPU with Keras ({NAME})")
+    with environment(_QUIET_AND_FRUGAL | dict(os.environ)), muted(), keras.device("cpu:0"):
+        keras.ops.zeros(1)
+    return work("cpu")
+
+
+def _refuse_after_fork() -> None:
+    if _trained_in and os.getpid() not in _trained_in:
+        raise TextnnError(
+            f"this process was forked from one that had trained, where {NAME} would hang. Start "
+            "workers afresh, with multiprocessing.get_context('spawn') or joblib's default backend"
+        )
+    _trained_in.add(os.getpid())
+
+
+def _start(wanted: str, say: Callable[[str], None]) -> bool:
+    """Start the GPU, and say whether there is one."""
+    with environment(_QUIET_AND_FRUGAL | dict(os.environ)), muted():
         if _has_gpu():
-            return "gpu"
+            with keras.device("gpu:0"):
+                keras.ops.zeros(1)
+            return True
     if wanted == "gpu":
         raise TextnnError(f"{NAME} sees no GPU. Use --device cpu, or {_GPU_REMEDY}")
     if _has_nvidia_card():
         say(f"This machine has an NVIDIA GPU that {NAME} cannot use: {_GPU_REMEDY}")
-    return "cpu"
+    return False
 
 
 def _has_gpu() -> bool:
@@ -63,9 +92,30 @@ def _has_gpu() -> bool:
         return jax.default_backend() == "gpu"
     import tensorflow as tf
 
-    if found := bool(tf.config.list_physical_devices("GPU")):
-        tf.config.experimental.enable_op_determinism()
-    return found
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
+def _device_failures() -> tuple[type[Exception], ...]:
+    if NAME == "jax":
+        return (RuntimeError,)
+    import tensorflow as tf
+
+    return RuntimeError, tf.errors.OpError
+
+
+def _in_a_line(failure: Exception) -> str:
+    if "ResourceExhausted" in type(failure).__name__:
+        return "it is out of memory"
+    return str(failure).strip().rpartition("\n")[2][:200] or type(failure).__name__
+
+
+def _give_up_gpus() -> None:
+    """A card that cannot start keeps TensorFlow from starting at all, until it is hidden."""
+    if NAME == "tensorflow":
+        import tensorflow as tf
+
+        with suppress(RuntimeError):  # TensorFlow did start, and keeps its devices
+            tf.config.set_visible_devices([], "GPU")
 
 
 def _has_nvidia_card() -> bool:

@@ -3,10 +3,9 @@
 The values were chosen on validation splits; docs/method.md gives the reasons.
 """
 
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, dataclass, fields
 from math import ceil
 from operator import mul
-from types import SimpleNamespace
 from typing import Any
 
 from textnn.data.examples import Examples
@@ -23,8 +22,33 @@ _TEXTBOOK = {
 }
 
 
-class Settings(SimpleNamespace):
-    """TrainOptions with none left open, and the settings that have no option."""
+@dataclass(frozen=True, kw_only=True)
+class Settings(TrainOptions):
+    """The options with none left open but `holdout`, and the settings that have no option."""
+
+    task: str
+    hidden: tuple[int, ...]
+    features: tuple[str, ...]
+    width: int
+    embedding_rate: float
+    vector_mean: str
+    learning_rate: float
+    batch_size: int
+    epochs: int
+    dropout: float
+    word_dropout: float
+    label_smoothing: float
+    adversarial: float
+    patience: int
+
+    group_weights: tuple[float, float, float]  # of words, pairs and n-grams
+    idf_power: float
+    relevance_power: float
+    relevance_prior: float
+    vectors_alone: float  # the share of rows that see only the word vectors
+
+    def __post_init__(self) -> None:
+        """The options were checked when they were given."""
 
     def options(self) -> dict[str, Any]:
         return {option.name: getattr(self, option.name) for option in fields(TrainOptions)}
@@ -41,25 +65,24 @@ def has_few_labels(examples: Examples) -> bool:
 
 def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Settings:
     given = {name: value for name, value in asdict(options).items() if value is not None}
-    preset = _TEXTBOOK if options.preset == "textbook" else {}
+    preset: dict[str, Any] = _TEXTBOOK if options.preset == "textbook" else {}
     chosen: dict[str, Any] = (
-        _from_data(options, examples) | preset | given | {"task": examples.task}
+        _from_data(options, examples) | preset | given | {"task": examples.task.name}
     )
-    settings = Settings(**asdict(replace(options, **chosen)))
-    if not settings.features and not has_vectors:
+    chosen = {"holdout": None, "patience": max(2, chosen["epochs"] // 3)} | chosen
+    if not chosen["features"] and not has_vectors:
         raise TextnnError(
             "this model reads only word2vec vectors, and there are none: "
             "run `textnn embed` first, or give --vectors"
         )
-    if examples.task == "regression" and (options.loss, options.class_weight) != ("log", "none"):
+    if not examples.task.has_labels and (options.loss, options.class_weight) != ("log", "none"):
         raise TextnnError("--loss and --class-weight do not apply to regression")
-    if options.patience is None:
-        settings.patience = max(2, settings.epochs // 3)
-    vars(settings).update(_without_options(settings, examples, has_vectors))
-    return settings
+    return Settings(**chosen, **_without_options(chosen["features"], examples, has_vectors))
 
 
-def _without_options(settings: Settings, examples: Examples, has_vectors: bool) -> dict[str, Any]:
+def _without_options(
+    features: tuple[str, ...], examples: Examples, has_vectors: bool
+) -> dict[str, Any]:
     few, rows = has_few_labels(examples), len(examples)
     shares, idf_power, relevance_power, relevance_prior = (1.0, 0.7, 1.0), 0.7, 0.5, 2
     vectors_alone = 0.0
@@ -73,7 +96,7 @@ def _without_options(settings: Settings, examples: Examples, has_vectors: bool) 
             vectors_alone = min(0.4, 1000 / rows)
     elif _is_tagging(examples):
         shares, relevance_power = (1.0, 0.6, 1.5), 1.0
-    used = (name in settings.features for name in FEATURE_GROUPS)
+    used = (name in features for name in FEATURE_GROUPS)
     return {
         "group_weights": tuple(map(mul, shares, used)),
         "idf_power": idf_power,
@@ -84,7 +107,7 @@ def _without_options(settings: Settings, examples: Examples, has_vectors: bool) 
 
 
 def _is_tagging(examples: Examples) -> bool:
-    return examples.task == "multilabel" and examples.targets.shape[1] > 200
+    return examples.task.several and examples.targets.shape[1] > 200
 
 
 def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
@@ -97,8 +120,7 @@ def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
         batch = options.batch_size or rows
     passes = (3 if rows < 1_000_000 and examples.texts.size < 2e8 else 2) if large else 6
     least_steps = 200 if few else 500 if outputs <= 100 or _is_tagging(examples) else 1200
-    chosen = {
-        "holdout": min(0.08 if large else 0.15, min(10_000, 2e7 / outputs) / rows),
+    chosen: dict[str, Any] = {
         "hidden": (64 if few else 128 if outputs <= 40 else 192 if outputs <= 100 else 256,),
         "features": FEATURE_GROUPS,
         "width": 8 if outputs <= 2 else 32 if few else 128,
@@ -112,11 +134,11 @@ def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
         "label_smoothing": 0.2 if few else 0.1,
         "adversarial": 0.25 if outputs == 2 else 0.12,
     }
-    if examples.task == "multiclass" and few:
+    if examples.task.has_labels and not examples.task.several and few:
         # Smoothing gives each class a floor, which must not dwarf a rare class's own share.
         rarest = float(examples.targets.sum(axis=0).min()) / rows
         chosen["label_smoothing"] = round(min(0.2, max(0.02, 2 * outputs * rarest)), 2)
-    if examples.task == "multilabel":
+    if examples.task.several:
         chosen |= {"label_smoothing": 0.03, "adversarial": 0.25}
         chosen["learning_rate"] = _RATES[options.optimizer] / 2
     if _is_tagging(examples):

@@ -1,35 +1,166 @@
-"""Stratified splits that keep duplicate texts on one side."""
+"""Splits rows for validation, so that no scored row has a relative among the training rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from textnn.data.examples import Examples
+from textnn.data.groups import near_duplicates
+from textnn.progress import counted
+from textnn.training.defaults import is_large
 
-MIN_HELD_ROWS = 12
+FOLDS = 5
+MIN_SCORED_ROWS = 10
+_ALL_FOLDS_UP_TO = 3000  # different texts
+_WANTED_ROWS, _MOST_ROWS = 1000, 10_000
+_MOST_SCORES = 2e7  # rows times labels
+_FEW_REPEATS = 0.02  # of the rows: these cannot move a score far, so all of them count
+_MIN_GROUPS = 2  # a class needs one on each side
 
 
-def places(examples: Examples, seed: int) -> np.ndarray:
-    """Give each row a random place from 0 to 1, evenly spread within its class.
+class Fold(NamedTuple):
+    training: Examples
+    trained: np.ndarray  # marks those rows among all
+    scored: Examples
 
-    Duplicates share a place. A class's only text gets 1, so that it is never held out.
+
+@dataclass(frozen=True)
+class Split:
+    folds: list[Fold]
+    scored: Examples  # the folds' scored rows, end to end
+    share: float | None = None  # of a single fold
+    is_complete: bool = False  # every row that can be scored is
+
+    @classmethod
+    def given(cls, examples: Examples, valid: Examples) -> Self:
+        return cls([Fold(examples, np.ones(len(examples), bool), valid)], valid)
+
+
+class Splitter:
+    """Of each set of near-duplicates one row is scored, as if the file had been de-duplicated.
+
+    A fold leaves out of training its scored rows' near-duplicates and their user's groups. The two
+    are not merged, since one "thanks" from every customer would join all customers.
     """
-    random = np.random.default_rng(seed)
-    _, firsts, groups = np.unique(examples.fingerprints, return_index=True, return_inverse=True)
-    classes = examples.first_classes()[firsts] + 1
-    order = np.lexsort((random.random(len(classes)), classes))
-    sizes = np.bincount(classes)
-    ranks = np.empty(len(classes))
-    ranks[order] = np.arange(len(classes)) - (np.cumsum(sizes) - sizes)[classes[order]]
-    spread = (ranks + random.random(len(sizes))[classes]) / sizes[classes]
-    return np.where(sizes[classes] > 1, spread, 1.0)[groups]
 
+    def __init__(self, examples: Examples, seed: int) -> None:
+        self.examples, self.seed = examples, seed
+        self.copies = np.unique(near_duplicates(examples.texts), return_inverse=True)[1]
+        self.units = examples.units(self.copies)
+        self.thin, self._only_thin = self._thin_classes()
+        sizes = np.bincount(self.copies)
+        # A stock phrase that fills the data must not be missed in training.
+        stock = sizes[self.copies] > max(10 * sizes.mean(), len(examples) / 500)
+        eligible = ~self._only_thin & ~stock
+        if examples.hard is not None:
+            eligible &= ~examples.hard
+        self._repeats_matter = len(sizes) < (1 - _FEW_REPEATS) * len(examples)
+        self.chosen = self._one_of_each(eligible) if self._repeats_matter else eligible.nonzero()[0]
 
-def held_out(examples: Examples, share: float, seed: int, turn: int = 0) -> np.ndarray:
-    """Mark the rows to validate on, other ones each turn: none, if too few to tell anything."""
-    _, groups, copies = np.unique(examples.fingerprints, return_inverse=True, return_counts=True)
-    # A text repeated very often would swamp the score, and be missed in training.
-    held = (
-        (places(examples, seed) // max(share, 1e-12) == turn)
-        & (share > 0)
-        & (copies[groups] <= 2 + share * len(examples) / 50)
-    )
-    return held & (MIN_HELD_ROWS <= held.sum() <= 0.75 * len(held))
+    def split(self, share: float | None, turn: int = 0) -> Split | None:
+        """Hold out the share, or cross-validate as the data's size suggests. Each turn differs."""
+        rows, folds = len(self.chosen), 1
+        if share == 0 or rows < MIN_SCORED_ROWS:
+            return None
+        if share is None:
+            share, folds = self._plan(rows)
+        if folds == FOLDS:
+            parts = self._places(self.chosen, self.seed + turn) // share
+        else:
+            parts = self._places(self.chosen, self.seed) // share - turn * folds
+        scored = [self.chosen[parts == part] for part in range(folds)]
+        return self._assembled(scored, share if folds == 1 else None, folds == FOLDS)
+
+    def every_row(self, folds: int, most: int) -> tuple[Split | None, list[np.ndarray]]:
+        """Return folds that score up to `most` rows each, and all the rows that each may judge."""
+        firsts = self._one_of_each(np.ones(len(self.examples), bool))
+        parts = np.empty(len(firsts), int)
+        parts[self.copies[firsts]] = self._places(firsts, self.seed) * folds
+        held = [np.flatnonzero(parts[self.copies] == part) for part in np.unique(parts)]
+        found, samples = [], []
+        for rows in held:
+            own = np.intersect1d(rows, firsts)
+            usable = own[~self._only_thin[own]] if not self._only_thin[own].all() else own
+            samples.append(usable[:: 1 + len(usable) // most])
+            found.append(self._fold(own)._replace(scored=self.examples[samples[-1]]))
+        if not all(len(fold.training) for fold in found):
+            return None, held
+        return Split(found, self.examples[np.concatenate(samples)]), held
+
+    def remarks(self) -> Iterator[str]:
+        """Say which rows stay out of the score."""
+        examples, different = self.examples, int(self.copies.max()) + 1
+        if self._repeats_matter:
+            yield (
+                f"Near-duplicates count once in the score: {counted(len(examples), 'row')} hold "
+                f"{counted(different, 'different text')}"
+            )
+        if self._only_thin.any():
+            names = ", ".join(map(repr, self.thin[:5])) + (", ..." if self.thin[5:] else "")
+            yield (
+                f"Trained on, but left out of the score and the calibration, having too few "
+                f"different texts or groups: {names}"
+            )
+        if examples.hard is not None:
+            rows = counted(int(examples.hard.sum()), "row")
+            yield f"Trained on, but left out of the score: {rows} that --least-sure chose"
+
+    def _plan(self, rows: int) -> tuple[float, int]:
+        """Return a fold's share, and the number of folds."""
+        large = is_large(self.examples)
+        if rows <= _ALL_FOLDS_UP_TO and not large:
+            return 1 / FOLDS, FOLDS
+        share = float(np.clip(_WANTED_ROWS / rows, 0.08 if large else 0.15, 1 / FOLDS))
+        folds = 1 if large else ceil(round(_WANTED_ROWS / (share * rows), 6))
+        most = min(_MOST_ROWS, _MOST_SCORES / self.examples.targets.shape[1])
+        return min(share, most / rows), folds
+
+    def _assembled(
+        self, scored: list[np.ndarray], share: float | None, is_complete: bool
+    ) -> Split | None:
+        pairs = [(rows, self._fold(rows)) for rows in scored if len(rows)]
+        pairs = [(rows, fold) for rows, fold in pairs if fold.training.weights.any()]
+        if sum(len(rows) for rows, _ in pairs) < MIN_SCORED_ROWS:
+            return None
+        rows, folds = zip(*pairs, strict=True)
+        return Split(list(folds), self.examples[np.concatenate(rows)], share, is_complete)
+
+    def _fold(self, scored: np.ndarray) -> Fold:
+        held = np.isin(self.copies, self.copies[scored]) | np.isin(self.units, self.units[scored])
+        return Fold(self.examples[~held], ~held, self.examples[scored])
+
+    def _thin_classes(self) -> tuple[list[Any], np.ndarray]:
+        """Return the labels that cannot be on both sides, and mark the rows with no other."""
+        examples, rows = self.examples, np.arange(len(self.examples))
+        if not examples.task.has_labels:
+            return [], np.zeros(len(rows), bool)
+        thin = np.zeros(len(examples.labels), bool)
+        for groups in [self.copies] if examples.groups is None else [self.copies, self.units]:
+            members = sparse.csr_array((np.ones(len(rows), np.float32), (groups, rows)))
+            thin |= ((members @ examples.targets) > 0).sum(axis=0) < _MIN_GROUPS
+        names = [examples.labels[at] for at in np.flatnonzero(thin)]
+        if not examples.task.several and (~thin).sum() < 2:  # one class alone shows nothing
+            return names, np.ones(len(rows), bool)
+        return names, (examples.targets @ thin > 0) & (examples.targets @ ~thin == 0)
+
+    def _one_of_each(self, eligible: np.ndarray) -> np.ndarray:
+        """Draw one eligible row from each set of near-duplicates."""
+        rows = np.random.default_rng(self.seed).permutation(np.flatnonzero(eligible))
+        drawn = np.full(self.copies.max() + 1, -1)
+        drawn[self.copies[rows]] = rows
+        return np.sort(drawn[drawn >= 0])
+
+    def _places(self, rows: np.ndarray, seed: int) -> np.ndarray:
+        """Give each row its unit's random place from 0 to 1, evenly spread within its class."""
+        random = np.random.default_rng(seed)
+        _, firsts, units = np.unique(self.units[rows], return_index=True, return_inverse=True)
+        classes = self.examples.first_classes()[rows[firsts]] + 1
+        order = np.lexsort((random.random(len(classes)), classes))
+        sizes = np.bincount(classes)
+        ranks = np.empty(len(classes))
+        ranks[order] = np.arange(len(classes)) - (np.cumsum(sizes) - sizes)[classes[order]]
+        return ((ranks + random.random(len(sizes))[classes]) / sizes[classes])[units]

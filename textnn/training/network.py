@@ -4,7 +4,7 @@ The step returns the gradient for the MLP's input, from which the embedding tabl
 `Model.fit` cannot do that: it prefetches batches made from an outdated table.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,31 +13,50 @@ from textnn.model.mlp import MLP
 from textnn.training import backend
 from textnn.training.backend import keras
 from textnn.training.defaults import Settings
+from textnn.training.objective import Objective
 
 ops = keras.ops
 
 
-class Network:
-    """One compiled step, which serves any number of training runs, one after another."""
+class Weights(NamedTuple):
+    """A run's state outside its table: the MLP, its seeds and the optimiser's variables."""
 
-    def __init__(self, settings: Settings, inputs: int, shift: Floats, device: str) -> None:
-        """`shift` is added to the scores in training."""
-        self.settings, self._shift, self._device = settings, shift, f"{device}:0"
+    values: list[np.ndarray]
+    mlp: MLP
+
+
+class Network:
+    """One compiled step. Any number of runs take turns with it, each bringing its own weights."""
+
+    def __init__(self, settings: Settings, objective: Objective, inputs: int, device: str) -> None:
+        self.settings, self._objective, self._device = settings, objective, f"{device}:0"
+        outputs = len(objective.priors)
         with keras.device(self._device):
-            self.model = _build(settings, inputs, len(shift))
+            self.model = _build(settings, inputs, outputs)
             self._weights = self.model.trainable_variables
             self._seeds = self.model.non_trainable_variables
             self._optimizer = _optimizer(settings)
             self._optimizer.build(self._weights)
-            variables = [*self._weights, *self._seeds, *self._optimizer.variables]
-            self._start = [(variable, variable.numpy()) for variable in variables]
-            shapes = [(None, inputs), (None, len(shift)), (None,), ()]
-            self._compiled = backend.compiled(self._step, shapes, variables)
+            self._variables = [*self._weights, *self._seeds, *self._optimizer.variables]
+            shapes = [(None, inputs), (None, outputs), (None,), ()]
+            self._compiled = backend.compiled(self._step, shapes, self._variables)
+        self.initial = self.saved()
 
-    def reset(self) -> None:
-        with keras.device(self._device):
-            for variable, value in self._start:
-                variable.assign(value)
+    def saved(self) -> Weights:
+        """Copy the weights out of Keras."""
+        values = [np.array(variable.numpy()) for variable in self._variables]
+        names = (".".join(variable.path.split("/")[-2:]) for variable in self._weights)
+        mlp = MLP(dict(zip(names, values, strict=False)), self.settings.activation)
+        self._held: Weights | None = Weights(values, mlp)
+        return self._held
+
+    def take(self, weights: Weights) -> None:
+        """Put a run's weights into Keras, ahead of its steps."""
+        if weights is not self._held:
+            with keras.device(self._device):
+                for variable, value in zip(self._variables, weights.values, strict=True):
+                    variable.assign(value)
+        self._held = None
 
     def step(
         self, inputs: Floats, targets: Floats, weights: Floats, rate: float
@@ -46,11 +65,6 @@ class Network:
         with keras.device(self._device):
             loss, gradient = self._compiled(inputs, targets, weights, np.array(rate, np.float32))
         return float(loss), np.asarray(gradient) * np.float32(len(inputs))
-
-    def export(self) -> MLP:
-        """Copy the weights out of Keras."""
-        arrays = {".".join(v.path.split("/")[-2:]): np.array(v.numpy()) for v in self._weights}
-        return MLP(arrays, self.settings.activation)
 
     def _step(self, inputs: Any, targets: Any, row_weights: Any, rate: Any) -> tuple:
         weights, seeds = (
@@ -62,7 +76,7 @@ class Network:
             scores, new_seeds, penalties = self.model.stateless_call(
                 values[1:] or weights, seeds, values[0], training=True, return_losses=True
             )
-            losses = _losses(self.settings, targets, scores + self._shift)
+            losses = self._objective.losses(keras, targets, scores)
             return sum(penalties, ops.mean(losses * row_weights)), new_seeds
 
         if self.settings.adversarial and self.settings.features:
@@ -114,22 +128,3 @@ def _build(settings: Settings, inputs: int, outputs: int) -> Any:
 def _optimizer(settings: Settings) -> Any:
     config = {"momentum": float(settings.momentum)} if settings.optimizer == "sgd" else {}
     return keras.optimizers.get({"class_name": settings.optimizer, "config": config})
-
-
-def _losses(settings: Settings, targets: Any, scores: Any) -> Any:
-    """Return each row's loss; in a multi-label task, summed over the labels."""
-    smoothed = {"from_logits": True, "label_smoothing": float(settings.label_smoothing)}
-    if settings.task == "regression":
-        return keras.losses.mean_squared_error(targets, scores)
-    if settings.task == "multiclass":
-        if settings.loss == "log":
-            return keras.losses.categorical_crossentropy(targets, scores, **smoothed)
-        if settings.loss == "hinge":
-            return keras.losses.categorical_hinge(targets, scores)
-        return ops.max(scores, axis=1) - ops.sum(targets * scores, axis=1)
-    labels, signs = scores.shape[1], 2 * targets - 1
-    if settings.loss == "log":
-        return labels * keras.losses.binary_crossentropy(targets, scores, **smoothed)
-    if settings.loss == "hinge":
-        return labels * keras.losses.hinge(signs, scores)
-    return ops.sum(ops.maximum(-signs * scores, 0.0), axis=1)

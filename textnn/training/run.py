@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from textnn.averages.features import FrozenVectors
+from textnn.averages.base import Average, Averaged, side_by_side
+from textnn.averages.learned import LearnedAverage
 from textnn.averages.table import Bags, LearningTable
 from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.errors import TextnnError
-from textnn.text.texts import CHUNK_BYTES, RELEASE_CHUNKS
+from textnn.model.scoring import Scored, scored
+from textnn.text.texts import CHUNK_BYTES, RELEASE_CHUNKS, Texts
 from textnn.text.tokens import tokenize
 from textnn.threads import ahead
 from textnn.training.vocabulary import Learned
@@ -32,22 +34,22 @@ _DECAYS: dict[str, Callable[[float], float]] = {
 @dataclass(frozen=True)
 class _Batch:
     bags: Bags | None
-    means: Floats | None
+    frozen: list[Averaged]
     targets: Floats
     weights: Floats
 
 
 class Run:
-    """One model in training. It has the network to itself until the next run starts."""
+    """One model in training, with its own table and weights."""
 
     def __init__(
-        self, network: "Network", learned: Learned | None, vectors: FrozenVectors | None
+        self, network: "Network", learned: Learned | None, frozen: tuple[Average, ...]
     ) -> None:
-        self.network, self.learned, self.vectors = network, learned, vectors
-        self.settings = network.settings
-        network.reset()
+        self.network, self.learned, self.frozen = network, learned, frozen
+        self.settings, self.weights = network.settings, network.initial
         terms = len(learned.vocabulary.keys) if learned else 0
         self.table = LearningTable(terms, self.settings.width)
+        self._learning = (LearnedAverage(learned.vocabulary, self.table),) if learned else ()
         self._random = np.random.default_rng(self.settings.seed)
 
     def epoch(
@@ -60,42 +62,37 @@ class Run:
         settings, total = self.settings, 0.0
         size = settings.batch_size or len(examples)
         steps = ceil(len(examples) / size)
+        self.network.take(self.weights)
         for step, batch in enumerate(ahead(self._shuffled(examples, steps), 32)):
             decay = _DECAYS[settings.decay](span[0] + (span[1] - span[0]) * step / steps)
+            learned = [average.of_bags(batch.bags) for average in self._learning if batch.bags]
             loss, gradient = self.network.step(
-                self._inputs(batch.bags, batch.means),
+                side_by_side(learned + batch.frozen).matrix,
                 batch.targets,
                 batch.weights,
                 settings.learning_rate * decay,
             )
             if not isfinite(loss) or loss > _MAX_LOSS:
-                raise TextnnError(
-                    "training diverged, so there is no model. "
-                    "Lower --learning-rate or --embedding-rate"
-                )
+                raise _diverged()
             if batch.bags:
                 for_table = np.array(gradient[:, : settings.width])
                 self.table.step(batch.bags, for_table, settings.embedding_rate * decay)
             total += loss * len(batch.weights)
             advance(len(batch.weights))
+        self.weights = self.network.saved()
         return total / len(examples)
 
-    def scores(self, examples: Examples) -> Floats:
-        """Return the MLP's raw scores as the run stands."""
-        mlp = self.network.export()
-        parts = examples.texts.slices()
-        return np.concatenate([mlp(self._inputs(*self._encode(examples, rows))) for rows in parts])
+    def scored(self, texts: Texts) -> list[Scored]:
+        """Return the MLP's raw scores as the run stands, chunk by chunk."""
+        averages = self._learning + self.frozen
+        return [scored(averages, self.weights.mlp, chunk) for chunk in texts.chunks()]
 
-    def _encode(
-        self, examples: Examples, rows: np.ndarray | slice
-    ) -> tuple[Bags | None, Floats | None]:
-        tokens = tokenize(examples.texts[rows])
-        bags = self.learned.vocabulary.bags(tokens) if self.learned else None
-        return bags, self.vectors.means(tokens)[0] if self.vectors else None
-
-    def _inputs(self, bags: Bags | None, means: Floats | None) -> Floats:
-        parts = (self.table.average(bags) if bags else None, means)
-        return np.hstack([part for part in parts if part is not None])
+    def averages(self) -> tuple[Average, ...]:
+        """Return the averages as a model stores them."""
+        parts = *self.weights.mlp.arrays.values(), self.table.values
+        if not all(np.isfinite(part).all() for part in parts):
+            raise _diverged()
+        return (self.learned.folded(self.table), *self.frozen) if self.learned else self.frozen
 
     def _shuffled(self, examples: Examples, steps: int) -> Iterator[_Batch]:
         """Yield evenly sized batches. Features take ten times a text's size, so none are kept."""
@@ -108,15 +105,22 @@ class Run:
                 examples.texts.release()
             bounds = edges[first : first + together + 1].tolist()
             group = examples[order[bounds[0] : bounds[-1]]]
-            bags, means = self._encode(group, slice(None))
-            if bags:
+            tokens, bags = tokenize(group.texts), None
+            frozen = [average(group.texts, tokens) for average in self.frozen]
+            if self.learned:
                 shares = self.settings.word_dropout, self.settings.vectors_alone
-                bags = bags.thinned(*shares, self._random)
+                bags = self.learned.vocabulary.bags(tokens).thinned(*shares, self._random)
             targets = group.dense_targets()
             for start, stop in pairwise(bound - bounds[0] for bound in bounds):
                 yield _Batch(
                     bags.part(start, stop) if bags else None,
-                    None if means is None else means[start:stop],
+                    [Averaged(matrix[start:stop], known[start:stop]) for matrix, known in frozen],
                     targets[start:stop],
                     group.weights[start:stop],
                 )
+
+
+def _diverged() -> TextnnError:
+    return TextnnError(
+        "training diverged, so there is no model. Lower --learning-rate or --embedding-rate"
+    )

@@ -12,14 +12,16 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 
 from textnn.data.examples import Examples
 from textnn.errors import TextnnError
-from textnn.evaluation.scores import HEADLINES, Judged
+from textnn.evaluation.scores import Judged
 from textnn.options import TrainOptions
-from textnn.progress import Progress, counted
+from textnn.progress import SILENT, Progress, counted
+from textnn.tasks import MultiClass
 from textnn.threads import one_blas_thread
 from textnn.training.defaults import Settings, settle
-from textnn.training.folds import held_out
-from textnn.training.trainer import Trainer
-from textnn.vectors.formats import WordVectors
+from textnn.training.folds import Split, Splitter
+from textnn.training.learner import Learner
+from textnn.training.validation import validate
+from textnn.training.word_vectors import Vectors
 
 _STANDARD_ERRORS = 2.0  # what "clearly better" means
 _RESERVED_TRIALS = 5  # time for the second opinion and the final training
@@ -43,72 +45,109 @@ class _Deadline(Progress):
 def search(
     examples: Examples,
     options: TrainOptions,
-    vectors: WordVectors | None,
+    vectors: Vectors | None,
     valid: Examples | None,
     deadline: float,
     progress: Progress,
-) -> TrainOptions:
-    """Return `options` with open ones filled in, if some setting clearly beats the defaults."""
-    defaults = settle(options, examples, vectors is not None)
+) -> dict[str, Any]:
+    """Return values for open options, if some setting clearly beats the defaults."""
+    from textnn.training.backend import on_device  # its slow import is no part of a trial's time
 
-    def judge(changes: dict[str, Any], split: int, until: float) -> Judged:
-        rest, scored = examples, valid
-        if scored is None:
-            held = held_out(examples, defaults.holdout, options.seed, split)
-            if not held.any():
-                raise TextnnError("--tune needs validation rows: add rows, or give --valid")
-            rest, scored = examples[~held], examples[held]
-        trainer = Trainer(examples, replace(options, **changes), vectors, _Deadline(True, until))
+    def work(device: str) -> dict[str, Any]:
+        trials = _Trials(examples, options, vectors, valid, device)
         with one_blas_thread():
-            judged = trainer.validate(rest, scored)[1].judged
-        assert judged is not None
-        return judged
+            return _search(trials, deadline, progress)
 
-    from textnn.training import backend  # noqa: F401 (its slow import is no part of a trial's time)
+    return on_device(options.device, SILENT.say, work)
 
+
+class _Trials:
+    def __init__(
+        self,
+        examples: Examples,
+        options: TrainOptions,
+        vectors: Vectors | None,
+        valid: Examples | None,
+        device: str,
+    ) -> None:
+        self.examples, self.options, self.vectors, self.device = examples, options, vectors, device
+        self.defaults = settle(options, examples, vectors is not None)
+        self.splits = [Split.given(examples, valid)] if valid else self._own_splits()
+
+    def _own_splits(self) -> list[Split]:
+        splitter = Splitter(self.examples, self.options.seed)
+        if not (first := splitter.split(self.options.holdout)):
+            raise TextnnError("--tune needs validation rows: add rows, or give --valid")
+        return [first, splitter.split(self.options.holdout, turn=1) or first]
+
+    def judge(self, changes: dict[str, Any], until: float, turn: int = 0) -> Judged:
+        learner = Learner(self.examples, replace(self.options, **changes), self.vectors)
+        split = self.splits[turn]
+        runs = learner.runs([learner.vocabulary(f.training) for f in split.folds], self.device)
+        return validate(learner, runs, split, _Deadline(True, until)).judged
+
+
+def _search(trials: _Trials, deadline: float, progress: Progress) -> dict[str, Any]:
     started = monotonic()
     try:
-        baseline = judge({}, 0, deadline)
+        baseline = trials.judge({}, deadline)
     except TimeoutError:
         progress.say("No time for a single trial: give --tune more seconds")
-        return options
+        return {}
     trial_seconds = monotonic() - started
     stop = deadline - _RESERVED_TRIALS * trial_seconds
-    space = {k: v for k, v in _space(defaults).items() if getattr(options, k) is None}
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler = optuna.samplers.TPESampler(n_startup_trials=4, seed=options.seed)
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    start = {name: getattr(defaults, name) for name in space}
-    start |= {"hidden": defaults.hidden[0]} if "hidden" in space else {}
-    study.add_trial(
-        optuna.create_trial(params=start, distributions=space, value=baseline.headline())
-    )
+    space = {k: v for k, v in _space(trials.defaults).items() if getattr(trials.options, k) is None}
     best, winner = baseline, {}
-    with progress.bar("tuning", None, " trials") as advance:
+    with _study(trials, space, baseline) as study, progress.bar("tuning", None, " trials") as tick:
         while space and monotonic() + trial_seconds < stop:
             trial, score = study.ask(space), -1.0
             changes = {name: _short(name, value) for name, value in trial.params.items()}
             with suppress(TimeoutError, TextnnError):  # too slow, or diverged
-                judged = judge(changes, 0, min(stop, monotonic() + 2 * trial_seconds))
+                judged = trials.judge(changes, min(stop, monotonic() + 2 * trial_seconds))
                 if (score := judged.headline()) > best.headline():
                     best, winner = judged, changes
             study.tell(trial, score)
-            advance(1)
-    gains = _merits(best) - _merits(baseline)
-    if winner and valid is None and _is_clear(gains, 1):
-        # The best of many trials flatters itself, so other rows give a second opinion.
-        try:
-            fresh = _merits(judge(winner, 1, deadline)) - _merits(judge({}, 1, deadline))
-        except TimeoutError:
-            fresh = np.zeros(1)
-        gains = np.append(gains, fresh) if fresh.sum() > 0 else np.zeros(1)
+            tick(1)
+    gains = best.merits() - baseline.merits()
+    if winner and len(trials.splits) > 1 and _is_clear(gains, 1):
+        gains = _with_second_opinion(trials, winner, gains, deadline)
     clear = _is_clear(gains, _STANDARD_ERRORS)
     progress.say(
-        f"{counted(len(study.trials), 'trial')}: {HEADLINES[examples.task]} "
+        f"{counted(len(study.trials), 'trial')}: {trials.examples.task.headline} "
         f"{baseline.headline():.4f} with the defaults and {best.headline():.4f} at best, "
         f"{'a clear gain' if clear else 'no clear gain'}"
     )
-    return replace(options, **winner) if clear else options
+    return winner if clear else {}
+
+
+@contextmanager
+def _study(trials: _Trials, space: dict[str, Any], baseline: Judged) -> Iterator[optuna.Study]:
+    """A quiet study, whose first trial is the defaults."""
+    start = {name: getattr(trials.defaults, name) for name in space}
+    start |= {"hidden": trials.defaults.hidden[0]} if "hidden" in space else {}
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        sampler = optuna.samplers.TPESampler(n_startup_trials=4, seed=trials.options.seed)
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        score = baseline.headline()
+        study.add_trial(optuna.create_trial(params=start, distributions=space, value=score))
+        yield study
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+def _with_second_opinion(
+    trials: _Trials, winner: dict[str, Any], gains: np.ndarray, deadline: float
+) -> np.ndarray:
+    """The best of many trials flatters itself, so it must win on another split too."""
+    try:
+        fresh = trials.judge(winner, deadline, 1).merits() - trials.judge({}, deadline, 1).merits()
+    except TimeoutError:
+        return np.zeros(1)
+    if trials.splits[0].is_complete:  # the same rows in other folds, which must not count twice
+        return fresh
+    return np.append(gains, fresh) if fresh.sum() > 0 else np.zeros(1)
 
 
 def _space(defaults: Settings) -> dict[str, Any]:
@@ -122,7 +161,7 @@ def _space(defaults: Settings) -> dict[str, Any]:
         "dropout": FloatDistribution(0, 0.6),
         "adversarial": FloatDistribution(0, 0.4),
     }
-    if defaults.task == "multiclass":
+    if defaults.task == MultiClass.name:
         space["label_smoothing"] = FloatDistribution(0, 0.4)
     if defaults.features:
         space["width"] = CategoricalDistribution([8, 16, 32, 64, 128, 192, 256])
@@ -134,15 +173,6 @@ def _space(defaults: Settings) -> dict[str, Any]:
 def _short(name: str, value: Any) -> Any:
     """Round, so that the options printed are the options used."""
     return (value,) if name == "hidden" else type(value)(f"{value:.2g}") if value % 1 else value
-
-
-def _merits(judged: Judged) -> np.ndarray:
-    """Score each row: its F1, which for one label is 1 or 0, or minus its squared error."""
-    truth = judged.examples.targets
-    if judged.examples.task == "regression":
-        return -np.square(judged.confidence - truth[:, 0])
-    hits = judged.predicted.multiply(truth).sum(axis=1)
-    return 2 * hits / np.maximum((judged.predicted + truth).sum(axis=1), 1)
 
 
 def _is_clear(gains: np.ndarray, standard_errors: float) -> bool:

@@ -1,31 +1,23 @@
-"""Chooses a model's terms and their weights, and the word2vec rows that it keeps."""
+"""Chooses a model's terms and their weights."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from textnn.averages.features import FrozenVectors, Vocabulary
+from textnn.averages.learned import LearnedAverage, Vocabulary
 from textnn.averages.table import LearningTable, StoredTable
-from textnn.compiled import Floats
 from textnn.data.examples import Examples
-from textnn.errors import TextnnError
-from textnn.text.index import Index, Tally
+from textnn.text.index import Tally
 from textnn.text.terms import distinct_terms, grams
-from textnn.text.texts import Texts
-from textnn.text.tokens import Tokens, tokenize, word_keys
+from textnn.text.tokens import Tokens, tokenize
 from textnn.training.defaults import Settings, is_large
-from textnn.vectors.formats import WordVectors, read_vectors
 
 MAX_TERMS = 2_000_000
 MAX_TABLE_NUMBERS = 80_000_000
-MAX_SPARE_VECTOR_NUMBERS = 6_000_000  # for words that the training texts lack
 _SAMPLE_BYTES = 40e6  # enough text to tell which terms go with which labels
 _COMMON_SHARE = 0.002  # in large data, commoner words need no help from their spelling
 _PAIR_TEXTS, _GRAM_TEXTS = 2, 10  # in large data, rarer terms only slow prediction down
-_SIF = 1e-3
-_MEAN_LENGTH = 1.5
-_MIN_COVERAGE = 0.05
 _WORDS_AT_ONCE = 20_000
 _COUNTED_AT_ONCE = 1 << 21
 
@@ -37,7 +29,7 @@ class Learned:
     vocabulary: Vocabulary
     spellings: list[str]
 
-    def folded(self, table: LearningTable) -> tuple[Vocabulary, StoredTable]:
+    def folded(self, table: LearningTable) -> LearnedAverage:
         """Add each word's n-grams to its row, so that prediction finds one row a word."""
         vocabulary = self.vocabulary
         alone = replace(vocabulary, pairs=0)
@@ -48,7 +40,8 @@ class Learned:
             folded = StoredTable.of(table.average(alone.bags(words)))
             stored.codes[rows], stored.scales[rows] = folded
         shares = (1.0, *vocabulary.group_weights[1:])
-        return replace(vocabulary, spelled_from=vocabulary.words, group_weights=shares), stored
+        vocabulary = replace(vocabulary, spelled_from=vocabulary.words, group_weights=shares)
+        return LearnedAverage(vocabulary, stored)
 
 
 def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings) -> Learned:
@@ -64,11 +57,8 @@ def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings)
         pairs.add(terms.keys[~is_word])
     words.prune()
     pairs.prune(_PAIR_TEXTS if large else 1)
-    for start in range(0, len(words.words) * ("chars" in groups), _WORDS_AT_ONCE):
-        rows = slice(start, start + _WORDS_AT_ONCE)
-        tokens = Tokens.of_words(words.words[rows], words.keys[rows])
-        offsets, keys = grams(tokens, np.arange(len(tokens.keys), dtype=np.int32))
-        pieces.add(keys, np.repeat(words.counts[rows], np.diff(offsets)))
+    if "chars" in groups:
+        _count_grams(words, pieces)
     pieces.prune(_GRAM_TEXTS if large else 2)
 
     counts = np.minimum(np.concatenate([words.counts, pairs.counts, pieces.counts]), len(texts))
@@ -89,8 +79,26 @@ def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings)
     return Learned(vocabulary, words.words)
 
 
+def _count_grams(words: Tally, pieces: Tally) -> None:
+    for start in range(0, len(words.words), _WORDS_AT_ONCE):
+        rows = slice(start, start + _WORDS_AT_ONCE)
+        tokens = Tokens.of_words(words.words[rows], words.keys[rows])
+        offsets, keys = grams(tokens, np.arange(len(tokens.keys), dtype=np.int32))
+        pieces.add(keys, np.repeat(words.counts[rows], np.diff(offsets)))
+
+
 def _relevance(vocabulary: Vocabulary, examples: Examples, settings: Settings) -> np.ndarray:
-    """Weigh each term, and lastly an unseen one, by how far its labels stray from the usual."""
+    """Weigh each term, and lastly an unseen one, by how far its labels stray from the usual.
+
+    With n(c) the term's texts in class c, n their sum, q(c) the class's share of all terms' counts
+    and m = `relevance_prior`, the term's smoothed mix of labels and its weight are
+
+        p(c) = (n(c) + m q(c)) / (n + m)
+        (2 sqrt(2 KL(p || q)) + 0.1) ** relevance_power
+
+    For two even classes and a slight lean, 2 sqrt(2 KL) is the size of the log-count ratio of
+    Wang and Manning's NBSVM (2012). An unseen term weighs what the rarest do on average.
+    """
     if (share := _SAMPLE_BYTES / max(examples.texts.size, 1)) < 1:
         examples = examples[np.random.default_rng(0).random(len(examples)) < share]
     classes, width = examples.classes(), len(vocabulary.keys) + 1
@@ -117,42 +125,3 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, settings: Settings) -
     relevance = (2 * np.sqrt(2 * np.maximum(divergence, 0)) + 0.1) ** settings.relevance_power
     rarest = totals == totals[totals > 0].min(initial=np.inf)
     return np.where(totals > 0, relevance, relevance[rarest].mean() if rarest.any() else 1.0)
-
-
-def load_vectors(path: str, texts: Texts) -> WordVectors:
-    """Read the vectors of the texts' words, and of the commonest others."""
-    words = Tally(MAX_TERMS // 8)
-    for tokens in map(tokenize, texts.chunks()):
-        words.add(tokens.keys)
-    words.prune()
-    vectors = read_vectors(path, MAX_SPARE_VECTOR_NUMBERS, Index(words.keys))
-    # Punctuation is shared by every language, so it is no sign of a fit.
-    keys = word_keys([word for word in vectors.words if word[0].isalpha()])
-    covered = words.counts[Index(keys).find(words.keys) >= 0].sum() / max(words.counts.sum(), 1)
-    if covered < _MIN_COVERAGE:
-        raise TextnnError(
-            f"{path} shares almost no words with the texts ({covered:.1%} of them). "
-            "Embed a corpus like these texts, or train with --no-vectors"
-        )
-    return replace(vectors, made=vectors.made | {"coverage": round(float(covered), 4)})
-
-
-def freeze(vectors: WordVectors, texts: Texts, weighted: bool) -> FrozenVectors:
-    """Prepare word vectors for averaging."""
-    keys, values = word_keys(vectors.words), vectors.table
-    centre = np.zeros(values.shape[1], np.float32)
-    if not weighted:
-        return FrozenVectors(keys, StoredTable.of(values), False, centre, 1.0)
-    # Vector files hold no counts, but are sorted by them: Zipf's law stands in.
-    shares = 1 / (np.arange(len(values)) + 2.7)
-    weights = _SIF / (_SIF + shares / shares.sum())
-    values = values - values.mean(0)
-    values *= (weights / np.maximum(np.linalg.norm(values, axis=1), 1e-12))[:, None]
-    frozen = FrozenVectors(keys, StoredTable.of(values), True, centre, 1.0)
-    sample = texts[np.arange(0, len(texts), 1 + len(texts) // 2000)]
-    found = [frozen.means(tokenize(chunk)) for chunk in sample.chunks()]
-    means: Floats = np.concatenate([means[known] for means, known in found])
-    if len(means) < 2:
-        return frozen
-    gain = _MEAN_LENGTH / max(float(np.sqrt(means.var(0).sum())), 0.05)
-    return replace(frozen, centre=means.mean(0) * np.float32(gain), gain=gain)

@@ -4,15 +4,15 @@ from typing import Any
 
 import jinja2
 
-from textnn.evaluation import results as evaluation
-from textnn.evaluation.report import charts, confusion, mistakes, uncertainty
+from textnn.evaluation import uncertainty, wording
+from textnn.evaluation.report import charts, confusion, mistakes
 from textnn.evaluation.scores import Judged
 from textnn.model.model import Model
 from textnn.progress import counted
 
 
 def render(model: Model, judged: Judged, found: dict[str, Any]) -> str:
-    """Return the page. `found` is what `evaluation.results` gave."""
+    """Return the page. `found` is what `results` gave."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
         autoescape=True,
@@ -21,18 +21,20 @@ def render(model: Model, judged: Judged, found: dict[str, Any]) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"counted": counted, "number": _number, "percent": "{:.1%}".format}
-    regression = model.task == "regression"
+    regression = not model.task.has_labels
     guess, baseline = uncertainty.baseline(judged)
     page = templates.get_template("page.html").render(
         model=model,
         found=found,
         regression=regression,
         sources=judged.examples.sources,
-        scores=evaluation.headlines(found),
-        intervals=evaluation.headlines(uncertainty.intervals(judged, found)),
-        baseline=evaluation.headlines(baseline),
+        scores=wording.headlines(found),
+        intervals=wording.headlines(uncertainty.intervals(judged, found)),
+        baseline=wording.headlines(baseline),
         guess=guess,
-        notes=evaluation.notes(found),
+        notes=wording.notes(found),
+        advice=None if regression else wording.advice(found),
+        comparison=list(wording.comparison(found)),
         charts=charts.draw(judged, model.about),
         matrix=None if regression else confusion.matrix(judged),
         mistakes=mistakes.worst(model, judged),

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from textnn.evaluation.scores import Judged
+from textnn.model.about import About
 
 _BLUE, _ORANGE, _GREY = "#2f6db5", "#d9731f", "#9aa3ad"
 _MAX_POINTS = 2000
@@ -32,17 +33,17 @@ _STYLE = {
 }
 
 
-def draw(judged: Judged, about: dict[str, Any]) -> dict[str, Markup]:
+def draw(judged: Judged, about: About) -> dict[str, Markup]:
     """Return the charts that these rows and this model allow, by name."""
-    history = about.get("history") or [{}]
-    regression = judged.examples.task == "regression"
+    first: Any = about.history[0] if about.history else {}
+    regression = not judged.examples.task.has_labels
     wanted: list[tuple[str, Callable[[Axes, Any], None], Any, bool]] = [
         ("fit", _fit, judged, regression),
         ("errors", _errors, judged, regression),
         ("calibration", _calibration, judged, not regression and judged.best.max() >= 0),
         ("coverage", _coverage, judged, not regression and bool(judged.known.any())),
-        ("loss", _loss, about, "loss" in history[0]),
-        ("score", _score, about, "valid_score" in history[0]),
+        ("loss", _loss, about, "loss" in first),
+        ("score", _score, about, "valid_score" in first),
     ]
     with style.context(["default", _STYLE]):
         return {name: _svg(plot, data) for name, plot, data, possible in wanted if possible}
@@ -66,7 +67,8 @@ def _calibration(axes: Axes, judged: Judged) -> None:
 
 
 def _coverage(axes: Axes, judged: Judged) -> None:
-    _, shares, accuracies = judged.coverage()
+    curve = judged.coverage()
+    shares, accuracies = curve.shares, curve.accuracies
     axes.plot(shares, accuracies, "o-", color=_BLUE, markevery=[-1], clip_on=False)
     axes.set_ylim(max(min(accuracies.min(), 0.97) - 0.02, 0), 1.002)
     _as_percentages(axes, "coverage: share of rows answered", "accuracy")
@@ -94,21 +96,21 @@ def _errors(axes: Axes, judged: Judged) -> None:
     axes.set(xlabel="predicted minus actual", ylabel="rows")
 
 
-def _loss(axes: Axes, about: dict[str, Any]) -> None:
+def _loss(axes: Axes, about: About) -> None:
     _curves(axes, about, "loss", loss=("training", _BLUE), valid_loss=("validation", _ORANGE))
 
 
-def _score(axes: Axes, about: dict[str, Any]) -> None:
+def _score(axes: Axes, about: About) -> None:
     _curves(axes, about, "score", valid_score=("validation", _ORANGE))
 
 
-def _curves(axes: Axes, about: dict[str, Any], measure: str, **lines: tuple[str, str]) -> None:
-    history = about["history"]
+def _curves(axes: Axes, about: About, measure: str, **lines: tuple[str, str]) -> None:
+    history: Any = about.history
     for key, (name, colour) in lines.items():
         if key in history[0]:
             points = [(epoch["epoch"], epoch[key]) for epoch in history]
             axes.plot(*np.transpose(points), "o-", color=colour, label=name)
-    axes.axvline(about["epochs"], color=_GREY, linestyle="--", linewidth=1, label="epoch kept")
+    axes.axvline(about.epochs, color=_GREY, linestyle="--", linewidth=1, label="epoch kept")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set(xlabel="epoch", ylabel=measure)
     axes.legend()

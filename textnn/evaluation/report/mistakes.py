@@ -17,7 +17,7 @@ _FAINTEST = 0.1  # of the strongest word's weight
 
 def worst(model: Model, judged: Judged) -> list[dict[str, Any]]:
     """Describe the most confident mistakes, or the largest errors. Empty texts have no words."""
-    if model.task == "regression":
+    if not model.task.has_labels:
         badness = abs(judged.confidence - judged.examples.targets[:, 0])
         wrong = badness > 0
     else:
@@ -32,7 +32,7 @@ def _describe(model: Model, judged: Judged, row: int) -> dict[str, Any]:
     examples, column = judged.examples, int(judged.best[row])
     text = examples.texts.string(row)
     facts: dict[str, Any] = {"place": examples.place(row)}
-    if model.task == "regression":
+    if not model.task.has_labels:
         facts |= {"actual": examples.targets[row, 0], "predicted": judged.confidence[row]}
     else:
         actual, predicted = examples.targets[[row]].indices, judged.predicted[[row]].indices

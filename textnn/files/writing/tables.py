@@ -38,16 +38,21 @@ def table_format(path: str) -> str | None:
     return format_of(path)
 
 
+def refuse_clash(batch: Batch, ours: Iterable[str]) -> None:
+    if clash := [name for name in ours if name in batch.columns]:
+        raise TextnnError(
+            f"{batch.source} already has a column {clash[0]!r}. Rename ours with --prefix"
+        )
+
+
 class TableWriter:
     def __init__(self, sink: Sink, adds_columns: bool) -> None:
         self._sink, self._adds_columns = sink, adds_columns
 
     def write(self, batch: Batch, added: Added, keep: Sequence[int] | None = None) -> None:
         """Write the batch's rows, or those at the positions in `keep`, with columns added."""
-        if self._adds_columns and (clash := [name for name in added if name in batch.columns]):
-            raise TextnnError(
-                f"{batch.source} already has a column {clash[0]!r}. Rename ours with --prefix"
-            )
+        if self._adds_columns:
+            refuse_clash(batch, added)
         if keep is not None:
             batch = batch.select(keep)
             added = {name: [values[at] for at in keep] for name, values in added.items()}

@@ -1,17 +1,22 @@
-"""From tokens to what the MLP reads: weighted terms, and the mean of word2vec vectors."""
+"""The weighted sum of a text's learned embeddings: of words, pairs and character n-grams."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from textnn.averages.table import Bags, StoredTable
+from textnn.averages.base import Arrays, Average, Averaged, restored_table
+from textnn.averages.table import Bags, LearningTable, StoredTable
 from textnn.compiled import Floats, Ints, Keys, Longs, kernel, prefetch
 from textnn.text.index import Index
 from textnn.text.terms import distinct_terms, grams
+from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
 
 _AHEAD = 32
+_FACTS = ("words", "pairs", "unseen_weight", "group_weights", "spelled_from")
+_HALVED = ("weights", "documents")  # stored as float16
 _REPEATS = 1 + np.log(np.arange(1, 257, dtype=np.float32))  # a term's weight by its count
 
 
@@ -52,34 +57,45 @@ class Vocabulary:
         return Bags(*found)
 
 
-@dataclass(frozen=True)
-class FrozenVectors:
-    """Word2vec vectors. Where the mean is weighted, the weights are in the table's scales."""
+@dataclass(frozen=True, eq=False, repr=False)
+class LearnedAverage(Average):
+    """A vocabulary with its table, which is a LearningTable until training ends."""
 
-    keys: Keys
-    table: StoredTable
-    weighted: bool
-    centre: Floats
-    gain: float
+    kind = "learned"
 
-    @cached_property
-    def index(self) -> Index:
-        return Index(self.keys)
+    vocabulary: Vocabulary
+    table: StoredTable | LearningTable
 
-    def means(self, tokens: Tokens) -> tuple[Floats, np.ndarray]:
-        """Return each text's mean, and whether any of its words has a vector."""
-        rows = self.index.find(tokens.keys)
-        found = (rows >= 0).astype(np.float32)
-        sums = self.table.average(Bags(tokens.offsets, np.maximum(rows, 0), found))
-        if self.weighted:
-            sizes = np.sqrt(np.einsum("ij,ij->i", sums, sums))
-        else:
-            sizes = np.diff(np.cumsum(np.append(0, rows >= 0))[tokens.offsets]).astype(np.float32)
-        known = sizes > 0
-        sums *= (self.gain / np.where(known, sizes, 1))[:, None]
-        sums -= self.centre
-        sums[~known] = 0
-        return sums, known
+    @property
+    def stored(self) -> StoredTable:
+        assert isinstance(self.table, StoredTable), "training has not ended"
+        return self.table
+
+    @property
+    def width(self) -> int:
+        return self.stored.codes.shape[1]
+
+    def __call__(self, texts: Texts, tokens: Tokens) -> Averaged:
+        return self.of_bags(self.vocabulary.bags(tokens))
+
+    def of_bags(self, bags: Bags) -> Averaged:
+        return Averaged(self.table.average(bags), bags.offsets[1:] > bags.offsets[:-1])
+
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        terms = self.vocabulary
+        halved = {name: getattr(terms, name).astype(np.float16) for name in _HALVED}
+        facts = {name: getattr(terms, name) for name in _FACTS}
+        return facts, {"keys": terms.keys, **halved, **self.stored._asdict()}
+
+    @classmethod
+    def restored(cls, facts: dict[str, Any], arrays: Arrays) -> Self:
+        weights, documents = (arrays[name].astype(np.float32) for name in _HALVED)
+        return cls(Vocabulary(arrays["keys"], weights, documents, **facts), restored_table(arrays))
+
+    def described(self) -> dict[str, Any]:
+        terms = self.vocabulary
+        ngrams = len(terms.keys) - terms.words - terms.pairs
+        return {"terms": {"words": terms.words, "pairs": terms.pairs, "character_ngrams": ngrams}}
 
 
 @kernel

@@ -17,9 +17,10 @@ _GROUPS = 2000  # more rows are resampled in random groups, whose sums are taken
 def baseline(judged: Judged) -> tuple[Any, dict[str, float]]:
     """Return these rows' commonest label, or their mean, and the scores of always saying it."""
     targets, rows = judged.examples.targets, len(judged.best)
-    if judged.examples.task == "regression":
+    if not judged.examples.task.has_labels:
         mean = targets.mean(dtype=float)
-        return mean, replace(judged, confidence=np.full(rows, mean)).summary()
+        means = np.full(rows, mean)
+        return mean, replace(judged, confidence=means, predicted=means[:, None]).summary()
     best = np.full(rows, targets.sum(axis=0).argmax())
     predicted = sparse.csr_array((np.ones(rows), best, np.arange(rows + 1)), targets.shape)
     scores = replace(judged, best=best, predicted=predicted).summary()
@@ -37,26 +38,35 @@ def intervals(judged: Judged, found: dict[str, Any]) -> dict[str, Any]:
             floor, ceiling = -np.inf if name == "r2" else 0, np.inf if name in _ERRORS else 1
             bounds[name] = tuple(ends.clip(floor, ceiling))
     for name in found.keys() & {"accuracy", "precision_at_1"}:
-        bounds[name] = stats.binomtest(round(found[name] * rows), rows).proportion_ci(
-            0.95, "wilson"
-        )
+        if judged.examples.groups is None or name not in bounds:  # Wilson's takes rows as unrelated
+            test = stats.binomtest(round(found[name] * rows), rows)
+            bounds[name] = tuple(test.proportion_ci(0.95, "wilson"))
     return bounds
+
+
+def paired_interval(new: Judged, old: Judged) -> tuple[float, float]:
+    """Return the 95% interval of the gain in the headline score, on the same rows."""
+    name = new.examples.task.headline
+    gains = _resampled(new)[name] - _resampled(old)[name]  # the same draws serve both
+    gain, gains = new.headline() - old.headline(), gains[np.isfinite(gains)]
+    reach = _Z * float(gains.std()) if len(gains) else 0
+    return gain - reach, gain + reach
 
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _resampled(judged: Judged) -> dict[str, np.ndarray]:
-    """Work out the scores that are not plain proportions, for each bootstrap sample."""
+    """Work out the scores for each bootstrap sample. A user's group is drawn whole."""
     truth, rows, random = judged.examples.targets, len(judged.best), np.random.default_rng(0)
-    groups = min(rows, _GROUPS)
-    members = sparse.csr_array(
-        (np.ones(rows), (random.permutation(rows) % groups, np.arange(rows)))
-    )
+    units = judged.examples.units(np.arange(rows))
+    groups = min(units.max() + 1, _GROUPS)
+    group_of = (random.permutation(units.max() + 1) % groups)[units]
+    members = sparse.csr_array((np.ones(rows), (group_of, np.arange(rows))))
     draws = random.multinomial(groups, np.full(groups, 1 / groups), _RESAMPLES)
 
     def total(values: Any) -> np.ndarray:
         return draws @ (members @ values)
 
-    if judged.examples.task == "regression":
+    if not judged.examples.task.has_labels:
         actual = truth[:, 0].astype(float)
         errors, centred = judged.confidence - actual, actual - actual.mean()
         count, squares = total(np.ones(rows)), total(errors**2)
@@ -67,4 +77,8 @@ def _resampled(judged: Judged) -> dict[str, np.ndarray]:
             "r2": np.where(spread > 1e-9 * (centred @ centred), 1 - squares / spread, np.nan),
         }
     hits, both = 2 * total(judged.predicted.multiply(truth)), total(judged.predicted + truth)
-    return {"micro_f1": hits.sum(1) / both.sum(1), "macro_f1": np.nanmean(hits / both, axis=1)}
+    return {
+        "accuracy": total(judged.is_right.astype(float)) / total(np.ones(rows)),
+        "micro_f1": hits.sum(1) / both.sum(1),
+        "macro_f1": np.nanmean(hits / both, axis=1),
+    }

@@ -1,0 +1,1 @@
+"""What Python users call, and what the commands call: a module for each function."""

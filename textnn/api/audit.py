@@ -1,0 +1,37 @@
+from typing import Any
+
+from textnn.api.inputs import Records
+from textnn.api.learning import parsed, training_examples, word_vectors
+from textnn.declare import sorted_out
+from textnn.evaluation.suspects import COLUMNS
+from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.keywords import for_python
+from textnn.options import TrainOptions
+from textnn.progress import Progress
+from textnn.training.audit import suspects
+
+
+@for_python
+def audit(
+    texts: Any,
+    labels: Any = None,
+    *,
+    vectors: Any = None,
+    groups: Any = None,
+    weights: Any = None,
+    verbose: bool = False,
+    **options: Any,
+) -> Records:
+    """Return the rows most likely mislabelled, worst first. The arguments are those of `train`.
+
+    For texts in Python, a record's `line` is its position from 0.
+    """
+    settings, reading, labelling = sorted_out(options, TrainOptions, ReadOptions, LabelOptions)
+    progress, labels = Progress(quiet=not verbose), parsed(texts, labels)
+    by_row = {"weights": weights, "groups": groups}
+    with Reader(reading, progress.say) as reader:
+        examples = training_examples(
+            texts, labels, settings.task, reader, labelling, progress, keep_cells=True, **by_row
+        )
+    found = suspects(examples, settings, word_vectors(vectors, examples, progress), progress)
+    return Records(found.records(), COLUMNS, found.findings())

@@ -1,0 +1,104 @@
+"""Labels, weights and groups as Python callers give them."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from textnn.errors import TextnnError
+from textnn.files.reading import NONE_APPLIES, Batch, LabelOptions
+from textnn.text.strings import as_list, as_strings, is_missing
+
+_LISTS = list | tuple | set | frozenset | np.ndarray
+
+
+class Labels(NamedTuple):
+    rows: list[tuple]  # () where there is no label, and NONE_APPLIES for an empty list
+    are_lists: bool
+    matrix_columns: int | None = None
+
+    @classmethod
+    def of(cls, given: Any) -> "Labels":
+        """Take a label or a list of them for each text, or a 0/1 matrix."""
+        if isinstance(given, Labels):
+            return given
+        if given is None:
+            raise TextnnError("texts in Python need their labels; to read a file, give a Path")
+        if getattr(given, "ndim", 1) == 2 and given.shape[1] > 1:
+            return cls._of_matrix(given if sparse.issparse(given) else np.asarray(given))
+        values = as_list(given.toarray() if sparse.issparse(given) else given, "labels")
+        if _is_matrix(values):
+            return cls._of_matrix(np.array(values))
+        rows = list(map(_row, values))
+        if len({isinstance(label, str) for row in rows for label in row}) > 1:
+            raise TextnnError("the labels mix strings and numbers: make them one type")
+        return cls(rows, any(isinstance(value, _LISTS) for value in values))
+
+    @classmethod
+    def _of_matrix(cls, matrix: Any) -> "Labels":
+        if not np.isin(matrix.tocsr().data if sparse.issparse(matrix) else matrix, (0, 1)).all():
+            raise TextnnError("a matrix of labels must hold only 0 and 1; or give lists of labels")
+        ones = sparse.csr_array(matrix == 1)
+        rows = np.split(ones.indices, ones.indptr[1:-1])
+        return cls([tuple(row.tolist()) or NONE_APPLIES for row in rows], True, ones.shape[1])
+
+
+def _is_matrix(values: list[Any]) -> bool:
+    """As lists of labels, equally long rows of 0s and 1s would all say the same."""
+    if not values or not all(isinstance(row, list | tuple | np.ndarray) for row in values):
+        return False
+    widths = set(map(len, values))
+    flags = (np.isscalar(cell) and cell in (0, 1) for row in values for cell in row)
+    return len(widths) == 1 and min(widths) > 1 and all(flags)
+
+
+def _row(value: Any) -> tuple:
+    if isinstance(value, _LISTS):
+        return tuple(map(_label, value)) or NONE_APPLIES
+    return () if is_missing(value) or value == "" else (_label(value),)
+
+
+def _label(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if is_missing(value) or not isinstance(value, str | int | float):
+        raise TextnnError(f"a label must be a string or a number, not {value!r:.60}")
+    return value
+
+
+def as_batch(
+    texts: Any,
+    labels: Any,
+    labelling: LabelOptions,
+    weights: Any = None,
+    groups: Any = None,
+    least_sure: Any = None,
+) -> Batch:
+    """Rows are numbered from 0."""
+    if labelling.columns():
+        raise TextnnError("columns can be named only in a file: give a Path, or leave them out")
+    strings, rows = as_strings(texts), Labels.of(labels).rows
+    if labelling.label_separator:
+        rows = [row and (tuple(_parts(row, labelling.label_separator)) or row) for row in rows]
+    if labelling.empty_label == "none-applies":
+        rows = [row or NONE_APPLIES for row in rows]
+    batch = Batch("the texts", range(len(strings)), strings, rows)
+    if weights is not None:
+        batch.weights = np.array(as_list(weights, "weights"), float).tolist()
+        if not all(0 <= weight < np.inf for weight in batch.weights or ()):
+            raise TextnnError("weights must be finite and not negative")
+    if groups is not None:
+        batch.groups = ["" if is_missing(one) else str(one) for one in as_list(groups, "groups")]
+    if least_sure is not None:
+        batch.hard = [not is_missing(one) and bool(one) for one in as_list(least_sure, "marks")]
+    given = {"labels": rows, "weights": batch.weights, "groups": batch.groups, "marks": batch.hard}
+    for name, column in given.items():
+        if column is not None and len(column) != len(strings):
+            raise TextnnError(
+                f"the lengths are inconsistent: {len(strings):,} texts and {len(column):,} {name}"
+            )
+    return batch
+
+
+def _parts(row: tuple, separator: str) -> Iterator[str]:
+    return filter(None, (part.strip() for label in row for part in str(label).split(separator)))

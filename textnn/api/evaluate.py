@@ -1,0 +1,89 @@
+from dataclasses import replace
+from typing import Any
+
+from textnn.api.inputs import as_files, labelled_batches
+from textnn.data.checks import checked_for_scoring
+from textnn.data.examples import Examples
+from textnn.data.gathering import gather
+from textnn.declare import sorted_out
+from textnn.errors import TextnnError
+from textnn.evaluation.evaluation import Evaluation
+from textnn.evaluation.results import compared, results
+from textnn.evaluation.scores import judge
+from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.keywords import for_python
+from textnn.model.model import Model
+from textnn.options import WANTED_PRECISION, Rule
+from textnn.progress import SILENT, Progress
+
+# How labels are written, which holds for every file of the same source.
+_INHERITED = ("label_separator", "label_case", "empty_label", "labels_as_written")
+
+
+@for_python
+def evaluate(
+    model: Model,
+    texts: Any,
+    labels: Any = None,
+    *,
+    precision: float = WANTED_PRECISION,
+    threshold: float | None = None,
+    against: Model | None = None,
+    groups: Any = None,
+    verbose: bool = False,
+    **options: Any,
+) -> Evaluation:
+    """Score a model on texts and their labels, or on a Path to a labelled file.
+
+    `against` is an older model to compare with. The options are the input flags of
+    `textnn evaluate`, with underscores.
+    """
+    model.settled(Rule(threshold=threshold))
+    Rule(precision=precision)
+    if against and against.task.name != model.task.name:
+        raise TextnnError(
+            f"--against needs another {model.task.name} model, not a {against.task.name} one"
+        )
+    progress = Progress(quiet=not verbose)
+    examples = scored_examples(model, texts, labels, options, progress, groups)
+    judged = judge(model, examples)
+    found = results(model, judged, precision, threshold)
+    if against:
+        if as_files(texts) and _reads_other_columns(against, examples):
+            own = replace(
+                model, about=replace(model.about, text_columns=against.about.text_columns)
+            )
+            examples = scored_examples(own, texts, labels, options, SILENT, groups)
+        folded = (options.get("label_case") or model.about.labelling.label_case) == "fold"
+        old = judge(against, examples.relabelled(against.labels, folded))
+        found["against"] = compared(judged, old)
+    return Evaluation(model, judged, found)
+
+
+def scored_examples(
+    model: Model,
+    texts: Any,
+    labels: Any,
+    options: dict[str, Any],
+    progress: Progress,
+    groups: Any = None,
+) -> Examples:
+    """Read labelled rows as the model's training rows were read, and line them up with it."""
+    reading, labelling = sorted_out(options, ReadOptions, LabelOptions)
+    about = model.about
+    inherited = {n: getattr(labelling, n) or getattr(about.labelling, n) for n in _INHERITED}
+    labelling = replace(labelling, **inherited)
+    # Format 1 kept the label column only as the user had named it.
+    named = tuple(name for name in about.labelling.label_column if not name.isdecimal())
+    trained = about.text_columns, about.label_columns or named
+    with Reader(reading, progress.say) as reader:
+        batches = labelled_batches(
+            texts, labels, reader, labelling, progress, trained, groups=groups
+        )
+        examples = gather(batches, model.task.name, keep_empty=True, progress=progress)
+    return checked_for_scoring(examples, model.labels, labelling)
+
+
+def _reads_other_columns(old: Model, examples: Examples) -> bool:
+    theirs, ours = old.about.text_columns, examples.text_columns
+    return bool(theirs and ours) and theirs != ours and "standard input" not in examples.sources

@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+from typing import Any
+
+from textnn.api.inputs import text_batches
+from textnn.declare import sorted_out
+from textnn.errors import TextnnError
+from textnn.evaluation.explanations import explanations
+from textnn.files.reading import Reader, ReadOptions
+from textnn.keywords import for_python
+from textnn.model.model import Model
+from textnn.progress import SILENT, Progress
+
+
+@for_python
+def explain(
+    model: Model, texts: Any, *, label: Any = None, top: int = 5, **options: Any
+) -> list[dict[str, Any]]:
+    """Return a record for each text, with the `top` words for and against its likeliest label.
+
+    `label` explains another. A Path reads a file, with the input flags of `textnn explain`.
+    """
+    return list(explained(model, texts, label, top, SILENT, options))
+
+
+def explained(
+    model: Model, texts: Any, label: Any, top: int, progress: Progress, options: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """Yield the records as the texts arrive."""
+    if top < 1:
+        raise TextnnError(f"--top must be at least 1, not {top}")
+    (reading,) = sorted_out(options, ReadOptions)
+    with Reader(reading, progress.say) as reader:
+        for batch in text_batches(texts, reader, SILENT, model.about.text_columns):
+            yield from explanations(model, batch.texts, label, top)

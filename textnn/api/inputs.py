@@ -1,0 +1,96 @@
+"""Texts and labels, from files or from Python, as the reader's batches."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from textnn.errors import TextnnError
+from textnn.files.reading import Batch, LabelOptions, Reader, total_bytes
+from textnn.files.stores import expanded
+from textnn.progress import Progress
+from textnn.text.strings import as_list, as_strings
+
+_BATCH_TEXTS = 2000
+
+
+class Files(tuple[str, ...]):
+    """Names as a command gets them. Python callers give Paths, which cannot hold a URL or `-`."""
+
+
+def as_files(given: Any) -> list[str] | None:
+    """Return the files that an argument names, or None if it holds texts."""
+    if isinstance(given, Files):
+        return list(given)
+    paths = given if isinstance(given, list | tuple) else [given]
+    if paths and all(isinstance(path, os.PathLike) for path in paths):
+        return expanded(map(os.fspath, paths))
+    return None
+
+
+def text_batches(
+    texts: Any, reader: Reader, progress: Progress, trained: tuple[str, ...] = ()
+) -> Iterator[Batch]:
+    if (files := as_files(texts)) is not None:
+        yield from _tracked(reader.texts(files, trained), reader, files, progress)
+        return
+    # A generator may hold more than memory does.
+    rest, first = texts if isinstance(texts, Iterator) else iter(as_list(texts, "texts")), 0
+    while strings := as_strings(list(islice(rest, _BATCH_TEXTS))):
+        yield Batch("texts", range(first, first + len(strings)), strings)
+        first += len(strings)
+
+
+def labelled_batches(
+    texts: Any,
+    labels: Any,
+    reader: Reader,
+    labelling: LabelOptions,
+    progress: Progress,
+    trained: tuple[tuple[str, ...], tuple[str, ...]] = ((), ()),
+    **by_row: Any,
+) -> Iterable[Batch]:
+    """`trained` holds a model's text and label columns; `by_row` goes with texts in Python."""
+    if (files := as_files(texts)) is None:
+        from textnn.api.columns import as_batch  # spares `predict` SciPy's import
+
+        return [as_batch(texts, labels, labelling, **by_row)]
+    for name, value in {"labels": labels, **by_row}.items():
+        if value is not None:
+            raise TextnnError(f"{name} go with texts in Python: for a file, name its column")
+    return _tracked(reader.labelled(files, labelling, *trained), reader, files, progress)
+
+
+def _tracked(
+    batches: Iterable[Batch], reader: Reader, files: Sequence[str], progress: Progress
+) -> Iterator[Batch]:
+    """Show how much of the files has been read."""
+    done = reader.bytes_read
+    with progress.bar("reading", total_bytes(files), "B") as advance:
+        for batch in batches:
+            yield batch
+            advance(reader.bytes_read - done)
+            done = reader.bytes_read
+
+
+def pair(valid: Any) -> tuple[Any, Any]:
+    """Return validation data as texts and labels."""
+    if as_files(valid) is not None:
+        return valid, None
+    if not isinstance(valid, tuple | list) or len(valid) != 2:
+        raise TextnnError("valid must be a pair (texts, labels), or a Path")
+    return valid[0], valid[1]
+
+
+class Records(list[dict[str, Any]]):
+    """Rows that `pandas.DataFrame` takes. An audit's also have `findings`, as lines of text."""
+
+    def __init__(
+        self, rows: Iterable[dict[str, Any]], columns: Iterable[str], findings: Iterable[str] = ()
+    ) -> None:
+        super().__init__(rows)
+        self.columns = list(dict.fromkeys([*columns, *(name for row in self for name in row)]))
+        self.findings = list(findings)
+
+    def cells(self) -> list[list[Any]]:
+        return [list(map(row.get, self.columns)) for row in self]

@@ -1,0 +1,103 @@
+from collections.abc import Mapping
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from textnn.api.inputs import labelled_batches, pair
+from textnn.api.learning import parsed, training_examples, word_vectors
+from textnn.data.checks import checked_for_scoring
+from textnn.data.examples import Examples
+from textnn.data.gathering import gather
+from textnn.declare import as_flags, sorted_out
+from textnn.errors import TextnnError
+from textnn.evaluation.gates import Gates
+from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.keywords import for_python
+from textnn.model.model import Model
+from textnn.options import TrainOptions
+from textnn.progress import Progress, counted
+from textnn.training import procedure
+
+
+@for_python
+def train(
+    texts: Any,
+    labels: Any = None,
+    *,
+    vectors: Any = None,
+    valid: Any = None,
+    refit: bool = False,
+    groups: Any = None,
+    weights: Any = None,
+    least_sure: Any = None,
+    tune: float | None = None,
+    fail_under: Mapping[str, float] | None = None,
+    fail_over: Mapping[str, float] | None = None,
+    verbose: bool = False,
+    **options: Any,
+) -> Model:
+    """Train a model on texts and their labels, or on a Path to a labelled file.
+
+    `vectors` is a path or gensim's KeyedVectors, and `valid` a pair (texts, labels) or a Path.
+    `groups`, `weights` and `least_sure` (the marks of `textnn.least_sure`'s records) have an item
+    for each text. The options are the flags of `textnn train`, with underscores.
+    """
+    deadline, progress = monotonic() + (tune or 0), Progress(quiet=not verbose)
+    settings, reading, labelling = sorted_out(options, TrainOptions, ReadOptions, LabelOptions)
+    if refit and valid is None:
+        raise TextnnError("--refit learns from the rows of --valid: give some")
+    by_row = {"weights": weights, "groups": groups, "least_sure": least_sure}
+    labels, given = parsed(texts, labels), None
+    with Reader(reading, progress.say) as reader:
+        examples = training_examples(
+            texts, labels, settings.task, reader, labelling, progress, **by_row
+        )
+        if valid is not None:
+            given = _given(valid, refit, examples, reader, labelling, progress)
+    gates = Gates(fail_under or {}, fail_over or {})
+    gates.check_names(examples.task)
+    named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
+    progress.say(f"{counted(len(examples), 'row')}{named}, {examples.task.name}")
+    vectors = word_vectors(vectors, examples, progress)
+    if tune:
+        from textnn.training.tuning import search  # Optuna is slow to import
+
+        changes = search(examples, settings, vectors, given and given.scored, deadline, progress)
+        progress.say(f"Options: {as_flags(changes) or 'the defaults'}")
+        settings = replace(settings, **changes)
+    model = procedure.train(examples, settings, vectors, given, progress)
+    if model.about.validation:
+        gates.enforce(model.about.validation.scores, ", so the new model is not kept")
+    elif gates:
+        raise TextnnError("a gate needs a validation score: add rows, or give --valid")
+    matrix_columns = labels and labels.matrix_columns
+    about = replace(model.about, labelling=labelling, matrix_columns=matrix_columns)
+    return replace(model, about=about)
+
+
+def _given(
+    valid: Any,
+    refit: bool,
+    training: Examples,
+    reader: Reader,
+    labelling: LabelOptions,
+    progress: Progress,
+) -> procedure.Given:
+    """Read the user's validation rows, and score those that are neither trained on nor hard."""
+    labelling = replace(labelling, weight_column=None, group_column=None)
+    trained = training.text_columns, training.label_columns
+    batches = labelled_batches(*pair(valid), reader, labelling, progress, trained)
+    rows = gather(batches, training.task.name, progress=progress)
+    rows = scored = checked_for_scoring(rows, training.labels, labelling)
+    if rows.hard is not None and not rows.hard.all():
+        progress.say(f"Left out {counted(rows.hard.sum(), 'row')} of --valid marked least_sure")
+        scored = rows[~rows.hard]
+    shared = np.isin(scored.fingerprints, training.fingerprints)
+    if shared.all():
+        raise TextnnError("every text of --valid is in the training data: give it other rows")
+    if shared.any():
+        count = counted(int(shared.sum()), "row")
+        progress.say(f"Left out {count} of --valid with a text that is in the training data")
+    return procedure.Given(scored[~shared], rows if refit else None)

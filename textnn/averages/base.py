@@ -1,0 +1,64 @@
+"""The interface of an averaged embedding, and how several make up the MLP's input."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from textnn.averages.table import StoredTable
+from textnn.compiled import Floats
+from textnn.text.texts import Texts
+from textnn.text.tokens import Tokens
+
+Arrays = dict[str, np.ndarray]
+
+
+class Averaged(NamedTuple):
+    """A row for each text. One with nothing known in it is all zeros."""
+
+    matrix: Floats
+    known: np.ndarray
+
+
+class Average(ABC):
+    """Turns texts into vectors of one width."""
+
+    kind: ClassVar[str]  # its name in a model file
+
+    @property
+    @abstractmethod
+    def width(self) -> int: ...
+
+    @abstractmethod
+    def __call__(self, texts: Texts, tokens: Tokens) -> Averaged:
+        """Average a chunk of texts, whose tokens all kinds share."""
+
+    @abstractmethod
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        """Return what a model file keeps: facts for JSON, and arrays."""
+
+    @classmethod
+    @abstractmethod
+    def restored(cls, facts: dict[str, Any], arrays: Arrays) -> Self: ...
+
+    @abstractmethod
+    def described(self) -> dict[str, Any]:
+        """Return what `info` shows."""
+
+
+def side_by_side(parts: Sequence[Averaged]) -> Averaged:
+    """Assemble the MLP's input, for training and prediction alike."""
+    if len(parts) == 1:
+        return parts[0]
+    matrices, known = zip(*parts, strict=True)
+    return Averaged(np.hstack(matrices), np.logical_or.reduce(known))
+
+
+def restored_table(arrays: Arrays) -> StoredTable:
+    """Take a table out of an average's stored arrays."""
+    by_row = (arrays[name] for name in ("keys", "codes", "scales", "weights") if name in arrays)
+    if len(set(map(len, by_row))) > 1:
+        raise ValueError("the kernels trust these lengths")
+    # NumPy asks for huge pages for a copy, which makes look-ups faster.
+    return StoredTable(arrays["codes"].copy(), arrays["scales"].copy())

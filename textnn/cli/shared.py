@@ -1,0 +1,145 @@
+"""The flags and arguments that several commands have."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from textnn.cli import flags
+from textnn.cli.flags import FILE, Decorator
+from textnn.errors import TextnnError
+from textnn.files.reading import LabelOptions, ReadOptions
+from textnn.host import environment
+from textnn.options import ERRORS, SHARES, FoundFile
+
+if TYPE_CHECKING:
+    from textnn.api.inputs import Files
+
+MODEL, VECTORS = "model.textnn", "vectors.bin"
+_FILE_LIKE = re.compile(r"-|.*/\S*|.*\.\w{1,8}|\S*[*[]\S*")
+
+
+def output(default: str, help: str) -> Decorator:
+    return click.option("-o", "--output", default=default, type=FILE, help=help)
+
+
+def _one_model(context: click.Context, _flag: click.Parameter, given: tuple[str, ...]) -> str:
+    if len(given) > 1 and not context.resilient_parsing:
+        raise click.BadParameter("give one model. `evaluate -m NEW --against OLD` compares two")
+    return given[0]
+
+
+model = click.option(
+    "-m",
+    "--model",
+    "model_path",
+    default=[MODEL],
+    multiple=True,
+    callback=_one_model,
+    type=FILE,
+    help="The model to use.",
+)
+quiet = click.option(
+    "-q",
+    "--quiet",
+    "verbose",
+    is_flag=True,
+    flag_value=False,
+    default=True,
+    show_default=False,
+    help="Print no progress or summaries.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+text_files = click.argument("names", nargs=-1, type=FILE, metavar="[FILE]...")
+labelled_files = click.argument("names", nargs=-1, required=True, type=FILE, metavar="LABELS...")
+reading = flags.declared(ReadOptions)
+scored_labels = flags.declared(LabelOptions, without=("weight_column",))
+
+
+def files(names: tuple[str, ...]) -> "Files":
+    """Expand quoted patterns. No name stands for standard input."""
+    from textnn.api.inputs import Files
+    from textnn.files.stores import expanded
+
+    return Files(expanded(names or ["-"]))
+
+
+def refuse_texts(names: tuple[str, ...]) -> None:
+    """Say how to pipe a text that was given in place of a file."""
+    for name in names:
+        is_sentence = " " in name and "/" not in name and not re.search(r"\.\w+$|[*[]", name)
+        if (is_sentence or not _FILE_LIKE.fullmatch(name)) and not os.path.lexists(name):
+            command = click.get_current_context().command_path
+            raise TextnnError(
+                f"there is no file {name!r}. If it is a text, pipe it in: "
+                f"echo {shlex.quote(name)} | {command}"
+            )
+
+
+def learning(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give `train` or `audit` its input's flags. `vectors` becomes a path or None."""
+
+    @labelled_files
+    @click.option(
+        "--vectors",
+        type=FILE,
+        help=f"Word vectors: word2vec, GloVe or .vec.  [default: {VECTORS}, where it helps]",
+    )
+    @click.option("--no-vectors", is_flag=True, help=f"Ignore {VECTORS}.")
+    @reading
+    @flags.declared(LabelOptions)
+    @wraps(function)
+    def collected(vectors: str | None, no_vectors: bool, **given: Any) -> Any:
+        if vectors and no_vectors:
+            raise click.UsageError("give --vectors or --no-vectors, not both")
+        if not vectors and not no_vectors and os.path.exists(VECTORS):  # noqa: PTH110
+            vectors = FoundFile(VECTORS)
+        with _only_device(given["device"]):
+            return function(vectors=vectors, **given)
+
+    return collected
+
+
+@contextmanager
+def _only_device(device: str) -> Iterator[None]:
+    """The backends open every GPU that they see, wherever the work is placed."""
+    hidden = {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
+    with environment(hidden if device == "cpu" else {}):
+        yield
+
+
+def gates(effect: str) -> Decorator:
+    """--fail-under and --fail-over, each as a dict from a score's name to its bound."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for flag, metavar, help in (
+            ("--fail-over", "ERROR=X", f"{effect} if an error, such as mae, is higher."),
+            ("--fail-under", "METRIC=FRACTION", f"{effect} if a score is lower."),
+        ):
+            click.option(flag, multiple=True, metavar=metavar, callback=_bounds, help=help)(
+                function
+            )
+        return function
+
+    return decorate
+
+
+def _bounds(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
+    are_errors, bounds = flag.name == "fail_over", dict[str, float]()
+    names, example = (ERRORS, "mae=0.5") if are_errors else (SHARES, "macro_f1=0.8")
+    for gate in () if context.resilient_parsing else given:
+        name, _, written = gate.partition("=")
+        if name in ERRORS and not are_errors:
+            raise click.BadParameter(f"less {name} is better, so write --fail-over {gate}")
+        bound = click.FLOAT(written or "nan") if name in names else -1
+        if not (bound >= 0 and (are_errors or bound <= 1)):
+            raise click.BadParameter(
+                f"write one of {', '.join(names)} and its bound, as in {example}, not {gate!r}"
+            )
+        bounds[name] = (min if are_errors else max)(bound, bounds.get(name, bound))
+    return bounds

@@ -1,0 +1,156 @@
+"""Collects the reader's batches into examples."""
+
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain, count, islice, repeat
+from typing import Any
+
+import numpy as np
+
+from textnn.data.examples import Examples, indicator
+from textnn.errors import TextnnError
+from textnn.files.reading import Batch
+from textnn.progress import SILENT, Progress, counted
+from textnn.tasks import TASKS, MultiClass, MultiLabel, Task
+from textnn.text.texts import TextSpool
+
+MAX_LABELS = 10_000
+_LARGEST_NUMBER = 1e100  # sums of its squares still fit a double
+
+
+def gather(
+    batches: Iterable[Batch],
+    task: str | None,
+    keep_empty: bool = False,
+    progress: Progress = SILENT,
+    keep_cells: bool = False,
+) -> Examples:
+    """Collect the rows, leaving out and reporting those with no label or no text."""
+    rows, skipped = _Rows(TASKS[task]() if task else None, keep_cells), _Skipped()
+    for batch in batches:
+        batch = skipped.without(batch, batch.labels, "no label")
+        if not keep_empty:
+            batch = skipped.without(batch, list(map(str.strip, batch.texts)), "no text")
+        if batch.lines:
+            rows.add(batch)
+    skipped.report(progress)
+    if not rows.lines:
+        raise TextnnError("no row has both a label and a text: check --label-column")
+    return rows.finish(skipped.counts)
+
+
+def _numbering(start: int = 0) -> defaultdict[Any, int]:
+    return defaultdict(count(start).__next__)
+
+
+class _Rows:
+    def __init__(self, task: Task | None, keep_cells: bool) -> None:
+        self.task, self.has_labels = task, task is None or task.has_labels
+        self.spool = TextSpool()
+        self.columns, self.sources, self.group_numbers = _numbering(), _numbering(), _numbering()
+        self.group_numbers[""] = -1
+        self.values: array[Any] = array("i" if self.has_labels else "d")
+        self.weights, self.ends, self.lines = array("f"), array("q", [0]), array("q")
+        self.files, self.groups, self.hard = array("i"), array("i"), array("b")
+        self.cells: list[dict[str, Any]] | None = [] if keep_cells else None
+        self.text_columns: tuple[str, ...] = ()
+        self.label_columns: tuple[str, ...] = ()
+
+    def add(self, batch: Batch) -> None:
+        size = len(batch.texts)
+        self.text_columns = self.text_columns or batch.text_columns
+        self.label_columns = self.label_columns or batch.label_columns
+        self.spool.add(batch.texts)
+        self.lines.extend(batch.lines)
+        self.files.extend(array("i", [self.sources[batch.source]]) * size)
+        self.weights.extend(batch.weights or array("f", [1]) * size)
+        self.hard.extend(batch.hard or array("b", [0]) * size)
+        groups = map(self.group_numbers.__getitem__, batch.groups or ())
+        self.groups.extend(groups if batch.groups else array("i", [-1]) * size)
+        if self.cells is not None:
+            self.cells += _other_cells(batch)
+        ends = accumulate(map(len, batch.labels), initial=self.ends[-1])
+        self.ends.extend(islice(ends, 1, None))
+        columns = map(self.columns.__getitem__, chain.from_iterable(batch.labels))
+        self.values.extend(columns if self.has_labels else _numbers(batch))
+        if len(self.columns) > MAX_LABELS:
+            raise TextnnError(
+                f"{batch.source}: more than {MAX_LABELS:,} different labels by line "
+                f"{self.lines[-1]}, which is the limit. Check --label-column; for lists of labels "
+                "give --label-separator, and for numbers --task regression"
+            )
+
+    def finish(self, skipped: dict[str, int]) -> Examples:
+        task, targets = self.task, np.array(self.values)[:, None]
+        if self.has_labels:
+            targets = indicator(targets[:, 0], np.array(self.ends), len(self.columns))
+        if task is None:
+            task = MultiClass() if (targets.sum(axis=1) == 1).all() else MultiLabel()
+        hard = np.array(self.hard, bool)
+        return Examples(
+            task=task,
+            texts=self.spool.finish(),
+            targets=targets,
+            labels=list(self.columns),
+            weights=np.array(self.weights),
+            lines=np.array(self.lines),
+            files=np.array(self.files),
+            sources=list(self.sources),
+            text_columns=self.text_columns,
+            label_columns=self.label_columns,
+            skipped=skipped,
+            groups=np.array(self.groups) if len(self.group_numbers) > 1 else None,
+            hard=hard if hard.any() else None,
+            cells=None if self.cells is None else np.array(self.cells, object),
+        )
+
+
+def _other_cells(batch: Batch) -> Iterator[dict[str, Any]]:
+    """Each row's columns, less those that only repeat its text or its label."""
+    repeated = batch.texts, ["".join(map(str, labels)) for labels in batch.labels]
+    columns = {n: batch.column(n) for n in batch.columns if n not in batch.label_columns}
+    columns = {name: values for name, values in columns.items() if values not in repeated}
+    rows = zip(*columns.values(), strict=True) if columns else repeat((), len(batch.texts))
+    return (dict(zip(columns, row, strict=True)) for row in rows)
+
+
+def _numbers(batch: Batch) -> Iterable[float]:
+    for line, labels in zip(batch.lines, batch.labels, strict=True):
+        try:
+            (number,) = map(float, labels)
+        except ValueError:
+            number = math.nan
+        if not abs(number) < _LARGEST_NUMBER:
+            raise TextnnError(
+                f"{batch.source}, line {line}: regression needs a number such as 3.5, "
+                f"below {_LARGEST_NUMBER:g}, not "
+                f"{'|'.join(map(str, labels))!r}. Correct it, or choose another --label-column"
+            )
+        yield number
+
+
+class _Skipped:
+    def __init__(self) -> None:
+        self.counts: dict[str, int] = {}
+        self._places: dict[str, list[tuple[str, int]]] = {}
+
+    def without(self, batch: Batch, present: Sequence[Any], cause: str) -> Batch:
+        if all(present):
+            return batch
+        lines = [line for line, value in zip(batch.lines, present, strict=True) if not value]
+        self.counts[cause] = self.counts.get(cause, 0) + len(lines)
+        places = self._places.setdefault(cause, [])
+        places += [(batch.source, line) for line in lines[: 5 - len(places)]]
+        return batch.select([row for row, value in enumerate(present) if value])
+
+    def report(self, progress: Progress) -> None:
+        for cause, places in self._places.items():
+            source = places[0][0]
+            lines = [str(line) for name, line in places if name == source]
+            more = ", ..." if self.counts[cause] > len(lines) else ""
+            progress.say(
+                f"Skipped {counted(self.counts[cause], 'row')} with {cause}: "
+                f"{source}, line {', '.join(lines)}{more}"
+            )

@@ -1,0 +1,28 @@
+"""Stops a regression whose targets hold a typo or a code for "unknown"."""
+
+import numpy as np
+
+from textnn.data.examples import Examples
+from textnn.errors import TextnnError
+
+_MOST_WILD = 0.05  # of the rows
+_GAP = 30  # even heavy tails, as of prices, seldom jump so far from one row to the next
+
+
+def refuse_wild_numbers(examples: Examples) -> None:
+    """Wild rows lie beyond a wide gap, and would be most of the squared error."""
+    numbers = examples.targets[:, 0]
+    distances = np.abs(numbers - np.median(numbers))
+    order = np.argsort(-distances, kind="stable")
+    farthest = distances[order[: 2 + int(_MOST_WILD * len(order))]]
+    (gaps,) = ((farthest[:-1] > _GAP * farthest[1:]) & (farthest[1:] > 0)).nonzero()
+    if not len(gaps):
+        return
+    wild, usual = np.split(order, [gaps[-1] + 1])
+    if np.square(distances[wild]).sum() > np.square(distances[usual]).sum():
+        more = f", and so are {len(wild) - 1:,} more" if len(wild) > 1 else ""
+        raise TextnnError(
+            f"{examples.place(wild[0])}: the target {numbers[wild[0]]:.12g} is far from the "
+            f"others, which run from {numbers[usual].min():.12g} to {numbers[usual].max():.12g}"
+            f"{more}. Correct or remove it; if it is right, give --labels-as-written"
+        )

@@ -1,0 +1,39 @@
+"""Scores as a gate in a Makefile: floors for the good ones, and ceilings for errors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from textnn.errors import TextnnError
+from textnn.options import ERRORS
+from textnn.tasks import Task
+
+
+@dataclass(frozen=True)
+class Gates:
+    floors: Mapping[str, float] = field(default_factory=dict)
+    ceilings: Mapping[str, float] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.floors or self.ceilings)
+
+    def check_names(self, task: Task) -> None:
+        for flag, names, are_errors in (
+            ("--fail-under", self.floors, False),
+            ("--fail-over", self.ceilings, True),
+        ):
+            known = [name for name in task.scores if (name in ERRORS) == are_errors]
+            for name in names:
+                if name not in known:
+                    raise TextnnError(
+                        f"{flag}: a {task.name} model has no {name} to gate this way. "
+                        f"Use one of {', '.join(known)}"
+                    )
+
+    def enforce(self, scores: Mapping[str, Any], consequence: str = "") -> None:
+        for name, floor in self.floors.items():
+            if not scores[name] >= floor:
+                raise TextnnError(f"{name} is {scores[name]:.6g}, under {floor:g}{consequence}")
+        for name, ceiling in self.ceilings.items():
+            if not scores[name] <= ceiling:
+                raise TextnnError(f"{name} is {scores[name]:.6g}, over {ceiling:g}{consequence}")

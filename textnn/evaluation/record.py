@@ -1,0 +1,53 @@
+"""What a model keeps of its validation."""
+
+from dataclasses import replace
+
+from textnn.evaluation import uncertainty
+from textnn.evaluation.scores import Judged
+from textnn.evaluation.wording import some
+from textnn.model.about import Validated
+from textnn.model.model import Model
+from textnn.progress import counted
+
+
+def with_validation(model: Model, judged: Judged, folds: int = 1) -> Model:
+    """Return the model with the scores and the thresholds that these answers show."""
+    task, scores = model.task, judged.summary()
+    interval = uncertainty.intervals(judged, scores).get(task.headline)
+    validated = Validated(
+        rows=len(judged.best),
+        scores=scores,
+        folds=folds,
+        interval=interval and (float(interval[0]), float(interval[1])),
+        baseline=uncertainty.baseline(judged)[1][task.headline],
+        never_found=_never_found(model, judged) if task.has_labels else (),
+    )
+    promises = judged.coverage().promises() if task.has_labels else None
+    return replace(model, promises=promises, about=replace(model.about, validation=validated))
+
+
+def _never_found(model: Model, judged: Judged) -> tuple:
+    """The commonest first."""
+    targets, own = judged.examples.targets, set(model.labels)
+    support, hits = targets.sum(axis=0), judged.predicted.multiply(targets).sum(axis=0)
+    missed = sorted(((support > 0) & (hits == 0)).nonzero()[0], key=lambda at: -support[at])
+    return tuple(label for at in missed if (label := judged.examples.labels[at]) in own)
+
+
+def summary(model: Model) -> str:
+    """Describe the validation in a line."""
+    if not (found := model.about.validation):
+        return "No validation score"
+    name = model.task.headline
+    line = f"Validation {name} {found.scores[name]:.4f} on {counted(found.rows, 'row')}"
+    if found.folds > 1:
+        line += f" in {found.folds} folds"
+    context = ["95% interval {:.3f} to {:.3f}".format(*found.interval)] if found.interval else []
+    if found.baseline is not None:
+        kind = "majority" if model.task.has_labels else "mean"
+        context.append(f"{kind} baseline {round(found.baseline, 3) + 0:.3f}")
+    if context:
+        line += f" ({', '.join(context)})"
+    if missed := found.never_found:
+        line += f". Never found: {some(missed)}" + (f" ({len(missed):,})" if missed[5:] else "")
+    return line

@@ -1,0 +1,119 @@
+"""Scores in words, for a terminal and for the report."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from textnn.evaluation.thresholds import fewest_rows
+from textnn.progress import counted
+from textnn.tasks import TASKS
+
+Found = Mapping[str, Any]
+
+_TITLES = {
+    "accuracy": "accuracy",
+    "micro_f1": "micro F1",
+    "macro_f1": "macro F1",
+    "precision_at_1": "precision at 1",
+    "calibration_error": "calibration error",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "r2": "R2",
+}
+_WORSE_LABELS = 10
+
+
+def headlines(scores: Found) -> dict[str, Any]:
+    """Pick out the main scores, under their names in print."""
+    return {title: scores[name] for name, title in _TITLES.items() if name in scores}
+
+
+def some(labels: Any, most: int = 5) -> str:
+    return ", ".join(map(repr, list(labels)[:most])) + (", ..." if len(labels) > most else "")
+
+
+def notes(found: Found) -> list[str]:
+    """Say what a reader of the scores should know about the rows."""
+    unseen = found.get("unseen_labels", {})
+    remarks = [
+        (found["in_training"], "with a text that is also in the training data"),
+        (sum(unseen.values()), f"with a label that the model never saw, as errors: {some(unseen)}"),
+        (found["empty_texts"], "with no text" + (", as errors" if "per_label" in found else "")),
+        (found["unknown_texts"], "with nothing that the model knows"),
+    ]
+    lines = [f"Counted {counted(rows, 'row')} {remark}" for rows, remark in remarks if rows]
+    if found["unlabelled_rows"]:
+        lines.append(f"Left out {counted(found['unlabelled_rows'], 'row')} with no label")
+    return lines
+
+
+def advice(found: Found) -> str:
+    """Name the threshold for the wanted precision, or say why there is none."""
+    wanted, point = f"{found['wanted_precision'] * 100:g}%", found["at_wanted_precision"]
+    if point:
+        top = " -k 1" if TASKS[found["task"]].several else ""
+        return (
+            f"For {wanted} precision on new texts, predict with{top} --threshold "
+            f"{point['threshold']:g}: {_effect(point)}"
+        )
+    if not found["too_few_rows"]:
+        return f"No threshold reaches {wanted} precision"
+    least = fewest_rows(found["wanted_precision"])
+    needed = f": it takes at least {least:,} sure answers, and more for each mistake"
+    return f"Too few rows to promise {wanted} precision{needed if least else ''}"
+
+
+def _effect(point: Found) -> str:
+    effect = f"it labels {point['coverage']:.1%} of these rows"
+    if point["accuracy"] is not None:
+        effect += f", with {point['accuracy']:.1%} precision"
+    if (share := point["unseen_turned_away"]) is not None:
+        effect += f", and turns away {share:.1%} of those with a label that the model never saw"
+    return effect
+
+
+def comparison(found: Found) -> Iterator[str]:
+    """Say how the model stands against the old one, if there is one."""
+    if not (against := found.get("against")):
+        return
+    low, high = against["interval"]
+    verdict = "better" if low > 0 else "worse" if high < 0 else "no clear difference"
+    yield (
+        f"Against the old model: {_TITLES[against['score']]} {against['old']:.4f} -> "
+        f"{against['new']:.4f}, {against['difference']:+.4f} "
+        f"(95% interval {low:+.4f} to {high:+.4f}): {verdict}"
+    )
+    worse = against.get("worse_labels", [])
+    for one in worse[:_WORSE_LABELS]:
+        rows = counted(one["support"], "row")
+        yield f"  worse: {one['label']}, F1 {one['old_f1']:.3f} -> {one['new_f1']:.3f} on {rows}"
+    if worse[_WORSE_LABELS:]:
+        yield f"  and {len(worse) - _WORSE_LABELS:,} more with a smaller fall"
+
+
+def as_text(found: Found) -> Iterator[str]:
+    """Lay the results out for a terminal, with the headline scores last, where the eye lands."""
+    if "per_label" in found:
+        yield from _tables(found)
+        yield advice(found)
+        if point := found["at_threshold"]:
+            yield f"With --threshold {point['threshold']:g}, {_effect(point)}"
+        yield ""
+    yield from notes(found)
+    yield from comparison(found)
+    yield f"{'rows':18}{found['rows']:,}"
+    for title, score in headlines(found).items():
+        yield f"{title:18}{score:.4f}" if not 0 < abs(score) < 1e-3 else f"{title:18}{score:.3g}"
+
+
+def _tables(found: Found) -> Iterator[str]:
+    yield "precision  recall      F1    rows  label"
+    for name, scores in found["per_label"].items():
+        yield "{precision:9.3f} {recall:7.3f} {f1:7.3f} {support:7,}  ".format(**scores) + name
+    if found["confusions"]:
+        yield "\nCommonest confusions (label -> predicted)"
+        yield from ("{rows:9,}  {label} -> {predicted}".format(**c) for c in found["confusions"])
+    unseen = any(point["unseen_turned_away"] is not None for point in found["coverage"])
+    yield "\nthreshold  coverage  accuracy" + ("  unseen labels turned away" if unseen else "")
+    for point in found["coverage"]:
+        line = "{threshold:9.4f} {coverage:9.1%} {accuracy:9.1%}".format(**point)
+        yield line + (f" {point['unseen_turned_away']:9.1%}" if unseen else "")

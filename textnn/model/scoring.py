@@ -1,0 +1,36 @@
+"""From texts to the MLP's scores and on to answers, for a finished model and one in training."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from textnn.averages.base import Average, Averaged, side_by_side
+from textnn.compiled import Floats
+from textnn.model.decisions import Outputs
+from textnn.model.mlp import MLP
+from textnn.tasks import Task
+from textnn.text.texts import Texts
+from textnn.text.tokens import Tokens, tokenize
+
+
+class Scored(NamedTuple):
+    scores: Floats
+    empty: np.ndarray  # the text has no tokens
+    known: np.ndarray  # some average knows something in it
+
+    def outputs(self, task: Task, priors: np.ndarray) -> Outputs:
+        values = task.link(self.scores)
+        values[~self.known] = priors
+        return Outputs(values, self.empty, self.known)
+
+
+def averaged(averages: Sequence[Average], texts: Texts, tokens: Tokens) -> Averaged:
+    return side_by_side([average(texts, tokens) for average in averages])
+
+
+def scored(averages: Sequence[Average], mlp: MLP, texts: Texts) -> Scored:
+    """Score one chunk of texts."""
+    tokens = tokenize(texts)
+    inputs, known = averaged(averages, texts, tokens)
+    return Scored(mlp(inputs), tokens.offsets[1:] == tokens.offsets[:-1], known)

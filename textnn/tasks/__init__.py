@@ -1,0 +1,15 @@
+"""What a model predicts. Each task owns its link, loss, calibration and headline score."""
+
+from textnn.tasks.base import Calibration, Task
+from textnn.tasks.multiclass import MultiClass
+from textnn.tasks.multilabel import MultiLabel
+from textnn.tasks.regression import Regression
+
+TASKS: dict[str, type[Task]] = {
+    "binary": MultiClass,
+    "multiclass": MultiClass,
+    "multilabel": MultiLabel,
+    "regression": Regression,
+}
+
+__all__ = ["TASKS", "Calibration", "MultiClass", "MultiLabel", "Regression", "Task"]

@@ -1,0 +1,93 @@
+"""The interface of a task."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from textnn.compiled import Floats
+
+
+class Calibration(NamedTuple):
+    """Scores times `scale`, plus `shift` times the task's `direction`, give honest answers."""
+
+    scale: float = 1.0
+    shift: float = 0.0
+    loss: float = np.inf
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """A task's fields are what it took from the data, and are stored with the model.
+
+    Targets are a sparse 0/1 matrix of rows by labels, or a column of numbers. Priors are their
+    weighted means.
+    """
+
+    name: ClassVar[str]
+    headline: ClassVar[str]  # the main score's name
+    scores: ClassVar[tuple[str, ...]]  # the names of those that can be gated
+    has_labels: ClassVar[bool] = True
+    several: ClassVar[bool] = False  # a row may have any number of labels
+
+    @property
+    def cutoff(self) -> float | None:
+        """The probability at which a label is assigned, unless the likeliest simply wins."""
+        return None
+
+    @property
+    def digits(self) -> int:
+        """The significant digits that an answer is printed with."""
+        return 6
+
+    @abstractmethod
+    def link(self, scores: Floats) -> np.ndarray:
+        """Turn the MLP's scores into probabilities, or into the number predicted."""
+
+    def evidence(self, scores: Floats, column: int) -> np.ndarray:
+        """Return what explanations measure: one label's log-odds, or the number."""
+        return scores[:, column]
+
+    def fitted(self, targets: Any) -> Self:
+        """Return the task as these training targets shape it."""
+        return self
+
+    def for_loss(self, targets: Any) -> Any:
+        """Return the targets as the loss takes them."""
+        return targets
+
+    def start(self, priors: np.ndarray, smoothing: float) -> Floats:
+        """Return what is added to the MLP's scores, in training and ever after."""
+        return np.zeros(len(priors), np.float32)
+
+    def handicap(self, priors: np.ndarray) -> Floats:
+        """Return what is added to the MLP's scores in training only."""
+        return np.zeros(len(priors), np.float32)
+
+    @abstractmethod
+    def loss(self, keras: Any, kind: str, smoothing: float, targets: Any, scores: Any) -> Any:
+        """Return each row's loss, as a Keras tensor."""
+
+    def direction(self, priors: np.ndarray) -> Floats:
+        """Return the direction in which calibration may shift the scores."""
+        return np.zeros(len(priors), np.float32)
+
+    @abstractmethod
+    def calibrate(
+        self, scores: Floats, targets: np.ndarray, weights: Floats, direction: Floats
+    ) -> Calibration:
+        """Fit the scores of held-out rows to their dense targets."""
+
+    def decided(self, values: np.ndarray, targets: np.ndarray) -> Self:
+        """Return the task with the cutoff that suits these calibrated, held-out answers."""
+        return self
+
+    @abstractmethod
+    def score(self, targets: Any, predicted: Any) -> float:
+        """Return the headline score of answers that have the form of the targets."""
+
+    def merits(self, targets: Any, predicted: Any) -> np.ndarray:
+        """Score each row, for paired comparisons: its F1, which for one label is 1 or 0."""
+        hits = predicted.multiply(targets).sum(axis=1)
+        return 2 * hits / np.maximum((predicted + targets).sum(axis=1), 1)

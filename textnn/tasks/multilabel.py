@@ -1,0 +1,74 @@
+"""Any number of labels a text."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from textnn.compiled import Floats
+from textnn.tasks.classification import LOWEST_SCORE, Classification
+
+
+def sigmoid(values: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.maximum(values, LOWEST_SCORE)))
+
+
+@dataclass(frozen=True)
+class MultiLabel(Classification):
+    name = "multilabel"
+    headline = "micro_f1"
+    scores = ("accuracy", "micro_f1", "macro_f1", "precision_at_1", "calibration_error")
+    several = True
+
+    threshold: float = 0.5
+
+    @property
+    def cutoff(self) -> float:
+        return self.threshold
+
+    def link(self, scores: Floats) -> np.ndarray:
+        return sigmoid(scores)
+
+    def start(self, priors: np.ndarray, smoothing: float) -> Floats:
+        """The log-odds of the smoothed priors."""
+        smoothing = max(smoothing, 1e-5)
+        shares = priors * (1 - smoothing) + smoothing / 2
+        return np.log(shares / (1 - shares)).astype(np.float32)
+
+    def direction(self, priors: np.ndarray) -> Floats:
+        return np.ones(len(priors), np.float32)
+
+    def loss(self, keras: Any, kind: str, smoothing: float, targets: Any, scores: Any) -> Any:
+        """Summed over the labels."""
+        labels, signs = scores.shape[1], 2 * targets - 1
+        if kind == "log":
+            return labels * keras.losses.binary_crossentropy(targets, scores, True, smoothing)
+        if kind == "hinge":
+            return labels * keras.losses.hinge(signs, scores)
+        return keras.ops.sum(keras.ops.maximum(-signs * scores, 0.0), axis=1)
+
+    def decided(self, values: np.ndarray, targets: np.ndarray) -> Self:
+        """Take the one threshold with the best micro F1. One for each label would overfit."""
+        positives = np.sort(values[targets > 0])
+        candidates = np.sort(values[values >= 0.02])
+        thresholds = np.arange(2, 100) / 100
+        hits = len(positives) - positives.searchsorted(thresholds)
+        chosen = len(candidates) - candidates.searchsorted(thresholds)
+        scores = np.pad(hits / np.maximum(chosen + len(positives), 1), 3, "edge")
+        smooth = np.convolve(scores, np.ones(7) / 7, "valid")
+        best = np.argmax(smooth - 1e-6 * np.abs(thresholds - 0.5))
+        return replace(self, threshold=float(thresholds[best]))
+
+    def score(self, targets: Any, predicted: Any) -> float:
+        return 2 * predicted.multiply(targets).nnz / max(predicted.nnz + targets.nnz, 1)
+
+    def _softened(self, targets: np.ndarray, doubt: float) -> np.ndarray:
+        doubt /= targets.shape[1]
+        return targets * (1 - doubt) + doubt / 2
+
+    def _through_link(self, slopes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        return slopes * probabilities * (1 - probabilities)
+
+    def _log_loss(self, scores: Floats, probabilities: np.ndarray, targets: np.ndarray) -> Floats:
+        # log(1 - p) is log(p) less the score.
+        return (1 - targets) * np.maximum(scores, LOWEST_SCORE) - np.log(probabilities)

@@ -1,0 +1,61 @@
+"""A number for each text."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from textnn.compiled import Floats
+from textnn.tasks.base import Calibration, Task
+
+_SINGLE_DIGITS, _DOUBLE_DIGITS = 7, 17
+
+
+@dataclass(frozen=True)
+class Regression(Task):
+    """The MLP predicts standard deviations from the mean. The link undoes that in double
+    precision, so that no offset or scale costs digits."""
+
+    name = "regression"
+    headline = "r2"
+    scores = ("r2", "mae", "rmse")
+    has_labels = False
+
+    mean: float = 0.0
+    spread: float = 1.0
+
+    @property
+    def digits(self) -> int:
+        """Those that the MLP computes, after those that all the numbers share."""
+        shared = int(math.log10(max(abs(self.mean) / self.spread, 1)))
+        return min(_SINGLE_DIGITS + shared, _DOUBLE_DIGITS)
+
+    def link(self, scores: Floats) -> np.ndarray:
+        return self.mean + self.spread * scores.astype(float)
+
+    def evidence(self, scores: Floats, column: int) -> np.ndarray:
+        return self.spread * scores[:, column].astype(float)
+
+    def fitted(self, targets: Any) -> Self:
+        return replace(self, mean=float(targets.mean()), spread=float(targets.std()) or 1.0)
+
+    def for_loss(self, targets: Any) -> Any:
+        return ((targets - self.mean) / self.spread).astype(np.float32)
+
+    def loss(self, keras: Any, kind: str, smoothing: float, targets: Any, scores: Any) -> Any:
+        return keras.losses.mean_squared_error(targets, scores)
+
+    def calibrate(
+        self, scores: Floats, targets: np.ndarray, weights: Floats, direction: Floats
+    ) -> Calibration:
+        squares = np.square(self.link(scores) - targets)[:, 0]
+        return Calibration(loss=float(squares @ weights / max(weights.sum(), 1e-30)))
+
+    def score(self, targets: Any, predicted: Any) -> float:
+        from sklearn.metrics import r2_score  # prediction does without it
+
+        return float(r2_score(targets, predicted)) if len(targets) > 1 else 0.0
+
+    def merits(self, targets: Any, predicted: Any) -> np.ndarray:
+        return -np.square(predicted - targets)[:, 0]

@@ -1,0 +1,83 @@
+"""One way to learn from a set of examples: its settings, and the runs and the model they give."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from textnn import __version__
+from textnn.averages.base import Average
+from textnn.data.examples import Examples
+from textnn.model.about import About, Epoch
+from textnn.model.model import Model
+from textnn.options import TrainOptions
+from textnn.progress import Progress
+from textnn.tasks import Calibration, Task
+from textnn.training.defaults import settle
+from textnn.training.objective import Objective
+from textnn.training.run import Run
+from textnn.training.vocabulary import Learned, learn_vocabulary
+from textnn.training.word_vectors import Vectors
+
+MAX_FINGERPRINTS = 1_000_000
+
+
+class Learner:
+    def __init__(self, examples: Examples, options: TrainOptions, vectors: Vectors | None) -> None:
+        self.examples, self.vectors = examples, vectors
+        self.settings = settle(options, examples, vectors is not None)
+        self.objective = Objective(examples, self.settings)
+        weighted = self.settings.vector_mean == "weighted"
+        self.frozen: tuple[Average, ...] = ()
+        if vectors:
+            self.frozen = (vectors.average(examples.texts, weighted),)
+
+    def vocabulary(self, examples: Examples, labelled: Examples | None = None) -> Learned | None:
+        """Take the terms from `examples`, and their ties to the labels from `labelled`."""
+        if not self.settings.features:
+            return None
+        return learn_vocabulary(examples, labelled or examples, self.settings)
+
+    def runs(self, vocabularies: Sequence[Learned | None], device: str) -> list[Run]:
+        """Compile a network, and start a run on it for each vocabulary."""
+        from textnn.training.network import Network  # Keras's import overlaps the counting
+
+        inputs = sum(average.width for average in self.frozen)
+        inputs += self.settings.width if self.settings.features else 0
+        network = Network(self.settings, self.objective, inputs, device)
+        return [Run(network, learned, self.frozen) for learned in vocabularies]
+
+    def span(self, epoch: int) -> tuple[float, float]:
+        """The part of the rates' decay that an epoch covers."""
+        return (epoch - 1) / self.settings.epochs, epoch / self.settings.epochs
+
+    def learn_all(self, run: Run, epochs: int, progress: Progress) -> tuple[Epoch, ...]:
+        rows = self.objective.for_loss(self.examples)
+        with progress.bar("training on all rows", epochs * len(rows), " rows") as advance:
+            return tuple(
+                Epoch(epoch=epoch, loss=run.epoch(rows, self.span(epoch), advance))
+                for epoch in range(1, epochs + 1)
+            )
+
+    def model(self, run: Run, task: Task, calibration: Calibration) -> Model:
+        """Return the run as a model, which as yet says nothing of its validation."""
+        examples, remembered = self.examples, len(self.examples) <= MAX_FINGERPRINTS
+        about = About(
+            textnn=__version__,
+            rows=len(examples),
+            text_columns=examples.text_columns,
+            label_columns=examples.label_columns,
+            options=self.settings.options(),
+            vectors=self.vectors.facts if self.vectors else None,
+            epochs=self.settings.epochs,
+            temperature=1 / calibration.scale,
+        )
+        return Model(
+            task=task.fitted(examples.targets),
+            labels=examples.labels,
+            averages=run.averages(),
+            mlp=self.objective.finished(run.weights.mlp, calibration),
+            priors=self.objective.priors,
+            promises=None,
+            fingerprints=np.unique(examples.fingerprints) if remembered else None,
+            about=about,
+        )

@@ -1,0 +1,42 @@
+"""What the network is asked to learn: the task, fitted to the data's labels and weights."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from textnn.data.examples import Examples
+from textnn.model.mlp import MLP
+from textnn.tasks import Calibration
+from textnn.training.defaults import Settings
+
+
+class Objective:
+    def __init__(self, examples: Examples, settings: Settings) -> None:
+        self.task, self._settings = examples.task.fitted(examples.targets), settings
+        weights = examples.weights.astype(float)
+        self.priors = examples.targets.T @ weights / weights.sum()
+        self._balanced = settings.class_weight == "balanced"
+        assumed = np.full_like(self.priors, 1 / len(self.priors)) if self._balanced else self.priors
+        self.start = self.task.start(self.priors, settings.label_smoothing)
+        self.direction = self.task.direction(assumed)
+        self._training_shift = self.start + self.task.handicap(assumed)
+
+    def for_loss(self, examples: Examples) -> Examples:
+        """Apply class weights, give the weights a mean of 1, and scale the targets."""
+        weights, targets = examples.weights, examples.targets
+        if self._balanced:
+            counts = np.diff(targets.indptr)
+            per_row = (targets @ (1 / np.maximum(self.priors, 1e-9))) / np.maximum(counts, 1)
+            weights = weights * np.where(counts, per_row, 1).astype(np.float32)
+        weights = weights / max(weights.mean(), 1e-30)
+        return replace(examples, weights=weights, targets=self.task.for_loss(targets))
+
+    def losses(self, keras: Any, targets: Any, scores: Any) -> Any:
+        kind, smoothing = self._settings.loss, float(self._settings.label_smoothing)
+        return self.task.loss(keras, kind, smoothing, targets, scores + self._training_shift)
+
+    def finished(self, mlp: MLP, calibration: Calibration) -> MLP:
+        """Fold the start and the calibration into the last layer."""
+        scale, shift, _ = calibration
+        return mlp.rescaled(scale, scale * self.start + shift * self.direction)

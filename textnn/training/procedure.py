@@ -1,0 +1,149 @@
+"""From examples to a model: validate, choose, then learn from every row."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from textnn.data.examples import Examples
+from textnn.evaluation.record import with_validation
+from textnn.model.model import Model
+from textnn.options import TrainOptions
+from textnn.progress import SILENT, Progress
+from textnn.tasks import Calibration
+from textnn.threads import in_background, one_blas_thread
+from textnn.training.choice import Tried, best_of, candidates
+from textnn.training.defaults import is_large
+from textnn.training.folds import Split, Splitter
+from textnn.training.learner import Learner
+from textnn.training.run import Run
+from textnn.training.vocabulary import Learned
+from textnn.training.word_vectors import Vectors, left_out
+
+_CLOSING_SPAN = (0.75, 1.0)
+
+
+class Given(NamedTuple):
+    """Validation rows of the user's own."""
+
+    scored: Examples
+    refit: Examples | None = None  # the rows to learn from afterwards
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    split: Split | None
+    remarks: list[str]
+    vocabularies: list[Learned | None]  # one a fold
+    closes: bool  # the fold's run becomes the model, after a pass over the rows that it missed
+
+
+def train(
+    examples: Examples,
+    options: TrainOptions,
+    vectors: Vectors | None = None,
+    valid: Given | None = None,
+    progress: Progress = SILENT,
+) -> Model:
+    return _Procedure(examples, options, vectors, valid, progress).model()
+
+
+class _Procedure:
+    def __init__(
+        self,
+        examples: Examples,
+        options: TrainOptions,
+        vectors: Vectors | None,
+        valid: Given | None,
+        progress: Progress,
+    ) -> None:
+        self.examples, self.options, self.valid, self.progress = examples, options, valid, progress
+        self.learners = candidates(examples, options, vectors)
+        # Grouping and counting release the GIL, so they overlap the slow import of Keras.
+        self._prepared = in_background(self._prepare)
+        self._whole = in_background(self._whole_vocabulary)
+
+    def model(self) -> Model:
+        from textnn.training.backend import on_device
+
+        with one_blas_thread():
+            return on_device(self.options.device, self.progress.say, self._train)
+
+    def _prepare(self) -> _Prepared:
+        learner, holdout = self.learners[0], self.options.holdout
+        if self.valid:
+            split = Split.given(self.examples, self.valid.scored)
+            return _Prepared(split, [], [learner.vocabulary(self.examples)], closes=False)
+        if holdout == 0 and len(self.learners) == 1:
+            return _Prepared(None, [], [], closes=False)
+        splitter = Splitter(self.examples, self.options.seed)
+        own = splitter.split(holdout or None)  # vectors on trial need a split in any case
+        remarks = list(splitter.remarks()) if holdout != 0 else []
+        closes = own is not None and holdout != 0 and is_large(self.examples)
+        vocabularies = [
+            learner.vocabulary(self.examples if closes else fold.training, fold.training)
+            for fold in (own.folds if own else ())
+        ]
+        return _Prepared(own, remarks, vocabularies, closes)
+
+    def _whole_vocabulary(self) -> Learned | None:
+        prepared = self._prepared.result()
+        if self.valid or prepared.closes:
+            return prepared.vocabularies[0]
+        return self.learners[0].vocabulary(self.examples)
+
+    def _train(self, device: str) -> Model:
+        prepared = self._prepared.result()
+        for remark in prepared.remarks:
+            self.progress.say(remark)
+        if prepared.split is None:
+            if len(self.learners) > 1 and (vectors := self.learners[0].vectors):
+                self.progress.say(left_out(vectors.name, "cannot be tested on so few rows"))
+            return self._unvalidated(self.learners[-1], device)
+        tried = best_of(self.learners, prepared.vocabularies, prepared.split, device, self.progress)
+        if self.options.holdout == 0 and not self.valid:
+            return self._unvalidated(tried.learner, device)
+        validation = tried.validation
+        learner, run = self._final(tried, prepared, device)
+        model = learner.model(run, validation.task, validation.calibration)
+        options = {**model.about.options, "device": device, "holdout": prepared.split.share}
+        about = replace(
+            model.about, options=options, epochs=validation.epoch, history=validation.history
+        )
+        folds = len(prepared.split.folds)
+        return with_validation(replace(model, about=about), validation.judged, folds)
+
+    def _final(self, tried: Tried, prepared: _Prepared, device: str) -> tuple[Learner, Run]:
+        """Return a run that has learned from every row, for the best number of epochs."""
+        learner, validation = tried.learner, tried.validation
+        if self.valid and self.valid.refit:
+            tried.runs.clear()
+            settled = TrainOptions(**learner.settings.options())
+            learner = Learner(self.examples.followed_by(self.valid.refit), settled, learner.vectors)
+            (run,) = learner.runs([learner.vocabulary(learner.examples)], device)
+        elif validation.is_latest and (self.valid or prepared.closes):
+            if prepared.split and prepared.closes:
+                self._close(learner, tried.runs[0], ~prepared.split.folds[0].trained)
+            return learner, tried.runs[0]
+        else:
+            network = tried.runs[0].network
+            tried.runs.clear()  # frees their tables
+            run = Run(network, self._whole.result(), learner.frozen)
+        learner.learn_all(run, validation.epoch, self.progress)
+        return learner, run
+
+    def _close(self, learner: Learner, run: Run, missed: np.ndarray) -> None:
+        # Others mixed in keep the missed rows from counting for more than the rest.
+        others = np.random.default_rng(self.options.seed).random(len(missed)) < 2 * missed.mean()
+        rows = learner.objective.for_loss(self.examples[missed | others])
+        run.epoch(rows, _CLOSING_SPAN, lambda _: None)
+
+    def _unvalidated(self, learner: Learner, device: str) -> Model:
+        cause = "Too few different texts to hold some out"
+        cause = "No rows held out" if self.options.holdout == 0 else cause
+        self.progress.say(f"{cause}: no validation score, and no calibration")
+        (run,) = learner.runs([self._whole.result()], device)
+        history = learner.learn_all(run, learner.settings.epochs, self.progress)
+        model = learner.model(run, learner.objective.task, Calibration())
+        options = {**model.about.options, "device": device}
+        return replace(model, about=replace(model.about, options=options, history=history))

@@ -1,0 +1,82 @@
+"""Trains a run for each fold, in step, and judges their held-out answers together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from textnn.evaluation.scores import Judged
+from textnn.model.about import Epoch
+from textnn.model.scoring import Scored
+from textnn.progress import Progress
+from textnn.tasks import Calibration, Task
+from textnn.training.folds import Split
+from textnn.training.learner import Learner
+from textnn.training.objective import Objective
+from textnn.training.run import Run
+
+_LOSS_NOISE = 0.02
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What held-out rows showed at the best epoch."""
+
+    epoch: int
+    calibration: Calibration
+    task: Task  # with its cutoff
+    judged: Judged
+    errors: np.ndarray  # each row's squared error, once calibrated
+    history: tuple[Epoch, ...] = ()
+
+    @property
+    def is_latest(self) -> bool:
+        """Whether the runs still stand at this epoch."""
+        return self.epoch == len(self.history)
+
+
+def validate(learner: Learner, runs: Sequence[Run], split: Split, progress: Progress) -> Validation:
+    """Train until the last epoch, or until the validation loss has been worse for too long."""
+    settings, objective = learner.settings, learner.objective
+    training = [objective.for_loss(fold.training) for fold in split.folds]
+    history: list[Epoch] = []
+    best, lowest = None, np.inf
+    with progress.bar("training", settings.epochs * sum(map(len, training)), " rows") as advance:
+        for epoch in range(1, settings.epochs + 1):
+            losses = [
+                run.epoch(rows, learner.span(epoch), advance)
+                for run, rows in zip(runs, training, strict=True)
+            ]
+            now = _checked(objective, runs, split, epoch)
+            loss, score = now.calibration.loss, now.judged.headline()
+            mean = float(np.mean(losses))
+            history.append(Epoch(epoch=epoch, loss=mean, valid_loss=loss, valid_score=score))
+            lowest = min(lowest, loss)
+            # A later epoch, at a lower rate, wins unless it is clearly worse.
+            one_row = 1 / len(split.scored) if objective.task.has_labels else 0
+            is_level = loss <= lowest * (1 + _LOSS_NOISE) + one_row
+            if best is None or is_level or not settings.early_stopping:
+                best = now
+            elif epoch - best.epoch >= settings.patience:
+                break
+    assert best is not None
+    return replace(best, history=tuple(history))
+
+
+def _checked(objective: Objective, runs: Sequence[Run], split: Split, epoch: int) -> Validation:
+    pairs = zip(runs, split.folds, strict=True)
+    chunks = [chunk for run, fold in pairs for chunk in run.scored(fold.scored.texts)]
+    scores, empty, known = map(np.concatenate, zip(*chunks, strict=True))
+    scores += objective.start
+    task, rows = objective.task, split.scored
+    targets = rows.dense_targets()[:, : len(objective.priors)]
+    # Neither an unknown text nor a label that was never trained on says anything about the scale.
+    weights = rows.weights * known
+    if task.has_labels and not task.several:
+        weights *= targets.any(1)
+    calibration = task.calibrate(scores, targets, weights, objective.direction)
+    scores = scores * np.float32(calibration.scale) + calibration.shift * objective.direction
+    outputs = Scored(scores, empty, known).outputs(task, objective.priors)
+    task = task.decided(outputs.values, targets)
+    errors = np.square(outputs.values - targets).sum(1)
+    return Validation(epoch, calibration, task, Judged.of(rows, [outputs], task), errors)

@@ -1,0 +1,46 @@
+"""The word vectors that a model is given: which rows it keeps, and whether they fit its texts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from textnn.averages.word_vectors import VectorAverage
+from textnn.text.index import Index, Tally
+from textnn.text.texts import Texts
+from textnn.text.tokens import tokenize, word_keys
+from textnn.vectors.formats import WordVectors, read_vectors
+
+MAX_SPARE_NUMBERS = 6_000_000  # for words that the training texts lack
+MIN_COVERAGE = 0.05
+_MAX_TRAINING_WORDS = 250_000
+
+
+@dataclass(frozen=True)
+class Vectors:
+    name: str
+    source: WordVectors | VectorAverage  # the latter is another model's, and is used as it is
+    facts: dict[str, Any]  # for `info`
+    on_trial: bool = False  # nobody asked for them, so they stay only if they help
+
+    def average(self, texts: Texts, weighted: bool) -> VectorAverage:
+        if isinstance(self.source, VectorAverage):
+            return self.source
+        return VectorAverage.of(self.source.words, self.source.table, texts, weighted)
+
+
+def for_texts(given: Any, texts: Texts) -> tuple[WordVectors, float]:
+    """Take the vectors of the texts' words and of the commonest others, from a path or from
+    gensim's KeyedVectors. Also return the share of the text that they cover."""
+    words = Tally(_MAX_TRAINING_WORDS)
+    for tokens in map(tokenize, texts.chunks()):
+        words.add(tokens.keys)
+    words.prune()
+    take = read_vectors if isinstance(given, str) else WordVectors.of
+    vectors = take(given, MAX_SPARE_NUMBERS, Index(words.keys))
+    # Punctuation is shared by every language, so it is no sign of a fit.
+    keys = word_keys([word for word in vectors.words if word[0].isalpha()])
+    covered = words.counts[Index(keys).find(words.keys) >= 0].sum() / max(words.counts.sum(), 1)
+    return vectors, round(float(covered), 4)
+
+
+def left_out(name: str, reason: str) -> str:
+    return f"Left out {name}, whose vectors {reason}. Name it with --vectors to use it anyway"
