@@ -217,3 +217,10 @@ def test_a_column_that_changes_type_late_becomes_text():
     files = [save(f"{n}.jsonl", json.dumps({"text": "a", "id": n})) for n in (1, 2**63, 3)]
     result = pq.read_table(io.BytesIO(written("parquet", *files)))
     assert result["id"].to_pylist() == ["1", str(2**63), "3"]
+
+
+@pytest.mark.parametrize("cells", [[], ["a,\n  b", None, '",'], [[], {}], [[1, 2], {"k": [2**70]}]])
+def test_json_output_holds_any_name_and_value(cells):
+    stream = io.BytesIO()
+    write_rows(stream, "json", ['100% "sure"', "n"], [(cell, 1) for cell in cells])
+    assert json.loads(stream.getvalue()) == [{'100% "sure"': cell, "n": 1} for cell in cells]

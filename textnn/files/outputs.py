@@ -95,7 +95,8 @@ def _compressed(stream: Any, path: str) -> Any:
         import gzip
 
         # smart_open would put the time and the temporary file's name into the header.
-        packed: Any = gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0)
+        # On text, level 4 is over twice as fast as the usual 6, and 5 to 11% larger.
+        packed: Any = gzip.GzipFile("", "wb", compresslevel=4, fileobj=stream, mtime=0)
         return io.BufferedWriter(packed)
     return with_codec(stream, "wb", path)
 

@@ -46,23 +46,34 @@ def _texts(batch: Batch) -> list[bytes]:
 
 def _objects(batch: Batch, added: Added) -> list[bytes]:
     if not batch.objects:
-        return _dumped({name: batch.column(name) for name in batch.columns} | added)
+        return _filled(
+            [b"{"] * len(batch.lines), {n: batch.column(n) for n in batch.columns} | added
+        )
     # The input's own JSON is kept, so that no number is rounded and no key is added or moved.
-    own = [text.strip().encode() for text in batch.raw]
     if not added:
-        return own
-    return [
-        text[:-1] + b"," + ours[1:] if record else ours
-        for text, record, ours in zip(own, batch.objects, _dumped(added), strict=True)
-    ]
+        return [text.strip().encode() for text in batch.raw]
+    pairs = zip(batch.raw, batch.objects, strict=True)
+    return _filled(
+        [f"{text.strip()[:-1]},".encode() if some else b"{" for text, some in pairs], added
+    )
 
 
-def _dumped(columns: dict[str, list[Any]]) -> list[bytes]:
-    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+def _filled(starts: list[bytes], columns: dict[str, list[Any]]) -> list[bytes]:
+    """Finish each object with its value from each column."""
+    members = (_dumps(name).replace(b"%", b"%%") + b":%b" for name in columns)
+    template = b"%b" + b",".join(members) + b"}"
+    return [template % row for row in zip(starts, *map(_dumped, columns.values()), strict=True)]
+
+
+def _dumped(column: list[Any]) -> list[bytes]:
+    """Each value's JSON. One call does a whole column of scalars, which come out one a line."""
     try:
-        return list(map(_dumps, records))
+        listing = _dumps(column, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_INDENT_2)
     except orjson.JSONEncodeError:  # it takes integers of up to 64 bits
-        return [_dumps(_spelled_out(record)) for record in records]
+        return list(map(_dumps, _spelled_out(column)))
+    if listing.count(b"\n") == len(column) + 1:
+        return listing[len(b"[\n  ") : -len(b"\n]")].split(b",\n  ")
+    return list(map(_dumps, column))
 
 
 def _spelled_out(value: Any) -> Any:
