@@ -41,7 +41,10 @@ def manifest():
 
 @pytest.fixture
 def predict(cli, model_path):
-    return lambda *args, **more: cli("predict", "-m", model_path, *args, **more)
+    def predict(*args, **more):
+        return cli("predict", *(() if "-m" in args else ("-m", model_path)), *args, **more)
+
+    return predict
 
 
 def test_outputs_mirror_the_inputs(predict):
