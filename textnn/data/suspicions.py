@@ -1,0 +1,163 @@
+"""Signs that class names are not labels. Each function says what it saw and the remedy, or None."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, islice
+
+Counts = dict[str, int]  # the rows of each label
+
+_STRUCTURE = re.compile(r"""\{.*["':].*\}|\[.*["'({].*\]""")
+_BARE_LIST = re.compile(r"\[[^][]*\]|\{[^{}]*\}")
+_DECIMAL = re.compile(r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?")
+_PUNCTUATION = re.compile(r"[^\w\s'\"()]+|_+| and ")
+_WITHIN_NUMBERS = (".", "-", "/", ":")
+_WITHIN_NAMES = (" ", "-", "_", ".")
+_WITHIN_SOME_NAMES = ("/", "&", ":", ">", " and ")
+_LONGEST_CLASS_LIST = 250
+
+
+def structure(labels: Collection[str]) -> str | None:
+    if all(map(_BARE_LIST.fullmatch, labels)) and (lists := [x for x in labels if "," in x]):
+        return f"labels such as {_some(lists)} are lists. Split them with --label-separator ','"
+    found = list(filter(_STRUCTURE.fullmatch, labels))
+    if len(found) > len(labels) / 10:
+        return (
+            f"labels such as {_some(found)} are records or lists that cannot be read. "
+            "Write them as JSON, choose another --label-column"
+        )
+    return None
+
+
+def joined_lists(labels: Collection[str], suspects: Collection[str]) -> str | None:
+    """Whether the suspects among the labels are other labels with a separator between them."""
+    marks = Counter(chain.from_iterable(map(_PUNCTUATION.findall, suspects)))
+    common = [mark for mark, _ in marks.most_common(20)]
+    singly = [character for mark in common if mark != " and " for character in mark]
+    found = {mark: _joined_by(mark, labels, suspects) for mark in [*common, *singly, " "]}
+    separator = max(found, key=lambda mark: len(found[mark]))
+    if not found[separator]:
+        return None
+    return (
+        f"labels such as {_some(found[separator])} look like joined lists. "
+        f"Split them with --label-separator '{separator}'"
+    )
+
+
+def _joined_by(separator: str, labels: Collection[str], suspects: Collection[str]) -> list[str]:
+    """Joined lists are largely made of labels that also stand alone, or outnumber their parts."""
+    split = {name: [part.strip() for part in name.split(separator)] for name in sorted(suspects)}
+    joined = {name: parts for name, parts in split.items() if len(parts) > 1 and all(parts)}
+    if separator in _WITHIN_NUMBERS:
+        joined = {name: parts for name, parts in joined.items() if not "".join(parts).isdecimal()}
+    alone = set(labels)
+    made_of_labels = [name for name, parts in joined.items() if alone.issuperset(parts)]
+    count, share = len(made_of_labels), len(made_of_labels) / max(len(joined), 1)
+    if separator in _WITHIN_NAMES:  # "art history" beside "art" and "history" is no list
+        is_evident = (count >= 3 and share > 0.9) or (count >= 10 and share >= 0.5)
+    else:
+        is_evident = count >= (2 if separator in _WITHIN_SOME_NAMES else 1) and share >= 0.5
+    if separator in ("|", ";", ",", "#") and not is_evident:
+        firsts = {parts[0] for parts in joined.values()}
+        others = {part for parts in joined.values() for part in parts[1:]}
+        parts = len(firsts | others)
+        is_evident = len(joined) >= 20 and (len(joined) > 1.5 * parts or share > 0.1)
+        # In a hierarchy, no name is both a parent and a child.
+        is_evident |= len(joined) >= max(3, parts) and bool(firsts & others)
+    return (made_of_labels or list(joined)) if is_evident else []
+
+
+def measurements(counts: Counts) -> str | None:
+    """Grades such as 3.5 and codes such as 1.10 are classes; shares and readings are not."""
+    numbers = {name: float(name.replace(",", ".")) for name in counts if _DECIMAL.fullmatch(name)}
+    fractions = [name for name, number in numbers.items() if not number.is_integer()]
+    if len(fractions) < 2 or len(numbers) < 0.9 * len(counts):
+        return None
+    values = [numbers[name] for name in fractions]
+    are_codes = len(set(values)) < len(values) or any(re.match(r"0\d", name) for name in numbers)
+    digits = max(len(re.split("[.,]", name)[-1]) for name in fractions)
+    are_shares = max(map(abs, numbers.values())) <= 1 and (len(fractions) >= 5 or digits > 2)
+    fill_a_scale = len(fractions) < len(numbers) and max(values) - min(values) <= 10
+    are_scattered = sum(counts[name] == 1 for name in numbers) > len(numbers) / 3
+    are_many = len(fractions) >= 15 and (fill_a_scale or are_scattered)
+    if are_codes or not (are_shares or are_many or digits > 5):
+        return None
+    return _numbers(fractions, len(counts))
+
+
+def nearly_all_different(counts: Counts, text_length: float) -> str | None:
+    """A list of classes with one row each is fine, if it is short and they read like names."""
+    single = [name for name, count in counts.items() if count == 1]
+    if len(single) < max(20, 0.7 * sum(counts.values())):
+        return None
+    if all(map(_DECIMAL.fullmatch, single)):
+        return _numbers(single, len(counts))
+    are_codes = len({re.sub(r"[\da-f]*\d[\da-f]*", "", name) for name in single}) < len(single) / 2
+    are_texts = sum(map(len, single)) / len(single) > max(text_length, 15)
+    are_texts |= sum(name.count(" ") for name in single) >= 4 * len(single)
+    if not (are_codes or are_texts or len(single) > _LONGEST_CLASS_LIST):
+        return None
+    return (
+        f"the {sum(counts.values()):,} rows have {len(counts):,} different labels, such as "
+        f"{_some(single)}. Choose other columns with --label-column and --text-column"
+    )
+
+
+def _numbers(examples: Sequence[str], count: int) -> str:
+    return (
+        f"the labels are {count:,} different numbers, such as {_some(examples)}. "
+        "Predict a number with --task regression"
+    )
+
+
+def whole_files(texts: Sequence[str], rows_per_class: float) -> str | None:
+    """Whether each of a class's few "texts" is a list of texts, on lines or in JSON."""
+    fewest = 5 * rows_per_class**2  # the more rows a class has, the less likely they are files
+    lists = [(text.count('", "') + 1, text.count(" ")) for text in texts if text.startswith('["')]
+    if sum(fewest <= items < spaces / 2 for items, spaces in lists) > len(texts) / 2:
+        return "each text is a whole list of texts. Give each a row of its own"
+    # Prose has paragraphs.
+    lines = [text.count("\n") + 1 for text in texts if text.count("\n\n") <= text.count("\n") / 20]
+    if sum(count >= fewest for count in lines) <= len(texts) / 2:
+        return None
+    return (
+        f"there are only {len(texts):,} texts, of up to {max(lines):,} lines. If each line is a "
+        "text, read the files of each label's folder with --input-format text"
+    )
+
+
+def likely_typos(counts: Counts) -> str | None:
+    """Rare labels that are one letter away from a common one."""
+    common = {
+        variant: name
+        for name, count in sorted(counts.items(), key=lambda item: item[1])
+        if count >= 10
+        for variant in _one_letter_less(name)
+    }
+    found = []
+    for name in (name for name, count in counts.items() if count <= 3):
+        near = [common[variant] for variant in _one_letter_less(name) if variant in common]
+        usual = max(near, key=counts.__getitem__, default=name)
+        if counts[usual] >= 10 * counts[name] and _digits(usual) == _digits(name):
+            found.append(f"{name!r} ({counts[name]}) beside {usual!r} ({counts[usual]:,})")
+    if not found:
+        return None
+    return f"Labels that may be typos, with their rows: {', '.join(found[:5])}" + (
+        f" and {len(found) - 5:,} more" if found[5:] else ""
+    )
+
+
+def _one_letter_less(name: str) -> list[str]:
+    """Two names share one of these if a letter was added, dropped, changed or moved."""
+    letters = "".join(filter(str.isalnum, name))
+    if not 4 <= len(letters) <= 100:
+        return []
+    return [letters, *(letters[:at] + letters[at + 1 :] for at in range(len(letters)))]
+
+
+def _digits(name: str) -> list[str]:
+    return re.findall(r"\d+", name)
+
+
+def _some(names: Iterable[str]) -> str:
+    return ", ".join(repr(name[:60]) for name in islice(names, 3))
