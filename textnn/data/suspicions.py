@@ -19,12 +19,12 @@ _LONGEST_CLASS_LIST = 250
 
 def structure(labels: Collection[str]) -> str | None:
     if all(map(_BARE_LIST.fullmatch, labels)) and (lists := [x for x in labels if "," in x]):
-        return f"labels such as {_some(lists)} are lists. Split them with --label-separator ','"
+        return f"labels such as {some(lists)} are lists. Split them with --label-separator ','"
     found = list(filter(_STRUCTURE.fullmatch, labels))
     if len(found) > len(labels) / 10:
         return (
-            f"labels such as {_some(found)} are records or lists that cannot be read. "
-            "Write them as JSON, choose another --label-column"
+            f"labels such as {some(found)} are records or lists that cannot be read. "
+            "Write them as JSON"
         )
     return None
 
@@ -39,7 +39,7 @@ def joined_lists(labels: Collection[str], suspects: Collection[str]) -> str | No
     if not found[separator]:
         return None
     return (
-        f"labels such as {_some(found[separator])} look like joined lists. "
+        f"labels such as {some(found[separator])} look like joined lists. "
         f"Split them with --label-separator '{separator}'"
     )
 
@@ -99,13 +99,13 @@ def nearly_all_different(counts: Counts, text_length: float) -> str | None:
         return None
     return (
         f"the {sum(counts.values()):,} rows have {len(counts):,} different labels, such as "
-        f"{_some(single)}. Choose other columns with --label-column and --text-column"
+        f"{some(single)}. Choose other columns with --label-column and --text-column"
     )
 
 
 def _numbers(examples: Sequence[str], count: int) -> str:
     return (
-        f"the labels are {count:,} different numbers, such as {_some(examples)}. "
+        f"the labels are {count:,} different numbers, such as {some(examples)}. "
         "Predict a number with --task regression"
     )
 
@@ -121,8 +121,8 @@ def whole_files(texts: Sequence[str], rows_per_class: float) -> str | None:
     if sum(count >= fewest for count in lines) <= len(texts) / 2:
         return None
     return (
-        f"there are only {len(texts):,} texts, of up to {max(lines):,} lines. If each line is a "
-        "text, read the files of each label's folder with --input-format text"
+        f"each label has few texts, of up to {max(lines):,} lines. If each line is a text, "
+        "keep each label's files in a folder of its name and give --input-format text"
     )
 
 
@@ -159,5 +159,6 @@ def _digits(name: str) -> list[str]:
     return re.findall(r"\d+", name)
 
 
-def _some(names: Iterable[str]) -> str:
+def some(names: Iterable[str]) -> str:
+    """A few labels, to show in a message."""
     return ", ".join(repr(name[:60]) for name in islice(names, 3))

@@ -108,7 +108,8 @@ class Reader:
         for first in batches:
             if first.lines:
                 break
-            self.rowless = first if first.columns else None
+            if source:
+                self.rowless = first if first.columns else None
         else:
             return
         batches = chain([first], (batch for batch in batches if batch.lines))

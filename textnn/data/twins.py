@@ -1,0 +1,57 @@
+"""Two spellings of what may be one label: Spam and spam, or 1 and 1.0."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from textnn.data.examples import Examples, label_key
+from textnn.errors import TextnnError
+from textnn.files.reading import LabelOptions
+
+_ZERO_FRACTION = re.compile(r"^(-?\d+)\.0+$")
+
+
+def one_spelling(examples: Examples, labelling: LabelOptions) -> Examples:
+    """Settle the twins among training labels. A plain number wins, and else the commonest."""
+    counts = dict(zip(examples.labels, examples.targets.sum(axis=0), strict=True))
+    ranked = sorted(counts, key=lambda x: (bool(_ZERO_FRACTION.match(str(x))), -counts[x]))
+    return _respelt(examples, ranked, set(), labelling).relabelled([])
+
+
+def as_in_model(examples: Examples, labels: list[Any], labelling: LabelOptions) -> Examples:
+    """Number the labels as a model does, settling those that it has only in another spelling."""
+    meant = {label_key(label, False) for label in labels}
+    return _respelt(examples, labels, meant, labelling).relabelled(labels)
+
+
+def _respelt(
+    examples: Examples, ranked: list[Any], meant: set[str], labelling: LabelOptions
+) -> Examples:
+    def key(label: Any) -> str:
+        folded = label_key(label, True)
+        return folded if labelling.labels_as_written else _ZERO_FRACTION.sub(r"\1", folded)
+
+    usual = {key(label): label for label in reversed(ranked)}
+
+    def spelling(label: Any) -> Any:
+        twin, written = usual.get(key(label), label), label_key(label, False)
+        if written == label_key(twin, False):
+            return twin
+        if written in meant or labelling.label_case == "keep":
+            return label
+        # Python's 1.0 is the number 1, and no spelling of it.
+        if labelling.label_case is None and isinstance(label, str):
+            raise _twins(examples, twin, label)
+        return twin
+
+    return replace(examples, labels=list(map(spelling, examples.labels)))
+
+
+def _twins(examples: Examples, twin: Any, label: Any) -> TextnnError:
+    row = examples.targets[:, [examples.labels.index(label)]].nonzero()[0][0]
+    is_case = label_key(twin, True) == label_key(label, True)
+    return TextnnError(
+        f"{examples.place(row)}: the labels {twin!r} and {label!r} differ only in "
+        f"{'letter case' if is_case else 'how the number is written'}. Make them one with "
+        "--label-case fold, or keep both with --label-case keep"
+    )
