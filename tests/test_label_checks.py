@@ -80,7 +80,7 @@ def test_likely_typos():
     counts = {"card_arrival": 100, "card_arival": 1, "tier_one1": 90, "tier_one2": 1, "cars": 2}
     said = suspicions.likely_typos(counts)
     assert said.endswith("rows: 'card_arival' (1) beside 'card_arrival' (100)")
-    assert suspicions.likely_typos({"cards": 30, "carts": 20}) is None
+    assert suspicions.likely_typos({"cards": 30, "carts": 20, "meat": 80, "malt": 1}) is None
 
 
 def test_only_lists_of_texts_count_as_whole_files():

@@ -232,7 +232,7 @@ def test_the_table_is_capped(cli, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "header", "row", "empty", "options"),
     [
-        ("rows.jsonl", "", '{"text": "%s", "labels": %s}\n', "[]", []),
+        ("rows.jsonl", "", '{"text": "%s", "labels": %s}\n', "[]", ["--task", "multilabel"]),
         ("rows.tsv", "text\tlabel\n", "%s\t%s\n", "", ["--empty-label", "none-applies"]),
     ],
 )

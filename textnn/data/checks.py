@@ -1,19 +1,20 @@
-"""Stops a run whose labels would train the wrong model."""
+"""Stops a run whose labels would train or score the wrong model."""
 
-import re
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from textnn.data.examples import Examples, label_key
+from textnn.data import suspicions
+from textnn.data.examples import Examples
 from textnn.data.numbers import refuse_wild_numbers
+from textnn.data.twins import as_in_model, one_spelling
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions
-from textnn.progress import Progress
+from textnn.progress import Progress, counted
 from textnn.text.tokens import tokenize
 
-_LIST_SEPARATORS = "|;, "
+_FEW_ROWS_A_CLASS = 5
+_SAMPLED_TEXTS = 100
 
 
 def checked_for_training(
@@ -30,7 +31,7 @@ def checked_for_training(
         if not labelling.labels_as_written:
             refuse_wild_numbers(examples)
         return examples
-    examples = _one_case(examples, labelling.label_case)
+    examples = one_spelling(examples, labelling)
     labels = examples.labels
     if len(labels) < 2:
         raise TextnnError(
@@ -41,83 +42,79 @@ def checked_for_training(
         raise TextnnError(f"--task binary needs 2 labels, and there are {len(labels):,}")
     if not examples.task.several:
         _require_single_labels(examples, "Train with --task multilabel")
-        if task is None:
-            _refuse_joined_lists(labels)
-            _refuse_measurements(labels, len(examples))
+    elif task is None and labelling.empty_label is None:
+        _refuse_unfinished_labelling(examples)
+    if not labelling.labels_as_written:
+        counts = dict(zip(map(str, labels), map(int, examples.targets.sum(axis=0)), strict=True))
+        if sign := _sign_of_nonsense(examples, counts, task):
+            raise TextnnError(
+                f"{_sources(examples)}: {sign}, or keep them as they are with --labels-as-written"
+            )
+        if typos := suspicions.likely_typos(counts):
+            progress.say(typos)
     return examples.relabelled(sorted(labels))
 
 
 def checked_for_scoring(examples: Examples, labels: list[Any], labelling: LabelOptions) -> Examples:
     """Line rows up with a trained model's labels."""
-    case = labelling.label_case
     if not examples.task.has_labels:
         return examples
     if not examples.task.several:
         _require_single_labels(examples, "The model is not multi-label")
-    unseen = examples.relabelled(labels).labels[len(labels) :]
-    if case is None:
-        _refuse_case_twins(examples, unseen, {label_key(label, True): label for label in labels})
-    if examples.task.several and unseen:
-        _refuse_joined_lists([*labels, *unseen])
-    return examples.relabelled(labels, fold_case=case == "fold")
+    examples = as_in_model(examples, labels, labelling)
+    names = list(map(str, examples.labels))
+    known, unseen = names[: len(labels)], names[len(labels) :]
+    may_be_lists = examples.task.several and not labelling.labels_as_written
+    if may_be_lists and (sign := suspicions.joined_lists(names, unseen)):
+        raise TextnnError(f"{_sources(examples)}: {sign}")
+    if unseen and not (examples.targets.indices < len(labels)).any():
+        raise TextnnError(
+            f"{_sources(examples)}: none of its labels, such as {suspicions.some(unseen)}, is one "
+            f"of the model's, such as {suspicions.some(known)}. Check the model and --label-column, "
+            "or try --labels-as-written"
+        )
+    return examples
+
+
+def _sign_of_nonsense(examples: Examples, counts: dict[str, int], task: str | None) -> str | None:
+    """Naming a task of one label a row says that each value is a class, whatever it looks like."""
+    texts, rows_per_class = examples.texts, len(examples) / len(counts)
+    if rows_per_class < _FEW_ROWS_A_CLASS:
+        rows = range(0, len(texts), 1 + len(texts) // _SAMPLED_TEXTS)
+        if sign := suspicions.whole_files(list(map(texts.string, rows)), rows_per_class):
+            return sign
+    if task is not None and not examples.task.several:
+        return None
+    return (
+        suspicions.structure(counts)
+        or suspicions.measurements(counts)
+        or suspicions.joined_lists(counts, counts)
+        or suspicions.nearly_all_different(counts, texts.size / len(texts))
+    )
 
 
 def _require_single_labels(examples: Examples, remedy: str) -> None:
     for row in np.flatnonzero(np.diff(examples.targets.indptr) != 1)[:1]:
-        found = "several labels" if examples.targets[[row]].nnz else "an empty list of labels"
+        found = "several labels"
+        if not examples.targets[[row]].nnz:
+            found, remedy = (
+                "an empty list of labels",
+                f"{remedy}. --empty-label skip leaves such rows out",
+            )
         raise TextnnError(f"{examples.place(row)}: {found} where one is expected. {remedy}")
 
 
-def _one_case(examples: Examples, case: str | None) -> Examples:
-    """Merge the spellings of one label under the commonest."""
-    fold = case != "keep"
-    rarest_first = np.argsort(-examples.targets.sum(axis=0), kind="stable")[::-1]
-    usual = {label_key(examples.labels[at], fold): examples.labels[at] for at in rarest_first}
-    if case is None:
-        _refuse_case_twins(examples, examples.labels, usual)
-    return examples.relabelled(list(usual.values()), fold)
-
-
-def _refuse_case_twins(examples: Examples, labels: list[Any], usual: dict[str, Any]) -> None:
-    for label in labels:
-        twin = usual.get(label_key(label, True), label)
-        if label_key(twin, False) != label_key(label, False):
-            row = examples.targets[:, [examples.labels.index(label)]].nonzero()[0][0]
-            raise TextnnError(
-                f"{examples.place(row)}: the labels {twin!r} and {label!r} differ only in "
-                "letter case. Say what they are with --label-case keep|fold"
-            )
-
-
-def _refuse_joined_lists(labels: list[Any]) -> None:
-    """Joined lists outnumber their parts, or are largely made of labels that also stand alone."""
-    names = set(map(str, labels))
-    for separator in _LIST_SEPARATORS:
-        joined = {
-            name: [part.strip(" []'\"") for part in name.split(separator)]
-            for name in sorted(names)
-            if separator in name
-        }
-        alone = {name.strip("[]'\"") for name in names}
-        made_of_labels = [name for name, parts in joined.items() if alone.issuperset(parts)]
-        parts = set(chain.from_iterable(joined.values()))
-        evident = len(made_of_labels) >= max(1 if separator == "|" else 2, len(joined) / 2)
-        if separator == " ":  # "very good" beside "good" is no list
-            evident = len(made_of_labels) >= max(10, len(joined) / 2)
-        elif len(joined) >= 20:
-            evident |= len(joined) > 1.5 * len(parts) or len(made_of_labels) > len(joined) / 10
-        if evident:
-            raise TextnnError(
-                f"labels such as {(made_of_labels or list(joined))[0]!r} look like joined lists. "
-                f"Split them with --label-separator '{separator}', or keep each as one class "
-                "with --task multiclass"
-            )
-
-
-def _refuse_measurements(labels: list[Any], rows: int) -> None:
-    fractions = sum(bool(re.fullmatch(r"-?\d*\.\d*[1-9]\d*", str(label))) for label in labels)
-    if fractions > max(50, rows / 5):
+def _refuse_unfinished_labelling(examples: Examples) -> None:
+    """Labelling tools export the rows that nobody has reached as empty lists."""
+    sizes = np.diff(examples.targets.indptr)
+    if sizes.max() == 1:
         raise TextnnError(
-            f"the labels are {len(labels):,} different numbers. Predict a number with "
-            "--task regression, or keep each as one class with --task multiclass"
+            f"{examples.place(int(sizes.argmin()))}: no label is marked in "
+            f"{counted(int((sizes == 0).sum()), 'row')} like this one, and exactly one in every "
+            "other. If they are not labelled yet, give --empty-label skip; if no label fits them, "
+            "--empty-label none-applies"
         )
+
+
+def _sources(examples: Examples) -> str:
+    return examples.sources[0] + (" and others" if examples.sources[1:] else "")

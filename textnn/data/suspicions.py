@@ -137,8 +137,8 @@ def likely_typos(counts: Counts) -> str | None:
     found = []
     for name in (name for name, count in counts.items() if count <= 3):
         near = [common[variant] for variant in _one_letter_less(name) if variant in common]
-        usual = max(near, key=counts.__getitem__, default=name)
-        if counts[usual] >= 10 * counts[name] and _digits(usual) == _digits(name):
+        usual = max((x for x in near if _is_slip(name, x)), key=counts.__getitem__, default=name)
+        if counts[usual] >= 10 * counts[name]:
             found.append(f"{name!r} ({counts[name]}) beside {usual!r} ({counts[usual]:,})")
     if not found:
         return None
@@ -155,8 +155,12 @@ def _one_letter_less(name: str) -> list[str]:
     return [letters, *(letters[:at] + letters[at + 1 :] for at in range(len(letters)))]
 
 
-def _digits(name: str) -> list[str]:
-    return re.findall(r"\d+", name)
+def _is_slip(name: str, usual: str) -> bool:
+    """Rule out other numbers, and two changed letters."""
+    if re.findall(r"\d+", name) != re.findall(r"\d+", usual):
+        return False
+    changed = sum(a != b for a, b in zip(name, usual, strict=False))
+    return len(name) != len(usual) or changed == 1 or sorted(name) == sorted(usual)
 
 
 def some(names: Iterable[str]) -> str:

@@ -41,18 +41,18 @@ def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
     given = wanted.labels or LabelOptions()
     hard = tuple(filter(is_hard_mark, sample.columns))
 
-    def optional(name: str | None, flag: str) -> str | None:
+    def located(names: Sequence[str], flag: str) -> list[str]:
         """The table of `--least-sure` has only the columns of the texts it was drawn from."""
-        if name is None or (hard and not name.isdecimal() and sample.find(name) is None):
-            return None
-        return sample.locate(name, flag)
+        if hard and wanted.labels and not any(n.isdecimal() or sample.find(n) for n in names):
+            return []
+        return [sample.locate(name, flag) for name in names]
 
-    text = [sample.locate(name, "--text-column") for name in options.text_column]
-    label = list(dict.fromkeys(sample.locate(n, "--label-column") for n in given.label_column))
-    weight = optional(given.weight_column, "--weight-column")
-    group = optional(given.group_column, "--group-column")
-    conditions = [(optional(name, "--where"), value) for name, value in given.conditions()]
-    where = tuple((name, value) for name, value in conditions if name is not None)
+    text = located(options.text_column, "--text-column")
+    label = list(dict.fromkeys(located(given.label_column, "--label-column")))
+    weight = next(iter(located(_some(given.weight_column), "--weight-column")), None)
+    group = next(iter(located(_some(given.group_column), "--group-column")), None)
+    conditions = given.conditions()
+    where = tuple((c, value) for name, value in conditions for c in located([name], "--where"))
     if set(label) & set(text):
         raise sample.unclear("the text and the label cannot share a column", "--label-column")
     if not label:
