@@ -126,6 +126,13 @@ def test_empty_lists_beside_single_labels(cli):
         assert task in cli("train", "a.jsonl", "--empty-label", answer, *QUICK).stderr
 
 
+def test_a_mapping_of_one_label_is_read_by_its_path(cli):
+    rows = [json.dumps({"text": TEXTS[n], "cats": {"SPAM": n % 2}}) for n in range(6)]
+    Path("a.jsonl").write_text("\n".join(rows))
+    assert "--label-column cats.SPAM" in cli("train", "a.jsonl", status=1).stderr
+    assert trained(cli, "a.jsonl", "--label-column", "cats.SPAM").labels == ["0", "1"]
+
+
 def test_a_file_of_texts_for_each_label(cli):
     for label, texts in [("tax", TEXTS[:12]), ("post", TEXTS[12:24])]:
         Path("data", label).mkdir(parents=True)

@@ -198,6 +198,12 @@ def test_groups_and_hard_rows():
     assert (batch.select([2, 3]).hard, batch.select([2, 3]).groups) == ([True, False], ["", "b"])
 
 
+def test_positions_meant_for_the_training_file_do_not_reach_our_predictions():
+    ours = {"prediction": "aabbcc", "probability": [0.5] * 6, "least_sure": [1] * 6}
+    save("a.csv", {"label": SINGLE, "text": TEXTS} | ours)
+    assert rows("a.csv", label_column=("3", "4")) == ROWS
+
+
 def test_where():
     meta = [{"tags": ["a", "b"], "ok": number < 4} for number in range(6)]
     save("a.jsonl", {"text": TEXTS, "queue": SINGLE, "n": [1.0, 1, 2, 3, 3, 3], "meta": meta})

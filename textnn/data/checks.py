@@ -1,5 +1,6 @@
 """Stops a run whose labels would train or score the wrong model."""
 
+from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def checked_for_training(
     if len(labels) < 2:
         raise TextnnError(
             f"the only labels are {labels}, and training needs two classes: "
-            "add rows of another, or check --label-column"
+            f"add rows of another, or check --label-column{_path_to_flag(examples)}"
         )
     if task == "binary" and len(labels) != 2:
         raise TextnnError(f"--task binary needs 2 labels, and there are {len(labels):,}")
@@ -70,8 +71,8 @@ def checked_for_scoring(examples: Examples, labels: list[Any], labelling: LabelO
     if unseen and not (examples.targets.indices < len(labels)).any():
         raise TextnnError(
             f"{_sources(examples)}: none of its labels, such as {suspicions.some(unseen)}, is one "
-            f"of the model's, such as {suspicions.some(known)}. Check the model and --label-column, "
-            "or try --labels-as-written"
+            f"of the model's, such as {suspicions.some(known)}. Check the model and "
+            "--label-column, or try --labels-as-written"
         )
     return examples
 
@@ -114,6 +115,13 @@ def _refuse_unfinished_labelling(examples: Examples) -> None:
             "other. If they are not labelled yet, give --empty-label skip; if no label fits them, "
             "--empty-label none-applies"
         )
+
+
+def _path_to_flag(examples: Examples) -> str:
+    if not (examples.task.several and examples.labels and len(examples.label_columns) == 1):
+        return ""
+    path = f"{examples.label_columns[0]}.{examples.labels[0]}"
+    return f". Where the label is mapped to 0 or 1, give --label-column {quote(path)}"
 
 
 def _sources(examples: Examples) -> str:

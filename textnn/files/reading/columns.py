@@ -42,8 +42,8 @@ def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
     hard = tuple(filter(is_hard_mark, sample.columns))
 
     def located(names: Sequence[str], flag: str) -> list[str]:
-        """The table of `--least-sure` has only the columns of the texts it was drawn from."""
-        if hard and wanted.labels and not any(n.isdecimal() or sample.find(n) for n in names):
+        """The table of `--least-sure` has a layout of its own, and may lack training's columns."""
+        if hard and wanted.labels and not any(map(sample.find, names)):
             return []
         return [sample.locate(name, flag) for name in names]
 
