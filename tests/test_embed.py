@@ -1,10 +1,11 @@
 import json
 import random
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DATA, write_table
+from conftest import DATA, sample, write_table
 from gensim.models import KeyedVectors, Word2Vec
 
 import textnn
@@ -115,3 +116,28 @@ def test_a_huge_vector_file_gives_its_commonest_and_the_training_words(cli, monk
     Path("big.txt").write_text("".join(f"{w} {n % 7} {n % 5}\n" for n, w in enumerate(words)))
     cli("train", DATA / "labels.tsv", "--vectors", "big.txt", "--epochs", 1)
     assert len(textnn.load("model.textnn").averages[1].keys) == 103
+
+
+@pytest.mark.parametrize("threads", [1, 2, 4])
+def test_the_rate_falls_evenly_to_nothing_with_any_number_of_threads(monkeypatch, threads):
+    """Fails if gensim changes how its workers decay the rate, which `embed` corrects for."""
+    original = Word2Vec.train
+
+    def train_from_a_known_state(model, **settings):
+        # Each use of a word now moves it by the rate times (1/2 - 1/2 for each negative).
+        model.wv.vectors[:], model.syn1neg[:] = 0, 1
+        original(model, **settings)
+
+    monkeypatch.setattr(Word2Vec, "train", train_from_a_known_state)
+    uses, rate = 500, 1e-6
+    lines = [f"a{number} b{number}" for number in range(400) for _ in range(uses)]
+    options = {"sample": 0, "epochs": 1, "width": 2, "window": 1, "negatives": 2}
+    vectors = embed([lines], EmbedOptions(**options, rate=rate, threads=threads))
+    shares = -2 * vectors.table[:, 0] / uses / rate
+    assert np.quantile(shares, [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.12)
+
+
+def test_embedding_gives_back_the_hook_that_it_borrows():
+    hook = sys.unraisablehook
+    embed([sample()[0]], EmbedOptions(epochs=1, width=2))
+    assert sys.unraisablehook is hook

@@ -1,10 +1,13 @@
-"""How the hot loops are compiled.
+"""How the hot loops are compiled. All reliance on numba's internals is here, and is why setup.cfg
+pins its version.
 
 numba notices changes only in a kernel's own file, so a kernel calls no other file's code or
-constants. Its cache is safe under parallel first runs only with one signature a kernel, so
-callers always pass writable, contiguous arrays of the annotated types.
+constants. Each new signature is compiled again, so callers always pass writable, contiguous arrays
+of the annotated types.
 """
 
+import hashlib
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -13,7 +16,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 from numpy.typing import NDArray
@@ -39,14 +42,44 @@ _SETTINGS: dict[str, Any] = {
 np.empty(30 << 20, np.uint8)
 
 
+class _SealedFiles(IndexDataCacheFile):
+    """numba trusts its cache, though a crash can empty a file, and a failed write leaves a new
+    index pointing at old code. Here such a file is a miss, and is written again."""
+
+    def _load_index(self) -> Any:
+        with suppress(Exception):  # unpickling damaged bytes can raise anything
+            return dict(super()._load_index())
+        return {}
+
+    def save(self, key: Any, data: Any) -> None:
+        code = self._dump(data)
+        super().save(key, (self._seal(key, code), code))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):
+            seal, code = super().load(key)
+            if seal == self._seal(key, code):
+                return pickle.loads(code)
+        return None
+
+    def _seal(self, key: Any, code: bytes) -> bytes:
+        return hashlib.sha256(
+            repr((self._version, self._source_stamp, key)).encode() + code
+        ).digest()
+
+
 class _QuickCache(FunctionCache):
     """numba readies its whole compiler before it loads a cached kernel, which takes 0.3 s and is
-    not needed. This relies on its internals, so setup.cfg pins its version."""
+    not needed."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _SealedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
-        with suppress(OSError):
-            return self._load_overload(sig, target_context)
+        return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs only the next start

@@ -1,23 +1,48 @@
 """Ordered, bounded work on threads, for kernels that release the GIL."""
 
+import math
 import os
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache, wraps
+from pathlib import Path
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_blas_lock = threading.Lock()
-_blas_limits: list[Any] = []
-
 
 def cores() -> int:
-    """Count the cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Count the cores that this process may use, within any CPU quota of its container."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(allowed or 1, cpu_quota()))
+
+
+@cache
+def cpu_quota(root: Path = Path("/")) -> float:
+    """Return the tightest limit, in cores, of this process's control groups and those above them.
+
+    joblib reads only the topmost, and importing it is slow and sets an environment variable.
+    """
+    limits = [math.inf]
+    with suppress(OSError):  # not Linux
+        for line in (root / "proc/self/cgroup").read_text(errors="replace").splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controllers and "cpu" not in controllers.split(","):
+                continue
+            # Version 2 has one tree. Version 1 has one for each controller, and a file a number.
+            tree = root / "sys/fs/cgroup" / ("cpu" if controllers else "")
+            files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+            group = Path(name.lstrip("/"))
+            for folder in (group, *group.parents):  # a container sees its own as the topmost
+                with suppress(OSError, ValueError):  # no limit reads "max" or -1
+                    numbers = " ".join((tree / folder / file).read_text() for file in files)
+                    quota, period = map(int, numbers.split())
+                    limits.append(quota / period if quota > 0 else math.inf)
+    return min(limits)
 
 
 def in_background(work: Callable[[], Result]) -> "Future[Result]":
@@ -72,16 +97,34 @@ def in_order(
             yield future.result()
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Keep BLAS's own threads from fighting ours. The limit lifts when the last user leaves."""
+def shared_setting(
+    setting: Callable[[], AbstractContextManager[Any]],
+) -> Callable[[], AbstractContextManager[None]]:
+    """Let overlapping calls share a process-wide setting, which ends when the last one leaves."""
+    lock, held, users = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    @wraps(setting)
+    def use() -> Iterator[None]:
+        nonlocal users
+        with lock:
+            if not users:
+                held.enter_context(setting())
+            users += 1
+        try:
+            yield
+        finally:
+            with lock:
+                users -= 1
+                if not users:
+                    held.close()
+
+    return use
+
+
+@shared_setting
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Keep BLAS's own threads from fighting ours."""
     from threadpoolctl import threadpool_limits
 
-    with _blas_lock:
-        _blas_limits.append(None if _blas_limits else threadpool_limits(1, "blas"))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            if limit := _blas_limits.pop():
-                limit.restore_original_limits()
+    return threadpool_limits(1, "blas")

@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from textnn.compiled import Floats, Ints, Longs, helper, kernel, prefetch
 
+# Rows this wide fill one vector register and have a kernel of their own, which spells out each
+# column. Two-class models have this width, and shrunk ones a multiple of it.
+NARROW_WIDTH = 8
 _ADAGRAD_EPSILON = np.float32(1e-3)
 _AHEAD = 24
-_NARROW = 8  # the width of a two-class model
 
 
 class Bags(NamedTuple):
@@ -93,7 +95,7 @@ def _add_up_narrow(
     for text in range(len(sums)):
         a = b = c = d = e = f = g = h = single(0)
         for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
-            prefetch(table, rows[min(int(np.int64(at)) + _AHEAD, len(rows) - 1)] * _NARROW)
+            prefetch(table, rows[min(int(np.int64(at)) + _AHEAD, len(rows) - 1)] * NARROW_WIDTH)
             row, w = table[np.uint64(rows[at])], weights[at]
             a, b = a + w * single(row[0]), b + w * single(row[1])
             c, d = c + w * single(row[2]), d + w * single(row[3])
@@ -112,7 +114,7 @@ def _average_stored(
         prefetch(scales, rows[min(at + _AHEAD, len(rows) - 1)])
         scaled[at] = weights[at] * scales[np.uint64(row)]
     sums = np.zeros((len(offsets) - 1, codes.shape[1]), np.float32)
-    if codes.shape[1] == _NARROW:
+    if codes.shape[1] == NARROW_WIDTH:
         _add_up_narrow(sums, offsets, rows, scaled, codes)
     else:
         _add_up(sums, offsets, rows, scaled, codes)

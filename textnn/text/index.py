@@ -7,6 +7,9 @@ from textnn.errors import TextnnError
 
 # A slot holds a key's upper bits and its row plus one, so a look-up costs one cache miss.
 _ROW_MASK = np.uint64((1 << 24) - 1)
+_FLAG_BITS = np.uint64(
+    1
+)  # a token's lowest bit is tokens.UNSPACED_BIT, too lopsided to pick a slot
 _AHEAD = 24
 MAX_KEYS = int(_ROW_MASK)
 
@@ -81,8 +84,8 @@ def _locate(slots: Keys, keys: Keys, next_row: int) -> Ints:
     rows = np.empty(len(keys), np.int32)
     mask, one = np.uint64(len(slots) - 1), np.uint64(1)
     for position, key in enumerate(keys):
-        prefetch(slots, keys[min(position + _AHEAD, len(keys) - 1)] >> one & mask)
-        at = key >> one & mask
+        prefetch(slots, keys[min(position + _AHEAD, len(keys) - 1)] >> _FLAG_BITS & mask)
+        at = key >> _FLAG_BITS & mask
         while min(slots[at], slots[at] ^ key) > _ROW_MASK:  # neither empty nor this key's
             at = at + one & mask
         if next_row >= 0 and not slots[at]:

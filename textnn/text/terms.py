@@ -1,11 +1,14 @@
-"""From tokens to the keys of terms: words, word pairs, and words' character n-grams."""
+"""From tokens to the keys of terms: words, word pairs, and words' character n-grams.
+
+Stored models hold these keys: a change to any of them needs a new `tokens.VERSION`.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel
-from textnn.text.tokens import Tokens
+from textnn.text.tokens import UNSPACED_BIT, Tokens
 
 _SHORTEST_GRAM, _LONGEST_GRAM = 3, 5
 _START, _END, _GRAM = np.uint64(0x51ED27A1), np.uint64(0xA54FF53A), np.uint64(0x3C6EF372)
@@ -37,6 +40,22 @@ def _join(left: np.uint64, right: np.uint64) -> np.uint64:
     return mixed ^ mixed >> np.uint64(32)
 
 
+@helper
+def _count(found: tuple, first: int, filled: int, key: np.uint64, source: int) -> int:
+    """Count a term of the text whose terms are first:filled, and return the new `filled`."""
+    slots, keys, counts, sources = found
+    mask = np.uint64(len(slots) - 1)
+    at = key >> _ONE & mask  # past UNSPACED_BIT
+    while slots[at] >= first:
+        if keys[np.uint64(slots[at])] == key:
+            counts[np.uint64(slots[at])] += 1
+            return filled
+        at = at + _ONE & mask
+    slots[at], new = filled, np.uint64(filled)
+    keys[new], counts[new], sources[new] = key, 1, source
+    return filled + 1
+
+
 @kernel
 def _distinct(token_offsets: Longs, token_keys: Keys, pairs: bool) -> tuple:
     texts = len(token_offsets) - 1
@@ -51,30 +70,22 @@ def _distinct(token_offsets: Longs, token_keys: Keys, pairs: bool) -> tuple:
     while size < 8 * longest:
         size *= 2
     # Slots hold term numbers, so those of earlier texts count as empty with no clearing.
-    slots, mask = np.full(size, -1, np.int32), np.uint64(size - 1)
+    found = np.full(size, -1, np.int32), keys, counts, sources
     filled = 0
     for text in range(texts):
         start, end, first = token_offsets[text], token_offsets[text + 1], filled
-        previous = _START
-        for token in range(start, end + (pairs and end > start)):
-            word = token_keys[token] if token < end else _END
-            pair = _join(previous, word)
-            triple = token > start + 1 and word & previous & token_keys[token - 2] & _ONE
-            for order in range(token == end, (3 if triple else 2) if pairs else 1):
-                key = word if order == 0 else pair
-                if order == 2:
-                    key = _join(token_keys[token - 2], pair)
-                at = key >> _ONE & mask
-                while slots[at] >= first and keys[np.uint64(slots[at])] != key:
-                    at = at + _ONE & mask
-                if slots[at] >= first:
-                    counts[np.uint64(slots[at])] += 1
-                else:
-                    slots[at], new = filled, np.uint64(filled)
-                    keys[new], counts[new] = key, 1
-                    sources[new] = ~min(token, end - 1) if order else token
-                    filled += 1
-            previous = word
+        earlier, previous = np.uint64(0), _START
+        for token in range(start, end):
+            word = token_keys[np.uint64(token)]
+            filled = _count(found, first, filled, word, token)
+            if pairs:
+                pair = _join(previous, word)
+                filled = _count(found, first, filled, pair, ~token)
+                if token > start + 1 and earlier & previous & word & UNSPACED_BIT:
+                    filled = _count(found, first, filled, _join(earlier, pair), ~token)
+            earlier, previous = previous, word
+        if pairs and end > start:
+            filled = _count(found, first, filled, _join(previous, _END), ~(end - 1))
         offsets[text + 1] = filled
     return offsets, keys[:filled], counts[:filled], sources[:filled]
 
@@ -85,7 +96,7 @@ def _grams(token_keys: Keys, chars: Codes, char_offsets: Ints, positions: Ints) 
     keys = np.empty(len(chars) * (_LONGEST_GRAM - _SHORTEST_GRAM + 1), np.uint64)
     filled = 0
     for number, token in enumerate(positions):
-        if token >= 0 and not token_keys[token] & _ONE:
+        if token >= 0 and not token_keys[token] & UNSPACED_BIT:
             # One place before and one after the word stand for its edges.
             before, after = char_offsets[token] - 1, char_offsets[token + 1]
             for start in range(before, after + 2 - _SHORTEST_GRAM):

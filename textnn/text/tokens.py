@@ -14,7 +14,9 @@ import numpy as np
 from textnn.compiled import Bytes, Codes, Ints, Keys, Longs, helper, kernel
 from textnn.text.texts import Texts
 
-VERSION = 1  # stored models depend on every token's key
+# Models store keys, not words, so the keys of tokens and of terms are part of their file format.
+VERSION = 1  # raise it if any key changes
+UNSPACED_BIT = np.uint64(1)  # set in the key of a grapheme of an unspaced script, and no other
 TABLE_PATH = Path(__file__).with_name("characters.npz")
 MAX_TOKEN_CHARS = 64  # the rest of a longer word is ignored
 
@@ -29,7 +31,7 @@ class Tokens(NamedTuple):
     """The tokens of several texts, end to end."""
 
     offsets: Longs  # text i has tokens offsets[i]:offsets[i + 1]
-    keys: Keys  # a token's hash; the lowest bit marks a grapheme of an unspaced script
+    keys: Keys  # a token's hash; see UNSPACED_BIT
     chars: Codes
     char_offsets: Ints  # token j is chars[char_offsets[j]:char_offsets[j + 1]]
     spans: Ints  # token j came from bytes spans[j, 0]:spans[j, 1] of its text
@@ -107,7 +109,8 @@ def _step(state: np.uint64, code: int) -> np.uint64:
 @helper
 def _finish(state: np.uint64, kind: int) -> np.uint64:
     state = (state ^ state >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
-    return (state ^ state >> np.uint64(29)) & ~np.uint64(1) | np.uint64(kind == UNSPACED)
+    state ^= state >> np.uint64(29)
+    return state | UNSPACED_BIT if kind == UNSPACED else state & ~UNSPACED_BIT
 
 
 @helper

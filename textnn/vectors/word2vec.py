@@ -22,7 +22,7 @@ from textnn.progress import SILENT, Progress
 from textnn.text import tokens
 from textnn.text.index import Index, Tally
 from textnn.text.texts import Texts
-from textnn.threads import ahead, cores
+from textnn.threads import ahead, cores, shared_setting
 from textnn.vectors.formats import WordVectors
 
 MIN_WORDS = 20
@@ -173,6 +173,7 @@ def _blocks(pieces: list[Bytes], workers: int) -> Bytes:
     return np.concatenate([blocks, np.tile(_FILLER, (len(blocks), 1, 1))], axis=1)
 
 
+@shared_setting
 @contextmanager
 def _without_false_alarms() -> Iterator[None]:
     """gensim prints an ignored exception whenever a dot product is exactly -1."""

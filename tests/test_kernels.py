@@ -1,0 +1,177 @@
+"""Each compiled kernel beside a plain version of it."""
+
+import re
+import unicodedata
+from collections import Counter
+from functools import reduce
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from textnn.averages.table import NARROW_WIDTH, Bags, LearningTable, StoredTable
+from textnn.text.index import Index, Tally
+from textnn.text.terms import distinct_terms, grams
+from textnn.text.texts import Texts
+from textnn.text.tokens import VERSION, tokenize
+
+START, END, GRAM = 0x51ED27A1, 0xA54FF53A, 0x3C6EF372
+GOLDEN, BITS = 0x9E3779B97F4A7C15, 2**64 - 1
+TEXTS = st.lists(st.text("abAB1 é́ßﬁЖ'’.!\t很好", max_size=40), min_size=1, max_size=5)
+
+
+def plain_tokens(text):
+    folded = unicodedata.normalize("NFKD", text.casefold()).replace("’", "'")
+    letter = r"[^\W很好]"
+    word = rf"(?:{letter}|\u0301)(?:{letter}|\u0301|'(?={letter}))*"
+    return [token[:64] for token in re.findall(rf"{word}|\S\u0301*", folded)]
+
+
+def plain_key(token):
+    state = reduce(
+        lambda s, char: (s ^ ord(char)) * 0x100000001B3 & BITS, token, 0xCBF29CE484222325
+    )
+    state = (state ^ state >> 32) * GOLDEN & BITS
+    return (state ^ state >> 29) & ~1 | (token[0] in "很好")
+
+
+def join(left, right):
+    mixed = (left * GOLDEN + right) * 0xD6E8FEB86659FD93 & BITS
+    return mixed ^ mixed >> 32
+
+
+def plain_terms(keys, pairs):
+    terms = list(keys)
+    if pairs and keys:
+        terms += [join(a, b) for a, b in pairwise([START, *keys, END])]
+        triples = zip(keys, keys[1:], keys[2:], strict=False)
+        terms += [join(a, join(b, c)) for a, b, c in triples if a & b & c & 1]
+    return Counter(terms)
+
+
+def plain_grams(token):
+    codes = [] if token[0] in "很好" else [END, *map(ord, token), END]
+    spans = [(at, at + size) for at in range(len(codes)) for size in (3, 4, 5)]
+    return [reduce(join, codes[start:end], GRAM) for start, end in spans if end <= len(codes)]
+
+
+def parts(offsets, values):
+    return [values[start:end].tolist() for start, end in pairwise(offsets)]
+
+
+@given(TEXTS)
+def test_tokens(texts):
+    tokens, expected = tokenize(Texts.of(texts)), [plain_tokens(text) for text in texts]
+    assert tokens.words(np.arange(len(tokens.keys))) == [word for row in expected for word in row]
+    keys = [[plain_key(word) for word in row] for row in expected]
+    assert parts(tokens.offsets, tokens.keys) == keys
+    mixed = [[key * (2 * place + 1) & BITS for place, key in enumerate(row)] for row in keys]
+    assert tokens.fingerprints().tolist() == [sum(m ^ m >> 29 for m in row) & BITS for row in mixed]
+
+
+@given(TEXTS, st.booleans())
+def test_terms(texts, pairs):
+    tokens = tokenize(Texts.of(texts))
+    terms = distinct_terms(tokens, pairs)
+    for text, keys in enumerate(parts(tokens.offsets, tokens.keys)):
+        found, counts, sources = (parts(terms.offsets, column)[text] for column in terms[1:])
+        assert sorted(zip(found, counts, strict=True)) == sorted(plain_terms(keys, pairs).items())
+        for key, source in zip(found, sources, strict=True):
+            if key in keys:
+                assert source == tokens.offsets[text] + keys.index(key)
+            else:
+                assert tokens.offsets[text] <= ~source < tokens.offsets[text + 1]
+
+
+@given(TEXTS)
+def test_grams(texts):
+    tokens = tokenize(Texts.of(texts))
+    positions = np.arange(-1, len(tokens.keys), dtype=np.int32)
+    expected = [[], *map(plain_grams, tokens.words(positions[1:]))]
+    assert parts(*grams(tokens, positions)) == expected
+
+
+def test_the_keys_of_pairs_triples_and_grams_are_those_of_version_1():
+    tokens = tokenize(Texts.of(["很好吃 word"]))
+    terms = distinct_terms(tokens, pairs=True)
+    assert VERSION == 1
+    assert terms.keys[terms.tokens < 0].tolist() == [
+        16978739270456415996,
+        7679774169163902706,
+        7244345275016119073,
+        125687275355022357,
+        14998640738165680202,
+        9413809154013563456,
+    ]
+    assert grams(tokens, np.array([3], np.int32))[1][:3].tolist() == [
+        15965950553676415620,
+        7379124254274748251,
+        6540211437418062183,
+    ]
+
+
+@given(st.lists(st.integers(0, 30)), st.lists(st.integers(0, 30)))
+def test_index_and_tally(first, second):
+    # These keys crowd into the last slots of any table, so that probing wraps round.
+    keys = np.arange(1, 32, dtype=np.uint64) << np.uint64(40) | np.uint64(0xFFFFFC)
+    tally, expected = Tally(100), Counter(keys[first + second].tolist())
+    assert tally.add(keys[first]).tolist() == [first.index(n) for n in dict.fromkeys(first)]
+    tally.add(keys[second])
+    assert list(zip(tally.keys.tolist(), tally.counts, strict=True)) == list(expected.items())
+    rows = {key: row for row, key in enumerate(expected)}
+    assert Index(tally.keys).find(keys).tolist() == [rows.get(key, -1) for key in keys.tolist()]
+
+
+def random_bags(random, rows):
+    """Return bags of every size up to 9, and the same as a matrix."""
+    offsets = np.cumsum([0, *random.permutation(10)])
+    entries = random.integers(0, rows, offsets[-1], np.int32)
+    bags = Bags(offsets, entries, random.normal(size=len(entries)).astype(np.float32))
+    matrix = np.zeros((10, rows))
+    np.add.at(matrix, (np.repeat(np.arange(10), np.diff(offsets)), entries), bags.weights)
+    return bags, matrix
+
+
+@pytest.mark.parametrize("width", [1, NARROW_WIDTH, 33])
+def test_averages_are_a_matrix_product(width):
+    random = np.random.default_rng(0)
+    (bags, matrix), table = random_bags(random, 20), LearningTable(20, width)
+    table.values[:] = random.normal(size=(20, width))
+    stored = StoredTable.of(table.values)
+    assert table.average(bags) == pytest.approx(matrix @ table.values, abs=1e-5)
+    assert stored.average(bags) == pytest.approx(matrix @ stored.values(), abs=1e-5)
+    assert stored.average(bags.part(3, 7)) == pytest.approx(matrix[3:7] @ stored.values(), abs=1e-5)
+    assert stored.values() == pytest.approx(table.values, abs=float(stored.scales.max()) / 2)
+
+
+def test_steps_are_adagrad_with_a_rate_for_each_row():
+    random, table = np.random.default_rng(0), LearningTable(20, 5)
+    values, squares = np.zeros((20, 5)), np.zeros(20)
+    for _ in range(3):
+        bags, gradients = random_bags(random, 20)[0], random.normal(size=(10, 5)).astype(np.float32)
+        table.step(bags, gradients, 0.1)
+        texts = np.repeat(np.arange(10), np.diff(bags.offsets))
+        for text, row, weight in zip(texts, bags.rows, bags.weights, strict=True):
+            squares[row] += np.mean((weight * gradients[text]) ** 2)
+            values[row] -= 0.1 * weight * gradients[text] / (np.sqrt(squares[row]) + 1e-3)
+    assert table.values == pytest.approx(values, abs=1e-5)
+
+
+def test_a_step_follows_the_numerical_gradient():
+    random, table = np.random.default_rng(0), LearningTable(20, 3)
+    bags, targets = random_bags(random, 20)[0], random.normal(size=(10, 3))
+    table.values[:] = random.normal(size=(20, 3))
+
+    def loss(at, change):
+        table.values[at] += change
+        errors = table.average(bags) - targets
+        table.values[at] -= change
+        return (errors**2).sum() / 2
+
+    numerical = [(loss(at, 0.1) - loss(at, -0.1)) / 0.2 for at in np.ndindex(20, 3)]
+    gradients, before = (table.average(bags) - targets).astype(np.float32), table.values.copy()
+    # Gradients far below Adagrad's epsilon of 1e-3 are only divided by it.
+    table.step(bags, gradients * np.float32(1e-9), 1e6)
+    assert (before - table.values).ravel() == pytest.approx(numerical, abs=0.01)
