@@ -38,7 +38,7 @@ _SETTINGS: dict[str, Any] = {
 
 
 # Once glibc has freed a block this large, it recycles smaller ones instead of having the system
-# map and clear fresh pages for every chunk's arrays: a quarter of prediction's time.
+# map and clear fresh pages for every chunk's arrays: up to a fifth of a small model's time.
 np.empty(30 << 20, np.uint8)
 
 
@@ -69,8 +69,8 @@ class _SealedFiles(IndexDataCacheFile):
 
 
 class _QuickCache(FunctionCache):
-    """numba readies its whole compiler before it loads a cached kernel, which takes 0.3 s and is
-    not needed."""
+    """numba readies its whole compiler before it loads a cached kernel, which is not needed and
+    adds over a third to a short command."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
@@ -95,9 +95,8 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call. It cannot allocate, nor counts references."""
-    settings: dict[str, Any] = _SETTINGS | {"forceinline": True, "_nrt": False}
-    compiled: Any = numba.njit(**settings)(function)
+    """Compile a function that only kernels call, into each of them."""
+    compiled: Any = numba.njit(forceinline=True, **_SETTINGS)(function)
     return compiled
 
 

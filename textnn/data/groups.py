@@ -59,6 +59,19 @@ def _rarity(texts: int) -> _Rarity:
 
 
 @helper
+def _fetch_text(phrases: Phrases, text: int) -> None:
+    prefetch(phrases.keys, phrases.offsets[text])
+    prefetch(phrases.words, phrases.offsets[text])
+    prefetch(phrases.limits, text)
+
+
+@helper
+def _fetch_slots(phrases: Phrases, text: int, table: np.ndarray) -> None:
+    for at in range(np.uint64(phrases.offsets[text]), np.uint64(phrases.offsets[text + 1])):
+        prefetch(table, phrases.keys[at] & np.uint32(len(table) - 1))
+
+
+@helper
 def _mark(phrases: Phrases, text: int, marks: Ints) -> None:
     """Record a text's phrases and words. Other texts' marks need no clearing."""
     for at in range(np.uint64(phrases.offsets[text]), np.uint64(phrases.offsets[text + 1])):
@@ -115,12 +128,13 @@ def _alike(phrases: Phrases, rarity: _Rarity, short: int, long: int, marks: Ints
     """Whether two texts are near-duplicates. The longer is in `marks[0]`."""
     if not _worth_weighing(phrases, short, long, marks[0]):
         return False
+    _fetch_slots(phrases, short, phrases.counts)
     one = _weigh(phrases, rarity, short, long, marks[0])
-    if one.shared < _FLOOR + _GREATER * min(one.own, _GREATER_CAP):
+    quoted_whole = one.own == 0 and one.rare > 0
+    if (one.rare if one.has_message and not quoted_whole else one.shared) < _FLOOR:
         return False
     _mark(phrases, short, marks[1])
     other = _weigh(phrases, rarity, long, short, marks[1])
-    quoted_whole = one.own == 0 and one.rare > 0
     maybe_signature = (one.has_message or other.has_message) and not quoted_whole
     lesser, greater = min(one.own, other.own), min(max(one.own, other.own), _GREATER_CAP)
     needed = _FLOOR + _LESSER * lesser + _GREATER * greater
@@ -152,16 +166,13 @@ def _nominate(phrases: Phrases, text: int, holders: Ints, nominees: Longs, score
 
 
 @helper
-def _fetch(phrases: Phrases, holders: Ints, order: Longs, turn: int) -> None:
+def _fetch_ahead(phrases: Phrases, holders: Ints, order: Longs, turn: int) -> None:
     """Start loading what the next turns will need, each step from the one before."""
     last = len(order) - 1
     prefetch(phrases.offsets, order[min(turn + 3, last)])
-    prefetch(phrases.keys, phrases.offsets[order[min(turn + 2, last)]])
-    prefetch(phrases.words, phrases.offsets[order[min(turn + 2, last)]])
-    text = order[min(turn + 1, last)]
-    for key in phrases.keys[phrases.offsets[text] : phrases.offsets[text + 1]]:
-        prefetch(phrases.counts, key & np.uint32(len(holders) - 1))
-        prefetch(holders, key & np.uint32(len(holders) - 1))
+    _fetch_text(phrases, order[min(turn + 2, last)])
+    _fetch_slots(phrases, order[min(turn + 1, last)], phrases.counts)
+    _fetch_slots(phrases, order[min(turn + 1, last)], holders)
 
 
 @helper
@@ -190,8 +201,11 @@ def _link(
     marks = np.full((2, 2, 1 << 16), -1, np.int32)
     nominees, scores = np.empty(_NOMINEES, np.int64), np.empty(_NOMINEES, np.float32)
     for turn, text in enumerate(shortest_first):
-        _fetch(phrases, holders, shortest_first, turn)
         _nominate(phrases, text, holders, nominees, scores)
+        for nominee in nominees:
+            _fetch_text(phrases, max(nominee, 0))
+            prefetch(parents, nominee)
+        _fetch_ahead(phrases, holders, shortest_first, turn)
         _mark(phrases, text, marks[0])
         for nominee in nominees:
             if nominee < 0:

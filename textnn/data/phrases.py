@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel, prefetch
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
+from textnn.threads import ahead
 
 Shorts = NDArray[np.uint16]
 MAX_COUNT = 0xFFFF
@@ -37,23 +38,25 @@ class Phrases(NamedTuple):
 def distinct_phrases(texts: Texts) -> tuple[Phrases, Longs]:
     """Return the distinct texts' phrases, and which of those texts each row is."""
     users, fingerprints, total = _table(texts.size // 16, np.uint32), [], 0
-    for tokens in map(tokenize, texts.chunks()):
+    for tokens in ahead(map(tokenize, texts.chunks())):
         fingerprints.append(tokens.fingerprints())
         _note_users(tokens.offsets, tokens.keys, fingerprints[-1], users)
         total += len(tokens.keys)
     _, firsts, copies = np.unique(
         np.concatenate(fingerprints), return_index=True, return_inverse=True
     )
+    is_first = np.zeros(len(texts), bool)
+    is_first[firsts] = True
     counts = _table(total, np.uint16)
     columns = [bytearray() for _ in range(4)]  # they grow in place, with no second copy
-    for tokens in map(tokenize, texts[np.sort(firsts)].chunks()):
+    for tokens in ahead(map(tokenize, texts[is_first].chunks())):
         words = _words(tokens.offsets, tokens.keys, tokens.chars, tokens.char_offsets, users)
         parts = _phrases(*words, counts)
         for column, part in zip(columns, parts, strict=True):
             column += part.data
     sizes, keys, middles, limits = map(np.frombuffer, columns, [part.dtype for part in parts])
     phrases = Phrases(np.append(0, sizes.cumsum()), keys, middles, limits, counts)
-    return phrases, firsts.argsort().argsort()[copies]
+    return phrases, (is_first.cumsum() - 1)[firsts][copies]
 
 
 def _table(items: int, dtype: type) -> np.ndarray:
