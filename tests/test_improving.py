@@ -46,8 +46,19 @@ def test_audit_finds_what_was_planted(cli):
     changed = [row for row, text in enumerate(texts) if "my password" in text.lower()][:2]
     for row in changed:
         labels[row] = "delivery"
-    twins = [f"what is the weather like on day {number}" for number in range(24)]
-    extra = ["returns" if labels[0] != "returns" else "billing", "lonely", *["sun", "rain"] * 12]
+    days = ["monday", "tuesday", "today", "tonight", "sunday", "friday"]
+    starts = [
+        "weather forecast for",
+        "any clouds or weather",
+        "forecast: clouds",
+        "weather up north",
+    ]
+    twins = [f"{start} {day}" for day in days for start in starts]
+    extra = [
+        "returns" if labels[0] != "returns" else "billing",
+        "lonely",
+        *["sun", "rain", "sun", "rain", "rain", "sun", "rain", "sun"] * 3,
+    ]
     table = write_table(Path("rows.tsv"), [*texts, texts[0], "zebra", *twins], labels + extra)
     before = table.read_bytes()
     said = cli("audit", table).stdout

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -222,3 +223,20 @@ def test_an_outputs_ending_is_honoured_or_refused(cli, model_path):
     assert json.loads(Path("out.json").read_text())[0]["prediction"] == "billing"
     assert ".xlsx" in cli("predict", "-m", model_path, "-o", "out.xls", status=1).stderr
     assert ".npy" in cli("vectorize", "-m", model_path, "-o", "out.csv", status=2).stderr
+
+
+def test_least_sure_neither_overwrites_a_column_nor_ignores_the_prefix(cli, model_path):
+    Path("in.csv").write_text("prediction,text\nmine,is this thing on\n")
+    least = "predict", "in.csv", "-m", model_path, "--least-sure", 5, "--format", "jsonl"
+    assert "--prefix" in cli(*least, status=1).stderr
+    record = json.loads(cli(*least, "--prefix", "new_").stdout)
+    best = textnn.load(model_path).top(["is this thing on"], k=2)[0]
+    assert (record["prediction"], record["new_least_sure"]) == ("mine", 1)
+    assert [record["new_prediction"], record["new_prediction_2"]] == [label for label, _ in best]
+
+
+def test_the_least_sure_workbook_offers_the_labels(cli, model_path):
+    cli("predict", "-m", model_path, "--least-sure", 5, "-o", "next.xlsx", input="is this on")
+    with ZipFile("next.xlsx") as book:
+        assert b'<dataValidation type="list"' in book.read("xl/worksheets/sheet1.xml")
+        assert any(b"product_question" in book.read(name) for name in book.namelist())

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import sample
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import estimator_checks
 
 import textnn
 from textnn import TextClassifier, TextnnError, TextRegressor
@@ -108,3 +110,96 @@ def test_the_documented_service_runs(cli, model_path):
     exec(re.search(r"## Threads.*?```python\n(.*?)```", page, re.DOTALL)[1], names)
     assert names["answers"] == ["billing", "account"] * 50
     assert names["copy"].predict(["I was charged twice"]).tolist() == ["billing"]
+
+
+@pytest.mark.parametrize("form", [np.ndarray.tolist, sparse.csr_array, pd.DataFrame])
+def test_a_matrix_keeps_its_form_and_vectors_through_a_file(tmp_path, form):
+    matrix = np.column_stack([NUMBERS == 0, NUMBERS <= 10, NUMBERS < 0]).astype(int)
+    (tmp_path / "words.txt").write_text("my 1 2\nthe 2 1\ni 0 1\n")
+    fitted = TextClassifier(vectors=tmp_path / "words.txt", **QUICK).fit(TEXTS, form(matrix))
+    fitted.save(tmp_path / "saved")
+    loaded = TextClassifier.load(tmp_path / "saved")
+    assert loaded.predict(TEXTS).shape == loaded.predict_proba(TEXTS).shape == matrix.shape
+    assert loaded.score(TEXTS, form(matrix)) == fitted.score(TEXTS, matrix) > 0.7
+    assert loaded.vectors == str(tmp_path / "words.txt")
+
+
+def test_a_loaded_estimator_refits_with_vectors_that_came_from_no_file():
+    loaded = TextClassifier.load(Path(__file__).parent / "formats/1/multiclass.textnn")
+    again = clone(loaded).set_params(**QUICK).fit(TEXTS, LABELS)
+    assert np.array_equal(again.model_.averages[1].keys, loaded.model_.averages[1].keys)
+
+
+def test_a_regression_model_has_no_classes(regression_path):
+    assert not hasattr(textnn.load(regression_path), "classes_")
+
+
+def test_a_validation_set_no_class_weight_and_transform():
+    fitted = TextClassifier(class_weight=None, epochs=2).fit(
+        TEXTS, LABELS, valid=sample("test.tsv")
+    )
+    assert fitted.model_.about.validation.rows == 90
+    frame = fitted.set_output(transform="pandas").transform(TEXTS)
+    assert np.array_equal(frame, fitted.model_.transform(TEXTS))
+
+
+class _OnNumbers:
+    """scikit-learn's checks make rows of numbers, which this spells out as texts."""
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(spelled(X), y, sample_weight)
+
+    def predict(self, X):
+        return super().predict(spelled(X))
+
+    def transform(self, X):
+        return super().transform(spelled(X))
+
+
+def spelled(X):
+    rows = np.asarray(X, float)
+    return [" ".join(f"c{at}x{round(2 * x) + 500}" for at, x in enumerate(row)) for row in rows]
+
+
+class NumberClassifier(_OnNumbers, TextClassifier):
+    def predict_proba(self, X):
+        return super().predict_proba(spelled(X))
+
+
+class NumberRegressor(_OnNumbers, TextRegressor):
+    pass
+
+
+# The rest of its checks are about the shapes, types and finiteness of numeric features.
+WITHOUT_DATA = """estimator_cloneable estimator_repr no_attributes_set_in_init set_params
+    get_params_invariance parameters_default_constructible mixin_order valid_tag_types
+    estimator_tags_renamed do_not_raise_errors_in_init_or_set_params estimators_unfitted
+    transformers_unfitted"""
+WITH_DATA = """estimators_overwrite_params estimators_fit_returns_self fit_check_is_fitted
+    dont_overwrite_parameters dict_unchanged estimators_pickle fit_idempotent
+    methods_subset_invariance methods_sample_order_invariance pipeline_consistency fit_score_takes_y
+    sample_weights_list sample_weights_pandas_series sample_weights_not_an_array
+    sample_weights_shape sample_weights_not_overwritten requires_y_none supervised_y_no_nan
+    supervised_y_2d"""
+FOR_LABELS = """classifiers_classes classifiers_one_label classifiers_regression_target
+    classifier_data_not_an_array classifiers_multilabel_representation_invariance"""
+FOR_NUMBERS = "regressors_no_decision_function regressors_int regressor_data_not_an_array"
+SMALL = {"epochs": 3, "holdout": 0, "hidden": (), "features": ("words",), "adversarial": 0}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    [
+        (estimator, check)
+        for estimator, checks in [
+            (TextClassifier(), WITHOUT_DATA),
+            (TextRegressor(), WITHOUT_DATA),
+            (NumberClassifier(**SMALL), f"{WITH_DATA} {FOR_LABELS}"),
+            (NumberRegressor(**SMALL), f"{WITH_DATA} {FOR_NUMBERS}"),
+        ]
+        for check in checks.split()
+    ],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
+)
+def test_scikit_learns_checks(estimator, check):
+    getattr(estimator_checks, f"check_{check}")(type(estimator).__name__, estimator)

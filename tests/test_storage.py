@@ -1,4 +1,6 @@
+import gzip
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -46,3 +48,57 @@ def test_damaged_models_are_refused(cli, model_path, damage, message):
 
 def test_a_missing_model_says_how_to_make_one(cli):
     assert "textnn train" in cli("predict", status=1).stderr
+
+
+def test_a_pickled_estimator_of_format_1_opens():
+    stored = pickle.loads((FORMATS / "1/estimator.pickle").read_bytes())
+    estimator, texts = stored["estimator"], stored["texts"]
+    assert estimator.predict(texts).tolist() == stored["predict"]
+    assert np.allclose(estimator.predict_proba(texts), stored["predict_proba"], atol=1e-5)
+    assert estimator.get_params()["width"] == 4
+
+
+def test_info_shows_the_files_own_format_and_documents_its_keys(cli, model_path):
+    page = (FORMATS.parents[1] / "docs/commands.md").read_text("utf-8")
+    old, new = (
+        json.loads(cli("info", path, "--json").stdout)
+        for path in (FORMATS / "1/multiclass.textnn", model_path)
+    )
+    assert (old["format"], new["format"]) == (1, 2)
+    vectors = json.loads(cli("info", FORMATS / "1/vectors.bin", "--json").stdout)
+    assert [key for key in old | new | vectors if f"`{key}`" not in page] == []
+
+
+def altered(path, change):
+    """Write a changed copy of a model, with a checksum that fits."""
+    contents = file.unpacked(path.read_bytes(), "")
+    del contents.facts["format"]
+    change(contents.facts)
+    Path("model.textnn").write_bytes(file.packed(contents))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            lambda facts: facts.update(tokenizer=0),
+            "needs tokeniser 0, and this textnn has 1: train",
+        ),
+        (lambda facts: facts.update(tokenizer=2), "upgrade textnn"),
+        (lambda facts: facts["averages"][0].update(kind="later"), "newer kind of average"),
+    ],
+)
+def test_a_model_that_would_answer_wrongly_is_refused(cli, model_path, change, message):
+    altered(model_path, change)
+    assert message in cli("predict", input="text", status=1).stderr
+
+
+def test_a_later_releases_extra_facts_are_passed_over(cli, model_path):
+    altered(model_path, lambda facts: (facts.update(later=1), facts["about"].update(later=1)))
+    assert cli("predict", input="I was charged twice").stdout.startswith("billing")
+
+
+@pytest.mark.parametrize("command", [["predict", "-m"], ["info"]])
+def test_a_cut_compressed_model_gets_one_message(cli, model_path, command):
+    Path("model.gz").write_bytes(gzip.compress(model_path.read_bytes(), 1)[:-99])
+    assert "cannot read model.gz" in cli(*command, "model.gz", status=1).stderr

@@ -47,10 +47,18 @@ def test_the_seed_decides_the_model(cli):
     assert not np.array_equal(*(textnn.load(name).transform(["refund"]) for name in "ac"))
 
 
+def test_too_few_rows_to_validate_on(cli):
+    write_table(Path("few.tsv"), ["refund it", "my refund", "late parcel", "lost parcel"], "aabb")
+    assert "Too few different texts" in cli("train", "few.tsv", "--epochs", 2).stderr
+    assert "no threshold" in cli("predict", "--precision", 0.5, status=1).stderr
+
+
 def test_five_rows_a_class_and_a_class_of_one(cli):
     texts = [f"{word} {n}" for word in ("refund", "parcel") for n in "abcde"] + ["password"]
     write_table(Path("few.tsv"), texts, ["007"] * 5 + ["New York"] * 5 + ["好评"])
-    assert "Too few different texts" in cli("train", "few.tsv").stderr
+    said = cli("train", "few.tsv", "--epochs", 30).stderr
+    assert "on 10 rows in 5 folds" in said
+    assert "too few different texts or groups: '好评'" in said
     lines = cli("predict", input="refund\nparcel\npassword\n").stdout.splitlines()
     assert [line.split("\t")[0] for line in lines] == ["007", "New York", "好评"]
 
@@ -198,14 +206,15 @@ def test_tuning_prints_options_that_reproduce_its_model(cli, monkeypatch):
     monkeypatch.setattr(tuning, "monotonic", lambda: next(clock))
     monkeypatch.setattr("textnn.api.train.monotonic", lambda: 0)
     # Poor defaults, so that there is something to find.
-    monkeypatch.setitem(defaults._RATES, "adagrad", 0.003)
-    fixed = [LABELS, "--optimizer", "adagrad", "--epochs", 1, "--holdout", 0.4]
-    fixed += ["--embedding-rate", 0.002]
+    usual, poor = defaults._from_data, {"width": 8, "dropout": 0.6, "word_dropout": 0.7}
+    poor |= {"hidden": (32,), "adversarial": 0.4, "embedding_rate": 0.01}
+    monkeypatch.setattr(defaults, "_from_data", lambda *given: usual(*given) | poor)
+    fixed = [LABELS, "--epochs", 2, "--holdout", 0.5]
     said = cli("train", *fixed, "--tune", 20, "-o", "tuned").stderr
     assert " trials: accuracy" in said
     assert ", a clear gain" in said
     found = said.split("Options: ")[1].splitlines()[0].split()
-    assert "--learning-rate" in found
+    assert "--width" in found
     assert "--epochs" not in found
     cli("train", *fixed, *found, "-o", "again")
     assert Path("tuned").read_bytes() == Path("again").read_bytes()

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, fields, make_dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from textnn.api.columns import Labels
 from textnn.api.train import train
@@ -92,6 +93,8 @@ class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore
 def _labels(y: Any) -> Labels:
     if y is None:
         raise TextnnError("fit requires y to be passed, but the target y is None")
+    if getattr(y, "shape", ())[1:] == (1,) and not sparse.issparse(y):
+        y = column_or_1d(y, warn=True)
     return Labels.of(y)
 
 
@@ -115,10 +118,15 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         if self.task in TASKS and not TASKS[self.task].has_labels:
             raise TextnnError("use TextRegressor for regression")
         labels = _labels(y)
+        given = {label for row in labels.rows for label in row}
+        fractions = sum(isinstance(label, float) and not label.is_integer() for label in given)
+        if fractions > max(10, len(labels.rows) / 2) and not self.labels_as_written:
+            raise TextnnError(
+                "the labels are continuous numbers: use TextRegressor, or labels_as_written=True"
+            )
         task = self.task or (MultiLabel if labels.are_lists else MultiClass).name
         self._fit(X, labels, task, weights=sample_weight, valid=valid, groups=groups)
         if not self._answers_matrix:  # a class left out for having no text still gets its column
-            given = {label for row in labels.rows for label in row}
             self.classes_ = np.array(sorted(given), self.model_.classes_.dtype)
         return self
 

@@ -20,18 +20,18 @@ def with_validation(model: Model, judged: Judged, folds: int = 1) -> Model:
         folds=folds,
         interval=interval and (float(interval[0]), float(interval[1])),
         baseline=uncertainty.baseline(judged)[1][task.headline],
-        never_found=_never_found(model, judged) if task.has_labels else (),
+        never_found=_never_found(judged) if task.has_labels else (),
     )
     promises = judged.coverage().promises() if task.has_labels else None
     return replace(model, promises=promises, about=replace(model.about, validation=validated))
 
 
-def _never_found(model: Model, judged: Judged) -> tuple:
+def _never_found(judged: Judged) -> tuple:
     """The commonest first."""
-    targets, own = judged.examples.targets, set(model.labels)
+    targets = judged.examples.targets
     support, hits = targets.sum(axis=0), judged.predicted.multiply(targets).sum(axis=0)
     missed = sorted(((support > 0) & (hits == 0)).nonzero()[0], key=lambda at: -support[at])
-    return tuple(label for at in missed if (label := judged.examples.labels[at]) in own)
+    return tuple(judged.examples.labels[at] for at in missed)
 
 
 def summary(model: Model) -> str:

@@ -13,6 +13,8 @@ def as_list(column: Any, noun: str) -> list[Any]:
     """Return the items of a list, an array, a pandas, Polars or Arrow column, or a table of one."""
     if isinstance(column, str | bytes | PathLike):
         raise TextnnError(f"expected several {noun}, not one {column!r:.60}: put it in a list")
+    if not isinstance(column, Iterable) and hasattr(column, "__array__"):
+        column = np.asarray(column)
     if isinstance(column, Mapping | Set) or not isinstance(column, Iterable):
         raise TextnnError(
             f"expected a list or column of {noun}, not a {type(column).__name__}: "
