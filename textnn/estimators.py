@@ -63,9 +63,13 @@ class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore
                 f"{path} is a {model.task.name} model, which {cls.__name__} cannot use"
             )
         about = model.about
+        taught = about.encoder is not None and about.options["use_encoder"] == "never"
         # Vectors that came from no file live on in the model.
         vectors = (about.vectors or {}).get("path") or model.average(VectorAverage)
-        given = {"vectors": vectors, "labels_as_written": about.labelling.labels_as_written}
+        given = {
+            "vectors": None if taught else vectors,
+            "labels_as_written": about.labelling.labels_as_written,
+        }
         return cls(**{**about.options, **given, "device": "auto"})._adopt(model)
 
     def __sklearn_tags__(self) -> Any:

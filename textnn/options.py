@@ -10,6 +10,7 @@ from textnn.errors import TextnnError
 MAX_SEED = 2**31 - 1
 WANTED_PRECISION = 0.95
 FEATURE_GROUPS = ("words", "pairs", "chars")
+ENCODER_MODES = ("never", "unsure", "always")
 SHARES = ("accuracy", "micro_f1", "macro_f1", "precision_at_1", "r2")  # the more, the better
 ERRORS = ("mae", "rmse", "calibration_error")
 
@@ -17,6 +18,7 @@ word2vec = partial(option, group="Word2vec")
 goal = partial(option, group="Task")
 network = partial(option, group="Network")
 inputs = partial(option, group="Averaged features")
+pretrained = partial(option, group="Pretrained encoder")
 learning = partial(option, group="Learning (these govern the MLP)")
 restraint = partial(option, group="Regularisation")
 
@@ -110,6 +112,19 @@ class TrainOptions(Declared):
     )
     vector_mean: str | None = inputs(
         FROM_DATA, str, "weighted plays down common words' vectors.", choices=("weighted", "plain")
+    )
+
+    encoder: str | None = pretrained(
+        None,
+        str,
+        "Add a pretrained sentence encoder: english, multilingual, a Hugging Face name or a folder.",
+        metavar="MODEL",
+    )
+    use_encoder: str = pretrained(
+        "unsure",
+        str,
+        "Which texts go through it in prediction. With never, it only teaches word vectors.",
+        choices=ENCODER_MODES,
     )
 
     optimizer: str = learning(

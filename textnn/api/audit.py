@@ -1,7 +1,7 @@
 from typing import Any
 
 from textnn.api.inputs import Records
-from textnn.api.learning import parsed, training_examples, word_vectors
+from textnn.api.learning import knowledge, named_encoder, parsed, training_examples
 from textnn.declare import sorted_out
 from textnn.evaluation.suspects import COLUMNS
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
@@ -33,5 +33,7 @@ def audit(
         examples = training_examples(
             texts, labels, settings.task, reader, labelling, progress, keep_cells=True, **by_row
         )
-    found = suspects(examples, settings, word_vectors(vectors, examples, progress), progress)
+    encoder = named_encoder(settings, vectors, progress)
+    with knowledge(vectors, encoder, examples, settings, progress) as known:
+        found = suspects(examples, settings, known.vectors, progress, known.encodings)
     return Records(found.records(), COLUMNS, found.findings())

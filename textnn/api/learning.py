@@ -1,7 +1,9 @@
-"""What `train` and `audit` learn from: checked examples, and word vectors."""
+"""What `train` and `audit` learn from: checked examples, word vectors and an encoder."""
 
 import os
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from textnn.api.columns import Labels
 from textnn.api.inputs import as_files, labelled_batches
@@ -9,11 +11,15 @@ from textnn.averages.word_vectors import VectorAverage
 from textnn.data.checks import checked_for_training
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
+from textnn.encoder.encoder import Encoder
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, Reader
-from textnn.options import FoundFile
+from textnn.model.about import EncoderUse
+from textnn.options import FoundFile, TrainOptions
 from textnn.progress import Progress
 from textnn.tasks import MultiLabel
+from textnn.training.encodings import Encodings
+from textnn.training.teaching import taught_vectors
 from textnn.training.word_vectors import MIN_COVERAGE, Vectors, for_texts
 
 
@@ -39,7 +45,47 @@ def training_examples(
     return checked_for_training(found, task, labelling, progress)
 
 
-def word_vectors(given: Any, examples: Examples, progress: Progress) -> Vectors | None:
+class Knowledge(NamedTuple):
+    """What a model learns from beside its examples."""
+
+    vectors: Vectors | None
+    encodings: Encodings | None = None
+    teacher: EncoderUse | None = None  # an encoder that only gave the vectors
+
+
+def named_encoder(options: TrainOptions, vectors: Any, progress: Progress) -> Encoder | None:
+    if options.encoder is None:
+        if options.use_encoder == "always":
+            raise TextnnError("--use-encoder always needs an encoder, such as --encoder english")
+        return None
+    if options.use_encoder == "never" and not isinstance(vectors, FoundFile | None):
+        raise TextnnError(
+            "with --use-encoder never the encoder gives the word vectors: leave out --vectors"
+        )
+    from textnn.encoder.sources import fetch
+
+    return fetch(options.encoder, progress)
+
+
+@contextmanager
+def knowledge(
+    vectors: Any,
+    encoder: Encoder | None,
+    examples: Examples,
+    options: TrainOptions,
+    progress: Progress,
+) -> Iterator[Knowledge]:
+    if encoder is None:
+        yield Knowledge(_word_vectors(vectors, examples, progress))
+    elif options.use_encoder == "never":
+        teacher = EncoderUse(encoder.name, encoder.revision, "never", share=0.0)
+        yield Knowledge(taught_vectors(encoder, examples.texts, progress), teacher=teacher)
+    else:
+        with Encodings(encoder, examples, options.seed) as encodings:
+            yield Knowledge(_word_vectors(vectors, examples, progress), encodings)
+
+
+def _word_vectors(given: Any, examples: Examples, progress: Progress) -> Vectors | None:
     """Take a file's path, or gensim's KeyedVectors."""
     if given is None:
         progress.say("No word vectors: the embeddings are learned inside the network")

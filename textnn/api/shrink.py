@@ -18,13 +18,23 @@ def shrink(
     `valid`, a pair (texts, labels) or a Path, measures its scores and thresholds afresh.
     """
     size = parse_size(size) if isinstance(size, str) else int(size)
+    progress = Progress(quiet=not verbose)
     if valid is None:
-        return shrinking.shrink(model, size)
+        small = shrinking.shrink(model, size)
+    else:
+        small = _measured(model, size, valid, options, progress)
+    if model.second and not small.second:
+        progress.say("Dropped the encoder, which does not fit: the fast model answers every text")
+    return small
+
+
+def _measured(
+    model: Model, size: int, valid: Any, options: dict[str, Any], progress: Progress
+) -> Model:
     from textnn.api.evaluate import scored_examples  # scikit-learn is slow to import
     from textnn.evaluation.record import with_validation
     from textnn.evaluation.scores import judge
 
-    progress = Progress(quiet=not verbose)
     rows = scored_examples(model, *pair(valid), options, progress)
     seen = model.has_seen(rows.fingerprints)
     if seen.all():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from textnn.api.inputs import labelled_batches, pair
-from textnn.api.learning import parsed, training_examples, word_vectors
+from textnn.api.learning import knowledge, named_encoder, parsed, training_examples
 from textnn.data.checks import checked_for_scoring
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
@@ -60,21 +60,23 @@ def train(
     gates.check_names(examples.task)
     named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
     progress.say(f"{counted(len(examples), 'row')}{named}, {examples.task.name}")
-    vectors = word_vectors(vectors, examples, progress)
-    if tune:
-        from textnn.training.tuning import search  # Optuna is slow to import
+    encoder = named_encoder(settings, vectors, progress)
+    with knowledge(vectors, encoder, examples, settings, progress) as (vectors, encodings, teacher):
+        if tune:
+            from textnn.training.tuning import search  # Optuna is slow to import
 
-        changes = search(examples, settings, vectors, given and given.scored, deadline, progress)
-        progress.say(f"Options: {as_flags(changes) or 'the defaults'}")
-        settings = replace(settings, **changes)
-    model = procedure.train(examples, settings, vectors, given, progress)
+            scored = given.scored if given else None
+            changes = search(examples, settings, vectors, scored, deadline, progress)
+            progress.say(f"Options: {as_flags(changes) or 'the defaults'}")
+            settings = replace(settings, **changes)
+        model = procedure.train(examples, settings, vectors, given, progress, encodings)
     if model.about.validation:
         gates.enforce(model.about.validation.scores, ", so the new model is not kept")
     elif gates:
         raise TextnnError("a gate needs a validation score: add rows, or give --valid")
     matrix_columns = labels and labels.matrix_columns
     about = replace(model.about, labelling=labelling, matrix_columns=matrix_columns)
-    return replace(model, about=about)
+    return replace(model, about=replace(about, encoder=teacher or about.encoder))
 
 
 def _given(

@@ -10,7 +10,8 @@ from textnn.files.writing import table_format, write_rows
 from textnn.options import TrainOptions
 from textnn.progress import Progress, counted
 
-_TUNING = tuple(f.name for f in fields(TrainOptions) if f.name not in ("seed", "device", "task"))
+_OFFERED = ("seed", "device", "task", "encoder", "use_encoder")
+_TUNING = tuple(f.name for f in fields(TrainOptions) if f.name not in _OFFERED)
 
 
 @flags.command

@@ -15,6 +15,7 @@ _FRACTION = click.FloatRange(0, 1)
 @flags.command
 @shared.labelled_files
 @shared.model
+@shared.use_encoder
 @click.option("--against", type=flags.FILE, help="Compare with this older model, row by row.")
 @shared.as_json
 @shared.gates("Exit with status 1")
@@ -35,6 +36,7 @@ _FRACTION = click.FloatRange(0, 1)
 def evaluate(
     names: tuple[str, ...],
     model_path: str,
+    use_encoder: str | None,
     against: str | None,
     as_json: bool,
     fail_under: dict[str, float],
@@ -53,7 +55,7 @@ def evaluate(
     check_outputs([report, options["rejects"]], [*files, model_path, against])
     from textnn.evaluation.gates import Gates
 
-    model, gates = textnn.load(model_path), Gates(fail_under, fail_over)
+    model, gates = textnn.load(model_path).using_encoder(use_encoder), Gates(fail_under, fail_over)
     gates.check_names(model.task)
     old = textnn.load(against) if against else None
     found = textnn.evaluate(model, files, against=old, **options)

@@ -16,6 +16,7 @@ _STRONG, _FAINT = 0.5, 0.15
 @flags.command
 @shared.text_files
 @shared.model
+@shared.use_encoder
 @click.option("--label", metavar="LABEL", help="Explain this label instead of the likeliest.")
 @click.option(
     "--top", type=click.IntRange(1), default=5, metavar="N", help="Words to show for and against."
@@ -26,6 +27,7 @@ _STRONG, _FAINT = 0.5, 0.15
 def explain(
     names: tuple[str, ...],
     model_path: str,
+    use_encoder: str | None,
     label: str | None,
     top: int,
     as_json: bool,
@@ -45,7 +47,7 @@ def explain(
     check_outputs([options["rejects"]], [*files, model_path])
     from textnn.api.explain import explained
 
-    model = textnn.load(model_path)
+    model = textnn.load(model_path).using_encoder(use_encoder)
     for record in explained(model, files, label, top, Progress(not verbose), options):
         click.echo(json.dumps(record) if as_json else for_terminal(record))
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @flags.command
 @shared.text_files
 @shared.model
+@shared.use_encoder
 @flags.declared(Rule)
 @click.option(
     "--only", metavar="LABEL", help="Keep just the records that reach --threshold for this label."
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
 def predict(
     names: tuple[str, ...],
     model_path: str,
+    use_encoder: str | None,
     only: str | None,
     output: str,
     format: str | None,
@@ -86,7 +88,7 @@ def predict(
     from textnn.prediction.streams import Layout
     from textnn.threads import cores
 
-    model, threads = textnn.load(model_path), threads or cores()
+    model, threads = textnn.load(model_path).using_encoder(use_encoder), threads or cores()
     layout = Layout(model.settled(rule), format, prefix, only is not None)
     if to_folder:
         from textnn.prediction.jobs import predict_into

@@ -15,7 +15,7 @@ from textnn.cli.flags import FILE, Decorator
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, ReadOptions
 from textnn.host import environment
-from textnn.options import ERRORS, SHARES, FoundFile
+from textnn.options import ENCODER_MODES, ERRORS, SHARES, FoundFile
 
 if TYPE_CHECKING:
     from textnn.api.inputs import Files
@@ -53,6 +53,11 @@ quiet = click.option(
     default=True,
     show_default=False,
     help="Print no progress or summaries.",
+)
+use_encoder = click.option(
+    "--use-encoder",
+    type=click.Choice(ENCODER_MODES),
+    help="Which texts go through the model's encoder.  [default: as it was trained]",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 text_files = click.argument("names", nargs=-1, type=FILE, metavar="[FILE]...")

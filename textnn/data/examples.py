@@ -93,7 +93,7 @@ class Examples:
         """Join rows to train on. `other`'s labels are numbered like these, and may go on."""
         spool = TextSpool()
         for chunk in (*self.texts.chunks(), *other.texts.chunks()):
-            spool.add(list(map(chunk.string, range(len(chunk)))))
+            spool.add(chunk.strings())
         own = self.relabelled(other.labels).targets
         stack = sparse.vstack if self.task.has_labels else np.vstack
         joined = replace(

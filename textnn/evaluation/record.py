@@ -51,3 +51,16 @@ def summary(model: Model) -> str:
     if missed := found.never_found:
         line += f". Never found: {some(missed)}" + (f" ({len(missed):,})" if missed[5:] else "")
     return line
+
+
+def encoder_summary(model: Model) -> str:
+    """Say in a line how much the encoder is needed, and what it adds."""
+    use = model.about.encoder
+    assert use is not None
+    if not use.scores:
+        return f"Every text goes through {use.name}, since no rows could show which need it"
+    scores = "{unsure:.4f}, against {always:.4f} for always and {never:.4f} for never"
+    return (
+        f"The fast model is unsure of {use.share:.0%} of the texts. Asking {use.name} about those "
+        f"gives {model.task.headline} {scores.format(**use.scores)}"
+    )

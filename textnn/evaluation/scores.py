@@ -129,4 +129,4 @@ class Judged:
 
 def judge(model: Model, examples: Examples) -> Judged:
     """Run the model over rows that are lined up with its labels."""
-    return Judged.of(examples, model.map(model.outputs, examples.texts, cores()), model.task)
+    return Judged.of(examples, model.map(Model.outputs, examples.texts, cores()), model.task)

@@ -35,6 +35,15 @@ class Validated:
         return cls(scores={name: facts[name] for name in facts if name not in own}, **own)
 
 
+@dataclass(frozen=True)
+class EncoderUse:
+    name: str
+    revision: str
+    mode: str
+    share: float = 1.0  # of the validation rows, that the fast model was unsure of
+    scores: Mapping[str, float] | None = None  # the headline score in each mode
+
+
 @dataclass(frozen=True, kw_only=True)
 class About:
     textnn: str  # the version that trained it
@@ -43,6 +52,7 @@ class About:
     label_columns: tuple[str, ...] = ()
     options: Mapping[str, Any]
     vectors: Mapping[str, Any] | None = None
+    encoder: EncoderUse | None = None
     epochs: int
     temperature: float = 1.0
     validation: Validated | None = None
@@ -63,6 +73,8 @@ class About:
     def from_json(cls, facts: dict[str, Any]) -> Self:
         known = _fields_in(cls, facts)
         known |= {name: Validated.from_json(facts[name]) for name in _SCORED if facts.get(name)}
+        if facts.get("encoder"):
+            known["encoder"] = EncoderUse(**_fields_in(EncoderUse, facts["encoder"]))
         given = {name: value for name, value in facts["labelling"].items() if value is not None}
         known["labelling"] = LabelOptions(**_fields_in(LabelOptions, given))
         return cls(**known)

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from textnn.averages.base import Average
+from textnn.averages.contextual import ContextualAverage
 from textnn.averages.kinds import KINDS
 from textnn.compiled import Floats, Keys
 from textnn.errors import TextnnError
@@ -20,7 +21,8 @@ from textnn.model.decisions import Decisions, Outputs, decide
 from textnn.model.mlp import MLP
 from textnn.model.promises import Promises
 from textnn.model.scoring import Scored, averaged, scored
-from textnn.options import Rule
+from textnn.model.second import Second
+from textnn.options import ENCODER_MODES, Rule
 from textnn.tasks import TASKS, Task
 from textnn.text.strings import as_strings
 from textnn.text.texts import Texts
@@ -28,6 +30,7 @@ from textnn.text.tokens import tokenize
 from textnn.threads import cores, in_order, one_blas_thread
 
 Result = TypeVar("Result")
+Work = Callable[["Model", Texts], Result]
 Kind = TypeVar("Kind", bound=Average)
 
 
@@ -41,6 +44,7 @@ class Model:
     promises: Promises | None  # measured on this model's validation rows
     fingerprints: Keys | None  # of the training texts, sorted
     about: About
+    second: Second | None = None  # reads the contextual average, and the first MLP all others
 
     @cached_property
     def classes_(self) -> np.ndarray:
@@ -52,16 +56,17 @@ class Model:
     def predict(self, texts: Iterable[str]) -> Any:
         """Return an array of labels or numbers; for a multi-label model, a list of label lists."""
         if not self.task.has_labels:
-            return self._stack(lambda chunk: self.outputs(chunk).values[:, 0], texts)
+            return self._stack(lambda model, chunk: model.outputs(chunk).values[:, 0], texts)
         if not self.task.several:
-            return self.classes_[self._stack(lambda c: self.outputs(c).values.argmax(1), texts)]
+            best = self._stack(lambda model, chunk: model.outputs(chunk).values.argmax(1), texts)
+            return self.classes_[best]
         decisions = self.decide(Texts.of(as_strings(texts)), Rule(), cores())
         return decisions.split(self.classes_[decisions.columns].tolist())
 
     def predict_proba(self, texts: Iterable[str]) -> Floats:
         """Return probabilities, texts by labels. A text with nothing known gets the priors."""
         self._require_probabilities()
-        return self._stack(lambda chunk: self.outputs(chunk).values, texts)
+        return self._stack(lambda model, chunk: model.outputs(chunk).values, texts)
 
     @for_python
     def top(
@@ -79,8 +84,26 @@ class Model:
         return decisions.split(list(zip(labels, decisions.values.tolist(), strict=True)))
 
     def transform(self, texts: Iterable[str]) -> Floats:
-        """Return each text's averaged embeddings, as the MLP reads them."""
-        return self._stack(lambda c: averaged(self.averages, c, tokenize(c)).matrix, texts)
+        """Return each text's averaged embeddings, side by side."""
+        return self._stack(
+            lambda m, chunk: averaged(m.averages, chunk, tokenize(chunk)).matrix, texts
+        )
+
+    @for_python
+    def using_encoder(self, mode: str | None) -> "Model":
+        """Return this model with its encoder asked never, when unsure, or always."""
+        if mode not in (None, *ENCODER_MODES):
+            raise TextnnError(f"--use-encoder takes {', '.join(ENCODER_MODES)}, not {mode!r}")
+        if mode in (None, self.second.mode if self.second else "never"):
+            return self
+        if not (self.second and self.about.encoder and mode):
+            raise TextnnError("this model holds no encoder. Train one with --encoder english")
+        # The scores and thresholds were measured in the other mode.
+        about = replace(self.about, validation=None, encoder=replace(self.about.encoder, mode=mode))
+        model = replace(self, promises=None, about=about)
+        if mode == "never":
+            return replace(model, task=self.second.fast_task, averages=self._fast, second=None)
+        return replace(model, second=replace(self.second, mode=mode))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with atomic(os.fspath(path)) as stream:
@@ -96,7 +119,19 @@ class Model:
         return next((one for one in self.averages if isinstance(one, kind)), None)
 
     def scored(self, texts: Texts) -> Scored:
-        return scored(self.averages, self.mlp, texts)
+        fast = scored(self._fast, self.mlp, texts)
+        return self.second.refined(fast, self.averages[-1], texts) if self.second else fast
+
+    @property
+    def _fast(self) -> tuple[Average, ...]:
+        return self.averages[:-1] if self.second else self.averages
+
+    def spread_over(self, threads: int) -> tuple["Model", int]:
+        """Return the model to run, and on how many chunks at once. An encoder takes the threads
+        itself, since one chunk is seconds of its work."""
+        if threads == 1 or not (contextual := self.average(ContextualAverage)):
+            return self, threads
+        return replace(self, averages=(*self._fast, replace(contextual, threads=threads))), 1
 
     def outputs(self, texts: Texts) -> Outputs:
         """Run one chunk of texts through the model."""
@@ -112,8 +147,8 @@ class Model:
         elif rule == Rule():
             threshold = self.task.cutoff
 
-        def work(chunk: Texts) -> Decisions:
-            return decide(self.outputs(chunk), k, threshold, column)
+        def work(model: Model, chunk: Texts) -> Decisions:
+            return decide(model.outputs(chunk), k, threshold, column)
 
         return Decisions.joined(list(self.map(work, texts, threads)))
 
@@ -152,18 +187,21 @@ class Model:
         """Cut texts into chunks. A row's scores take memory too, if there are many labels."""
         return texts.slices(len(self.labels) // 8)
 
-    def map(self, work: Callable[[Texts], Result], texts: Texts, threads: int) -> Iterator[Result]:
-        """Apply `work` to chunks of the texts in order, and at least once."""
-        chunks = [texts[rows] for rows in self.slices(texts)] if texts else [texts]
+    def map(self, work: Work[Result], texts: Texts, threads: int) -> Iterator[Result]:
+        """Apply `work` to the model and chunks of the texts in order, and at least once."""
+        chunks = [texts[rows] for rows in self.slices(texts)] if len(texts) > 1 else [texts]
+        model, threads = self.spread_over(threads)
         if len(chunks) == 1 or threads == 1:
-            yield from map(work, chunks)
+            yield from map(partial(work, model), chunks)
             return
         with one_blas_thread():
-            yield from in_order(work, chunks, threads)
+            yield from in_order(partial(work, model), chunks, threads)
 
-    def _stack(self, work: Callable[[Texts], np.ndarray], strings: Iterable[str]) -> np.ndarray:
+    def _stack(self, work: Work[np.ndarray], strings: Iterable[str]) -> np.ndarray:
         texts = Texts.of(as_strings(strings))
-        return work(texts) if len(texts) == 1 else np.concatenate([*self.map(work, texts, cores())])
+        if len(texts) == 1:
+            return work(self, texts)
+        return np.concatenate([*self.map(work, texts, cores())])
 
     def _require_probabilities(self) -> None:
         if not self.task.has_labels:
@@ -174,6 +212,10 @@ class Model:
             remedy = "Train it again, with enough rows to validate on"
             if self.about.shrunk_to:
                 remedy = "Shrink it again with --valid, on labelled rows that it never trained on"
+            elif (
+                self.about.encoder and self.about.encoder.mode != self.about.options["use_encoder"]
+            ):
+                remedy = "Leave out --use-encoder, or train with the mode that you want"
             raise TextnnError(f"no threshold was measured for this model. {remedy}")
         if (threshold := self.promises.threshold(precision)) is None:
             raise TextnnError(
@@ -207,6 +249,15 @@ def dumps(model: Model) -> bytes:
         own_facts, own_arrays = average.state()
         facts["averages"].append({"kind": average.kind, **own_facts})
         arrays |= file.prefixed(f"averages.{number}.", own_arrays)
+    if second := model.second:
+        arrays |= file.prefixed("second.", second.mlp.arrays)
+        facts["second"] = {
+            "activation": second.mlp.activation,
+            "fast_weight": second.fast_weight,
+            "margin": second.margin,
+            "fast_task": asdict(second.fast_task),
+            "mode": second.mode,
+        }
     if model.promises is not None:
         arrays["promises"] = model.promises.steps
     if model.fingerprints is not None:
@@ -232,7 +283,15 @@ def assembled(contents: file.Contents, name: str) -> Model:
                 promises=Promises(arrays["promises"]) if "promises" in arrays else None,
                 fingerprints=arrays.get("fingerprints"),
                 about=About.from_json(facts["about"]),
+                second=_second(contents) if "second" in facts else None,
             )
     except file.DAMAGE as error:
         raise file.damaged(name) from error
     raise TextnnError(f"{name} holds a newer kind of average ({unknown[0]}): upgrade textnn")
+
+
+def _second(contents: file.Contents) -> Second:
+    facts = contents.facts["second"]
+    mlp = MLP(contents.under("second."), facts["activation"])
+    task = TASKS[contents.facts["task"]["name"]](**facts["fast_task"])
+    return Second(mlp, facts["fast_weight"], facts["margin"], task, facts["mode"])

@@ -15,6 +15,7 @@ from textnn.model.model import Model, dumps
 
 _TERM_BYTES, _VECTOR_BYTES = 16, 12  # a row's key, scale and so on, beside its numbers
 _HEADER_SLACK = 256  # the header's offsets grow by some digits
+_LEAST_BESIDE_ENCODER = 1_000_000  # bytes: a fast model with less would lean on it for everything
 _MIN_ROWS = 100
 _VECTOR_SHARE = 0.6
 _KEPT_ENERGY = 0.97
@@ -25,12 +26,19 @@ def shrink(model: Model, size: int, reserved: int = 0) -> Model:
     """Return a model whose file has at most `size` bytes, with room for `reserved` more in it."""
     if (whole := len(dumps(model)) + reserved) <= size:
         return model
-    # The scores stay for the record, under a name that does not vouch for the smaller model.
     before = model.about.validation_before_shrinking or model.about.validation
+    if model.second:
+        fast = model.using_encoder("never")
+        fast_bytes = len(dumps(fast))
+        if size < whole - fast_bytes + min(fast_bytes, _LEAST_BESIDE_ENCODER):
+            model, whole = fast, fast_bytes + reserved
+    # The scores stay for the record, under a name that does not vouch for the smaller model.
     about = replace(
         model.about, validation=None, validation_before_shrinking=before, shrunk_to=size
     )
     model = replace(model, promises=None, fingerprints=None, about=about)
+    if whole + _HEADER_SLACK <= size:  # dropping the encoder was enough
+        return model
     order, term_bytes = np.empty(0, int), 1
     if learned := model.average(LearnedAverage):
         uses = _uses(learned.vocabulary, about.rows)

@@ -45,6 +45,7 @@ def least_sure_table(
     """Return the closest calls first, leaving out repeats and texts that were trained on."""
     if not model.task.has_labels:
         raise TextnnError("--least-sure needs probabilities, and a regression model has none")
+    model, threads = model.spread_over(threads)
     guesses = ("prediction", "probability", "prediction_2", "probability_2", MARK)
     ours = [prefix + name for name in guesses]
 

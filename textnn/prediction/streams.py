@@ -38,6 +38,7 @@ class Counts:
 def write_predictions(
     model: Model, batches: Iterable[Batch], layout: Layout, stream: BinaryIO, threads: int
 ) -> Counts:
+    model, threads = model.spread_over(threads)
     names = np.array([str(label).translate(_ONE_LINE) for label in model.labels], object)
 
     def work(batch: Batch) -> tuple[Batch, Decisions, Any]:

@@ -49,6 +49,10 @@ class Task(ABC):
         """Return what explanations measure: one label's log-odds, or the number."""
         return scores[:, column]
 
+    def margins(self, scores: Floats) -> np.ndarray:
+        """Return how far, in log-odds, each row's answer is from changing."""
+        return np.zeros(len(scores), np.float32)
+
     def fitted(self, targets: Any) -> Self:
         """Return the task as these training targets shape it."""
         return self

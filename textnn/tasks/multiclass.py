@@ -29,6 +29,9 @@ class MultiClass(Classification):
         top = others.max(1)
         return scores[:, column] - top - np.log(np.exp(others - top[:, None]).sum(1))
 
+    def margins(self, scores: Floats) -> np.ndarray:
+        return np.diff(np.partition(scores, -2, axis=1)[:, -2:])[:, 0]
+
     def handicap(self, priors: np.ndarray) -> Floats:
         return _PRIOR_PUSH * self.direction(priors)
 

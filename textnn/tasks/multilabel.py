@@ -29,6 +29,9 @@ class MultiLabel(Classification):
     def link(self, scores: Floats) -> np.ndarray:
         return sigmoid(scores)
 
+    def margins(self, scores: Floats) -> np.ndarray:
+        return np.abs(scores - np.log(self.threshold / (1 - self.threshold))).min(1)
+
     def start(self, priors: np.ndarray, smoothing: float) -> Floats:
         """The log-odds of the smoothed priors."""
         smoothing = max(smoothing, 1e-5)

@@ -48,6 +48,9 @@ class Texts:
     def string(self, row: int) -> str:
         return self.data[self.starts[row] : self.ends[row]].tobytes().decode(errors="replace")
 
+    def strings(self) -> list[str]:
+        return list(map(self.string, range(len(self))))
+
     def slices(self, row_bytes: int = 0, chunk_bytes: int = CHUNK_BYTES) -> Iterator[slice]:
         """Cut the rows into runs of about `chunk_bytes`, counting `row_bytes` extra for each."""
         reach = np.cumsum(self.ends - self.starts + (_ROW_BYTES + row_bytes))

@@ -80,6 +80,22 @@ def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Sett
     return Settings(**chosen, **_without_options(chosen["features"], examples, has_vectors))
 
 
+def second_options(options: TrainOptions, rows: int) -> TrainOptions:
+    """Return the options of the MLP that reads the encoder's average of so many rows."""
+    batch = 32 if rows < 2000 else 128
+    return TrainOptions(
+        seed=options.seed,
+        class_weight=options.class_weight,
+        features=(),
+        hidden=(256,),
+        dropout=0.5,
+        label_smoothing=0.03,
+        learning_rate=0.003,
+        batch_size=batch,
+        epochs=max(4, min(40, ceil(800 / ceil(rows / batch)))),
+    )
+
+
 def _without_options(
     features: tuple[str, ...], examples: Examples, has_vectors: bool
 ) -> dict[str, Any]:

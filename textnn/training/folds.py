@@ -1,7 +1,7 @@
 """Splits rows for validation, so that no scored row has a relative among the training rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any, NamedTuple, Self
 
@@ -38,6 +38,15 @@ class Split:
     @classmethod
     def given(cls, examples: Examples, valid: Examples) -> Self:
         return cls([Fold(examples, np.ones(len(examples), bool), valid)], valid)
+
+    def within(self, examples: Examples, trained: np.ndarray, scored: np.ndarray) -> Self:
+        """Keep to the marked rows, among `examples` for training and among the scored ones."""
+        ends = np.cumsum([len(fold.scored) for fold in self.folds])
+        folds = [
+            Fold(examples[fold.trained & trained], fold.trained & trained, fold.scored[kept])
+            for fold, kept in zip(self.folds, np.split(scored, ends[:-1]), strict=True)
+        ]
+        return replace(self, folds=folds, scored=self.scored[scored])
 
 
 class Splitter:

@@ -50,8 +50,10 @@ class Learner:
         """The part of the rates' decay that an epoch covers."""
         return (epoch - 1) / self.settings.epochs, epoch / self.settings.epochs
 
-    def learn_all(self, run: Run, epochs: int, progress: Progress) -> tuple[Epoch, ...]:
-        rows = self.objective.for_loss(self.examples)
+    def learn_all(
+        self, run: Run, epochs: int, progress: Progress, rows: Examples | None = None
+    ) -> tuple[Epoch, ...]:
+        rows = self.objective.for_loss(rows or self.examples)
         with progress.bar("training on all rows", epochs * len(rows), " rows") as advance:
             return tuple(
                 Epoch(epoch=epoch, loss=run.epoch(rows, self.span(epoch), advance))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textnn.data.examples import Examples
-from textnn.evaluation.record import with_validation
+from textnn.evaluation.record import encoder_summary, with_validation
 from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import SILENT, Progress
@@ -14,7 +14,9 @@ from textnn.tasks import Calibration
 from textnn.threads import in_background, one_blas_thread
 from textnn.training.choice import Tried, best_of, candidates
 from textnn.training.defaults import is_large
+from textnn.training.encodings import Encodings
 from textnn.training.folds import Split, Splitter
+from textnn.training.fusion import SecondStage
 from textnn.training.learner import Learner
 from textnn.training.run import Run
 from textnn.training.vocabulary import Learned
@@ -44,8 +46,9 @@ def train(
     vectors: Vectors | None = None,
     valid: Given | None = None,
     progress: Progress = SILENT,
+    encodings: Encodings | None = None,
 ) -> Model:
-    return _Procedure(examples, options, vectors, valid, progress).model()
+    return _Procedure(examples, options, vectors, valid, progress, encodings).model()
 
 
 class _Procedure:
@@ -56,7 +59,9 @@ class _Procedure:
         vectors: Vectors | None,
         valid: Given | None,
         progress: Progress,
+        encodings: Encodings | None,
     ) -> None:
+        self.encodings = encodings
         self.examples, self.options, self.valid, self.progress = examples, options, valid, progress
         self.learners = candidates(examples, options, vectors)
         # Grouping and counting release the GIL, so they overlap the slow import of Keras.
@@ -110,8 +115,14 @@ class _Procedure:
         about = replace(
             model.about, options=options, epochs=validation.epoch, history=validation.history
         )
-        folds = len(prepared.split.folds)
-        return with_validation(replace(model, about=about), validation.judged, folds)
+        model, judged = replace(model, about=about), validation.judged
+        if self.encodings:
+            stage = SecondStage(self.encodings, self.examples, self.options, self.progress)
+            fusion = stage.validated(prepared.split, validation, device)
+            model = stage.finished(model, learner.examples, fusion, device)
+            judged = fusion.routing.judged
+            self.progress.say(encoder_summary(model))
+        return with_validation(model, judged, len(prepared.split.folds))
 
     def _final(self, tried: Tried, prepared: _Prepared, device: str) -> tuple[Learner, Run]:
         """Return a run that has learned from every row, for the best number of epochs."""
@@ -146,4 +157,9 @@ class _Procedure:
         history = learner.learn_all(run, learner.settings.epochs, self.progress)
         model = learner.model(run, learner.objective.task, Calibration())
         options = {**model.about.options, "device": device}
-        return replace(model, about=replace(model.about, options=options, history=history))
+        model = replace(model, about=replace(model.about, options=options, history=history))
+        if self.encodings:
+            stage = SecondStage(self.encodings, self.examples, self.options, self.progress)
+            model = stage.finished(model, self.examples, None, device)
+            self.progress.say(encoder_summary(model))
+        return model

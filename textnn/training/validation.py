@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from textnn.data.examples import Examples
 from textnn.evaluation.scores import Judged
 from textnn.model.about import Epoch
 from textnn.model.scoring import Scored
@@ -19,14 +20,21 @@ _LOSS_NOISE = 0.02
 
 
 @dataclass(frozen=True)
-class Validation:
-    """What held-out rows showed at the best epoch."""
+class Checked:
+    """What held-out rows show of some scores."""
 
-    epoch: int
     calibration: Calibration
     task: Task  # with its cutoff
+    scored: Scored  # calibrated
     judged: Judged
-    errors: np.ndarray  # each row's squared error, once calibrated
+    errors: np.ndarray  # each row's squared error
+
+
+@dataclass(frozen=True)
+class Validation(Checked):
+    """At the best epoch."""
+
+    epoch: int
     history: tuple[Epoch, ...] = ()
 
     @property
@@ -47,7 +55,8 @@ def validate(learner: Learner, runs: Sequence[Run], split: Split, progress: Prog
                 run.epoch(rows, learner.span(epoch), advance)
                 for run, rows in zip(runs, training, strict=True)
             ]
-            now = _checked(objective, runs, split, epoch)
+            pooled = _pooled(objective, runs, split)
+            now = Validation(**vars(checked(objective, split.scored, pooled)), epoch=epoch)
             loss, score = now.calibration.loss, now.judged.headline()
             mean = float(np.mean(losses))
             history.append(Epoch(epoch=epoch, loss=mean, valid_loss=loss, valid_score=score))
@@ -63,12 +72,15 @@ def validate(learner: Learner, runs: Sequence[Run], split: Split, progress: Prog
     return replace(best, history=tuple(history))
 
 
-def _checked(objective: Objective, runs: Sequence[Run], split: Split, epoch: int) -> Validation:
+def _pooled(objective: Objective, runs: Sequence[Run], split: Split) -> Scored:
     pairs = zip(runs, split.folds, strict=True)
     chunks = [chunk for run, fold in pairs for chunk in run.scored(fold.scored.texts)]
     scores, empty, known = map(np.concatenate, zip(*chunks, strict=True))
-    scores += objective.start
-    task, rows = objective.task, split.scored
+    return Scored(scores + objective.start, empty, known)
+
+
+def checked(objective: Objective, rows: Examples, raw: Scored) -> Checked:
+    task, (scores, empty, known) = objective.task, raw
     targets = rows.dense_targets()[:, : len(objective.priors)]
     # Neither an unknown text nor a label that was never trained on says anything about the scale.
     weights = rows.weights * known
@@ -76,7 +88,8 @@ def _checked(objective: Objective, runs: Sequence[Run], split: Split, epoch: int
         weights *= targets.any(1)
     calibration = task.calibrate(scores, targets, weights, objective.direction)
     scores = scores * np.float32(calibration.scale) + calibration.shift * objective.direction
-    outputs = Scored(scores, empty, known).outputs(task, objective.priors)
+    scored = Scored(scores, empty, known)
+    outputs = scored.outputs(task, objective.priors)
     task = task.decided(outputs.values, targets)
     errors = np.square(outputs.values - targets).sum(1)
-    return Validation(epoch, calibration, task, Judged.of(rows, [outputs], task), errors)
+    return Checked(calibration, task, scored, Judged.of(rows, [outputs], task), errors)

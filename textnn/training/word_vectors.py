@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from textnn.averages.base import Average
 from textnn.averages.word_vectors import VectorAverage
 from textnn.text.index import Index, Tally
 from textnn.text.texts import Texts
@@ -17,12 +18,12 @@ _MAX_TRAINING_WORDS = 250_000
 @dataclass(frozen=True)
 class Vectors:
     name: str
-    source: WordVectors | VectorAverage  # the latter is another model's, and is used as it is
+    source: WordVectors | Average  # a ready average is used as it is
     facts: dict[str, Any]  # for `info`
     on_trial: bool = False  # nobody asked for them, so they stay only if they help
 
-    def average(self, texts: Texts, weighted: bool) -> VectorAverage:
-        if isinstance(self.source, VectorAverage):
+    def average(self, texts: Texts, weighted: bool) -> Average:
+        if isinstance(self.source, Average):
             return self.source
         return VectorAverage.of(self.source.words, self.source.table, texts, weighted)
 

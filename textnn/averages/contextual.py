@@ -1,0 +1,54 @@
+"""The mean of a pretrained encoder's token states."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from textnn.averages.base import Arrays, Average, Averaged
+from textnn.compiled import Floats
+from textnn.encoder.encoder import Encoder
+from textnn.text.texts import Texts
+from textnn.text.tokens import Tokens
+
+_LENGTH = 3.0  # of a typical text's average, once centred
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ContextualAverage(Average):
+    """Some encoders put all texts close together, so the training texts' mean is taken away."""
+
+    kind = "contextual"
+
+    encoder: Encoder
+    centre: Floats
+    gain: float
+    threads: int = 1  # not stored
+
+    @classmethod
+    def around(cls, encoder: Encoder, embeddings: Floats) -> Self:
+        spread = float(np.sqrt(embeddings.var(0).sum()))
+        return cls(encoder, embeddings.mean(0), _LENGTH / max(spread, 0.01))
+
+    @property
+    def width(self) -> int:
+        return len(self.centre)
+
+    def __call__(self, texts: Texts, tokens: Tokens) -> Averaged:
+        known = tokens.offsets[1:] > tokens.offsets[:-1]
+        matrix = np.zeros((len(texts), self.width), np.float32)
+        embeddings = self.encoder.encode(texts[known].strings(), self.threads)
+        matrix[known] = (embeddings - self.centre) * np.float32(self.gain)
+        return Averaged(matrix, known)
+
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        facts, arrays = self.encoder.state()
+        return {"gain": self.gain, "encoder": facts}, {**arrays, "centre": self.centre}
+
+    @classmethod
+    def restored(cls, facts: dict[str, Any], arrays: Arrays) -> Self:
+        weights = {name: array for name, array in arrays.items() if name != "centre"}
+        return cls(Encoder.restored(facts["encoder"], weights), arrays["centre"], facts["gain"])
+
+    def described(self) -> dict[str, Any]:
+        return {"encoder_tokens": self.encoder.max_tokens}

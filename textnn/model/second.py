@@ -1,0 +1,39 @@
+"""The second MLP, which reads the encoder's average, and which texts are put to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textnn.averages.base import Average
+from textnn.model.mlp import MLP
+from textnn.model.scoring import Scored, scored
+from textnn.tasks import Task
+from textnn.text.texts import Texts
+
+
+@dataclass(frozen=True)
+class Second:
+    """A text that is put to it gets `fast_weight` times the fast model's scores, plus its own."""
+
+    mlp: MLP
+    fast_weight: float
+    margin: float | None  # the fast model is unsure below this; None: of every text
+    fast_task: Task  # with the cutoff that suits the fast model alone
+    mode: str  # unsure or always
+
+    def asked(self, fast: Scored) -> np.ndarray:
+        """Mark the texts that go through the encoder."""
+        if self.mode == "always" or self.margin is None:
+            return ~fast.empty
+        return ~fast.empty & (margins(fast, self.fast_task) < self.margin)
+
+    def refined(self, fast: Scored, average: Average, texts: Texts) -> Scored:
+        if (asked := self.asked(fast)).any():
+            own = scored([average], self.mlp, texts[asked]).scores
+            fast.scores[asked] = np.float32(self.fast_weight) * fast.scores[asked] + own
+        return fast._replace(known=fast.known | asked)
+
+
+def margins(fast: Scored, task: Task) -> np.ndarray:
+    """How sure the fast model is. It is least sure of a text in which it knows nothing."""
+    return np.where(fast.known, task.margins(fast.scores), -1)

@@ -1,0 +1,72 @@
+"""Runs the encoder over a training run's texts: each once, and within a budget."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, wait
+from typing import Any, Self, cast
+
+import numpy as np
+
+from textnn.averages.contextual import ContextualAverage
+from textnn.compiled import Floats
+from textnn.data.examples import Examples
+from textnn.encoder.encoder import Encoder
+from textnn.progress import Progress, counted
+from textnn.threads import cores, in_background
+
+MAX_TOKENS, MAX_TEXTS = 1_500_000, 50_000  # that the second MLP learns from
+_LEAST_OF_A_CLASS = 20
+_SAMPLE_TEXTS = 300
+
+
+class Encodings:
+    """Stands in for an encoder, and remembers its answers.
+
+    As a context manager it starts on the training texts at once, beside the fast model's training.
+    """
+
+    def __init__(self, encoder: Encoder, examples: Examples, seed: int) -> None:
+        self.encoder, self._examples = encoder, examples
+        self.chosen = self.affordable(examples, MAX_TOKENS, seed)
+        self._known: dict[str, Floats] = {}
+        self._done, self._abandoned = 0, False
+
+    def __enter__(self) -> Self:
+        strings = self._examples.texts[self.chosen].strings()
+        self._work = in_background(lambda: self.encode(strings, cores(), self._count))
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self._abandoned = True
+
+    def affordable(self, examples: Examples, tokens: int, seed: int) -> np.ndarray:
+        """Mark a random sample of about so many tokens, with some rows of every class."""
+        sample = examples.texts[np.arange(0, len(examples), 1 + len(examples) // _SAMPLE_TEXTS)]
+        rows = min(tokens / self.encoder.lengths(sample.strings()).mean(), MAX_TEXTS)
+        classes = examples.first_classes() + 1
+        least = min(_LEAST_OF_A_CLASS, rows / (classes.max() + 1))
+        chances = np.maximum(rows / len(examples), least / np.bincount(classes)[classes])
+        return np.random.default_rng(seed).random(len(examples)) < chances
+
+    def average(self, progress: Progress) -> ContextualAverage:
+        """Wait for the training texts, and return their average, which answers from memory."""
+        rows, shown = int(self.chosen.sum()), 0
+        if rows < len(self.chosen):
+            progress.say(f"The encoder reads a sample of {counted(rows, 'row')}, to bound the time")
+        with progress.bar("encoding", rows, " texts") as advance:
+            while wait([self._work], 0.2).not_done:
+                advance(self._done - shown)
+                shown = self._done
+        return ContextualAverage.around(cast(Encoder, self), self._work.result())
+
+    def encode(
+        self, strings: Sequence[str], threads: int = 1, advance: Callable[[int], Any] | None = None
+    ) -> Floats:
+        if new := [text for text in dict.fromkeys(strings) if text not in self._known]:
+            self._known.update(zip(new, self.encoder.encode(new, cores(), advance), strict=True))
+        rows = [self._known[text] for text in strings]
+        return np.array(rows, np.float32).reshape(len(rows), self.encoder.width)
+
+    def _count(self, texts: int) -> None:
+        if self._abandoned:
+            raise CancelledError
+        self._done += texts

@@ -1,0 +1,65 @@
+"""Chooses, on held-out rows, how unsure the fast model must be before the encoder is asked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textnn.compiled import Floats
+from textnn.data.examples import Examples
+from textnn.evaluation.scores import Judged
+from textnn.model.scoring import Scored
+from textnn.model.second import margins
+from textnn.tasks import Task
+from textnn.training.validation import Checked
+
+MAX_COST = 0.002  # of the headline score, against asking always
+_EXPECTED_COST = 0.001  # leaves room for the luck of new rows
+_SHARES = np.arange(1, 100) / 100
+
+
+@dataclass(frozen=True)
+class Routing:
+    margin: float | None  # None: every text
+    share: float
+    scores: dict[str, float]  # the headline score in each mode
+    task: Task  # with the cutoff for the mode in use
+    judged: Judged  # in that mode
+
+
+def route(
+    rows: Examples, fast: Scored, fast_task: Task, fused: Checked, priors: np.ndarray, mode: str
+) -> Routing:
+    """Take the least share that is cheap enough, both as measured and as the probabilities
+    expect. The measured cost alone hangs on two or three rows."""
+
+    def judged(asked: np.ndarray, task: Task = fused.task) -> Judged:
+        scores = np.where(asked[:, None], fused.scored.scores, fast.scores)
+        outputs = Scored(scores, fast.empty, fast.known | asked).outputs(task, priors)
+        return Judged.of(rows, [outputs], task)
+
+    never, always = judged(np.zeros(len(rows), bool), fast_task), fused.judged
+    margin, share, unsure = None, 1.0, always
+    if fast_task.has_labels:
+        sureness, costs = margins(fast, fast_task), _expected_costs(never, fused)
+        for candidate in np.quantile(sureness, _SHARES):
+            asked = sureness < max(candidate, 0)
+            if costs[~asked].sum() > _EXPECTED_COST:
+                continue
+            if always.headline() - (mixed := judged(asked)).headline() <= MAX_COST:
+                margin, share, unsure = max(float(candidate), 0), float(asked.mean()), mixed
+                break
+    modes = {"never": never, "unsure": unsure, "always": always}
+    scores = {name: one.headline() for name, one in modes.items()}
+    return Routing(margin, share, scores, fused.task, modes[mode])
+
+
+def _expected_costs(fast: Judged, fused: Checked) -> Floats:
+    """What each row's fast answer should cost, if the fused probabilities are true.
+
+    A label with probability p adds 2 (p - c) / (labels given + labels true) to the F1, where c is
+    the cutoff. With one label a row c cancels, and F1 is the accuracy.
+    """
+    worth = fused.task.link(fused.scored.scores) - (fused.task.cutoff or 0)
+    changes = (fused.judged.predicted - fast.predicted)[:, : worth.shape[1]]
+    labels = fused.judged.predicted.nnz + fast.examples.targets.nnz
+    return 2 * changes.multiply(worth).sum(axis=1) / max(labels, 1)

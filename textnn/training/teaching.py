@@ -1,0 +1,34 @@
+"""Word vectors drawn from an encoder, for a model that is to hold no transformer."""
+
+import numpy as np
+
+from textnn.encoder.encoder import Encoder
+from textnn.progress import Progress
+from textnn.text.index import Tally
+from textnn.text.texts import Texts
+from textnn.text.tokens import composed, tokenize, word_keys
+from textnn.threads import cores
+from textnn.training.word_vectors import MAX_SPARE_NUMBERS, Vectors
+from textnn.vectors.formats import WordVectors
+
+WIDTH = 256
+MAX_TRAINING_WORDS = 30_000
+
+
+def taught_vectors(encoder: Encoder, texts: Texts, progress: Progress) -> Vectors:
+    """Encode each word alone, and keep the principal components."""
+    own = Tally(MAX_TRAINING_WORDS)
+    for tokens in map(tokenize, texts.chunks()):
+        firsts = own.add(tokens.keys)
+        own.words += tokens.words(firsts)
+    own.prune()
+    words = encoder.words()[: MAX_SPARE_NUMBERS // WIDTH] + composed(own.words)
+    keys, firsts = np.unique(word_keys(words), return_index=True)
+    words = [words[at] for at in np.sort(firsts[keys != 0])]
+    with progress.bar("encoding", len(words), " words") as advance:
+        table = encoder.encode(words, cores(), advance)
+    table -= table.mean(0)
+    directions = np.linalg.eigh((table.T @ table).astype(float))[1][:, ::-1][:, :WIDTH]
+    progress.say(f"Word vectors: {len(words):,} words drawn from {encoder.name}")
+    vectors = WordVectors(words, table @ directions.astype(np.float32))
+    return Vectors(encoder.name, vectors, {"words": len(words)})
