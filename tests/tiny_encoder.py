@@ -1,0 +1,116 @@
+"""A tiny BERT sentence encoder with random weights, in the files that a real one has."""
+
+import json
+import string
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save_file
+
+MARKS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
+CHARACTERS = string.ascii_lowercase + string.digits
+
+
+def write_tiny_encoder(folder, words, *, seed=0, width=32, layers=2, heads=4, max_tokens=64):
+    """Write the encoder into `folder`, and return that. Other words are split into letters."""
+    folder = Path(folder)
+    endings = [f"##{character}" for character in CHARACTERS]
+    pieces = [*MARKS, *(word.lower() for word in words), *CHARACTERS, *string.punctuation, *endings]
+    vocabulary = {piece: number for number, piece in enumerate(dict.fromkeys(pieces))}
+    files = {
+        "config.json": {
+            "architectures": ["BertModel"],
+            "model_type": "bert",
+            "hidden_act": "gelu",
+            "hidden_size": width,
+            "intermediate_size": 4 * width,
+            "layer_norm_eps": 1e-12,
+            "max_position_embeddings": max_tokens,
+            "num_attention_heads": heads,
+            "num_hidden_layers": layers,
+            "vocab_size": len(vocabulary),
+        },
+        "modules.json": [
+            {
+                "idx": at,
+                "name": str(at),
+                "path": path,
+                "type": f"sentence_transformers.models.{kind}",
+            }
+            for at, (path, kind) in enumerate([("", "Transformer"), ("1_Pooling", "Pooling")])
+        ],
+        "1_Pooling/config.json": {
+            "word_embedding_dimension": width,
+            "pooling_mode_cls_token": False,
+            "pooling_mode_mean_tokens": True,
+        },
+        "sentence_bert_config.json": {"max_seq_length": max_tokens, "do_lower_case": False},
+        "tokenizer.json": _tokeniser(vocabulary),
+    }
+    (folder / "1_Pooling").mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    weights = _weights(np.random.default_rng(seed), len(vocabulary), width, layers, max_tokens)
+    save_file(weights, folder / "model.safetensors")
+    return folder
+
+
+def _weights(random, tokens, width, layers, positions):
+    weights = {}
+
+    def draw(name, shape, spread, mean=0):
+        weights[name] = random.normal(mean, spread, shape).astype(np.float32)
+
+    def norm(name):
+        draw(f"{name}.LayerNorm.weight", width, 0.1, mean=1)
+        draw(f"{name}.LayerNorm.bias", width, 0.1)
+
+    def dense(name, inputs, outputs):
+        draw(f"{name}.weight", (outputs, inputs), 0.7 / inputs**0.5)
+        draw(f"{name}.bias", outputs, 0.1)
+
+    draw("embeddings.word_embeddings.weight", (tokens, width), 1)
+    draw("embeddings.position_embeddings.weight", (positions, width), 0.2)
+    draw("embeddings.token_type_embeddings.weight", (2, width), 0.2)
+    norm("embeddings")
+    for layer in (f"encoder.layer.{number}" for number in range(layers)):
+        for part in ("self.query", "self.key", "self.value", "output.dense"):
+            dense(f"{layer}.attention.{part}", width, width)
+        norm(f"{layer}.attention.output")
+        dense(f"{layer}.intermediate.dense", width, 4 * width)
+        dense(f"{layer}.output.dense", 4 * width, width)
+        norm(f"{layer}.output")
+    return weights
+
+
+def _tokeniser(vocabulary):
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    return {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [
+            {"id": vocabulary[mark], "content": mark, "special": True, **flags} for mark in MARKS
+        ],
+        "normalizer": {
+            "type": "BertNormalizer",
+            "clean_text": True,
+            "handle_chinese_chars": True,
+            "strip_accents": None,
+            "lowercase": True,
+        },
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {
+            "type": "BertProcessing",
+            "cls": ["[CLS]", vocabulary["[CLS]"]],
+            "sep": ["[SEP]", vocabulary["[SEP]"]],
+        },
+        "decoder": None,
+        "model": {
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+            "vocab": vocabulary,
+        },
+    }

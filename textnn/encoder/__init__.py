@@ -1,0 +1,1 @@
+"""A pretrained sentence encoder: fetching it, and running it on the CPU."""

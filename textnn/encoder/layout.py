@@ -1,0 +1,153 @@
+"""A sentence-transformers folder: what its settings say, and whether we can run it."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+from safetensors import SafetensorError, safe_open
+
+from textnn.encoder import pieces
+from textnn.encoder.encoder import Encoder, Facts
+from textnn.encoder.weights import Arrays, converted
+from textnn.errors import TextnnError
+
+WEIGHTS, TOKENISER = "model.safetensors", "tokenizer.json"
+CONFIG, MODULES, POOLING = "config.json", "modules.json", "1_Pooling/config.json"
+LENGTH, PROMPTS = "sentence_bert_config.json", "config_sentence_transformers.json"
+TOKENISER_CONFIG = "tokenizer_config.json"
+REQUIRED = (CONFIG, MODULES, POOLING, TOKENISER, WEIGHTS)
+SETTINGS = (CONFIG, MODULES, POOLING, LENGTH, PROMPTS, TOKENISER_CONFIG)
+
+# Older files have a flag for each pooling, and newer ones its name.
+POOLING_NAMES = {
+    "mean": "mean",
+    "mean_tokens": "mean",
+    "mean_sqrt_len_tokens": "mean",
+    "cls": "first",
+    "cls_token": "first",
+    "max": "max",
+    "max_tokens": "max",
+    "lasttoken": "last",
+}
+
+
+def refusal(name: str, reason: str) -> TextnnError:
+    return TextnnError(
+        f"cannot use {name} as an encoder: {reason}. Name a sentence-transformers model of the "
+        "BERT type, or use --encoder english or --encoder multilingual"
+    )
+
+
+def settings(name: str, folder: Path, files: set[str]) -> dict[str, Any]:
+    """Read the small files, and refuse what we cannot run. `files` are all that the model has."""
+    config, modules, pooling, length, prompts, tokeniser = (
+        _json(folder / file) if file in files else {} for file in SETTINGS
+    )
+    if CONFIG in files and (reason := _unsupported(config, modules)):
+        raise refusal(name, reason)
+    if missing := [file for file in REQUIRED if file not in files]:
+        raise refusal(name, f"it has no {missing[0]}")
+    prefix = _prefix(name, prompts)
+    if prefix and not pooling.get("include_prompt", True):
+        raise refusal(name, "it leaves its prefix out of its pooling")
+    longest = length.get("max_seq_length") or tokeniser.get("model_max_length") or 512
+    return {
+        "layers": config["num_hidden_layers"],
+        "heads": config["num_attention_heads"],
+        "epsilon": float(config.get("layer_norm_eps", 1e-12)),
+        "pooling": _pooling(name, pooling),
+        "prefix": prefix,
+        "lower_case": bool(length.get("do_lower_case")),
+        "max_tokens": int(min(longest, config.get("max_position_embeddings", 512))),
+    }
+
+
+def read(name: str, revision: str, folder: Path) -> Encoder:
+    """Read a folder that has all of its files."""
+    facts = Facts(name, revision, **settings(name, folder, files_in(folder)))
+    tokeniser = pieces.packed(_json(folder / TOKENISER))
+    return Encoder(facts, _weights(folder / WEIGHTS, facts) | {"tokeniser": tokeniser})
+
+
+def files_in(folder: Path) -> set[str]:
+    return {file for file in (*REQUIRED, *SETTINGS) if (folder / file).is_file()}
+
+
+def _json(path: Path) -> Any:
+    try:
+        return orjson.loads(path.read_bytes())
+    except orjson.JSONDecodeError as error:
+        raise _damaged(path, error) from None
+
+
+def _damaged(path: Path, error: object) -> TextnnError:
+    return TextnnError(f"{path} is damaged ({error}): delete it, and download it again")
+
+
+def _unsupported(config: dict[str, Any], modules: list[dict[str, Any]]) -> str:
+    if (kind := config.get("model_type")) != "bert":
+        return f"its type is {kind}, not bert"
+    if any("ForSequenceClassification" in head for head in config.get("architectures") or []):
+        return "it is a cross-encoder or a classifier, not a sentence encoder"
+    if config.get("auto_map") or config.get("is_decoder"):
+        return "it is not a plain BERT"
+    if (activation := config.get("hidden_act", "gelu")) != "gelu":
+        return f"its activation is {activation}, not gelu"
+    if (positions := config.get("position_embedding_type", "absolute")) != "absolute":
+        return f"its positions are {positions}, not absolute"
+    if not modules:
+        return f"it has no {MODULES}, so it was not trained as a sentence encoder"
+    for module in modules:
+        if (kind := module["type"].rpartition(".")[2]) not in {
+            "Transformer",
+            "Pooling",
+            "Normalize",
+        }:
+            return f"it has a {kind} module"
+    return ""
+
+
+def _pooling(name: str, pooling: dict[str, Any]) -> str:
+    flagged = [
+        key.removeprefix("pooling_mode_")
+        for key, chosen in pooling.items()
+        if key.startswith("pooling_mode_") and chosen
+    ]
+    modes = pooling.get("pooling_mode") or flagged
+    mode = modes if isinstance(modes, str) else " and ".join(modes)
+    if mode not in POOLING_NAMES:
+        raise refusal(name, f"its pooling is {mode or 'not stated'}")
+    return POOLING_NAMES[mode]
+
+
+def _prefix(name: str, prompts: dict[str, Any]) -> str:
+    """Choose the model's prefix for classifying. Those for search queries are not."""
+    offered = {key.lower(): text for key, text in (prompts.get("prompts") or {}).items()}
+    for key in ("classification", (prompts.get("default_prompt_name") or "").lower()):
+        if offered.get(key):
+            return offered[key]
+    # The e5 models want this for every task but search, and only their README says so.
+    return "query: " if re.search(r"(?<![a-z0-9])e5(?![a-z0-9])", Path(name).name.lower()) else ""
+
+
+def _weights(path: Path, facts: Facts) -> Arrays:
+    import ml_dtypes  # noqa: F401 (gives NumPy bfloat16)
+
+    try:
+        with safe_open(path, "numpy") as file:
+            keys = {_usual_name(key): key for key in file.keys()}  # noqa: SIM118 (not a dict)
+
+            def tensor(name: str) -> np.ndarray:
+                if name not in keys:
+                    raise refusal(facts.name, f"its weights lack {name}")
+                return file.get_tensor(keys[name]).astype(np.float32, copy=False)
+
+            return converted(tensor, facts.layers, facts.max_tokens)
+    except SafetensorError as error:
+        raise _damaged(path, error) from None
+
+
+def _usual_name(key: str) -> str:
+    return key.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias")

@@ -1,0 +1,124 @@
+"""Where an encoder comes from: a folder, the Hugging Face cache, or the hub."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from textnn.encoder import layout
+from textnn.encoder.encoder import Encoder
+from textnn.errors import TextnnError
+from textnn.files.opening import explained
+from textnn.progress import Progress
+
+SHORT_NAMES = {
+    "english": "intfloat/e5-small-v2",
+    "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
+ANSWER_SECONDS = 15
+
+
+def fetch(name: str, progress: Progress) -> Encoder:
+    """Read the encoder that a short name, a folder or a Hugging Face name stands for."""
+    folder = Path(name).expanduser()
+    if name not in SHORT_NAMES and folder.is_dir():
+        with explained(name):
+            layout.settings(name, folder, layout.files_in(folder))
+            with (folder / layout.WEIGHTS).open("rb") as weights:
+                revision = hashlib.file_digest(weights, "sha256").hexdigest()[:40]
+            return layout.read(folder.resolve().name, revision, folder)
+    name = SHORT_NAMES.get(name, name)
+    with explained(name, "download"):
+        snapshot = _cached(name) or _downloaded(name, progress)
+    with explained(name):
+        return layout.read(name, snapshot.name, snapshot)
+
+
+def _cached(name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
+
+    try:
+        config = try_to_load_from_cache(name, layout.CONFIG)
+    except HFValidationError:
+        raise _unknown(name) from None
+    if isinstance(config, str) and layout.files_in(Path(config).parent) >= set(layout.REQUIRED):
+        return Path(config).parent
+    return None
+
+
+def _downloaded(name: str, progress: Progress) -> Path:
+    """Download the settings, and only if they suit, the tokeniser and the weights."""
+    from huggingface_hub import hf_hub_download
+
+    sizes = _listed(name)
+    if layout.CONFIG not in sizes:
+        raise layout.refusal(name, f"it has no {layout.CONFIG}")
+    # Asking for the main branch makes the cache note its commit, which `_cached` looks up.
+    snapshot = Path(hf_hub_download(name, layout.CONFIG, tqdm_class=_bar(None))).parent
+
+    def download(file: str, advance: Any = None) -> None:
+        hf_hub_download(name, file, revision=snapshot.name, tqdm_class=_bar(advance))
+
+    for file in layout.SETTINGS:
+        if file in sizes:
+            download(file)
+    layout.settings(name, snapshot, set(sizes))
+    large = (layout.TOKENISER, layout.WEIGHTS)
+    total = sum(sizes[file] for file in large)
+    progress.say(f"Downloading {name}{f' ({total / 1e6:,.0f} MB)' if total else ''}, once")
+    with progress.bar("Downloading", total or None, "B") as advance:
+        for file in large:
+            download(file, advance)
+    return snapshot
+
+
+def _listed(name: str) -> dict[str, int]:
+    """Ask the hub for the model's files and their sizes. Unlike a download, this fails fast."""
+    from huggingface_hub import model_info
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
+
+    try:
+        files = model_info(name, files_metadata=True, timeout=ANSWER_SECONDS).siblings
+    except GatedRepoError:
+        raise
+    except HfHubHTTPError as error:
+        if error.response.status_code in {401, 403, 404}:
+            raise _unknown(name) from None
+        raise _unreachable(name, error) from None
+    except Exception as error:  # the kinds depend on the hub's choice of HTTP library
+        raise _unreachable(name, error) from None
+    return {file.rfilename: file.size or 0 for file in files or []}
+
+
+def _bar(advance: Any) -> Any:
+    """Return a bar for the hub's client that shows nothing, and passes its counts on."""
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(disable=True)
+
+        def update(self, n: int = 1) -> None:
+            if advance:
+                advance(n)
+
+    return Bar
+
+
+def _unknown(name: str) -> TextnnError:
+    return TextnnError(
+        f"there is no folder {name}, and Hugging Face offers no model of that name. Give a full "
+        "name, such as --encoder sentence-transformers/all-MiniLM-L6-v2, or "
+        f"{' or '.join(SHORT_NAMES)}; for a private model, set HF_TOKEN"
+    )
+
+
+def _unreachable(name: str, error: Exception) -> TextnnError:
+    from huggingface_hub import constants
+
+    cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else str(error).partition("\n")[0]
+    return TextnnError(
+        f"{name} is not on this machine, and cannot be downloaded ({cause}). Run this once "
+        f"online, or run `hf download {name} --local-dir FOLDER` on a machine that is, copy the "
+        "folder here and use --encoder FOLDER"
+    )
