@@ -6,7 +6,7 @@ length, so there is no padding and no mask.
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
@@ -21,6 +21,14 @@ with environment({"ORT_DISABLE_TELEMETRY": "1"}):
 CONTRIB = "com.microsoft"
 # GELU is never below this, so most of the 256 codes can go to its positive values.
 GELU_FLOOR, GELU_ZERO = -0.17, 32
+
+
+class _Rounded(NamedTuple):
+    """Token states in uint8: (codes - zero) x scales."""
+
+    codes: str
+    scales: str
+    zero: np.uint8
 
 
 class _Graph:
@@ -51,8 +59,8 @@ class _Graph:
             [helper.make_tensor_value_info(self.nodes[-1].output[0], TensorProto.FLOAT, None)],
             [numpy_helper.from_array(value, name) for name, value in self.constants.items()],
         )
-        versions = [helper.make_opsetid("", 18), helper.make_opsetid(CONTRIB, 1)]
-        model = helper.make_model(graph, opset_imports=versions, ir_version=9)
+        versions = [helper.make_opsetid("", 23), helper.make_opsetid(CONTRIB, 1)]
+        model = helper.make_model(graph, opset_imports=versions, ir_version=11)
         options = onnxruntime.SessionOptions()
         # Callers run batches side by side. With no pool, nothing spins, or is lost in a fork.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -80,61 +88,52 @@ def bert(arrays: Arrays, layers: int, heads: int, epsilon: float) -> Any:
     """Open a session from summed embeddings to token states, both (texts, tokens, width)."""
     graph, width = _Graph(), arrays["positions"].shape[1]
     add = graph.add
-    unsigned = signed_products_saturate()
 
-    def product(name: str, rows: str, zero: int = 128, lowest: float | None = None) -> str:
-        """Multiply (tokens, inputs) by a matrix. The bias is left to the next node."""
-        if lowest is None:
-            reach, least = add("Abs", rows), 1e-20
-        else:
-            reach, least = rows, -lowest / zero
-        largest = add("ReduceMax", reach, np.array([1]), keepdims=0)
-        scales = add("Max", add("Mul", largest, np.float32(1 / (255 - zero))), np.float32(least))
-        zeros = add("Expand", np.uint8(zero), add("Shape", scales))
-        codes = add("QuantizeLinear", rows, scales, zeros, axis=0)
-        matrix, matrix_zero = arrays[name].T, np.int8(0)
-        if unsigned:  # slower, but the sums are the same as on any other processor
-            matrix, matrix_zero = matrix.view(np.uint8) ^ 128, np.uint8(128)
-        return add(
-            "MatMulIntegerToFloat",
-            codes,
-            matrix,
-            add("Unsqueeze", scales, np.array([1])),
-            arrays[f"{name}.scales"],
-            np.uint8(zero),
-            matrix_zero,
-            domain=CONTRIB,
-        )
+    def dense(name: str, rows: _Rounded, outputs: slice = slice(None)) -> str:
+        product = _product(graph, rows, arrays[name][outputs], arrays[f"{name}.scales"][outputs])
+        return add("Add", product, arrays[f"{name}.bias"][outputs])
 
-    def added_and_normalised(name: str, rows: str, before: str) -> str:
-        vectors = [arrays[f"{name}.{part}"] for part in ("gain", "shift", "bias")]
-        return add(
-            "SkipLayerNormalization", rows, before, *vectors, epsilon=epsilon, domain=CONTRIB
-        )
+    def normalised(name: str, rows: str) -> str:
+        # SkipLayerNormalization, which would take in the additions, is five times as slow.
+        gain, shift = arrays[f"{name}.gain"], arrays[f"{name}.shift"]
+        return add("LayerNormalization", rows, gain, shift, epsilon=epsilon)
 
     flat, by_text = np.array([-1, width]), add("Shape", "input")
-    states = add("Reshape", "input", flat)
-    states = add(
-        "LayerNormalization", states, arrays["start.gain"], arrays["start.shift"], epsilon=epsilon
-    )
+    states = normalised("start", add("Reshape", "input", flat))
     for layer in range(layers):
-        joined = product(f"{layer}.attend", states)
-        parts = [
-            add("Slice", joined, np.array([at]), np.array([at + width]), np.array([1]))
+        rows = _rounded(graph, states)
+        queries_keys_values = [
+            add("Reshape", dense(f"{layer}.attend", rows, slice(at, at + width)), by_text)
             for at in range(0, 3 * width, width)
         ]
-        attended = add(
-            "MultiHeadAttention",
-            *[add("Reshape", part, by_text) for part in parts],
-            arrays[f"{layer}.attend.bias"],
-            num_heads=heads,
-            domain=CONTRIB,
-        )
-        mixed = product(f"{layer}.mix", add("Reshape", attended, flat))
-        states = added_and_normalised(f"{layer}.mix", mixed, states)
-        wide = product(f"{layer}.widen", states)
-        wide = add("BiasGelu", wide, arrays[f"{layer}.widen.bias"], domain=CONTRIB)
-        narrow = product(f"{layer}.narrow", wide, GELU_ZERO, GELU_FLOOR)
-        states = added_and_normalised(f"{layer}.narrow", narrow, states)
+        attended = add("Attention", *queries_keys_values, q_num_heads=heads, kv_num_heads=heads)
+        mixed = dense(f"{layer}.mix", _rounded(graph, add("Reshape", attended, flat)))
+        states = normalised(f"{layer}.mix", add("Add", mixed, states))
+        wide = add("Gelu", dense(f"{layer}.widen", _rounded(graph, states)))
+        narrow = dense(f"{layer}.narrow", _rounded(graph, wide, after_gelu=True))
+        states = normalised(f"{layer}.narrow", add("Add", narrow, states))
     add("Reshape", states, by_text)
     return graph.session()
+
+
+def _rounded(graph: _Graph, rows: str, after_gelu: bool = False) -> _Rounded:
+    """Round (tokens, width) to uint8, with a scale for each token."""
+    add = graph.add
+    if after_gelu:
+        zero, sizes, least = GELU_ZERO, rows, -GELU_FLOOR / GELU_ZERO
+    else:
+        zero, sizes, least = 128, add("Abs", rows), 1e-20
+    largest = add("ReduceMax", sizes, np.array([1]), keepdims=0)
+    scales = add("Max", add("Mul", largest, np.float32(1 / (255 - zero))), np.float32(least))
+    zeros = add("Expand", np.uint8(zero), add("Shape", scales))
+    codes = add("QuantizeLinear", rows, scales, zeros, axis=0)
+    return _Rounded(codes, add("Unsqueeze", scales, np.array([1])), np.uint8(zero))
+
+
+def _product(graph: _Graph, rows: _Rounded, matrix: np.ndarray, scales: np.ndarray) -> str:
+    """Multiply by an int8 matrix of (outputs, inputs)."""
+    zero: np.integer = np.int8(0)
+    if signed_products_saturate():  # unsigned is slower, but gives the same sums everywhere
+        matrix, zero = matrix.view(np.uint8) ^ 128, np.uint8(128)
+    inputs = rows.codes, matrix.T, rows.scales, scales, rows.zero, zero
+    return graph.add("MatMulIntegerToFloat", *inputs, domain=CONTRIB)
