@@ -4,18 +4,19 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from hashlib import blake2b
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from textnn.encoder import pieces
 from textnn.encoder.weights import Arrays
+from textnn.files.opening import explained
 from textnn.threads import in_order
+
+_Batch = dict[int, np.ndarray]  # token ids, all of one length, by the row of their text
 
 # From states (texts, tokens, width). Rows are scaled to unit length afterwards.
 POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -24,11 +25,10 @@ POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "first": lambda states: states[:, 0],
     "last": lambda states: states[:, -1],
 }
-BATCH_TOKENS = 256
-WINDOW_TEXTS = 8192  # texts are sorted into batches this many at a time
-CHARACTERS_PER_TOKEN = 32  # far more than any language has, so this cut loses no token
+BATCH_TOKENS = 256  # more is no faster, since a batch should stay in the processor's cache
+CHARACTERS_PER_TOKEN = 32  # a huge text is cut to this before it is split; English has about 4
+COPIES_AT_ONCE = 8192
 
-# A lock for each process, since one that another thread held at a fork is never released.
 _loading: dict[int, threading.Lock] = {}
 
 
@@ -53,7 +53,7 @@ class Encoder:
 
     facts: Facts
     _arrays: Arrays = field(repr=False)
-    _loaded: dict[str, Any] = field(default_factory=dict, repr=False)
+    _loaded: dict[tuple[str, int], Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def restored(cls, facts: dict[str, Any], arrays: Arrays) -> "Encoder":
@@ -108,42 +108,32 @@ class Encoder:
         firsts = np.arange(len(strings))
         advance = advance or (lambda _: None)
 
-        def fill(batch: tuple[Sequence[int], np.ndarray]) -> int:
-            rows, ids = batch
-            vectors[list(rows)] = self._pooled(ids)
-            return len(rows)
+        def fill(batch: _Batch) -> int:
+            vectors[list(batch)] = self._pooled(np.array(list(batch.values())))
+            return len(batch)
 
         threads = max(min(threads, len(strings)), 1)
-        with closing(in_order(fill, self._batches(strings, firsts), threads)) as counts:  # type: ignore[type-var]
-            for count in counts:
-                advance(count)
+        for count in in_order(fill, self._batches(strings, firsts), threads):
+            advance(count)
         repeats = np.flatnonzero(firsts != np.arange(len(strings)))
-        for start in range(0, len(repeats), WINDOW_TEXTS):
-            rows = repeats[start : start + WINDOW_TEXTS]
+        for start in range(0, len(repeats), COPIES_AT_ONCE):
+            rows = repeats[start : start + COPIES_AT_ONCE]
             vectors[rows] = vectors[firsts[rows]]
             advance(len(rows))
         return vectors
 
-    def _batches(
-        self, strings: Sequence[str], firsts: np.ndarray
-    ) -> Iterator[tuple[Sequence[int], np.ndarray]]:
-        """Yield rows and their ids, of one length. A repeat only has its first row noted."""
+    def _batches(self, strings: Sequence[str], firsts: np.ndarray) -> Iterator[_Batch]:
+        """Gather new texts by their length, and note in `firsts` where each was first seen."""
         seen: dict[bytes, int] = {}
-        numbered = enumerate(strings)
-        while window := list(islice(numbered, WINDOW_TEXTS)):
-            by_length = defaultdict(list)
-            for row, text in window:
-                ids = np.array(self._ids(text), np.int32)
-                first = firsts[row] = seen.setdefault(
-                    blake2b(ids.data, digest_size=16).digest(), row
-                )
-                if first == row:
-                    by_length[len(ids)].append((row, ids))
-            for length, alike in by_length.items():
-                size = max(BATCH_TOKENS // length, 1)
-                for start in range(0, len(alike), size):
-                    rows, batch = zip(*alike[start : start + size], strict=True)
-                    yield rows, np.array(batch)
+        waiting: dict[int, _Batch] = defaultdict(dict)
+        for row, text in enumerate(strings):
+            ids = np.array(self._ids(text), np.int32)
+            firsts[row] = seen.setdefault(blake2b(ids.data, digest_size=16).digest(), row)
+            if firsts[row] == row:
+                waiting[len(ids)][row] = ids
+                if len(waiting[len(ids)]) * len(ids) >= BATCH_TOKENS:
+                    yield waiting.pop(len(ids))
+        yield from waiting.values()
 
     def _ids(self, text: str) -> list[int]:
         limit = self.max_tokens
@@ -167,8 +157,11 @@ class Encoder:
         return bert(self._arrays, self.facts.layers, self.facts.heads, self.facts.epsilon)
 
     def _once(self, part: str, load: Callable[[], Any]) -> Any:
-        if part not in self._loaded:
-            with _loading.setdefault(os.getpid(), threading.Lock()):
-                if part not in self._loaded:
-                    self._loaded[part] = load()
-        return self._loaded[part]
+        """Load a part once in each process: a fork can inherit locks that are never released."""
+        process = os.getpid()
+        if (part, process) not in self._loaded:
+            lock = _loading.setdefault(process, threading.Lock())
+            with lock, explained(f"the encoder {self.name}", "load"):
+                if (part, process) not in self._loaded:
+                    self._loaded[part, process] = load()
+        return self._loaded[part, process]

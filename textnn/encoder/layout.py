@@ -16,7 +16,7 @@ from textnn.errors import TextnnError
 WEIGHTS, TOKENISER = "model.safetensors", "tokenizer.json"
 CONFIG, MODULES, POOLING = "config.json", "modules.json", "1_Pooling/config.json"
 LENGTH, PROMPTS = "sentence_bert_config.json", "config_sentence_transformers.json"
-TOKENISER_CONFIG = "tokenizer_config.json"
+TOKENISER_CONFIG, README = "tokenizer_config.json", "README.md"
 REQUIRED = (CONFIG, MODULES, POOLING, TOKENISER, WEIGHTS)
 SETTINGS = (CONFIG, MODULES, POOLING, LENGTH, PROMPTS, TOKENISER_CONFIG)
 
@@ -49,7 +49,7 @@ def settings(name: str, folder: Path, files: set[str]) -> dict[str, Any]:
         raise refusal(name, reason)
     if missing := [file for file in REQUIRED if file not in files]:
         raise refusal(name, f"it has no {missing[0]}")
-    prefix = _prefix(name, prompts)
+    prefix = _prefix(prompts) or ("query: " if _is_e5(name, folder) else "")
     if prefix and not pooling.get("include_prompt", True):
         raise refusal(name, "it leaves its prefix out of its pooling")
     longest = length.get("max_seq_length") or tokeniser.get("model_max_length") or 512
@@ -68,7 +68,11 @@ def read(name: str, revision: str, folder: Path) -> Encoder:
     """Read a folder that has all of its files."""
     facts = Facts(name, revision, **settings(name, folder, files_in(folder)))
     tokeniser = pieces.packed(_json(folder / TOKENISER))
-    return Encoder(facts, _weights(folder / WEIGHTS, facts) | {"tokeniser": tokeniser})
+    encoder = Encoder(facts, _weights(folder / WEIGHTS, facts) | {"tokeniser": tokeniser})
+    if encoder.lengths([""])[0] < 2:
+        raise refusal(name, "its tokeniser does not mark the start and the end of a text")
+    encoder.encode([""])  # weights that do not fit together fail now, and not in training
+    return encoder
 
 
 def files_in(folder: Path) -> set[str]:
@@ -122,14 +126,21 @@ def _pooling(name: str, pooling: dict[str, Any]) -> str:
     return POOLING_NAMES[mode]
 
 
-def _prefix(name: str, prompts: dict[str, Any]) -> str:
+def _prefix(prompts: dict[str, Any]) -> str:
     """Choose the model's prefix for classifying. Those for search queries are not."""
     offered = {key.lower(): text for key, text in (prompts.get("prompts") or {}).items()}
     for key in ("classification", (prompts.get("default_prompt_name") or "").lower()):
         if offered.get(key):
             return offered[key]
-    # The e5 models want this for every task but search, and only their README says so.
-    return "query: " if re.search(r"(?<![a-z0-9])e5(?![a-z0-9])", Path(name).name.lower()) else ""
+    return ""
+
+
+def _is_e5(name: str, folder: Path) -> bool:
+    """These models want a prefix for every task, and only their README says so."""
+    if re.search(r"(?<![a-z0-9])e5(?![a-z0-9])", Path(name).name.lower()):
+        return True
+    readme = folder / README
+    return readme.is_file() and b'should start with "query: "' in readme.read_bytes()
 
 
 def _weights(path: Path, facts: Facts) -> Arrays:

@@ -1,6 +1,9 @@
 """Where an encoder comes from: a folder, the Hugging Face cache, or the hub."""
 
 import hashlib
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +49,19 @@ def _cached(name: str) -> Path | None:
     return None
 
 
+@contextmanager
+def _hub_hushed() -> Iterator[None]:
+    """The hub's client warns of each retry, and of the lack of a token."""
+    logger = logging.getLogger("huggingface_hub")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+@_hub_hushed()
 def _downloaded(name: str, progress: Progress) -> Path:
     """Download the settings, and only if they suit, the tokeniser and the weights."""
     from huggingface_hub import hf_hub_download
@@ -54,12 +70,13 @@ def _downloaded(name: str, progress: Progress) -> Path:
     if layout.CONFIG not in sizes:
         raise layout.refusal(name, f"it has no {layout.CONFIG}")
     # Asking for the main branch makes the cache note its commit, which `_cached` looks up.
-    snapshot = Path(hf_hub_download(name, layout.CONFIG, tqdm_class=_bar(None))).parent
+    snapshot = Path(hf_hub_download(name, layout.CONFIG, tqdm_class=_bar(_uncounted))).parent
 
-    def download(file: str, advance: Any = None) -> None:
+    def download(file: str, advance: Callable[[int], object] = _uncounted) -> None:
         hf_hub_download(name, file, revision=snapshot.name, tqdm_class=_bar(advance))
 
-    for file in layout.SETTINGS:
+    # Optional files come first, so that a cache with the required ones has everything.
+    for file in (layout.README, *reversed(layout.SETTINGS)):
         if file in sizes:
             download(file)
     layout.settings(name, snapshot, set(sizes))
@@ -90,17 +107,27 @@ def _listed(name: str) -> dict[str, int]:
     return {file.rfilename: file.size or 0 for file in files or []}
 
 
-def _bar(advance: Any) -> Any:
-    """Return a bar for the hub's client that shows nothing, and passes its counts on."""
-    from tqdm import tqdm
+def _uncounted(_: int) -> None:
+    """Small files are not part of the progress."""
 
-    class Bar(tqdm):
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(disable=True)
 
-        def update(self, n: int = 1) -> None:
-            if advance:
-                advance(n)
+def _bar(advance: Callable[[int], object]) -> Any:
+    """Return a class of bar for the hub's client that shows nothing, and passes counts on."""
+
+    class Bar(nullcontext):
+        n = total = 0
+
+        def __init__(self, *_: Any, **__: Any) -> None:
+            super().__init__(self)
+
+        def update(self, count: int = 1) -> None:
+            advance(count)
+
+        def update_transfer(self, count: int = 1) -> None:
+            """Without this, the client counts the same bytes on a second bar."""
+
+        def __getattr__(self, method: str) -> Callable[..., None]:
+            return lambda *_, **__: None
 
     return Bar
 
