@@ -42,9 +42,8 @@ def refusal(name: str, reason: str) -> TextnnError:
 
 def settings(name: str, folder: Path, files: set[str]) -> dict[str, Any]:
     """Read the small files, and refuse what we cannot run. `files` are all that the model has."""
-    config, modules, pooling, length, prompts, tokeniser = (
-        _json(folder / file) if file in files else {} for file in SETTINGS
-    )
+    found: list[Any] = [_json(folder / file) if file in files else {} for file in SETTINGS]
+    config, modules, pooling, length, prompts, tokeniser = found
     if CONFIG in files and (reason := _unsupported(config, modules)):
         raise refusal(name, reason)
     if missing := [file for file in REQUIRED if file not in files]:

@@ -21,7 +21,7 @@ def splitter(tokeniser: np.ndarray) -> Callable[[str], list[int]]:
     loaded: Any = Tokenizer.from_str(zlib.decompress(tokeniser.data).decode())
     if hasattr(loaded, "compile"):  # from tokenizers 1.0
         loaded = loaded.compile()
-    # One text at a time: for a batch, the library starts threads that do not survive a fork.
+    # One text at a time: for a batch, the library would start threads beside ours.
     return lambda text: loaded.encode(text).ids
 
 
@@ -30,7 +30,7 @@ def whole_words(tokeniser: np.ndarray) -> list[str]:
     model = orjson.loads(zlib.decompress(tokeniser.data))["model"]
     vocabulary = model["vocab"]
     if isinstance(vocabulary, dict):
-        ranked = sorted(vocabulary, key=vocabulary.get)
+        ranked = sorted(vocabulary, key=vocabulary.__getitem__)
     else:  # pairs of a piece and its log-probability
         ranked = [piece for piece, _ in sorted(vocabulary, key=lambda pair: -pair[1])]
     if not model.get("continuing_subword_prefix"):  # SentencePiece marks the starts instead
