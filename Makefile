@@ -9,6 +9,7 @@ PYTHON = python3
 BIN = .venv/bin
 TEXTNN = $(BIN)/textnn
 INSTALLED = .venv/installed
+PEERS = .venv-peers
 
 .PHONY: demo test lint bench bench-quick clean FORCE
 .DELETE_ON_ERROR:
@@ -43,6 +44,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+bench: $(PEERS)/installed
 bench bench-quick: $(INSTALLED)-bench
 	$(if $(DATA),,$(error Name a folder of NAME/train.tsv and NAME/test.tsv: make $@ DATA=DIR))
 	$(BIN)/python -m benchmarks $(DATA) $(if $(findstring quick,$@),--quick)
@@ -60,6 +62,12 @@ $(INSTALLED)-dev: $(INSTALLED)
 
 $(INSTALLED)-bench: $(INSTALLED) benchmarks/requirements.txt
 	$(BIN)/pip install --quiet -e ".[cluster]" -r benchmarks/requirements.txt
+	@touch $@
+
+# sentence-transformers brings PyTorch and an older tokenizers, so it has its own environment.
+$(PEERS)/installed: benchmarks/encoder-requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet -r $<
 	@touch $@
 
 clean:
