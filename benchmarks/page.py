@@ -8,19 +8,29 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.datasets import PUBLIC
-from benchmarks.plot import draw
+from benchmarks.plot import draw, draw_frontier
 from benchmarks.processes import CORES
 from benchmarks.report import RELATIONS
 
-PLOT = "accuracy-time.png"
-PACKAGES = ["textnn", "keras", "tensorflow", "numba", "numpy", "gensim", "scikit-learn", "fasttext"]
+PLOT, FRONTIER = "accuracy-time.png", "accuracy-speed.png"
+PACKAGES = [
+    "textnn",
+    "keras",
+    "tensorflow",
+    "numba",
+    "numpy",
+    "gensim",
+    "scikit-learn",
+    "fasttext",
+    "onnxruntime",
+]
 
 INTRODUCTION = """\
 # Benchmarks
 
 `make bench DATA=DIR` writes this page. `DIR` holds `NAME/train.tsv` and `NAME/test.tsv` for each
 set (UTF-8, a `label<TAB>text` header, no quoting; `.xz` works too), and unlabelled text in
-`corpus/*.txt`. The full run takes most of an hour on two cores, and `make bench-quick DATA=DIR`
+`corpus/*.txt`. The full run takes over an hour on two cores, and `make bench-quick DATA=DIR`
 a few minutes; `python -m benchmarks DIR --only PART` refreshes one part. It runs on Linux."""
 
 METHOD = """\
@@ -43,6 +53,8 @@ characters. One scorer reads the predictions of all tools.
 `analyzer="char_wb", ngram_range=(2, 5), min_df=2` |
 | stock gensim | raw text tokenised with `re` to a file, on the clock, then \
 `Word2Vec(LineSentence(file))` |
+| sentence-transformers | PyTorch on all cores, batches of 32, then `LogisticRegression(C=100)`; \
+in an environment of its own |
 | fastText cbow | `cbow -maxn 0`, a thread per core |
 
 fastText is the Python package, compiled for the machine. Where it trains in under five seconds,
@@ -69,6 +81,9 @@ def write(parts: dict[str, Any], page: Path) -> None:
         if part["points"]:
             draw(part["points"], page.with_name(PLOT))
             blocks += ["## Accuracy against training time", f"![One panel a set]({PLOT})"]
+        if part["frontier"]:
+            draw_frontier(part["frontier"], page.with_name(FRONTIER))
+            blocks += [f"![Accuracy against texts a second]({FRONTIER})"]
     blocks += [METHOD, "## Hardware and versions", _runs(parts), *_sources(parts)]
     page.write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
 

@@ -1,4 +1,4 @@
-"""Accuracy against training time, one panel a set."""
+"""Accuracy against training time, one panel a set, and against the speed of prediction."""
 
 import math
 from pathlib import Path
@@ -20,4 +20,19 @@ def draw(points: dict[str, dict[str, tuple[float, float]]], path: Path) -> None:
     figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=3)
     figure.supxlabel("Training time, seconds")
     figure.supylabel("Accuracy, per cent")
+    figure.savefig(path, dpi=100)
+
+
+def draw_frontier(points: dict[str, tuple[float, float]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 3.4), layout="constrained")
+    panel = figure.add_subplot(title="Banking77, with MiniLM as the encoder", xscale="log")
+    for tool, (rate, accuracy) in points.items():
+        colour = "C0" if tool.startswith("textnn") else "C1"
+        panel.scatter(rate, accuracy, color=colour, s=55, zorder=2)
+        panel.annotate(tool, (rate, accuracy), (0, 8), textcoords="offset points", ha="center")
+    panel.set(xlabel="Texts a second", ylabel="Accuracy, per cent")
+    panel.margins(0.2)
+    panel.grid(alpha=0.3)
     figure.savefig(path, dpi=100)

@@ -20,6 +20,7 @@ class Report:
     tables: list[dict[str, Any]] = field(default_factory=list)
     targets: list[tuple[str, float, str, float, str]] = field(default_factory=list)
     points: dict[str, dict[str, tuple[float, float]]] = field(default_factory=dict)
+    frontier: dict[str, tuple[float, float]] = field(default_factory=dict)  # rate, accuracy
 
     def table(self, title: str, note: str, rows: Sequence[dict[str, object]]) -> None:
         """Add a table whose columns are the rows' keys."""

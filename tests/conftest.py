@@ -9,6 +9,9 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from textnn.cli import main
+from textnn.encoder.sources import fetch
+from textnn.errors import TextnnError
+from textnn.progress import SILENT
 
 DATA = Path(__file__).parents[1] / "data"
 COMMAND = [sys.executable, "-m", "textnn"]
@@ -88,3 +91,14 @@ def regression_path(tmp_path_factory):
     texts, labels = sample()
     numbers = [100 + 10 * sorted(set(labels)).index(label) for label in labels]
     return _trained(tmp_path_factory, "numbers", texts, numbers, "--task", "regression")
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    try:
+        return fetch("sentence-transformers/all-MiniLM-L6-v2", SILENT)
+    except TextnnError as error:
+        unavailable = any(words in str(error) for words in ("download", "offers no model"))
+        if "CI" in os.environ or not unavailable:
+            raise
+        pytest.skip(str(error))

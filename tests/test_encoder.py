@@ -367,17 +367,6 @@ def test_offline_the_message_says_what_to_do(tmp_path, offline, cause):
     assert "--encoder FOLDER" in said
 
 
-@pytest.fixture(scope="module")
-def minilm():
-    try:
-        return fetch(MINILM, SILENT)
-    except TextnnError as error:
-        unavailable = any(words in str(error) for words in ("download", "offers no model"))
-        if "CI" in os.environ or not unavailable:
-            raise
-        pytest.skip(str(error))
-
-
 def test_minilm_agrees_with_sentence_transformers(minilm):
     expected = np.array([values.split() for values in REFERENCE.values()], float) * REFERENCE_UNIT
     errors = np.abs(minilm.encode(list(REFERENCE))[:, :8] - expected)

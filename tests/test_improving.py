@@ -57,7 +57,7 @@ def test_audit_finds_what_was_planted(cli):
     extra = [
         "returns" if labels[0] != "returns" else "billing",
         "lonely",
-        *["sun", "rain", "sun", "rain", "rain", "sun", "rain", "sun"] * 3,
+        *np.random.default_rng(0).permutation(["sun", "rain"] * 12),
     ]
     table = write_table(Path("rows.tsv"), [*texts, texts[0], "zebra", *twins], labels + extra)
     before = table.read_bytes()

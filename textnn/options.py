@@ -117,7 +117,7 @@ class TrainOptions(Declared):
     encoder: str | None = pretrained(
         None,
         str,
-        "Add a pretrained sentence encoder: english, multilingual, a Hugging Face name or a folder.",
+        "Add a sentence encoder: english, multilingual, a Hugging Face name or a folder.",
         metavar="MODEL",
     )
     use_encoder: str = pretrained(

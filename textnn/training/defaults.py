@@ -13,6 +13,7 @@ from textnn.errors import TextnnError
 from textnn.options import FEATURE_GROUPS, TrainOptions
 
 _RATES = {"adam": 0.004, "rmsprop": 0.004, "sgd": 0.05, "adagrad": 0.1, "adadelta": 2.0}
+_SECOND_STEPS = 1400
 _TEXTBOOK = {
     "features": (),
     "vector_mean": "plain",
@@ -87,12 +88,12 @@ def second_options(options: TrainOptions, rows: int) -> TrainOptions:
         seed=options.seed,
         class_weight=options.class_weight,
         features=(),
-        hidden=(256,),
-        dropout=0.5,
+        hidden=(512,),
+        dropout=0.7,
         label_smoothing=0.03,
-        learning_rate=0.003,
+        learning_rate=0.004,
         batch_size=batch,
-        epochs=max(4, min(40, ceil(800 / ceil(rows / batch)))),
+        epochs=max(4, min(40, ceil(_SECOND_STEPS / ceil(rows / batch)))),
     )
 
 

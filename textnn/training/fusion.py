@@ -8,6 +8,7 @@ from textnn.averages.contextual import ContextualAverage
 from textnn.data.examples import Examples
 from textnn.model.about import EncoderUse
 from textnn.model.model import Model
+from textnn.model.scoring import Scored
 from textnn.model.second import Second
 from textnn.options import TrainOptions
 from textnn.progress import Progress
@@ -56,7 +57,7 @@ class SecondStage:
         split = split.within(self.learner.examples, self.encodings.chosen, kept)
         runs = self.learner.runs([None] * len(split.folds), device)
         own = validate(self.learner, runs, split, self.progress)
-        first = fast.scored._make(part[kept] for part in fast.scored)
+        first = Scored(*(part[kept] for part in fast.scored))
 
         def mixed(share: float) -> Checked:
             scores = share * first.scores + (1 - share) * own.scored.scores

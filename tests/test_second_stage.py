@@ -1,0 +1,197 @@
+"""Models with a pretrained encoder: a tiny one with random weights, and once the real MiniLM."""
+
+import json
+import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import DATA, invoke, sample
+from sklearn.base import clone
+from tiny_encoder import write_tiny_encoder
+
+import textnn
+from textnn.encoder.encoder import Encoder
+from textnn.text.texts import Texts
+from textnn.training import defaults, encodings
+
+TEXTS, LABELS = sample()
+TEST, NEW = DATA / "test.tsv", sample("test.tsv")[0]
+QUICK = {"epochs": 3, "holdout": 0.3}
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    words = sorted({word for text in TEXTS + NEW for word in text.lower().split()})
+    return str(write_tiny_encoder(tmp_path_factory.mktemp("tiny"), words))
+
+
+@pytest.fixture(autouse=True)
+def a_short_second_stage(monkeypatch):
+    monkeypatch.setattr(defaults, "_SECOND_STEPS", 60)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory, tiny):
+    """Trained with a copy of the encoder that is then deleted, and unsure of half of NEW."""
+    folder = tmp_path_factory.mktemp("encoded")
+    copy, path = shutil.copytree(tiny, folder / "copy"), folder / "model.textnn"
+    invoke(
+        "train", DATA / "labels.tsv", "--encoder", copy, "--epochs", 3, "--holdout", 0.3, "-o", path
+    )
+    shutil.rmtree(copy)
+    model = textnn.load(path)
+    fast = model.using_encoder("never")
+    margin = float(np.median(fast.task.margins(fast.scored(Texts.of(NEW)).scores)))
+    replace(model, second=replace(model.second, margin=margin)).save(path)
+    return path
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The texts that reach the encoder."""
+    texts, original = [], Encoder.encode
+
+    def watched(self, strings, *args):
+        texts.extend(strings)
+        return original(self, strings, *args)
+
+    monkeypatch.setattr(Encoder, "encode", watched)
+    return texts
+
+
+def test_only_the_unsure_texts_reach_the_encoder(path, encoded):
+    model = textnn.load(path)
+    unsure = model.predict_proba([*NEW, ""])
+    asked = np.isin([*NEW, ""], encoded)
+    never, always = (model.using_encoder(m).predict_proba([*NEW, ""]) for m in ("never", "always"))
+    margins = np.diff(np.log(np.sort(never[:-1])[:, -2:]))[:, 0]
+    assert asked.sum() == 45
+    assert margins[asked[:-1]].max() < margins[~asked[:-1]].min()
+    assert np.allclose(unsure, np.where(asked[:, None], always, never), atol=1e-6)
+    assert not np.allclose(always, never, atol=1e-3)
+
+
+def test_an_answer_depends_on_neither_batch_nor_thread_nor_copy(path):
+    model = textnn.load(path)
+    together = model.predict_proba(NEW)
+    with ThreadPoolExecutor(4) as pool:
+        alone = list(pool.map(lambda text: model.predict_proba([text])[0], NEW))
+    assert np.allclose(together, alone, atol=1e-5)
+    assert np.array_equal(together, pickle.loads(pickle.dumps(model)).predict_proba(NEW))
+
+
+def test_the_encoder_loads_on_first_need(run, path):
+    def imports(*options):
+        env = {"PYTHONPROFILEIMPORTTIME": "1", "HF_HUB_OFFLINE": "1"}
+        said = run("predict", "-m", path, *options, input="I was charged twice", env=env).stderr
+        return {line.split("|")[-1].strip() for line in said.splitlines()}
+
+    heavy = {"onnxruntime", "huggingface_hub", "keras", "sklearn"}
+    assert imports("--use-encoder", "always") & heavy == {"onnxruntime"}
+    assert not imports("--use-encoder", "never") & heavy
+
+
+def test_the_commands_work_with_it(cli, path):
+    model, use = textnn.load(path), ("-m", path)
+    lines = cli("predict", TEST, *use).stdout
+    assert lines.split()[::2] == model.predict(NEW).tolist()
+    Path("in.txt").write_text("\n".join(NEW), "utf-8")
+    cli("predict", "in.txt", *use, "-o", "out/")
+    assert Path("out/in.txt").read_text() == lines
+    assert "1 done" in cli("predict", "in.txt", *use, "-o", "out/", "--use-encoder", "never").stderr
+    assert len(cli("predict", TEST, *use, "--least-sure", 5).stdout.splitlines()) == 6
+    assert "90 x 160" in cli("vectorize", TEST, *use).stderr
+    facts = json.loads(cli("info", path, "--json").stdout)
+    assert (facts["averages"], facts["encoder"]["name"]) == (["learned", "contextual"], "copy")
+    assert facts["encoder"]["revision"]
+    override = "--precision", 0.5, "--use-encoder", "always"
+    assert "Leave out --use-encoder" in cli("predict", TEST, *use, *override, status=1).stderr
+
+
+def test_a_words_weight_is_what_deleting_it_costs_both_mlps(path):
+    model, text = textnn.load(path).using_encoder("always"), "my password is gone"
+    (record,) = textnn.explain(model, [text], label="account", top=9)
+    weights = {word["word"]: word["weight"] for word in record["words"] + record["against"]}
+    shares = model.predict_proba([text, "my is gone"])[:, 0]
+    assert weights["password"] == pytest.approx(
+        -np.diff(np.log(shares / (1 - shares)))[0], abs=0.01
+    )
+
+
+def test_shrink_drops_the_encoder_only_when_it_must(cli, path):
+    size = path.stat().st_size
+    assert "Dropped" not in cli("shrink", "-m", path, "--size", size - 20_000).stderr
+    assert textnn.load("small.textnn").second
+    assert "Dropped the encoder" in cli("shrink", "-m", path, "--size", "200kB").stderr
+    assert Path("small.textnn").stat().st_size <= 200_000
+    said = cli("predict", "-m", "small.textnn", "--use-encoder", "always", status=1).stderr
+    assert "holds no encoder" in said
+
+
+def test_each_text_is_encoded_once_and_the_share_costs_little(tiny, encoded):
+    use = textnn.train(TEXTS, LABELS, encoder=tiny, epochs=2).about.encoder
+    assert sorted(encoded) == sorted(TEXTS)
+    assert use.scores["always"] - use.scores["unsure"] <= 0.002
+
+
+def test_a_large_training_set_is_sampled(tiny, encoded, monkeypatch):
+    monkeypatch.setattr(encodings, "MAX_TEXTS", 60)
+    model = textnn.train(TEXTS, LABELS, encoder=tiny, **QUICK)
+    assert 60 < len(encoded) < 150
+    assert model.about.rows == 360
+
+
+def test_never_keeps_only_word_vectors(cli, tiny):
+    cli("train", DATA / "labels.tsv", "--encoder", tiny, "--use-encoder", "never", "--epochs", 2)
+    model = textnn.load("model.textnn")
+    assert [average.kind for average in model.averages] == ["learned", "word_vectors"]
+    assert (model.second, model.about.encoder.mode) == (None, "never")
+    only_in_the_encoder = min(
+        {w for t in NEW for w in t.split() if w.isalpha() and w.islower()}
+        - {w for t in TEXTS for w in t.lower().split()}
+    )
+    assert model.transform([only_in_the_encoder])[0, 128:].any()
+
+
+@pytest.mark.parametrize("options", [QUICK, {"epochs": 3, "holdout": 0}])
+def test_the_other_tasks_and_the_estimators(tiny, tmp_path, options):
+    numbers = 1e9 + np.unique(LABELS, return_inverse=True)[1]
+    lists = [[x, "card"] if "card" in t else [x] for t, x in zip(TEXTS, LABELS, strict=True)]
+    for kind, y in (textnn.TextRegressor, numbers), (textnn.TextClassifier, lists):
+        fitted = kind(encoder=tiny, **options | {"epochs": 8}).fit(TEXTS, y)
+        fitted.save(tmp_path / "saved")
+        loaded = kind.load(tmp_path / "saved")
+        assert loaded.score(TEXTS, y) == fitted.score(TEXTS, y) > 0.5
+        assert clone(loaded).encoder == tiny and loaded.model_.second
+
+
+def test_refit_and_audit(tiny):
+    valid = [*NEW, "qqqq zzzz"], [*sample("test.tsv")[1], "aaa"]
+    model = textnn.train(TEXTS, LABELS, encoder=tiny, valid=valid, refit=True, epochs=5)
+    assert (model.about.validation.rows, model.labels[0]) == (91, "aaa")
+    assert textnn.evaluate(model.using_encoder("always"), *valid).accuracy > 0.9
+    row = next(at for at, text in enumerate(TEXTS) if "forgot my password" in text)
+    labels = [*LABELS[:row], "delivery", *LABELS[row + 1 :]]
+    assert row in [one["line"] for one in textnn.audit(TEXTS, labels, encoder=tiny, epochs=4)[:20]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--use-encoder", "always"], "needs an encoder"),
+        (["--encoder", "x", "--use-encoder", "never", "--vectors", "v"], "leave out --vectors"),
+    ],
+)
+def test_options_that_contradict_each_other(cli, options, message):
+    assert message in cli("train", DATA / "labels.tsv", *options, status=1).stderr
+
+
+def test_the_real_minilm_helps_with_few_rows(minilm):
+    model = textnn.train(TEXTS, LABELS, encoder=minilm.name, epochs=8)
+    scores = model.about.encoder.scores
+    assert scores["unsure"] > scores["never"] + 0.1
+    assert textnn.evaluate(model, TEST).accuracy > 0.9
