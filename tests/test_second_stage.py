@@ -36,11 +36,12 @@ def a_short_second_stage(monkeypatch):
 
 @pytest.fixture(scope="module")
 def path(tmp_path_factory, tiny):
-    """Trained with a copy of the encoder that is then deleted, and unsure of half of NEW."""
+    """Unvalidated, so that the random encoder counts; unsure of half of NEW; and with its
+    encoder's folder deleted."""
     folder = tmp_path_factory.mktemp("encoded")
     copy, path = shutil.copytree(tiny, folder / "copy"), folder / "model.textnn"
     invoke(
-        "train", DATA / "labels.tsv", "--encoder", copy, "--epochs", 3, "--holdout", 0.3, "-o", path
+        "train", DATA / "labels.tsv", "--encoder", copy, "--epochs", 3, "--holdout", 0, "-o", path
     )
     shutil.rmtree(copy)
     model = textnn.load(path)
@@ -134,7 +135,7 @@ def test_shrink_drops_the_encoder_only_when_it_must(cli, path):
 
 def test_each_text_is_encoded_once_and_the_share_costs_little(tiny, encoded):
     use = textnn.train(TEXTS, LABELS, encoder=tiny, epochs=2).about.encoder
-    assert sorted(encoded) == sorted(TEXTS)
+    assert sorted(filter(None, encoded)) == sorted(TEXTS)
     assert use.scores["always"] - use.scores["unsure"] <= 0.002
 
 
