@@ -148,7 +148,7 @@ def test_averages_are_a_matrix_product(width):
 
 def test_steps_are_adagrad_with_a_rate_for_each_row():
     random, table = np.random.default_rng(0), LearningTable(20, 5)
-    values, squares = np.zeros((20, 5)), np.zeros(20)
+    values, squares = np.zeros((20, 5)), np.full(20, 0.005)
     for _ in range(3):
         bags, gradients = random_bags(random, 20)[0], random.normal(size=(10, 5)).astype(np.float32)
         table.step(bags, gradients, 0.1)
@@ -172,6 +172,6 @@ def test_a_step_follows_the_numerical_gradient():
 
     numerical = [(loss(at, 0.1) - loss(at, -0.1)) / 0.2 for at in np.ndindex(20, 3)]
     gradients, before = (table.average(bags) - targets).astype(np.float32), table.values.copy()
-    # Gradients far below Adagrad's epsilon of 1e-3 are only divided by it.
-    table.step(bags, gradients * np.float32(1e-9), 1e6)
+    # Tiny gradients leave Adagrad's divisor where it starts.
+    table.step(bags, gradients * np.float32(1e-9), 1e9 * (0.005**0.5 + 1e-3))
     assert (before - table.values).ravel() == pytest.approx(numerical, abs=0.01)

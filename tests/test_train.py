@@ -13,7 +13,7 @@ import textnn
 from textnn.data.gathering import gather
 from textnn.files.reading import Batch
 from textnn.options import TrainOptions
-from textnn.training import defaults, folds, procedure, tuning, vocabulary
+from textnn.training import defaults, folds, tuning, vocabulary
 
 LABELS, TEST = DATA / "labels.tsv", DATA / "test.tsv"
 
@@ -65,8 +65,7 @@ def test_five_rows_a_class_and_a_class_of_one(cli):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_the_final_model_learns_from_held_out_rows(cli, monkeypatch, large):
-    for module in (defaults, folds, procedure, vocabulary):
-        monkeypatch.setattr(module, "is_large", lambda _: large)
+    monkeypatch.setattr(defaults, "bulk", lambda _: 2 if large else 0)
     draw = random.Random(0)
     names = ["".join(draw.choices("abcdefghijklmnop", k=9)) for _ in range(200)]
     texts = [f"{'red' if n % 2 else 'blue'} {name}" for n, name in enumerate(names)]

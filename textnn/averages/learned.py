@@ -15,7 +15,8 @@ from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
 
 _AHEAD = 32
-_FACTS = ("words", "pairs", "unseen_weight", "group_weights", "spelled_from")
+_OPENING_TOKENS = 40  # stored models depend on it
+_FACTS = ("words", "pairs", "unseen_weight", "group_weights", "spelled_from", "opening")
 _HALVED = ("weights", "documents")  # stored as float16
 _REPEATS = 1 + np.log(np.arange(1, 257, dtype=np.float32))  # a term's weight by its count
 
@@ -33,6 +34,7 @@ class Vocabulary:
     group_weights: tuple[float, float, float]  # words, pairs, n-grams
     # Words from this row on add their n-grams. In a stored model their rows already hold them.
     spelled_from: int
+    opening: float = 0.0  # the extra weight of a text's first token, which fades over the next ones
 
     @cached_property
     def index(self) -> Index:
@@ -45,6 +47,7 @@ class Vocabulary:
         spelled = np.where(rows.view(np.uint32) >= self.spelled_from, terms.tokens, np.int32(-1))
         gram_offsets, gram_keys = grams(tokens, spelled)
         found = _weigh(
+            tokens.offsets,
             terms.offsets,
             terms.counts,
             terms.tokens,
@@ -52,7 +55,7 @@ class Vocabulary:
             gram_offsets,
             self.index.find(gram_keys),
             self.weights,
-            np.array([*self.group_weights, self.unseen_weight], np.float32),
+            np.array([*self.group_weights, self.unseen_weight, self.opening], np.float32),
         )
         return Bags(*found)
 
@@ -100,6 +103,7 @@ class LearnedAverage(Average):
 
 @kernel
 def _weigh(
+    token_offsets: Longs,
     term_offsets: Longs,
     counts: Ints,
     sources: Ints,
@@ -111,7 +115,7 @@ def _weigh(
 ) -> tuple:
     """Scale a text's known words to one length, its pairs to another, and share each word's
     weight among its n-grams."""
-    word_share, pair_share, gram_share, unseen_weight = settings
+    word_share, pair_share, gram_share, unseen_weight, opening = settings
     offsets = np.zeros(len(term_offsets), np.int64)
     rows = np.empty(len(term_rows) + len(gram_rows) + 1, np.int32)
     weights, raw = np.empty(len(rows), np.float32), np.empty(len(term_rows), np.float32)
@@ -124,6 +128,12 @@ def _weigh(
         raw[term] *= _REPEATS[np.uint64(min(count, len(_REPEATS)) - 1)]
     for text in range(len(offsets) - 1):
         terms = range(np.uint64(term_offsets[text]), np.uint64(term_offsets[text + 1]))
+        if opening:
+            for term in terms:  # in the order in which they first occur
+                place = max(sources[term], ~sources[term]) - token_offsets[text]
+                if place >= _OPENING_TOKENS:
+                    break
+                raw[term] *= 1 + opening * (1 - place / _OPENING_TOKENS)
         words = pairs = zero
         for term in terms:
             square = raw[term] * raw[term]

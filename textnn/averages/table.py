@@ -11,6 +11,8 @@ from textnn.compiled import Floats, Ints, Longs, helper, kernel, prefetch
 # column. Two-class models have this width, and shrunk ones a multiple of it.
 NARROW_WIDTH = 8
 _ADAGRAD_EPSILON = np.float32(1e-3)
+# From zero, a term's first step would be full-sized even for a text that is already right.
+_ADAGRAD_START = 0.005
 _AHEAD = 24
 
 
@@ -59,7 +61,7 @@ class LearningTable:
 
     def __init__(self, rows: int, width: int) -> None:
         self.values = np.zeros((rows, width), np.float32)
-        self._squares = np.zeros(rows, np.float32)
+        self._squares = np.full(rows, _ADAGRAD_START, np.float32)
 
     def average(self, bags: Bags) -> Floats:
         return _average(*bags, self.values)

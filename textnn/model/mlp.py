@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from textnn.compiled import Floats
+from textnn.tasks import Bend, bent
 from textnn.tasks.multilabel import sigmoid
 
 _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
@@ -21,6 +22,7 @@ class MLP:
 
     arrays: dict[str, Floats]
     activation: str
+    bend: Bend | None = None
 
     def __call__(self, inputs: Floats) -> Floats:
         hidden, depth = inputs, 0
@@ -30,17 +32,17 @@ class MLP:
         scores = self._dense("output", hidden)
         if "bypass.kernel" in self.arrays:
             scores += inputs @ self.arrays["bypass.kernel"]
-        return scores
+        return bent(scores, self.bend)
 
-    def rescaled(self, scale: float, shift: Floats | float) -> "MLP":
-        """Return the MLP whose scores are this one's times `scale`, plus `shift`."""
+    def rescaled(self, scale: float, shift: Floats | float, bend: Bend | None = None) -> "MLP":
+        """Return the MLP whose scores are this one's times `scale`, plus `shift`, then bent."""
         last = {
             name: array * np.float32(scale)
             for name, array in self.arrays.items()
             if not name.startswith("hidden")
         }
         last["output.bias"] += shift
-        return MLP(self.arrays | last, self.activation)
+        return MLP(self.arrays | last, self.activation, bend)
 
     def _dense(self, name: str, inputs: Floats) -> Floats:
         outputs = inputs @ self.arrays[f"{name}.kernel"]

@@ -23,7 +23,7 @@ from textnn.model.promises import Promises
 from textnn.model.scoring import Scored, averaged, scored
 from textnn.model.second import Second
 from textnn.options import ENCODER_MODES, Rule
-from textnn.tasks import TASKS, Task
+from textnn.tasks import TASKS, Bend, Task
 from textnn.text.strings import as_strings
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
@@ -242,7 +242,7 @@ def dumps(model: Model) -> bytes:
         "task": {"name": model.task.name, **asdict(model.task)},
         "labels": model.labels,
         "averages": [],
-        "mlp": {"activation": model.mlp.activation},
+        "mlp": {"activation": model.mlp.activation, "bend": model.mlp.bend},
         "about": model.about.as_json(),
     }
     for number, average in enumerate(model.averages):
@@ -257,6 +257,7 @@ def dumps(model: Model) -> bytes:
             "margin": second.margin,
             "fast_task": asdict(second.fast_task),
             "mode": second.mode,
+            "bend": second.bend,
         }
     if model.promises is not None:
         arrays["promises"] = model.promises.steps
@@ -278,7 +279,7 @@ def assembled(contents: file.Contents, name: str) -> Model:
                     KINDS[one.pop("kind")].restored(one, contents.under(f"averages.{number}."))
                     for number, one in enumerate(averages)
                 ),
-                mlp=MLP(contents.under("mlp."), facts["mlp"]["activation"]),
+                mlp=MLP(contents.under("mlp."), facts["mlp"]["activation"], _bend(facts["mlp"])),
                 priors=arrays["priors"],
                 promises=Promises(arrays["promises"]) if "promises" in arrays else None,
                 fingerprints=arrays.get("fingerprints"),
@@ -294,4 +295,8 @@ def _second(contents: file.Contents) -> Second:
     facts = contents.facts["second"]
     mlp = MLP(contents.under("second."), facts["activation"])
     task = TASKS[contents.facts["task"]["name"]](**facts["fast_task"])
-    return Second(mlp, facts["fast_weight"], facts["margin"], task, facts["mode"])
+    return Second(mlp, facts["fast_weight"], facts["margin"], task, facts["mode"], _bend(facts))
+
+
+def _bend(facts: dict[str, Any]) -> Bend | None:
+    return Bend(*facts["bend"]) if facts.get("bend") else None

@@ -7,7 +7,7 @@ import numpy as np
 from textnn.averages.base import Average
 from textnn.model.mlp import MLP
 from textnn.model.scoring import Scored, scored
-from textnn.tasks import Task
+from textnn.tasks import Bend, Task, bent
 from textnn.text.texts import Texts
 
 
@@ -20,6 +20,7 @@ class Second:
     margin: float | None  # the fast model is unsure below this; None: of every text
     fast_task: Task  # with the cutoff that suits the fast model alone
     mode: str  # unsure or always
+    bend: Bend | None = None  # of the sum
 
     def asked(self, fast: Scored) -> np.ndarray:
         """Mark the texts that go through the encoder."""
@@ -30,7 +31,8 @@ class Second:
     def refined(self, fast: Scored, average: Average, texts: Texts) -> Scored:
         if (asked := self.asked(fast)).any():
             own = scored([average], self.mlp, texts[asked]).scores
-            fast.scores[asked] = np.float32(self.fast_weight) * fast.scores[asked] + own
+            own += np.float32(self.fast_weight) * fast.scores[asked]
+            fast.scores[asked] = bent(own, self.bend)
         return fast._replace(known=fast.known | asked)
 
 

@@ -10,7 +10,6 @@ from textnn.averages.table import StoredTable
 from textnn.averages.word_vectors import VectorAverage
 from textnn.compiled import Floats
 from textnn.errors import TextnnError
-from textnn.model.mlp import MLP
 from textnn.model.model import Model, dumps
 
 _TERM_BYTES, _VECTOR_BYTES = 16, 12  # a row's key, scale and so on, beside its numbers
@@ -87,7 +86,7 @@ def _narrowed(model: Model, learned: LearnedAverage, uses: Floats) -> tuple[Mode
         own, others = np.split(arrays[name], [len(basis)])  # the learned average comes first
         arrays[name] = np.vstack([basis.T @ own, others])
     narrow = StoredTable.of(learned.stored.values() @ basis)
-    model = replace(model, mlp=MLP(arrays, model.mlp.activation))
+    model = replace(model, mlp=replace(model.mlp, arrays=arrays))
     return _with(model, replace(learned, table=narrow)), narrow
 
 

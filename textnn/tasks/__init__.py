@@ -1,6 +1,6 @@
 """What a model predicts. Each task owns its link, loss, calibration and headline score."""
 
-from textnn.tasks.base import Calibration, Task
+from textnn.tasks.base import Bend, Calibration, Task, bent
 from textnn.tasks.multiclass import MultiClass
 from textnn.tasks.multilabel import MultiLabel
 from textnn.tasks.regression import Regression
@@ -12,4 +12,4 @@ TASKS: dict[str, type[Task]] = {
     "regression": Regression,
 }
 
-__all__ = ["TASKS", "Calibration", "MultiClass", "MultiLabel", "Regression", "Task"]
+__all__ = ["TASKS", "Bend", "Calibration", "MultiClass", "MultiLabel", "Regression", "Task", "bent"]

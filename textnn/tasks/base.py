@@ -9,12 +9,32 @@ import numpy as np
 from textnn.compiled import Floats
 
 
+class Bend(NamedTuple):
+    """Past the knee, scores rise with this slope, which is at most 1."""
+
+    knee: float
+    slope: float
+
+
+def bent(scores: Floats, bend: Bend | None) -> Floats:
+    """Bend the scores, in place."""
+    if bend is None:
+        return scores
+    gentler = scores * np.float32(bend.slope)
+    gentler += bend.knee * (1 - bend.slope)
+    return np.minimum(scores, gentler, out=scores)
+
+
 class Calibration(NamedTuple):
-    """Scores times `scale`, plus `shift` times the task's `direction`, give honest answers."""
+    """What turns scores into honest answers: a scale, a shift along a direction, then a bend."""
 
     scale: float = 1.0
     shift: float = 0.0
     loss: float = np.inf
+    bend: Bend | None = None
+
+    def applied(self, scores: Floats, direction: Floats) -> Floats:
+        return bent(scores * np.float32(self.scale) + self.shift * direction, self.bend)
 
 
 @dataclass(frozen=True)
@@ -61,7 +81,11 @@ class Task(ABC):
         """Return the targets as the loss takes them."""
         return targets
 
-    def start(self, priors: np.ndarray, smoothing: float) -> Floats:
+    def floors(self, priors: np.ndarray, smoothing: float) -> Floats:
+        """Return what label smoothing gives each label on a row that lacks it."""
+        return np.zeros(len(priors), np.float32)
+
+    def start(self, priors: np.ndarray, floors: Floats) -> Floats:
         """Return what is added to the MLP's scores, in training and ever after."""
         return np.zeros(len(priors), np.float32)
 
@@ -70,7 +94,7 @@ class Task(ABC):
         return np.zeros(len(priors), np.float32)
 
     @abstractmethod
-    def loss(self, keras: Any, kind: str, smoothing: float, targets: Any, scores: Any) -> Any:
+    def loss(self, keras: Any, kind: str, floors: Floats, targets: Any, scores: Any) -> Any:
         """Return each row's loss, as a Keras tensor."""
 
     def direction(self, priors: np.ndarray) -> Floats:
@@ -79,7 +103,12 @@ class Task(ABC):
 
     @abstractmethod
     def calibrate(
-        self, scores: Floats, targets: np.ndarray, weights: Floats, direction: Floats
+        self,
+        scores: Floats,
+        targets: np.ndarray,
+        weights: Floats,
+        direction: Floats,
+        may_bend: bool = False,
     ) -> Calibration:
         """Fit the scores of held-out rows to their dense targets."""
 

@@ -32,6 +32,15 @@ class MultiClass(Classification):
     def margins(self, scores: Floats) -> np.ndarray:
         return np.diff(np.partition(scores, -2, axis=1)[:, -2:])[:, 0]
 
+    def floors(self, priors: np.ndarray, smoothing: float) -> Floats:
+        """No more than a class's own share, which would be dwarfed."""
+        return np.minimum(priors.clip(1e-9), smoothing / len(priors)).astype(np.float32)
+
+    def start(self, priors: np.ndarray, floors: Floats) -> Floats:
+        """Else the table must learn that a class is rare, from every term of every other row."""
+        smoothed = priors.clip(1e-9) * (1 - floors.sum()) + floors
+        return self.direction(smoothed) - self.handicap(priors)
+
     def handicap(self, priors: np.ndarray) -> Floats:
         return _PRIOR_PUSH * self.direction(priors)
 
@@ -39,9 +48,10 @@ class MultiClass(Classification):
         """How much commoner than average each class is."""
         return np.log(priors.clip(1e-9) * len(priors)).astype(np.float32)
 
-    def loss(self, keras: Any, kind: str, smoothing: float, targets: Any, scores: Any) -> Any:
+    def loss(self, keras: Any, kind: str, floors: Floats, targets: Any, scores: Any) -> Any:
         if kind == "log":
-            return keras.losses.categorical_crossentropy(targets, scores, True, smoothing)
+            smoothed = targets * (1 - float(floors.sum())) + floors
+            return keras.losses.categorical_crossentropy(smoothed, scores, from_logits=True)
         if kind == "hinge":
             return keras.losses.categorical_hinge(targets, scores)
         return keras.ops.max(scores, axis=1) - keras.ops.sum(targets * scores, axis=1)

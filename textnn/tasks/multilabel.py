@@ -8,6 +8,8 @@ import numpy as np
 from textnn.compiled import Floats
 from textnn.tasks.classification import LOWEST_SCORE, Classification
 
+_TOP_LABEL_WEIGHT = 15.0
+
 
 def sigmoid(values: Floats) -> Floats:
     return 1 / (1 + np.exp(-np.maximum(values, LOWEST_SCORE)))
@@ -32,20 +34,24 @@ class MultiLabel(Classification):
     def margins(self, scores: Floats) -> np.ndarray:
         return np.abs(scores - np.log(self.threshold / (1 - self.threshold))).min(1)
 
-    def start(self, priors: np.ndarray, smoothing: float) -> Floats:
+    def floors(self, priors: np.ndarray, smoothing: float) -> Floats:
+        return np.full(len(priors), smoothing / 2, np.float32)
+
+    def start(self, priors: np.ndarray, floors: Floats) -> Floats:
         """The log-odds of the smoothed priors."""
-        smoothing = max(smoothing, 1e-5)
-        shares = priors * (1 - smoothing) + smoothing / 2
+        floors = floors.clip(5e-6)
+        shares = priors * (1 - 2 * floors) + floors
         return np.log(shares / (1 - shares)).astype(np.float32)
 
     def direction(self, priors: np.ndarray) -> Floats:
         return np.ones(len(priors), np.float32)
 
-    def loss(self, keras: Any, kind: str, smoothing: float, targets: Any, scores: Any) -> Any:
+    def loss(self, keras: Any, kind: str, floors: Floats, targets: Any, scores: Any) -> Any:
         """Summed over the labels."""
         labels, signs = scores.shape[1], 2 * targets - 1
         if kind == "log":
-            return labels * keras.losses.binary_crossentropy(targets, scores, True, smoothing)
+            smoothed = targets * (1 - 2 * floors) + floors
+            return labels * keras.losses.binary_crossentropy(smoothed, scores, from_logits=True)
         if kind == "hinge":
             return labels * keras.losses.hinge(signs, scores)
         return keras.ops.sum(keras.ops.maximum(-signs * scores, 0.0), axis=1)
@@ -64,6 +70,10 @@ class MultiLabel(Classification):
 
     def score(self, targets: Any, predicted: Any) -> float:
         return 2 * predicted.multiply(targets).nnz / max(predicted.nnz + targets.nnz, 1)
+
+    def _stress(self, scores: Floats) -> np.ndarray | float:
+        """Users act on the top label, which may be one among hundreds."""
+        return np.where(scores == scores.max(1)[:, None], _TOP_LABEL_WEIGHT, 1)
 
     def _softened(self, targets: np.ndarray, doubt: float) -> np.ndarray:
         doubt /= targets.shape[1]

@@ -43,11 +43,16 @@ class Regression(Task):
     def for_loss(self, targets: Any) -> Any:
         return ((targets - self.mean) / self.spread).astype(np.float32)
 
-    def loss(self, keras: Any, kind: str, smoothing: float, targets: Any, scores: Any) -> Any:
+    def loss(self, keras: Any, kind: str, floors: Floats, targets: Any, scores: Any) -> Any:
         return keras.losses.mean_squared_error(targets, scores)
 
     def calibrate(
-        self, scores: Floats, targets: np.ndarray, weights: Floats, direction: Floats
+        self,
+        scores: Floats,
+        targets: np.ndarray,
+        weights: Floats,
+        direction: Floats,
+        may_bend: bool = False,
     ) -> Calibration:
         squares = np.square(self.link(scores) - targets)[:, 0]
         return Calibration(loss=float(squares @ weights / max(weights.sum(), 1e-30)))

@@ -8,11 +8,15 @@ from math import ceil
 from operator import mul
 from typing import Any
 
+import numpy as np
+
+from textnn.averages.table import NARROW_WIDTH
 from textnn.data.examples import Examples
 from textnn.errors import TextnnError
 from textnn.options import FEATURE_GROUPS, TrainOptions
 
 _RATES = {"adam": 0.004, "rmsprop": 0.004, "sgd": 0.05, "adagrad": 0.1, "adadelta": 2.0}
+_SPELLING_SHARES: dict[float, float] = {2: 0.7, 20: 1, 150: 1, 400: 1.5}
 _SECOND_STEPS = 1400
 _TEXTBOOK = {
     "features": (),
@@ -43,10 +47,11 @@ class Settings(TrainOptions):
     patience: int
 
     group_weights: tuple[float, float, float]  # of words, pairs and n-grams
-    idf_power: float
     relevance_power: float
-    relevance_prior: float
     vectors_alone: float  # the share of rows that see only the word vectors
+    pair_texts: int  # the fewest texts that a pair must be in
+    gram_texts: int
+    common_share: float
 
     def __post_init__(self) -> None:
         """The options were checked when they were given."""
@@ -55,13 +60,29 @@ class Settings(TrainOptions):
         return {option.name: getattr(self, option.name) for option in fields(TrainOptions)}
 
 
+def bulk(examples: Examples) -> float:
+    """How much data there is. At 1, training a second time would cost the user noticeably."""
+    return max(len(examples) / 50_000, examples.texts.size / 16e6)
+
+
 def is_large(examples: Examples) -> bool:
-    """Whether training a second time would cost the user noticeably."""
-    return len(examples) > 50_000 or examples.texts.size > 16e6
+    return bulk(examples) > 1
 
 
-def has_few_labels(examples: Examples) -> bool:
-    return examples.targets.shape[1] <= 4
+def effective_classes(examples: Examples) -> float:
+    """Count classes so that equal ones count in full, and a stray label hardly at all."""
+    sizes = examples.classes().sum(axis=0)
+    return float(np.sqrt(sizes).sum() ** 2 / max(sizes.sum(), 1))
+
+
+def _curve(value: float, points: dict[float, float]) -> float:
+    """Join the points by straight lines on logarithmic axes, and stay level beyond them."""
+    xs, ys = np.log(list(points)), np.log(list(points.values()))
+    return float(f"{np.exp(np.interp(np.log(max(value, 1e-9)), xs, ys)):.3g}")
+
+
+def _multiple(step: int, value: float) -> int:
+    return step * round(value / step)
 
 
 def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Settings:
@@ -100,64 +121,58 @@ def second_options(options: TrainOptions, rows: int) -> TrainOptions:
 def _without_options(
     features: tuple[str, ...], examples: Examples, has_vectors: bool
 ) -> dict[str, Any]:
-    few, rows = has_few_labels(examples), len(examples)
-    shares, idf_power, relevance_power, relevance_prior = (1.0, 0.7, 1.0), 0.7, 0.5, 2
-    vectors_alone = 0.0
-    if few:
-        shares = (1.0, 0.9, 0.6)
-        if rows >= 15_000:  # a term's tie to the labels now says more than its rarity
-            idf_power, relevance_power, relevance_prior = 0.4, 1.0, 10
-        elif has_vectors:
-            # A table soon fits a few rows, leaving the vectors nothing to learn from. So this
-            # share of the rows must be told from the vectors alone.
-            vectors_alone = min(0.4, 1000 / rows)
-    elif _is_tagging(examples):
-        shares, relevance_power = (1.0, 0.6, 1.5), 1.0
+    rows, size, classes = len(examples), bulk(examples), effective_classes(examples)
+    several = examples.task.several
+    # A label among many is often one word, however it is spelled; a tone takes phrases.
+    shares = 1.0, _curve(classes, {150: 0.9, 400: 0.6}), _curve(classes, _SPELLING_SHARES)
     used = (name in features for name in FEATURE_GROUPS)
+    # In a long text, or one with several labels, most terms are beside the point.
+    relevance_power = 1.0 if several else _curve(examples.texts.size / rows, {100: 0.5, 600: 1})
+    # A table soon fits a few rows, leaving the vectors nothing to learn from. So this share of
+    # the rows must be told from the vectors alone, which can tell only a few classes apart.
+    vectors_alone = min(0.4, 1000 / rows) * float(np.interp(classes, (4, 8), (1, 0)))
     return {
         "group_weights": tuple(map(mul, shares, used)),
-        "idf_power": idf_power,
         "relevance_power": relevance_power,
-        "relevance_prior": relevance_prior,
-        "vectors_alone": vectors_alone,
+        "vectors_alone": vectors_alone * has_vectors,
+        # In large data, rarer terms only slow prediction down,
+        "pair_texts": round(_curve(size, {0.5: 1, 1: 2})),
+        "gram_texts": round(_curve(size, {0.5: 2, 1: 10})),
+        # and words in more than this share of the texts need no help from their spelling.
+        "common_share": _curve(size, {0.6: 1, 1.6: 0.002}),
     }
-
-
-def _is_tagging(examples: Examples) -> bool:
-    return examples.task.several and examples.targets.shape[1] > 200
 
 
 def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
-    rows, outputs, large = len(examples), examples.targets.shape[1], is_large(examples)
-    few = has_few_labels(examples)
-    # With long texts a pass costs more than its steps, so more steps come from smaller batches.
-    small = rows < (8000 if examples.texts.size > 400 * rows else 2000)
-    batch = 32 if small else 128 if rows < 100_000 else 256 if rows < 1_000_000 else 1024
+    rows, outputs = len(examples), examples.targets.shape[1]
+    size, classes = bulk(examples), effective_classes(examples)
+    passes = round(_curve(size, {0.6: 6, 1.6: 3, 8: 3, 20: 2}))
+    # Small data gets its steps from smaller batches first, and only then from more passes.
+    least_steps = _curve(classes, {2: 200, 8: 500})
+    full_batch = _curve(rows, {70_000: 128, 1e6: 1024})
+    batch = int(np.clip(rows * passes / least_steps, 32, full_batch))
     if options.batch_size is not None:
         batch = options.batch_size or rows
-    passes = (3 if rows < 1_000_000 and examples.texts.size < 2e8 else 2) if large else 6
-    least_steps = 200 if few else 500 if outputs <= 100 or _is_tagging(examples) else 1200
+    # Widths that the kernels are quick at. Two classes need few numbers, but no fewer than labels.
+    width = _multiple(32, _curve(classes, {4: 32, 16: 128, 150: 128, 400: 256}))
+    rate = _RATES[options.optimizer]
     chosen: dict[str, Any] = {
-        "hidden": (64 if few else 128 if outputs <= 40 else 192 if outputs <= 100 else 256,),
+        "hidden": (_multiple(16, _curve(classes, {4: 64, 32: 128, 128: 256})),),
         "features": FEATURE_GROUPS,
-        "width": 8 if outputs <= 2 else 32 if few else 128,
-        "embedding_rate": 0.03,
+        "width": NARROW_WIDTH if classes < 2.5 and outputs <= NARROW_WIDTH else width,
+        "embedding_rate": _curve(classes, {150: 0.03, 400: 0.05}),
         "vector_mean": "weighted",
-        "learning_rate": _RATES[options.optimizer],
         "batch_size": batch,
         "epochs": max(passes, min(200, ceil(least_steps / ceil(rows / batch)))),
-        "dropout": 0.3,
-        "word_dropout": 0.5 if few else 0.3,
-        "label_smoothing": 0.2 if few else 0.1,
-        "adversarial": 0.25 if outputs == 2 else 0.12,
+        "learning_rate": _curve(classes, {4: rate, 20: 1.25 * rate}),
+        # Few classes are soon learned by heart, so they get more restraint.
+        "dropout": _curve(classes, {2: 0.4, 20: 0.25}),
+        "word_dropout": _curve(classes, {2: 0.45, 20: 0.25}),
+        "label_smoothing": _curve(classes, {2: 0.15, 20: 0.1}),
+        "adversarial": _curve(classes, {2: 0.25, 20: 0.12}),
     }
-    if examples.task.has_labels and not examples.task.several and few:
-        # Smoothing gives each class a floor, which must not dwarf a rare class's own share.
-        rarest = float(examples.targets.sum(axis=0).min()) / rows
-        chosen["label_smoothing"] = round(min(0.2, max(0.02, 2 * outputs * rarest)), 2)
-    if examples.task.several:
-        chosen |= {"label_smoothing": 0.03, "adversarial": 0.25}
-        chosen["learning_rate"] = _RATES[options.optimizer] / 2
-    if _is_tagging(examples):
-        chosen |= {"width": 256, "embedding_rate": 0.05, "word_dropout": 0.2}
+    if examples.task.several:  # each label is a choice between two classes
+        chosen |= {"label_smoothing": 0.03, "adversarial": 0.25, "learning_rate": rate / 2}
+    if not examples.task.has_labels:
+        chosen["adversarial"] = 0.12
     return chosen

@@ -11,7 +11,7 @@ from scipy import sparse
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
 from textnn.progress import counted
-from textnn.training.defaults import is_large
+from textnn.training.defaults import bulk, is_large
 
 FOLDS = 5
 MIN_SCORED_ROWS = 10
@@ -123,7 +123,8 @@ class Splitter:
         large = is_large(self.examples)
         if rows <= _ALL_FOLDS_UP_TO and not large:
             return 1 / FOLDS, FOLDS
-        share = float(np.clip(_WANTED_ROWS / rows, 0.08 if large else 0.15, 1 / FOLDS))
+        least = np.interp(bulk(self.examples), (0.5, 1), (0.15, 0.08))
+        share = float(np.clip(_WANTED_ROWS / rows, least, 1 / FOLDS))
         folds = 1 if large else ceil(round(_WANTED_ROWS / (share * rows), 6))
         most = min(_MOST_ROWS, _MOST_SCORES / self.examples.targets.shape[1])
         return min(share, most / rows), folds

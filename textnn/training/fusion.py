@@ -12,7 +12,7 @@ from textnn.model.scoring import Scored
 from textnn.model.second import Second
 from textnn.options import TrainOptions
 from textnn.progress import Progress
-from textnn.tasks import Calibration, Task
+from textnn.tasks import Calibration
 from textnn.training.defaults import second_options
 from textnn.training.encodings import MAX_TOKENS, Encodings
 from textnn.training.folds import Split
@@ -56,15 +56,16 @@ class SecondStage:
             kept = self.encodings.affordable(split.scored, MAX_TOKENS // 3, self.options.seed)
         split = split.within(self.learner.examples, self.encodings.chosen, kept)
         runs = self.learner.runs([None] * len(split.folds), device)
-        own = validate(self.learner, runs, split, self.progress)
+        own = validate(self.learner, runs, split, self.progress, may_bend=False)
         first = Scored(*(part[kept] for part in fast.scored))
 
-        def mixed(share: float) -> Checked:
+        def mixed(share: float, may_bend: bool = False) -> Checked:
             scores = share * first.scores + (1 - share) * own.scored.scores
-            return checked(self.learner.objective, split.scored, own.scored._replace(scores=scores))
+            raw = own.scored._replace(scores=scores)
+            return checked(self.learner.objective, split.scored, raw, may_bend)
 
         share = min(_FAST_SHARES, key=lambda share: mixed(share).calibration.loss)
-        fused, priors = mixed(share), self.learner.objective.priors
+        fused, priors = mixed(share, may_bend=True), self.learner.objective.priors
         routing = route(split.scored, first, fast.task, fused, priors, self.options.use_encoder)
         return Fusion(runs, own, float(share), fused.calibration, routing)
 
@@ -93,19 +94,17 @@ class SecondStage:
     ) -> Model:
         """With no validation, the two count equally and the encoder reads every text."""
         objective, mode = learner.objective, self.options.use_encoder
-        share, (scale, shift, _) = 0.5, Calibration()
-        task: Task = model.task
         use = EncoderUse(self.encoder.name, self.encoder.revision, mode)
-        mlp = objective.finished(
-            run.weights.mlp, fusion.own.calibration if fusion else Calibration()
-        )
+        own, mixed, share, margin, task = Calibration(), Calibration(), 0.5, None, model.task
         if fusion:
-            share, (scale, shift, _) = fusion.fast_share, fusion.calibration
-            task = fusion.routing.task.fitted(learner.examples.targets)
+            own, mixed, share = fusion.own.calibration, fusion.calibration, fusion.fast_share
+            margin, task = (
+                fusion.routing.margin,
+                fusion.routing.task.fitted(learner.examples.targets),
+            )
             use = replace(use, share=fusion.routing.share, scores=fusion.routing.scores)
-        mlp = mlp.rescaled(scale * (1 - share), shift * objective.direction)
-        second = Second(
-            mlp, scale * share, fusion.routing.margin if fusion else None, model.task, mode
-        )
+        mlp = objective.finished(run.weights.mlp, own)
+        mlp = mlp.rescaled(mixed.scale * (1 - share), mixed.shift * objective.direction)
+        second = Second(mlp, mixed.scale * share, margin, model.task, mode, mixed.bend)
         about, averages = replace(model.about, encoder=use), (*model.averages, average)
         return replace(model, task=task, averages=averages, second=second, about=about)

@@ -83,7 +83,10 @@ class Network:
             (uphill,) = backend.with_gradients(objective, [inputs])[2]
             # Frozen vectors cannot adapt to a push, which would only drown them.
             learned = (np.arange(inputs.shape[1]) < self.settings.width).astype(np.float32)
-            uphill, reach = uphill * learned, self.settings.adversarial * _lengths(inputs * learned)
+            own, uphill = inputs * learned, uphill * learned
+            # What all texts share tells no class from another, so it earns no push.
+            length = ops.minimum(_lengths(own), _lengths(own - ops.mean(own, axis=0)))
+            reach = self.settings.adversarial * length
             inputs = inputs + reach * uphill / (_lengths(uphill) + 1e-12)
         loss, new_seeds, gradients = backend.with_gradients(objective, [inputs, *weights])
         self._optimizer.learning_rate = rate

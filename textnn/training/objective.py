@@ -18,7 +18,8 @@ class Objective:
         self.priors = examples.targets.T @ weights / weights.sum()
         self._balanced = settings.class_weight == "balanced"
         assumed = np.full_like(self.priors, 1 / len(self.priors)) if self._balanced else self.priors
-        self.start = self.task.start(self.priors, settings.label_smoothing)
+        self._floors = self.task.floors(assumed, settings.label_smoothing)
+        self.start = self.task.start(self.priors if self.task.several else assumed, self._floors)
         self.direction = self.task.direction(assumed)
         self._training_shift = self.start + self.task.handicap(assumed)
 
@@ -33,10 +34,10 @@ class Objective:
         return replace(examples, weights=weights, targets=self.task.for_loss(targets))
 
     def losses(self, keras: Any, targets: Any, scores: Any) -> Any:
-        kind, smoothing = self._settings.loss, float(self._settings.label_smoothing)
-        return self.task.loss(keras, kind, smoothing, targets, scores + self._training_shift)
+        shifted = scores + self._training_shift
+        return self.task.loss(keras, self._settings.loss, self._floors, targets, shifted)
 
     def finished(self, mlp: MLP, calibration: Calibration) -> MLP:
         """Fold the start and the calibration into the last layer."""
-        scale, shift, _ = calibration
-        return mlp.rescaled(scale, scale * self.start + shift * self.direction)
+        scale, shift, _, bend = calibration
+        return mlp.rescaled(scale, scale * self.start + shift * self.direction, bend)

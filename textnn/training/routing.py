@@ -13,7 +13,7 @@ from textnn.tasks import Task
 from textnn.training.validation import Checked
 
 MAX_COST = 0.002  # of the headline score, against asking always
-_EXPECTED_COST = 0.001  # leaves room for the luck of new rows
+_EXPECTED_COST = 0.0015  # leaves room for the luck of new rows
 _SHARES = np.arange(1, 100) / 100
 
 

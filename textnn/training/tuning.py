@@ -154,8 +154,11 @@ def _space(defaults: Settings) -> dict[str, Any]:
     def around(value: float) -> FloatDistribution:
         return FloatDistribution(value / 3, value * 3, log=True)
 
+    def among(*values: int) -> CategoricalDistribution:
+        return CategoricalDistribution(sorted(set(values)))
+
     space = {
-        "hidden": CategoricalDistribution([32, 64, 128, 192, 256, 512]),
+        "hidden": among(32, 64, 128, 192, 256, 512, *defaults.hidden[:1]),
         "learning_rate": around(defaults.learning_rate),
         "epochs": IntDistribution(max(1, defaults.epochs // 2), defaults.epochs * 2),
         "dropout": FloatDistribution(0, 0.6),
@@ -164,7 +167,7 @@ def _space(defaults: Settings) -> dict[str, Any]:
     if defaults.task == MultiClass.name:
         space["label_smoothing"] = FloatDistribution(0, 0.4)
     if defaults.features:
-        space["width"] = CategoricalDistribution([8, 16, 32, 64, 128, 192, 256])
+        space["width"] = among(8, 16, 32, 64, 128, 192, 256, defaults.width)
         space["embedding_rate"] = around(defaults.embedding_rate or 1)
         space["word_dropout"] = FloatDistribution(0, 0.7)
     return space

@@ -1,7 +1,7 @@
 """Trains a run for each fold, in step, and judges their held-out answers together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -43,12 +43,15 @@ class Validation(Checked):
         return self.epoch == len(self.history)
 
 
-def validate(learner: Learner, runs: Sequence[Run], split: Split, progress: Progress) -> Validation:
+def validate(
+    learner: Learner, runs: Sequence[Run], split: Split, progress: Progress, may_bend: bool = True
+) -> Validation:
     """Train until the last epoch, or until the validation loss has been worse for too long."""
     settings, objective = learner.settings, learner.objective
     training = [objective.for_loss(fold.training) for fold in split.folds]
     history: list[Epoch] = []
-    best, lowest = None, np.inf
+    best: tuple[int, Scored] | None = None
+    lowest = np.inf
     with progress.bar("training", settings.epochs * sum(map(len, training)), " rows") as advance:
         for epoch in range(1, settings.epochs + 1):
             losses = [
@@ -56,7 +59,7 @@ def validate(learner: Learner, runs: Sequence[Run], split: Split, progress: Prog
                 for run, rows in zip(runs, training, strict=True)
             ]
             pooled = _pooled(objective, runs, split)
-            now = Validation(**vars(checked(objective, split.scored, pooled)), epoch=epoch)
+            now = checked(objective, split.scored, pooled)
             loss, score = now.calibration.loss, now.judged.headline()
             mean = float(np.mean(losses))
             history.append(Epoch(epoch=epoch, loss=mean, valid_loss=loss, valid_score=score))
@@ -65,11 +68,12 @@ def validate(learner: Learner, runs: Sequence[Run], split: Split, progress: Prog
             one_row = 1 / len(split.scored) if objective.task.has_labels else 0
             is_level = loss <= lowest * (1 + _LOSS_NOISE) + one_row
             if best is None or is_level or not settings.early_stopping:
-                best = now
-            elif epoch - best.epoch >= settings.patience:
+                best = epoch, pooled
+            elif epoch - best[0] >= settings.patience:
                 break
     assert best is not None
-    return replace(best, history=tuple(history))
+    final = checked(objective, split.scored, best[1], may_bend)  # too slow for every epoch
+    return Validation(**vars(final), epoch=best[0], history=tuple(history))
 
 
 def _pooled(objective: Objective, runs: Sequence[Run], split: Split) -> Scored:
@@ -79,15 +83,15 @@ def _pooled(objective: Objective, runs: Sequence[Run], split: Split) -> Scored:
     return Scored(scores + objective.start, empty, known)
 
 
-def checked(objective: Objective, rows: Examples, raw: Scored) -> Checked:
+def checked(objective: Objective, rows: Examples, raw: Scored, may_bend: bool = False) -> Checked:
     task, (scores, empty, known) = objective.task, raw
     targets = rows.dense_targets()[:, : len(objective.priors)]
     # Neither an unknown text nor a label that was never trained on says anything about the scale.
     weights = rows.weights * known
     if task.has_labels and not task.several:
         weights *= targets.any(1)
-    calibration = task.calibrate(scores, targets, weights, objective.direction)
-    scores = scores * np.float32(calibration.scale) + calibration.shift * objective.direction
+    calibration = task.calibrate(scores, targets, weights, objective.direction, may_bend)
+    scores = calibration.applied(scores, objective.direction)
     scored = Scored(scores, empty, known)
     outputs = scored.outputs(task, objective.priors)
     task = task.decided(outputs.values, targets)

@@ -10,14 +10,16 @@ from textnn.averages.table import LearningTable, StoredTable
 from textnn.data.examples import Examples
 from textnn.text.index import Tally
 from textnn.text.terms import distinct_terms, grams
+from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize
-from textnn.training.defaults import Settings, is_large
+from textnn.training.defaults import Settings
 
 MAX_TERMS = 2_000_000
 MAX_TABLE_NUMBERS = 80_000_000
 _SAMPLE_BYTES = 40e6  # enough text to tell which terms go with which labels
-_COMMON_SHARE = 0.002  # in large data, commoner words need no help from their spelling
-_PAIR_TEXTS, _GRAM_TEXTS = 2, 10  # in large data, rarer terms only slow prediction down
+_IDF_POWER = 0.7
+_RELEVANCE_PRIOR = 2  # in texts
+_TITLE_TOKENS = 16
 _WORDS_AT_ONCE = 20_000
 _COUNTED_AT_ONCE = 1 << 21
 
@@ -46,7 +48,7 @@ class Learned:
 
 def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings) -> Learned:
     """Take the terms from `examples`, and their ties to the labels from `labelled`."""
-    texts, large, groups = examples.texts, is_large(examples), settings.features
+    texts, groups = examples.texts, settings.features
     cap = min(MAX_TERMS, MAX_TABLE_NUMBERS // settings.width)
     words, pairs, pieces = Tally(cap // 4), Tally(cap // 2), Tally(cap // 4)
     for tokens in map(tokenize, texts.chunks()):
@@ -56,10 +58,10 @@ def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings)
         words.words += tokens.words(terms.tokens[is_word][firsts])
         pairs.add(terms.keys[~is_word])
     words.prune()
-    pairs.prune(_PAIR_TEXTS if large else 1)
+    pairs.prune(settings.pair_texts)
     if "chars" in groups:
         _count_grams(words, pieces)
-    pieces.prune(_GRAM_TEXTS if large else 2)
+    pieces.prune(settings.gram_texts)
 
     counts = np.minimum(np.concatenate([words.counts, pairs.counts, pieces.counts]), len(texts))
     vocabulary = Vocabulary(
@@ -70,12 +72,18 @@ def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings)
         pairs=len(pairs.keys),
         unseen_weight=1.0,
         group_weights=settings.group_weights,
-        spelled_from=int((words.counts > _COMMON_SHARE * len(texts)).sum()) if large else 0,
+        spelled_from=int((words.counts > settings.common_share * len(texts)).sum()),
     )
-    relevance = _relevance(vocabulary, labelled, settings)
-    idf = (np.log((1 + len(texts)) / (1 + np.append(counts, 1))) + 1) ** settings.idf_power
-    weights = (idf * relevance).astype(np.float16).astype(np.float32)  # as they are stored
-    vocabulary = replace(vocabulary, weights=weights[:-1], unseen_weight=float(weights[-1]))
+    relevance = _relevance(vocabulary, labelled)
+    idf = (np.log((1 + len(texts)) / (1 + np.append(counts, 1))) + 1) ** _IDF_POWER
+    weights = idf * relevance**settings.relevance_power
+    weights = weights.astype(np.float16).astype(np.float32)  # as they are stored
+    vocabulary = replace(
+        vocabulary,
+        weights=weights[:-1],
+        unseen_weight=float(weights[-1]),
+        opening=_opening(vocabulary, labelled.texts, relevance),
+    )
     return Learned(vocabulary, words.words)
 
 
@@ -87,14 +95,25 @@ def _count_grams(words: Tally, pieces: Tally) -> None:
         pieces.add(keys, np.repeat(words.counts[rows], np.diff(offsets)))
 
 
-def _relevance(vocabulary: Vocabulary, examples: Examples, settings: Settings) -> np.ndarray:
+def _opening(vocabulary: Vocabulary, texts: Texts, relevance: np.ndarray) -> float:
+    """Stress the start of texts as far as it says more than the rest, as a title does."""
+    tokens = tokenize(texts[np.arange(0, len(texts), 1 + texts.size // _COUNTED_AT_ONCE)])
+    if not len(tokens.keys):
+        return 0.0
+    places = np.arange(len(tokens.keys)) - np.repeat(tokens.offsets[:-1], np.diff(tokens.offsets))
+    told = relevance[vocabulary.index.find(tokens.keys)]
+    ratio = told[places < _TITLE_TOKENS].mean() / told.mean()
+    return round(float(np.interp(ratio, (1.05, 1.3), (0, 1.5))), 2)
+
+
+def _relevance(vocabulary: Vocabulary, examples: Examples) -> np.ndarray:
     """Weigh each term, and lastly an unseen one, by how far its labels stray from the usual.
 
     With n(c) the term's texts in class c, n their sum, q(c) the class's share of all terms' counts
-    and m = `relevance_prior`, the term's smoothed mix of labels and its weight are
+    and m = _RELEVANCE_PRIOR, the term's smoothed mix of labels and its weight are
 
         p(c) = (n(c) + m q(c)) / (n + m)
-        (2 sqrt(2 KL(p || q)) + 0.1) ** relevance_power
+        2 sqrt(2 KL(p || q)) + 0.1
 
     For two even classes and a slight lean, 2 sqrt(2 KL) is the size of the log-count ratio of
     Wang and Manning's NBSVM (2012). An unseen term weighs what the rarest do on average.
@@ -116,12 +135,10 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, settings: Settings) -
     priors = (priors / priors.sum())[together.row]
 
     # The divergence from the priors, smoothed towards them, from the non-zero counts alone.
-    unused = settings.relevance_prior / (totals + settings.relevance_prior)
-    shares = (together.data + settings.relevance_prior * priors) / (
-        totals + settings.relevance_prior
-    )[together.col]
+    unused = _RELEVANCE_PRIOR / (totals + _RELEVANCE_PRIOR)
+    shares = (together.data + _RELEVANCE_PRIOR * priors) / (totals + _RELEVANCE_PRIOR)[together.col]
     seen = shares * np.log(shares / priors) - priors * (unused * np.log(unused))[together.col]
     divergence = np.bincount(together.col, seen, width) + unused * np.log(unused)
-    relevance = (2 * np.sqrt(2 * np.maximum(divergence, 0)) + 0.1) ** settings.relevance_power
+    relevance = 2 * np.sqrt(2 * np.maximum(divergence, 0)) + 0.1
     rarest = totals == totals[totals > 0].min(initial=np.inf)
     return np.where(totals > 0, relevance, relevance[rarest].mean() if rarest.any() else 1.0)
