@@ -41,6 +41,11 @@ def test_labels_joined_by_any_separator(separator):
     [
         (["C++", "C#", "Go", "C++|Go"], "--label-separator '|'"),
         (["a;b", "b;c", "a;c"], "--label-separator ';'"),
+        (["|a|", "|b|", "|a|b|"], "--label-separator '|'"),
+        (["a;", "b;", "a;b;"], "--label-separator ';'"),
+        (["<c++>", "<go>", "<c++><go>"], "--label-separator '><'"),
+        (["Row(name='a')", "Row(name='b')"], "as JSON"),
+        ([f"{n * 3.1:.1f}%" for n in range(40)], "like 3.5 and predict a number"),
         (["[a]", "[a, b]", "[b]"], "--label-separator ','"),
         (["[Row(name='a')]", "[Row(name='b')]"], "as JSON"),
         (["0.0", "0.333", "0.667", "1.0"] * 9, "--task regression"),
@@ -68,6 +73,8 @@ def test_signs_of_nonsense(labels, remedy):
         ["cards", "cards|lost", "cards|new", "loans|new"],
         ["art", "history", "art history", "good", "very good"],
         ["[BUG]", "[UI]", "(0, 10]", "(10, 20]"],
+        ["10%", "20%", "2.5%", "7.5%"] * 9,
+        ["Other(s)", "f(x)", "A", "A+", "A-", "/Arts", "/Arts/Music", "<unk>"],
         words(150),
         [f"class_{n}" for n in range(300)] * 2,
     ],
@@ -115,6 +122,31 @@ def test_a_number_beside_itself_as_a_float(cli):
     assert "new.tsv, line 2: the labels '0' and '0.0'" in said
     assert trained(cli, "old.tsv", "new.tsv", "--label-case", "fold").labels == ["0", "1"]
     assert scored(cli, "new.tsv")["unseen_labels"] == {}
+
+
+def test_true_beside_1(cli):
+    write_table(Path("a.tsv"), TEXTS[:8], [0, 1, True, False, True, False, True, False])
+    assert "--label-case fold" in cli("train", "a.tsv", status=1).stderr
+    assert trained(cli, "a.tsv", "--label-case", "fold").labels == ["0", "1"]
+
+
+def test_the_parts_of_a_data_set_are_no_classes(cli):
+    for number, (part, label) in enumerate(product(["train", "test"], ["tax", "post"])):
+        Path("data", part, label).mkdir(parents=True)
+        Path("data", part, label, "1.txt").write_text(TEXTS[number])
+    assert "the training part's folder" in cli("train", "data", status=1).stderr
+    assert trained(cli, "data/train").labels == ["post", "tax"]
+
+
+def test_every_label_on_every_row(cli):
+    write_table(Path("a.tsv"), TEXTS[:4], [["tax", "post"]] * 4)
+    assert "every row has every label" in cli("train", "a.tsv", status=1).stderr
+
+
+def test_likely_gaps():
+    assert "'nan' is learned" in suspicions.likely_gaps({"tax": 9, "post": 9, "nan": 3})
+    assert "'-1' is learned" in suspicions.likely_gaps(dict.fromkeys(["-1", "0", "1", "2"], 9))
+    assert suspicions.likely_gaps(dict.fromkeys(["-1", "0", "1", "NA", "none"], 9)) is None
 
 
 def test_empty_lists_beside_single_labels(cli):

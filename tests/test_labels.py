@@ -321,3 +321,88 @@ def test_names_of_class_folders():
 def test_options_as_older_models_store_them():
     assert LabelOptions(label_column=None).label_column == ()
     assert LabelOptions(label_column="queue").label_column == ("queue",)
+
+
+@pytest.mark.parametrize(
+    ("one", "both", "separator"),
+    [
+        ("[np.str_('{}')]", "[np.str_('billing'), np.str_('login')]", None),
+        ("array(['{}'], dtype=object)", "array(['billing', 'login'],\n dtype='<U7')", None),
+        ("{}", 'c("billing", "login")', None),
+        ("__label__{}", "__label__billing __label__login", None),
+        ("\u200b{}", '["billing", "login"]', None),
+        ("<{}>", "<billing><login>", "><"),
+        ("|{}|", "|billing|login|", "|"),
+    ],
+)
+def test_lists_as_other_tools_print_them(one, both, separator):
+    cells = [one.format("billing"), one.format("login"), both] * 2
+    path = save("a.csv", {"text": TEXTS, "label": cells})
+    assert labels(path, label_separator=separator) == SEVERAL
+
+
+@pytest.mark.parametrize(
+    "form", ["{} {} {}", "{},{},{}", "({}, {}, {})", "[np.int64({}), np.int64({}), np.int64({})]"]
+)
+def test_rows_of_flags_in_any_dress(form):
+    cells = [form.format(1, 0, 1), form.format(0, 1, 0)] * 3
+    assert labels(save("a.csv", {"text": TEXTS, "label": cells})) == [("0", "2"), ("1",)] * 3
+
+
+def test_a_closed_range_beside_half_open_ones_is_no_list():
+    ranges = ["[0,10]", "(10,20]"] * 3
+    assert labels(save("a.csv", {"text": TEXTS, "label": ranges})) == [(x,) for x in ranges]
+
+
+def test_marks_of_a_missing_value_are_no_labels():
+    path = save("a.csv", {"text": TEXTS, "label": ["NA", "#N/A", "\\N", "<NA>", "#REF!", "a"]})
+    assert labels(path) == [("NA",), (), (), (), (), ("a",)]
+    assert labels(path, labels_as_written=True)[1] == ("#N/A",)
+
+
+@pytest.mark.parametrize(("yes", "no"), [("WAHR", "FALSCH"), ("✓", "")])
+def test_flags_as_spreadsheets_have_them(yes, no):
+    columns = {"text": TEXTS, "billing": [yes, no, yes] * 2, "login": [no, yes, yes] * 2}
+    assert labels(save("a.csv", columns), label_column=("billing", "login")) == SEVERAL
+
+
+@pytest.mark.parametrize("scale", [(0, 2, 3), (0.0, 0.5, 0.25), ("ja", "nein", "nein")])
+def test_columns_that_share_a_scale_stop(scale):
+    path = save("a.csv", {"text": TEXTS, "rude": scale * 2, "urgent": scale + scale[::-1]})
+    with pytest.raises(TextnnError, match="which column is meant"):
+        labels(path, label_column=("rude", "urgent"))
+    assert labels(path, label_column=("rude", "urgent"), labels_as_written=True)[0][0] == str(
+        scale[0]
+    )
+
+
+def test_columns_of_class_numbers_share_no_scale():
+    path = save("a.csv", {"text": TEXTS, "main": [3, 4, 5] * 2, "other": [4, 5, 3] * 2})
+    assert labels(path, label_column=("main", "other"))[0] == ("3", "4")
+
+
+@pytest.mark.parametrize("format", ["text", "fasttext"])
+def test_plain_lines_have_no_labels_in_any_format(format):
+    Path("a.txt").write_text("\n".join(TEXTS))
+    with pytest.raises(TextnnError, match=r"no labels were found\. Line 1 is 'I was charged"):
+        rows("a.txt", input_format=format)
+
+
+def test_the_items_of_an_array_on_one_line_are_numbered():
+    Path("a.json").write_text(json.dumps(RECORDS))
+    assert [line for batch in batches("a.json") for line in batch.lines] == [1, 2, 3, 4, 5, 6]
+
+
+def test_quote_marks_after_backslashes_are_named():
+    Path("a.csv").write_text('text,label\n"the \\"new\\" invoice, again",billing\n')
+    with pytest.raises(TextnnError, match=r"option\('escape'"):
+        rows("a.csv")
+
+
+def test_a_spaced_header_is_no_plain_line():
+    Path("a").write_text("id, text\n1, hello\n")
+    Path("b").write_text("call, text\nhello\n")
+    with Reader(ReadOptions(), print) as reader:
+        assert next(reader.texts(["b"], ("text",))).texts == ["call, text", "hello"]
+        with pytest.raises(TextnnError, match="--input-format csv"):
+            next(reader.texts(["a"], ("text",)))

@@ -43,6 +43,12 @@ def checked_for_training(
         raise TextnnError(f"--task binary needs 2 labels, and there are {len(labels):,}")
     if not examples.task.several:
         _require_single_labels(examples, "Train with --task multilabel")
+    elif examples.targets.nnz == len(examples) * len(labels):
+        raise TextnnError(
+            f"{_sources(examples)}: every row has every label, such as "
+            f"{suspicions.some(map(str, labels))}. Choose a --label-column that holds only those "
+            "that apply"
+        )
     elif task is None and labelling.empty_label is None:
         _refuse_unfinished_labelling(examples)
     if not labelling.labels_as_written:
@@ -51,8 +57,10 @@ def checked_for_training(
             raise TextnnError(
                 f"{_sources(examples)}: {sign}, or keep them as they are with --labels-as-written"
             )
-        if typos := suspicions.likely_typos(counts):
-            progress.say(typos)
+        for doubt in filter(
+            None, [suspicions.likely_typos(counts), suspicions.likely_gaps(counts)]
+        ):
+            progress.say(doubt)
     return examples.relabelled(sorted(labels))
 
 
@@ -84,6 +92,8 @@ def _sign_of_nonsense(examples: Examples, counts: dict[str, int], task: str | No
         rows = range(0, len(texts), 1 + len(texts) // _SAMPLED_TEXTS)
         if sign := suspicions.whole_files(list(map(texts.string, rows)), rows_per_class):
             return sign
+    if sign := suspicions.data_splits(counts):
+        return sign
     if task is not None and not examples.task.several:
         return None
     return (

@@ -5,15 +5,18 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 
+from textnn.files.reading.labels import BETWEEN_BRACKETS, split_at
+
 Counts = dict[str, int]  # the rows of each label
 
-_STRUCTURE = re.compile(r"""\{.*["':].*\}|\[.*["'({].*\]""")
+_STRUCTURE = re.compile(r"""\{.*["':].*\}|\[.*["'({].*\]|[\w.]+\((?:['"\[{]|\w+=).*\)""")
 _BARE_LIST = re.compile(r"\[[^][]*\]|\{[^{}]*\}")
-_DECIMAL = re.compile(r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?")
+_DECIMAL = re.compile(r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?(?: ?%)?")
 _PUNCTUATION = re.compile(r"[^\w\s'\"()]+|_+| and ")
 _WITHIN_NUMBERS = (".", "-", "/", ":")
 _WITHIN_NAMES = (" ", "-", "_", ".")
 _WITHIN_SOME_NAMES = ("/", "&", ":", ">", " and ")
+_SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation", "eval"}
 _LONGEST_CLASS_LIST = 250
 
 
@@ -29,12 +32,23 @@ def structure(labels: Collection[str]) -> str | None:
     return None
 
 
+def data_splits(labels: Collection[str]) -> str | None:
+    names = {name.lower() for name in labels}
+    if not (_SPLITS.issuperset(names) and names & {"train", "training"}):
+        return None
+    return (
+        f"the labels {some(labels)} name the parts of a data set. "
+        "Give only the training part's folder or files, or choose another --label-column"
+    )
+
+
 def joined_lists(labels: Collection[str], suspects: Collection[str]) -> str | None:
     """Whether the suspects among the labels are other labels with a separator between them."""
     marks = Counter(chain.from_iterable(map(_PUNCTUATION.findall, suspects)))
     common = [mark for mark, _ in marks.most_common(20)]
     singly = [character for mark in common if mark != " and " for character in mark]
-    found = {mark: _joined_by(mark, labels, suspects) for mark in [*common, *singly, " "]}
+    pairs = [pair for pair in BETWEEN_BRACKETS if any(pair in mark for mark in common)]
+    found = {mark: _joined_by(mark, labels, suspects) for mark in [*pairs, *common, *singly, " "]}
     separator = max(found, key=lambda mark: len(found[mark]))
     if not found[separator]:
         return None
@@ -46,13 +60,15 @@ def joined_lists(labels: Collection[str], suspects: Collection[str]) -> str | No
 
 def _joined_by(separator: str, labels: Collection[str], suspects: Collection[str]) -> list[str]:
     """Joined lists are largely made of labels that also stand alone, or outnumber their parts."""
-    split = {name: [part.strip() for part in name.split(separator)] for name in sorted(suspects)}
+    split = {name: split_at(separator, name) for name in sorted(suspects)}
     joined = {name: parts for name, parts in split.items() if len(parts) > 1 and all(parts)}
     if separator in _WITHIN_NUMBERS:
         joined = {name: parts for name, parts in joined.items() if not "".join(parts).isdecimal()}
-    alone = set(labels)
+    if not joined:
+        return []
+    alone = {parts[0] for name in labels if len(parts := split_at(separator, name)) == 1}
     made_of_labels = [name for name, parts in joined.items() if alone.issuperset(parts)]
-    count, share = len(made_of_labels), len(made_of_labels) / max(len(joined), 1)
+    count, share = len(made_of_labels), len(made_of_labels) / len(joined)
     if separator in _WITHIN_NAMES:  # "art history" beside "art" and "history" is no list
         is_evident = (count >= 3 and share > 0.9) or (count >= 10 and share >= 0.5)
     else:
@@ -69,13 +85,14 @@ def _joined_by(separator: str, labels: Collection[str], suspects: Collection[str
 
 def measurements(counts: Counts) -> str | None:
     """Grades such as 3.5 and codes such as 1.10 are classes; shares and readings are not."""
-    numbers = {name: float(name.replace(",", ".")) for name in counts if _DECIMAL.fullmatch(name)}
+    written = filter(_DECIMAL.fullmatch, counts)
+    numbers = {name: float(name.rstrip("% ").replace(",", ".")) for name in written}
     fractions = [name for name, number in numbers.items() if not number.is_integer()]
     if len(fractions) < 2 or len(numbers) < 0.9 * len(counts):
         return None
     values = [numbers[name] for name in fractions]
     are_codes = len(set(values)) < len(values) or any(re.match(r"0\d", name) for name in numbers)
-    digits = max(len(re.split("[.,]", name)[-1]) for name in fractions)
+    digits = max(len(re.split("[.,]", name.rstrip("% "))[-1]) for name in fractions)
     are_shares = max(map(abs, numbers.values())) <= 1 and (len(fractions) >= 5 or digits > 2)
     fill_a_scale = len(fractions) < len(numbers) and max(values) - min(values) <= 10
     are_scattered = sum(counts[name] == 1 for name in numbers) > len(numbers) / 3
@@ -104,9 +121,11 @@ def nearly_all_different(counts: Counts, text_length: float) -> str | None:
 
 
 def _numbers(examples: Sequence[str], count: int) -> str:
+    are_plain = not any("," in name or "%" in name for name in examples)
     return (
         f"the labels are {count:,} different numbers, such as {some(examples)}. "
-        "Predict a number with --task regression"
+        f"{'Predict' if are_plain else 'Write them like 3.5 and predict'} a number "
+        "with --task regression"
     )
 
 
@@ -124,6 +143,16 @@ def whole_files(texts: Sequence[str], rows_per_class: float) -> str | None:
         f"each label has few texts, of up to {max(lines):,} lines. If each line is a text, "
         "keep each label's files in a folder of its name and give --input-format text"
     )
+
+
+def likely_gaps(counts: Counts) -> str | None:
+    """A class that may stand for no label, as tools write a missing value."""
+    found = [name for name in counts if name in ("nan", "NaN", "NULL", "null")]
+    if {"-1", "0", "1", "2"} <= counts.keys() and "-2" not in counts:  # as Hugging Face has it
+        found.append("-1")
+    if not found:
+        return None
+    return f"{some(found)} is learned as a class. If it marks rows with no label, empty those cells"
 
 
 def likely_typos(counts: Counts) -> str | None:

@@ -1,4 +1,4 @@
-"""Two spellings of what may be one label: Spam and spam, or 1 and 1.0."""
+"""Two spellings of what may be one label: Spam and spam, or 1, 1.0 and True."""
 
 import re
 from dataclasses import replace
@@ -9,12 +9,13 @@ from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions
 
 _ZERO_FRACTION = re.compile(r"^(-?\d+)\.0+$")
+_TRUTHS = {"true": "1", "false": "0"}
 
 
 def one_spelling(examples: Examples, labelling: LabelOptions) -> Examples:
     """Settle the twins among training labels. A plain number wins, and else the commonest."""
     counts = dict(zip(examples.labels, examples.targets.sum(axis=0), strict=True))
-    ranked = sorted(counts, key=lambda x: (bool(_ZERO_FRACTION.match(str(x))), -counts[x]))
+    ranked = sorted(counts, key=lambda x: (_plain(str(x)) != str(x), -counts[x]))
     return _respelt(examples, ranked, set(), labelling).relabelled([])
 
 
@@ -24,12 +25,16 @@ def as_in_model(examples: Examples, labels: list[Any], labelling: LabelOptions) 
     return _respelt(examples, labels, meant, labelling).relabelled(labels)
 
 
+def _plain(name: str) -> str:
+    return _TRUTHS.get(name.lower()) or _ZERO_FRACTION.sub(r"\1", name)
+
+
 def _respelt(
     examples: Examples, ranked: list[Any], meant: set[str], labelling: LabelOptions
 ) -> Examples:
     def key(label: Any) -> str:
         folded = label_key(label, True)
-        return folded if labelling.labels_as_written else _ZERO_FRACTION.sub(r"\1", folded)
+        return folded if labelling.labels_as_written else _plain(folded)
 
     usual = {key(label): label for label in reversed(ranked)}
 

@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
+from textnn.errors import TextnnError
+from textnn.files.reading.cells import NUMBER, as_texts
 from textnn.files.reading.guesses import guess_label, guess_text, label_flags
+from textnn.files.reading.labels import are_flags
 from textnn.files.reading.names import ANY_LABEL_NAME, is_hard_mark, label_stem
 from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
 from textnn.files.reading.sample import Sample
@@ -55,6 +59,8 @@ def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
     where = tuple((c, value) for name, value in conditions for c in located([name], "--where"))
     if set(label) & set(text):
         raise sample.unclear("the text and the label cannot share a column", "--label-column")
+    if len(label) > 1 and sample.first.named and not given.labels_as_written:
+        _refuse_shared_scale(sample, label)
     if not label:
         label = _as_trained(sample, wanted.trained_labels, text, "--label-column")
     taken = [*label, *_some(weight), *hard]
@@ -69,6 +75,24 @@ def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
         label = [guess_label(sample, free, [name for name, _ in where])]
     unused = [] if wanted.trained_labels or not label else _like_labels(sample, free, label)
     return Choice(tuple(text), tuple(label), weight, group, hard, where, tuple(unused))
+
+
+def _refuse_shared_scale(sample: Sample, label: list[str]) -> None:
+    """Columns of votes or grades would give labels such as 2, which do not say of what."""
+    scales = {}
+    for name in label:
+        values = sample.values(name)
+        is_scale = all(map(NUMBER.fullmatch, values)) or len(set(values)) == 2
+        if is_scale and not are_flags(values):
+            scales[name] = as_texts(sample.cells(name))
+    for one, other in combinations(scales, 2):
+        same = [a for a, b in zip(scales[one], scales[other], strict=True) if a and a == b]
+        if len(same) > len(scales[one]) / 5 and label_stem(one) != label_stem(other):
+            raise TextnnError(
+                f"{sample.first.source}: {one!r} and {other!r} both hold {max(same)[:60]!r}, which "
+                "as a label would not say which column is meant. Write 1 and 0 in them, train on "
+                "one --label-column at a time, or take the values with --labels-as-written"
+            )
 
 
 def _as_trained(sample: Sample, trained: Sequence[str], taken: list[str], flag: str) -> list[str]:

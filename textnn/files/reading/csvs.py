@@ -53,6 +53,10 @@ def parse_csv(
         if fault is None or (is_open and not last):
             break
         cause = f"not valid CSV ({fault}). Quote the whole cell, and double its quote marks"
+        if '\\"' in physical[done]:
+            cause += (
+                ". A backslash escapes nothing; Spark needs .option('escape', '\"') to write CSV"
+            )
         source.bad(first + done, cause, physical[done].rstrip("\r\n"))
         done += 1
     if GUARDED.search(text):

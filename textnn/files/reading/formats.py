@@ -8,6 +8,7 @@ from textnn.errors import TextnnError
 from textnn.files.paths import format_of
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.decoding import Block, decoded, whole_lines
+from textnn.files.reading.names import is_known
 from textnn.files.reading.plain import LABEL_TOKEN, read_plain
 from textnn.files.reading.source import BATCH_SIZE, Source
 
@@ -81,6 +82,8 @@ def _evident_format(source: Source, head: str, labelled: bool, wanted: Sequence[
         raise _not_plain(source, "JSON objects", "jsonl")
     top = head.lstrip("\r\n").partition("\n")[0].rstrip("\r")
     cells = [cell.strip("\"'").casefold() for cell in re.split(r"[\t,;|]", top)]
+    if sum(map(is_known, cells)) > 1:  # else a space after a comma is a sign of prose
+        cells = list(map(str.strip, cells))
     for name in wanted:
         if len(cells) > 1 and name.casefold() in cells and not name.isdecimal():
             format = "tsv" if "\t" in top else "csv"

@@ -89,7 +89,7 @@ def _numbered(source: Source, records: list[Any]) -> Iterator[Batch]:
 
 def read_json_array(source: Source, pieces: Iterable[Block]) -> Iterator[Batch]:
     """Stream an array's items, so that the file need not fit in memory."""
-    text, line, retry_at = "", 1, 0
+    text, line, number, retry_at = "", 1, 0, 0
     expected = "["  # the punctuation that comes next; empty for an item or the end
     for _, piece in chain(pieces, [(0, "")]):
         text += piece
@@ -111,7 +111,8 @@ def read_json_array(source: Source, pieces: Iterable[Block]) -> Iterator[Batch]:
                     break  # the item may end in the next piece
                 cause = f"not valid JSON ({getattr(error, 'msg', error)})"
                 raise source.error(line, f"{cause}, or {TOO_LONG}" if piece else cause) from None
-            lines.append(line)
+            number = max(line, number + 1)  # the items of an array on one line count from 1
+            lines.append(number)
             raw.append(text[start:at].replace("\n", "").replace("\r", ""))
             line += text.count("\n", start, at)
             expected = ","

@@ -1,5 +1,6 @@
 """Cells to labels. A label value is a scalar, a list, or a mapping from label to a flag."""
 
+import re
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
@@ -11,10 +12,20 @@ from textnn.files.reading.options import LabelOptions
 
 Labels = tuple[str, ...]
 
-FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x"), True)
+FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x", "✓", "✔"), True)
 FLAGS |= dict.fromkeys(("0", "0.0", "false", "no", "n"), False)
+# As Excel saves them in other languages.
+FLAGS |= dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True)
+FLAGS |= dict.fromkeys(("falsch", "faux", "falso", "onwaar"), False)
 _NOT_JUDGED = ("-1", "-1.0")  # as Hugging Face and Kaggle mark their test rows
 _FILLERS = ("none", "null", "nan", "na", "n/a", "-")  # in the spare one of several columns
+# What Excel, databases and pandas write for a missing value, and nobody calls a class.
+_MISSING = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "\\N", "<NA>")
+_INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"  # pasted along with a word
+_HALF_OPEN_RANGE = re.compile(r"\([-\d][^,]*,[^,]+\]|\[[-\d][^,]*,[^,]+\)")
+_BARE_FLAGS = re.compile(r"\(?[01](?:\.0)?(?:[ ,;|]+[01](?:\.0)?){2,}\)?")
+_PREFIX = "__label__"
+BETWEEN_BRACKETS = ("><", "][", ")(")
 
 
 class NoLabelValue(Exception):
@@ -32,6 +43,13 @@ def are_flags(cells: Sequence[str]) -> bool:
     return others <= len(cells) / 20
 
 
+def split_at(separator: str, name: str) -> list[str]:
+    """The parts of `a|b`, and also of `|a|b|` or `<a><b>`."""
+    opening, closing = separator[::-1] if separator in BETWEEN_BRACKETS else (separator,) * 2
+    inner = name.removeprefix(opening).removesuffix(closing)
+    return [part.strip() for part in inner.split(separator)]
+
+
 class LabelColumn:
     """Reads one column of one file. The first cells that are filled settle its kind."""
 
@@ -39,6 +57,7 @@ class LabelColumn:
         self.name, self.options, self.is_alone = name, options, is_alone
         self._class_names: dict[str, str] = {}
         self._is_settled = options.labels_as_written
+        self._is_literal = options.labels_as_written
         self._is_flag = False  # a 1 stands for the column's name
         self._positions = 0  # the length of lists such as [1, 0, 1]
 
@@ -62,13 +81,16 @@ class LabelColumn:
             self._class_names["-1"] = ""
         if filled and not self.is_alone:
             self._is_flag = are_flags([as_text(cell).strip() for cell in filled])
-        if filled and not class_names and all(map(_is_flag_list, map(unpacked, filled))):
-            lengths = {len(unpacked(cell)) for cell in filled}
+        # Beside (10, 20], [0, 10] is a range too.
+        if not self.options.label_separator:
+            self._is_literal = any(map(_HALF_OPEN_RANGE.fullmatch, set(as_texts(filled))))
+        if filled and not class_names and all(map(_flag_list, filled)):
+            lengths = {len(_flag_list(cell)) for cell in filled}
             if len(lengths) == 1 and lengths != {1}:
                 self._positions = lengths.pop()
 
     def _labels(self, cell: Any) -> Labels:
-        if self.options.labels_as_written:
+        if self._is_literal:
             items = cell if isinstance(cell, list | tuple) else [cell]
             return NONE_APPLIES if cell == [] else self._names(items)
         if self._is_flag:
@@ -76,9 +98,9 @@ class LabelColumn:
         value = unpacked(cell)
         if not (self._positions and value):
             return self._value(value, cell)
-        if not _is_flag_list(value) or len(value) != self._positions:
+        if len(flags := _flag_list(cell)) != self._positions:
             raise NoLabelValue(cell, f"the rows before it hold lists of {self._positions} flags")
-        return self._flagged(dict(enumerate(value)), cell)
+        return self._flagged(dict(enumerate(flags)), cell)
 
     def _value(self, value: Any, cell: Any) -> Labels:
         if isinstance(value, tuple):
@@ -96,7 +118,11 @@ class LabelColumn:
             if any(isinstance(item, float) and 0 < item < 1 for item in value):
                 raise NoLabelValue(cell, "these are scores, not labels")
             return self._names(value) if value else NONE_APPLIES
-        text = as_text(value).strip()
+        text = as_text(value).strip().strip(_INVISIBLE)
+        if text in _MISSING:
+            return ()
+        if text.startswith(_PREFIX):
+            return self._names([part.rstrip(" ,;|") for part in text.split(_PREFIX)])
         if not self.is_alone and text.lower() in _FILLERS:
             return NONE_APPLIES
         is_split_at_commas = (self.options.label_separator or "").strip() == ","
@@ -114,7 +140,7 @@ class LabelColumn:
     def _names(self, items: Sequence[Any]) -> Labels:
         names = list(map(as_text, items))
         if separator := self.options.label_separator:
-            names = [part for name in names for part in name.split(separator)]
+            names = [part for name in names for part in split_at(separator, name)]
         names = [self._class_names.get(name, name).strip() for name in names]
         return tuple(dict.fromkeys(filter(None, names)))
 
@@ -124,5 +150,10 @@ def joined(parts: Sequence[Labels]) -> Labels:
     return tuple(dict.fromkeys(chain.from_iterable(parts))) or (NONE_APPLIES if any(parts) else ())
 
 
-def _is_flag_list(value: Any) -> bool:
-    return isinstance(value, list) and all(item in (0, 1, "0", "1") for item in value)
+def _flag_list(cell: Any) -> list[Any]:
+    """The items of [1, 0, 1], with or without its brackets; none if the cell is anything else."""
+    if isinstance(cell, str) and _BARE_FLAGS.fullmatch(cell.strip()):
+        return re.findall(r"[\d.]+", cell)
+    value = unpacked(cell)
+    is_flags = isinstance(value, list) and all(item in (0, 1, "0", "1") for item in value)
+    return value if is_flags else []

@@ -7,21 +7,27 @@ from typing import Any
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++\.?+\d*+|True|False""")
 # NumPy prints ['a' 'b'], which Python would read as the one string 'ab'.
 _WITHOUT_COMMAS = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})(?:\s++|(?=\])))++\]")
+# NumPy 2 prints np.str_('a') within a list, and array([...], dtype=object) around one.
+_NUMPY_ITEM = re.compile(rf"np\.(?:True|False)_|np\.\w+\(({_ITEM.pattern})\)")
+_CALL = re.compile(r"array\(\[(.*)\](?:,\s*dtype=[^()]*)?\)|c\(([\"\d].*,.*)\)", re.DOTALL)
 _DEEPEST = 8
 
 
 def unpacked(value: Any) -> Any:
-    """The list or mapping that a cell spells as JSON, Python or NumPy would, else the value."""
+    """The list or mapping that a cell spells as JSON, Python, NumPy or R would, or the value."""
     if not isinstance(value, str):
         return value
     cell = value.strip()
-    if cell == "set()":
+    if cell in ("set()", "character(0)"):
         return []
+    if call := _CALL.fullmatch(cell):
+        cell = f"[{call[1] or call[2] or ''}]"
     if cell[:1] + cell[-1:] not in ("[]", "{}", "()"):
         return value
     import ast
     import json
 
+    cell = _NUMPY_ITEM.sub(lambda item: item[1] or item[0][3:-1], cell)
     if _WITHOUT_COMMAS.fullmatch(cell):
         cell = f"[{','.join(_ITEM.findall(cell))}]"
     for parse in (json.loads, ast.literal_eval):

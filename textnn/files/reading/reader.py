@@ -56,15 +56,19 @@ class Reader:
         trained_labels: tuple[str, ...] = (),
     ) -> Iterator[Batch]:
         """Every chosen record's text and labels, also where one of them is missing."""
-        is_empty = True
+        first, has_labels = None, False
         for batch in self._read(paths, Wanted(label_options, trained_columns, trained_labels)):
             if label_options.empty_label == "none-applies":
                 batch.labels = [labels or NONE_APPLIES for labels in batch.labels]
             elif label_options.empty_label == "skip":
                 batch.labels = [labels if len(labels) else () for labels in batch.labels]
-            is_empty = False
+            first, has_labels = first or batch, has_labels or any(batch.labels)
             yield batch
-        if is_empty and label_options.where:
+        if first and first.format == "fasttext" and not has_labels:
+            from textnn.files.reading.unlabelled import no_labels
+
+            raise no_labels(first.source, first.lines[0], first.raw[0])
+        if not first and label_options.where:
             given = " ".join(f"--where {condition}" for condition in label_options.where)
             raise TextnnError(f"no row meets {given}. Values must match in letter case too")
 
