@@ -45,7 +45,7 @@ def test_labels_joined_by_any_separator(separator):
         (["a;", "b;", "a;b;"], "--label-separator ';'"),
         (["<c++>", "<go>", "<c++><go>"], "--label-separator '><'"),
         (["Row(name='a')", "Row(name='b')"], "as JSON"),
-        ([f"{n * 3.1:.1f}%" for n in range(40)], "like 3.5 and predict a number"),
+        ([f"{n * 3.1:.1f}%" for n in range(40)] * 2, "like 3.5 and predict a number"),
         (["[a]", "[a, b]", "[b]"], "--label-separator ','"),
         (["[Row(name='a')]", "[Row(name='b')]"], "as JSON"),
         (["0.0", "0.333", "0.667", "1.0"] * 9, "--task regression"),

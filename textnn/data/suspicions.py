@@ -96,7 +96,7 @@ def measurements(counts: Counts) -> str | None:
     are_shares = max(map(abs, numbers.values())) <= 1 and (len(fractions) >= 5 or digits > 2)
     fill_a_scale = len(fractions) < len(numbers) and max(values) - min(values) <= 10
     are_scattered = sum(counts[name] == 1 for name in numbers) > len(numbers) / 3
-    are_many = len(fractions) >= 15 and (fill_a_scale or are_scattered)
+    are_many = len(fractions) >= 15 and (fill_a_scale or are_scattered or "%" in fractions[0])
     if are_codes or not (are_shares or are_many or digits > 5):
         return None
     return _numbers(fractions, len(counts))

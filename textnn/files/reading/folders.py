@@ -1,17 +1,12 @@
-"""A folder with a subfolder per label, and files that each hold one text."""
+"""The files in a folder, and those that each hold one text."""
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from urllib.parse import unquote
 
 from textnn.files.paths import is_clutter
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.decoding import decoded, undamaged
 from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
-
-_PARTITION = re.compile(r"(\w+)=(.*)")
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def entries(folder: Path) -> list[Path]:
@@ -22,12 +17,6 @@ def entries(folder: Path) -> list[Path]:
 def files_under(folder: Path) -> Iterator[Path]:
     for entry in entries(folder):
         yield from files_under(entry) if entry.is_dir() else [entry]
-
-
-def partition(folder: Path) -> dict[str, str]:
-    """The values in a path such as year=2024/label=spam, which Spark and Hive keep only there."""
-    found = filter(None, map(_PARTITION.fullmatch, folder.parts))
-    return {match[1]: "" if match[2] == _NO_VALUE else unquote(match[2]) for match in found}
 
 
 def read_documents(folder: Path, sources: Iterable[Source]) -> Iterator[Batch]:

@@ -8,13 +8,12 @@ from textnn.errors import TextnnError
 from textnn.files.paths import format_of
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.decoding import Block, decoded, whole_lines
+from textnn.files.reading.fences import OPENING_FENCE, unfenced
 from textnn.files.reading.names import is_known
 from textnn.files.reading.plain import LABEL_TOKEN, read_plain
 from textnn.files.reading.source import BATCH_SIZE, Source
 
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
-_OPENING_FENCE = re.compile(r"\s*```+ ?\w*[ \t\r]*\n")
-_CLOSING_FENCE = re.compile(r"```+\s*")
 _HEAD_SIZE = 64 * 1024  # characters
 
 
@@ -35,12 +34,12 @@ def read_source(
 
         return read_grid(source, format, read_xlsx(source), wanted)
     head, pieces = _peek(source, decoded(source), plain=format in (None, "text", "fasttext"))
-    fence = _OPENING_FENCE.match(head)
+    fence = OPENING_FENCE.match(head)
     format = format or _evident_format(
         source, head[fence.end() if fence else 0 :], labelled, wanted
     )
     if fence and format != "text":
-        head, pieces = _peek(source, _unfenced(whole_lines(source, pieces)), plain=False)
+        head, pieces = _peek(source, unfenced(whole_lines(source, pieces)), plain=False)
     if labelled and format == "tsv" and _is_fasttext_in_two_columns(head):
         format = "fasttext"
     blocks = whole_lines(source, pieces)
@@ -108,26 +107,6 @@ def _is_fasttext_in_two_columns(head: str) -> bool:
     if not lines or not LABEL_TOKEN.search(lines[0]):
         return False
     return not any("\t" in LABEL_TOKEN.sub("", line).strip() for line in lines)
-
-
-def _unfenced(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Leave out Markdown's fence, which is the first and the last line that are not blank."""
-    is_inside = False
-    held: list[Block] = []  # a fence, which is the closing one if only blank lines follow
-    for line, text in blocks:
-        if not is_inside and (fence := _OPENING_FENCE.match(text)):
-            is_inside, text = True, "\n" * fence[0].count("\n") + text[fence.end() :]
-        if text.strip():
-            yield from held
-            start = text.rstrip().rfind("\n") + 1
-            held = []
-            if _CLOSING_FENCE.fullmatch(text, start):
-                held, text = [(line + text.count("\n", 0, start), text[start:])], text[:start]
-        elif held:
-            held.append((line, text))
-            continue
-        if text:
-            yield line, text
 
 
 def _peek(source: Source, pieces: Iterator[Block], plain: bool) -> tuple[str, Iterator[Block]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from shlex import quote
 
 from textnn.files.reading.cells import NUMBER
+from textnn.files.reading.header import are_classes
 from textnn.files.reading.labels import are_flags
 from textnn.files.reading.names import (
     ANY_LABEL_NAME,
@@ -61,7 +62,7 @@ def _text_path(sample: Sample, free: list[str]) -> str | None:
 def _most_like_text(sample: Sample, free: list[str], usual: list[str]) -> str | None:
     values = {name: sample.values(name) for name in free}
     worded = {name: cells for name, cells in values.items() if not _are_codes(cells)}
-    varied = {name: cells for name, cells in worded.items() if not _are_classes(cells)}
+    varied = {name: cells for name, cells in worded.items() if not are_classes(cells)}
     # Where the texts repeat too, length alone has to tell.
     prose = {name: cells for name, cells in worded.items() if _words(cells) >= 3}
     likely = varied or prose or worded
@@ -124,10 +125,6 @@ def _words(cells: list[str]) -> float:
 
 def _are_codes(cells: list[str]) -> bool:
     return sum(len(c) < 300 and bool(_CODE.fullmatch(c)) for c in cells) >= 0.9 * len(cells)
-
-
-def _are_classes(cells: list[str]) -> bool:
-    return len(set(cells)) <= len(cells) / 2
 
 
 def _are_ids(cells: list[str]) -> bool:

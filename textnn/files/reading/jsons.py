@@ -64,6 +64,10 @@ def _value(line: str) -> Any:
         return None
 
 
+def _invalid(error: Exception) -> str:
+    return f"not valid JSON ({getattr(error, 'msg', error)})"
+
+
 def _values(source: Source, text: str) -> Iterator[Any]:
     """JSON values that follow each other, as jq prints them."""
     at = 0
@@ -71,8 +75,7 @@ def _values(source: Source, text: str) -> Iterator[Any]:
         try:
             value, at = _LENIENT.raw_decode(text, at)
         except (ValueError, RecursionError) as error:
-            cause = f"not valid JSON ({getattr(error, 'msg', error)})"
-            raise source.error(getattr(error, "lineno", 1), cause) from None
+            raise source.error(getattr(error, "lineno", 1), _invalid(error)) from None
         yield value
 
 
@@ -109,7 +112,7 @@ def read_json_array(source: Source, pieces: Iterable[Block]) -> Iterator[Batch]:
             except (ValueError, RecursionError) as error:
                 if piece and len(text) - start <= RECORD_LIMIT:
                     break  # the item may end in the next piece
-                cause = f"not valid JSON ({getattr(error, 'msg', error)})"
+                cause = _invalid(error)
                 raise source.error(line, f"{cause}, or {TOO_LONG}" if piece else cause) from None
             number = max(line, number + 1)  # the items of an array on one line count from 1
             lines.append(number)
@@ -158,7 +161,7 @@ def _parse(source: Source, line: int, text: str) -> tuple[dict[str, Any], str] |
     try:
         record = _LENIENT.decode(text)
     except (ValueError, RecursionError) as error:
-        cause = f"not valid JSON ({getattr(error, 'msg', error)}). Each line must be one object"
+        cause = f"{_invalid(error)}. Each line must be one object"
     else:
         if isinstance(record, str):
             record, text = {"text": record}, f'{{"text":{text}}}'

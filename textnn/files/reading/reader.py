@@ -13,9 +13,9 @@ from textnn.files.opening import explained, shown
 from textnn.files.outputs import atomic, check_output
 from textnn.files.paths import format_of
 from textnn.files.reading.batch import NONE_APPLIES, Batch
-from textnn.files.reading.folders import entries, files_under, partition, read_documents
+from textnn.files.reading.folder_labels import check_folder_label, in_subfolder, with_partition
+from textnn.files.reading.folders import entries, files_under, read_documents
 from textnn.files.reading.formats import read_source
-from textnn.files.reading.names import ANY_LABEL_NAME, find, folded
 from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
 from textnn.files.reading.source import Source, open_source
 
@@ -79,7 +79,7 @@ class Reader:
         for path in map(str, paths):
             read = self._folder if path != "-" and Path(path).is_dir() else self._file
             empty = True
-            for batch in read(path, _with_partition(wanted, Path(path))):
+            for batch in read(path, with_partition(wanted, Path(path))):
                 if batch.lines:
                     empty = False
                     yield batch
@@ -168,7 +168,7 @@ class Reader:
             for file in loose:
                 yield from self._file(file, wanted)
         for folder, files in groups.items():
-            for inside, alike in groupby(files, partial(_in_subfolder, wanted, folder)):
+            for inside, alike in groupby(files, partial(in_subfolder, wanted, folder)):
                 yield from self._subfolder(folder, list(alike), inside)
 
     def _subfolder(self, folder: Path, files: list[Path], wanted: Wanted) -> Iterator[Batch]:
@@ -177,7 +177,7 @@ class Reader:
         parts = [self._filled(documents, wanted), *(self._file(s, wanted) for s in shards.values())]
         for batch in chain.from_iterable(parts):
             if wanted.labels and wanted.folder_label is not None and not batch.labels:
-                _check_folder_label(batch, wanted.folder_label, wanted.labels)
+                check_folder_label(batch, wanted.folder_label, wanted.labels)
                 batch.labels = [(wanted.folder_label,)] * len(batch.lines)
             yield batch
 
@@ -191,35 +191,3 @@ class Reader:
         with explained(str(self.options.rejects), "write"):
             self._rejects.write(json.dumps(entry, default=str).encode() + b"\n")
         self.rejected += 1
-
-
-def _with_partition(wanted: Wanted, path: Path) -> Wanted:
-    """In a path that the user gave, only keys that are asked for or name a label count."""
-    if not wanted.labels:
-        return wanted
-    asked = ANY_LABEL_NAME | set(map(folded, wanted.columns()))
-    keys = partition(path if path.is_dir() else path.parent)
-    return replace(wanted, partition={k: value for k, value in keys.items() if folded(k) in asked})
-
-
-def _in_subfolder(wanted: Wanted, folder: Path, file: Path) -> Wanted:
-    """A subfolder's name is a label, unless it is KEY=VALUE or such a key names the label."""
-    if not wanted.labels:
-        return wanted
-    keys = wanted.partition | partition(file.parent.relative_to(folder.parent))
-    label_names = ANY_LABEL_NAME | set(map(folded, wanted.labels.label_column))
-    if partition(Path(folder.name)) or not label_names.isdisjoint(map(folded, keys)):
-        return replace(wanted, partition=keys)
-    return replace(wanted, partition=keys, folder_label=folder.name.strip())
-
-
-def _check_folder_label(batch: Batch, label: str, options: LabelOptions) -> None:
-    """Refuse to take `train/` and `test/`, say, for the classes of tables that have their own."""
-    if batch.lines and options.weight_column and batch.weights is None:
-        raise TextnnError(f"{batch.source} holds plain texts, with no --weight-column")
-    column = find(batch.columns, "label")
-    if column and any(str(cell).strip() != label for cell in batch.column(column) if cell):
-        raise TextnnError(
-            f"{batch.source}: its column {column!r} disagrees with its folder's name. "
-            f"Use the column with --label-column {column}, or remove it"
-        )

@@ -8,7 +8,7 @@ from typing import Any
 from textnn.errors import TextnnError
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_texts
-from textnn.files.reading.grid import SAMPLE_ROWS
+from textnn.files.reading.header import SAMPLE_ROWS
 from textnn.files.reading.names import find, locate
 from textnn.files.reading.nested import is_record, leaves, unpacked
 
