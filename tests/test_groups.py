@@ -79,6 +79,8 @@ def test_a_shared_signature_does_not_join_different_messages(signatures, words):
 def test_different_messages_stay_apart():
     texts, _ = sample()
     assert len(set(groups(texts))) > 0.97 * len(texts)
+    few = ["please cancel my order", "please track my order", "hello", "thanks", "good bye"]
+    assert groups(few).tolist() == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from textnn.averages.learned import Vocabulary
 from textnn.averages.table import NARROW_WIDTH, Bags, LearningTable, StoredTable
 from textnn.text.index import Index, Tally
 from textnn.text.terms import distinct_terms, grams
@@ -122,6 +123,56 @@ def test_index_and_tally(first, second):
     assert list(zip(tally.keys.tolist(), tally.counts, strict=True)) == list(expected.items())
     rows = {key: row for row, key in enumerate(expected)}
     assert Index(tally.keys).find(keys).tolist() == [rows.get(key, -1) for key in keys.tolist()]
+
+
+def plain_bag(words, vocabulary):
+    """Return the weight that a text gives to each row."""
+    rows = {key: row for row, key in enumerate(vocabulary.keys.tolist())}
+    word_share, pair_share, gram_share = vocabulary.group_weights
+    spellings = {plain_key(word): word for word in words}
+    weights = {
+        key: (1 + np.log(count)) * (vocabulary.weights[rows[key]] if key in rows else 0.7)
+        for key, count in plain_terms([plain_key(word) for word in words], True).items()
+    }
+
+    def unit(keys, weight):
+        return [(key, weight(key) / np.linalg.norm([*map(weight, keys)])) for key in keys]
+
+    bag = np.zeros(len(rows))
+    for key, weight in unit(
+        [key for key in weights if key in rows.keys() - spellings], weights.get
+    ):
+        bag[rows[key]] += pair_share * weight
+    for key, weight in unit(spellings, weights.get):
+        if key in rows:
+            bag[rows[key]] += word_share * weight
+        if rows.get(key, len(rows)) >= vocabulary.spelled_from:
+            known = [rows[gram] for gram in plain_grams(spellings[key]) if gram in rows]
+            for row, share in unit(known, vocabulary.weights.item):
+                bag[row] += gram_share * weight * share
+    return bag
+
+
+@given(st.lists(st.lists(st.sampled_from(["aaaa", "ab", "abc", "b", "bab", "zz", "好"]))))
+def test_bags(texts):
+    words = [plain_key(word) for word in ("b", "ab", "好", "aaaa")]
+    pairs = [join(words[0], words[1]), join(words[1], words[1]), join(START, words[3])]
+    keys = [*words, *pairs, *dict.fromkeys(plain_grams("aaaa") + plain_grams("ab"))]
+    weights = np.linspace(0.5, 2, len(keys), dtype=np.float32)
+    vocabulary = Vocabulary(
+        np.array(keys, np.uint64),
+        weights,
+        documents=weights,
+        words=len(words),
+        pairs=len(pairs),
+        unseen_weight=0.7,
+        group_weights=(1.0, 0.6, 0.3),
+        spelled_from=2,
+    )
+    bags = vocabulary.bags(tokenize(Texts.of([" ".join(text) for text in texts])))
+    for text, (start, end) in zip(texts, pairwise(bags.offsets), strict=True):
+        found = np.bincount(bags.rows[start:end], bags.weights[start:end], len(keys))
+        assert found == pytest.approx(plain_bag(text, vocabulary), abs=1e-5)
 
 
 def random_bags(random, rows):

@@ -17,7 +17,8 @@ from textnn.threads import ahead
 Shorts = NDArray[np.uint16]
 MAX_COUNT = 0xFFFF
 
-_SAMPLE = 256  # about how many phrases stand for a longer text
+# A longer text is sampled down to about this many phrases; fewer, where texts are many.
+_MOST_SAMPLED, _LEAST_SAMPLED, _ALL_SAMPLED = 256, 64, 50_000_000
 _MAX_STRAY_WORDS = 3  # more words that no other text uses are a message
 _UNUSED, _SEVERAL = 0, 1  # any other user of a word is one text
 _EDGE = np.uint64(0)
@@ -48,10 +49,11 @@ def distinct_phrases(texts: Texts) -> tuple[Phrases, Longs]:
     is_first = np.zeros(len(texts), bool)
     is_first[firsts] = True
     counts = _table(total, np.uint16)
+    sample = min(max(_ALL_SAMPLED // len(firsts), _LEAST_SAMPLED), _MOST_SAMPLED)
     columns = [bytearray() for _ in range(4)]  # they grow in place, with no second copy
     for tokens in ahead(map(tokenize, texts[is_first].chunks())):
         words = _words(tokens.offsets, tokens.keys, tokens.chars, tokens.char_offsets, users)
-        parts = _phrases(*words, counts)
+        parts = _phrases(*words, counts, sample)
         for column, part in zip(columns, parts, strict=True):
             column += part.data
     sizes, keys, middles, limits = map(np.frombuffer, columns, [part.dtype for part in parts])
@@ -103,15 +105,17 @@ def _words(offsets: Longs, tokens: Keys, chars: Codes, char_offsets: Ints, users
         stray_words = 0
         for at in places:
             stray_words += strays[at]
+        # In a short text, its rare words are the message: "cancel my order", "track my order".
+        incidental = stray_words <= min(_MAX_STRAY_WORDS, len(places) // 3 - 1)
         for at in places:
             kept[np.uint64(filled)] = tokens[at]
-            filled += not (numbers[at] | strays[at] & (stray_words <= _MAX_STRAY_WORDS))
+            filled += not (numbers[at] | strays[at] & incidental)
         kept_offsets[text + 1] = filled
     return kept_offsets, kept[:filled]
 
 
 @kernel
-def _phrases(offsets: Longs, words: Keys, counts: Shorts) -> tuple:
+def _phrases(offsets: Longs, words: Keys, counts: Shorts, sample: int) -> tuple:
     """Count every phrase, and return each text's sample: sizes, keys, middle words and limits."""
     keys, middles = np.empty(len(words), np.uint32), np.empty(len(words), np.uint16)
     for text in range(len(offsets) - 1):
@@ -122,7 +126,7 @@ def _phrases(offsets: Longs, words: Keys, counts: Shorts) -> tuple:
     sizes, limits = np.empty(len(offsets) - 1, np.int64), np.empty(len(offsets) - 1, np.int64)
     counted, mask, filled = np.full(1 << 12, -1), np.uint32(len(counts) - 1), 0
     for text in range(len(sizes)):
-        limit, first = 2**32 * _SAMPLE // max(offsets[text + 1] - offsets[text], _SAMPLE), filled
+        limit, first = 2**32 * sample // max(offsets[text + 1] - offsets[text], sample), filled
         for at in range(offsets[text], offsets[text + 1]):
             prefetch(counts, keys[np.uint64(min(at + _AHEAD, len(keys) - 1))] & mask)
             key, new = keys[np.uint64(at)], np.uint64(filled)
