@@ -202,12 +202,14 @@ def _link(
     nominees, scores = np.empty(_NOMINEES, np.int64), np.empty(_NOMINEES, np.float32)
     for turn, text in enumerate(shortest_first):
         _nominate(phrases, text, holders, nominees, scores)
-        for nominee in nominees:
+        for place in range(_NOMINEES):
+            nominee = nominees[place]
             _fetch_text(phrases, max(nominee, 0))
             prefetch(parents, nominee)
         _fetch_ahead(phrases, holders, shortest_first, turn)
         _mark(phrases, text, marks[0])
-        for nominee in nominees:
+        for place in range(_NOMINEES):
+            nominee = nominees[place]
             if nominee < 0:
                 break
             mine, its = _root(parents, text), _root(parents, nominee)

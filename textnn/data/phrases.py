@@ -52,11 +52,15 @@ def distinct_phrases(texts: Texts) -> tuple[Phrases, Longs]:
     sample = min(max(_ALL_SAMPLED // len(firsts), _LEAST_SAMPLED), _MOST_SAMPLED)
     columns = [bytearray() for _ in range(4)]  # they grow in place, with no second copy
     for tokens in ahead(map(tokenize, texts[is_first].chunks())):
-        words = _words(tokens.offsets, tokens.keys, tokens.chars, tokens.char_offsets, users)
-        parts = _phrases(*words, counts, sample)
+        offsets, words = _words(
+            tokens.offsets, tokens.keys, tokens.chars, tokens.char_offsets, users
+        )
+        parts = _phrases(offsets, words, counts, sample)
         for column, part in zip(columns, parts, strict=True):
             column += part.data
-    sizes, keys, middles, limits = map(np.frombuffer, columns, [part.dtype for part in parts])
+    sizes, keys, middles, limits = (
+        np.frombuffer(column, part.dtype) for column, part in zip(columns, parts, strict=True)
+    )
     phrases = Phrases(np.append(0, sizes.cumsum()), keys, middles, limits, counts)
     return phrases, (is_first.cumsum() - 1)[firsts][copies]
 
@@ -80,7 +84,7 @@ def _join(left: np.uint64, right: np.uint64) -> np.uint64:
 @kernel
 def _note_users(offsets: Longs, tokens: Keys, fingerprints: Keys, users: Codes) -> None:
     for text in range(len(fingerprints)):
-        user = max(np.uint32(fingerprints[text]), _SEVERAL + 1)
+        user = np.uint32(fingerprints[text]) | np.uint32(_SEVERAL + 1)
         for at in range(offsets[text], offsets[text + 1]):
             prefetch(users, _user_slot(tokens[min(at + _AHEAD, len(tokens) - 1)], users))
             slot = _user_slot(tokens[at], users)
