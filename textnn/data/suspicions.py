@@ -76,10 +76,10 @@ def _joined_by(separator: str, labels: Collection[str], suspects: Collection[str
     if separator in ("|", ";", ",", "#") and not is_evident:
         firsts = {parts[0] for parts in joined.values()}
         others = {part for parts in joined.values() for part in parts[1:]}
-        parts = len(firsts | others)
-        is_evident = len(joined) >= 20 and (len(joined) > 1.5 * parts or share > 0.1)
+        different = len(firsts | others)
+        is_evident = len(joined) >= 20 and (len(joined) > 1.5 * different or share > 0.1)
         # In a hierarchy, no name is both a parent and a child.
-        is_evident |= len(joined) >= max(3, parts) and bool(firsts & others)
+        is_evident |= len(joined) >= max(3, different) and bool(firsts & others)
     return (made_of_labels or list(joined)) if is_evident else []
 
 

@@ -25,7 +25,7 @@ _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"  # pasted along with a word
 _HALF_OPEN_RANGE = re.compile(r"\([-\d][^,]*,[^,]+\]|\[[-\d][^,]*,[^,]+\)")
 _BARE_FLAGS = re.compile(r"\(?[01](?:\.0)?(?:[ ,;|]+[01](?:\.0)?){2,}\)?")
 _PREFIX = "__label__"
-BETWEEN_BRACKETS = ("><", "][", ")(")
+BETWEEN_BRACKETS = {"><": ("<", ">"), "][": ("[", "]"), ")(": ("(", ")")}
 
 
 class NoLabelValue(Exception):
@@ -45,7 +45,7 @@ def are_flags(cells: Sequence[str]) -> bool:
 
 def split_at(separator: str, name: str) -> list[str]:
     """The parts of `a|b`, and also of `|a|b|` or `<a><b>`."""
-    opening, closing = separator[::-1] if separator in BETWEEN_BRACKETS else (separator,) * 2
+    opening, closing = BETWEEN_BRACKETS.get(separator, (separator, separator))
     inner = name.removeprefix(opening).removesuffix(closing)
     return [part.strip() for part in inner.split(separator)]
 
