@@ -84,8 +84,10 @@ def test_activations(activation):
 
 
 def test_initializer():
-    kernel = trained(initializer="orthogonal", learning_rate=0)[0].mlp.arrays["hidden0.kernel"]
-    assert np.allclose(kernel.T @ kernel, np.eye(128), atol=1e-4)
+    kernel = trained(initializer="orthogonal", learning_rate=0, width=64, hidden=(64,))[
+        0
+    ].mlp.arrays["hidden0.kernel"]
+    assert np.allclose(kernel.T @ kernel, np.eye(64), atol=1e-4)
 
 
 @pytest.mark.parametrize("task", ["multiclass", "multilabel"])

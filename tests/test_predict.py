@@ -206,7 +206,7 @@ def test_vectorize_writes_a_row_for_each_text(cli, model_path, model):
     texts, labels = sample("test.tsv")
     cli("vectorize", write_table(Path("in.tsv"), texts, labels), "-m", model_path)
     assert np.array_equal(np.load("texts.npy"), model.transform(texts))
-    assert np.load("texts.npy").shape == (90, 128)
+    assert np.load("texts.npy").shape == (90, model.averages[0].width)
 
 
 def test_least_sure_keeps_a_tables_columns(cli, model_path):

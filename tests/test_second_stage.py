@@ -105,7 +105,7 @@ def test_the_commands_work_with_it(cli, path):
     assert Path("out/in.txt").read_text() == lines
     assert "1 done" in cli("predict", "in.txt", *use, "-o", "out/", "--use-encoder", "never").stderr
     assert len(cli("predict", TEST, *use, "--least-sure", 5).stdout.splitlines()) == 6
-    assert "90 x 160" in cli("vectorize", TEST, *use).stderr
+    assert f"90 x {model.averages[0].width + 32}" in cli("vectorize", TEST, *use).stderr
     facts = json.loads(cli("info", path, "--json").stdout)
     assert (facts["averages"], facts["encoder"]["name"]) == (["learned", "contextual"], "copy")
     assert facts["encoder"]["revision"]
@@ -123,7 +123,8 @@ def test_a_words_weight_is_what_deleting_it_costs_both_mlps(path):
     )
 
 
-def test_shrink_drops_the_encoder_only_when_it_must(cli, path):
+def test_shrink_drops_the_encoder_only_when_it_must(cli, path, monkeypatch):
+    monkeypatch.setattr("textnn.model.shrinking._LEAST_BESIDE_ENCODER", 300_000)
     size = path.stat().st_size
     assert "Dropped" not in cli("shrink", "-m", path, "--size", size - 20_000).stderr
     assert textnn.load("small.textnn").second
@@ -155,7 +156,7 @@ def test_never_keeps_only_word_vectors(cli, tiny):
         {w for t in NEW for w in t.split() if w.isalpha() and w.islower()}
         - {w for t in TEXTS for w in t.lower().split()}
     )
-    assert model.transform([only_in_the_encoder])[0, 128:].any()
+    assert model.transform([only_in_the_encoder])[0, model.averages[0].width :].any()
 
 
 @pytest.mark.parametrize("options", [QUICK, {"epochs": 3, "holdout": 0}])

@@ -1,12 +1,13 @@
 """Prunes a model to a size: fewer columns in its table, and only the rows that matter most."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
 from textnn.averages.base import Average
 from textnn.averages.learned import LearnedAverage, Vocabulary
-from textnn.averages.table import StoredTable
+from textnn.averages.table import NARROW_WIDTH, StoredTable
 from textnn.averages.word_vectors import VectorAverage
 from textnn.compiled import Floats
 from textnn.errors import TextnnError
@@ -79,7 +80,8 @@ def _narrowed(model: Model, learned: LearnedAverage, uses: Floats) -> tuple[Mode
     rows = learned.stored.values(sample) * np.sqrt(uses[sample])[:, None]
     energies, directions = np.linalg.eigh((rows.T @ rows).astype(float))
     needed = np.searchsorted(np.cumsum(energies[::-1]), _KEPT_ENERGY * energies.sum()) + 1
-    basis = directions[:, ::-1][:, : -(-needed // 8) * 8].astype(np.float32)  # 8 fill a register
+    width = ceil(needed / NARROW_WIDTH) * NARROW_WIDTH  # whole registers
+    basis = directions[:, ::-1][:, :width].astype(np.float32)
     arrays = dict(model.mlp.arrays)
     first = "hidden0.kernel" if "hidden0.kernel" in arrays else "output.kernel"
     for name in {first, "bypass.kernel"} & arrays.keys():
