@@ -16,7 +16,7 @@ from tiny_encoder import write_tiny_encoder
 import textnn
 from textnn.encoder.encoder import Encoder
 from textnn.text.texts import Texts
-from textnn.training import defaults, encodings
+from textnn.training import encodings
 
 TEXTS, LABELS = sample()
 TEST, NEW = DATA / "test.tsv", sample("test.tsv")[0]
@@ -27,11 +27,6 @@ QUICK = {"epochs": 3, "holdout": 0.3}
 def tiny(tmp_path_factory):
     words = sorted({word for text in TEXTS + NEW for word in text.lower().split()})
     return str(write_tiny_encoder(tmp_path_factory.mktemp("tiny"), words))
-
-
-@pytest.fixture(autouse=True)
-def a_short_second_stage(monkeypatch):
-    monkeypatch.setattr(defaults, "_SECOND_STEPS", 60)
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from textnn.options import FEATURE_GROUPS, TrainOptions
 
 _RATES = {"adam": 0.004, "rmsprop": 0.004, "sgd": 0.05, "adagrad": 0.1, "adadelta": 2.0}
 _SPELLING_SHARES: dict[float, float] = {2: 0.7, 20: 1, 150: 1, 400: 1.5}
-_SECOND_STEPS = 1400
+_SECOND_STEPS: dict[float, float] = {2: 50, 50: 1400}  # by classes: a few are soon overfitted
 _TEXTBOOK = {
     "features": (),
     "vector_mean": "plain",
@@ -102,19 +102,20 @@ def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Sett
     return Settings(**chosen, **_without_options(chosen["features"], examples, has_vectors))
 
 
-def second_options(options: TrainOptions, rows: int) -> TrainOptions:
+def second_options(options: TrainOptions, examples: Examples, rows: int) -> TrainOptions:
     """Return the options of the MLP that reads the encoder's average of so many rows."""
-    batch = 32 if rows < 2000 else 128
+    batch = round(_curve(rows, {1000: 32, 4000: 128}))
+    steps = _curve(effective_classes(examples), _SECOND_STEPS)
     return TrainOptions(
         seed=options.seed,
         class_weight=options.class_weight,
         features=(),
         hidden=(512,),
-        dropout=0.7,
+        dropout=0.6,
         label_smoothing=0.03,
         learning_rate=0.004,
         batch_size=batch,
-        epochs=max(4, min(40, ceil(_SECOND_STEPS / ceil(rows / batch)))),
+        epochs=max(3, min(40, ceil(steps / ceil(rows / batch)))),
     )
 
 

@@ -46,7 +46,7 @@ class SecondStage:
         self.learner = self._learner(examples)
 
     def _learner(self, examples: Examples) -> Learner:
-        options = second_options(self.options, int(self.encodings.chosen.sum()))
+        options = second_options(self.options, examples, int(self.encodings.chosen.sum()))
         return Learner(examples, options, Vectors("", self.average, {}))
 
     def validated(self, split: Split, fast: Validation, device: str) -> Fusion:
