@@ -28,7 +28,7 @@ PUBLIC = {
     "cooking": (MULTI, "Cooking Stack Exchange users; fastText's tutorial split"),
     "sst5": ("regression", "Socher et al. 2013"),
     "mr500": ("few labelled rows", "Pang and Lee 2005; 500 training rows of mr"),
-    "swda": ("not measured here", "Jurafsky et al. 1997"),
+    "swda": ("calibration only", "Jurafsky et al. 1997"),
     "corpus": ("unlabelled text", "Maas et al. 2011; the American Presidency Project"),
 }
 

@@ -66,6 +66,10 @@ def _accuracy(results: Results, seeds: int, report: Report) -> None:
         report.target(f"Least lead in accuracy over {tool} ({name})", lead, relation, bound)
     what = f"Mean lead in accuracy over the SVM, {len(sets)} sets"
     report.target(what, means["textnn"] - means["SVM"], "at least", 0.3)
+    if len(sets) == 12:
+        report.target("Mean accuracy, 12 sets", means["textnn"], "at least", 85)
+    if long := scores.get("ohsumed"):
+        report.target("Lead over the SVM on ohsumed", long["textnn"] - long["SVM"], "above", 0)
     for name, goal in ("banking77", 92.7), ("clinc150", 93.5):
         if name in scores:
             report.target(f"Accuracy on {name}", scores[name]["textnn"], "at least", goal)

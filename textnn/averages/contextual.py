@@ -7,7 +7,7 @@ import numpy as np
 
 from textnn.averages.base import Arrays, Average, Averaged
 from textnn.compiled import Floats
-from textnn.encoder.encoder import Encoder
+from textnn.encoder.encoder import CHARACTERS_PER_TOKEN, Encoder
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
 
@@ -37,7 +37,7 @@ class ContextualAverage(Average):
     def __call__(self, texts: Texts, tokens: Tokens) -> Averaged:
         known = tokens.offsets[1:] > tokens.offsets[:-1]
         matrix = np.zeros((len(texts), self.width), np.float32)
-        embeddings = self.encoder.encode(texts[known].strings(), self.threads)
+        embeddings = self.encoder.encode(openings(texts[known], self.encoder), self.threads)
         matrix[known] = (embeddings - self.centre) * np.float32(self.gain)
         return Averaged(matrix, known)
 
@@ -52,3 +52,9 @@ class ContextualAverage(Average):
 
     def described(self) -> dict[str, Any]:
         return {"encoder_tokens": self.encoder.max_tokens}
+
+
+def openings(texts: Texts, encoder: Encoder) -> list[str]:
+    """Decode no more of each text than the encoder can read."""
+    most = 4 * CHARACTERS_PER_TOKEN * encoder.max_tokens
+    return Texts(texts.data, texts.starts, np.minimum(texts.ends, texts.starts + most)).strings()

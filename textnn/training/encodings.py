@@ -6,7 +6,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from textnn.averages.contextual import ContextualAverage
+from textnn.averages.contextual import ContextualAverage, openings
 from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.encoder.encoder import Encoder
@@ -26,12 +26,13 @@ class Encodings:
 
     def __init__(self, encoder: Encoder, examples: Examples, seed: int) -> None:
         self.encoder, self._examples = encoder, examples
+        self.max_tokens = encoder.max_tokens
         self.chosen = self.affordable(examples, MAX_TOKENS, seed)
         self._known: dict[str, Floats] = {}
         self._done, self._abandoned = 0, False
 
     def __enter__(self) -> Self:
-        strings = self._examples.texts[self.chosen].strings()
+        strings = openings(self._examples.texts[self.chosen], self.encoder)
         self._work = in_background(lambda: self.encode(strings, cores(), self._count))
         return self
 
@@ -41,7 +42,7 @@ class Encodings:
     def affordable(self, examples: Examples, tokens: int, seed: int) -> np.ndarray:
         """Mark a random sample of about so many tokens, with some rows of every class."""
         sample = examples.texts[np.arange(0, len(examples), 1 + len(examples) // _SAMPLE_TEXTS)]
-        rows = min(tokens / self.encoder.lengths(sample.strings()).mean(), MAX_TEXTS)
+        rows = min(tokens / self.encoder.lengths(openings(sample, self.encoder)).mean(), MAX_TEXTS)
         classes = examples.first_classes() + 1
         least = min(_LEAST_OF_A_CLASS, rows / (classes.max() + 1))
         chances = np.maximum(rows / len(examples), least / np.bincount(classes)[classes])
