@@ -47,7 +47,9 @@ class Settings(TrainOptions):
     patience: int
 
     group_weights: tuple[float, float, float]  # of words, pairs and n-grams
+    idf_power: float
     relevance_power: float
+    relevance_prior: float  # in texts
     vectors_alone: float  # the share of rows that see only the word vectors
     pair_texts: int  # the fewest texts that a pair must be in
     gram_texts: int
@@ -132,7 +134,12 @@ def _without_options(
     # A table soon fits a few rows, leaving the vectors nothing to learn from. So this share of
     # the rows must be told from the vectors alone, which can tell only a few classes apart.
     vectors_alone = min(0.4, 1000 / rows) * float(np.interp(classes, (4, 8), (1, 0)))
+    # Given plenty of text a class, rare terms are mostly names, whose ties to the labels do not
+    # carry over to new texts. Only a split by source shows that: a random one rewards them.
+    plenty = examples.texts.size / max(classes, 2)
     return {
+        "idf_power": _curve(plenty, {6e5: 0.7, 2e6: 0.4}),
+        "relevance_prior": _curve(plenty, {6e5: 2, 2e6: 10}),
         "group_weights": tuple(map(mul, shares, used)),
         "relevance_power": relevance_power,
         "vectors_alone": vectors_alone * has_vectors,

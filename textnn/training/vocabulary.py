@@ -17,8 +17,6 @@ from textnn.training.defaults import Settings
 MAX_TERMS = 2_000_000
 MAX_TABLE_NUMBERS = 80_000_000
 _SAMPLE_BYTES = 40e6  # enough text to tell which terms go with which labels
-_IDF_POWER = 0.7
-_RELEVANCE_PRIOR = 2  # in texts
 _TITLE_TOKENS = 16
 _WORDS_AT_ONCE = 20_000
 _COUNTED_AT_ONCE = 1 << 21
@@ -74,8 +72,8 @@ def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings)
         group_weights=settings.group_weights,
         spelled_from=int((words.counts > settings.common_share * len(texts)).sum()),
     )
-    relevance = _relevance(vocabulary, labelled)
-    idf = (np.log((1 + len(texts)) / (1 + np.append(counts, 1))) + 1) ** _IDF_POWER
+    relevance = _relevance(vocabulary, labelled, settings.relevance_prior)
+    idf = (np.log((1 + len(texts)) / (1 + np.append(counts, 1))) + 1) ** settings.idf_power
     weights = idf * relevance**settings.relevance_power
     weights = weights.astype(np.float16).astype(np.float32)  # as they are stored
     vocabulary = replace(
@@ -106,11 +104,11 @@ def _opening(vocabulary: Vocabulary, texts: Texts, relevance: np.ndarray) -> flo
     return round(float(np.interp(ratio, (1.05, 1.3), (0, 1.5))), 2)
 
 
-def _relevance(vocabulary: Vocabulary, examples: Examples) -> np.ndarray:
+def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -> np.ndarray:
     """Weigh each term, and lastly an unseen one, by how far its labels stray from the usual.
 
     With n(c) the term's texts in class c, n their sum, q(c) the class's share of all terms' counts
-    and m = _RELEVANCE_PRIOR, the term's smoothed mix of labels and its weight are
+    and m = `prior_texts`, the term's smoothed mix of labels and its weight are
 
         p(c) = (n(c) + m q(c)) / (n + m)
         2 sqrt(2 KL(p || q)) + 0.1
@@ -135,8 +133,8 @@ def _relevance(vocabulary: Vocabulary, examples: Examples) -> np.ndarray:
     priors = (priors / priors.sum())[together.row]
 
     # The divergence from the priors, smoothed towards them, from the non-zero counts alone.
-    unused = _RELEVANCE_PRIOR / (totals + _RELEVANCE_PRIOR)
-    shares = (together.data + _RELEVANCE_PRIOR * priors) / (totals + _RELEVANCE_PRIOR)[together.col]
+    unused = prior_texts / (totals + prior_texts)
+    shares = (together.data + prior_texts * priors) / (totals + prior_texts)[together.col]
     seen = shares * np.log(shares / priors) - priors * (unused * np.log(unused))[together.col]
     divergence = np.bincount(together.col, seen, width) + unused * np.log(unused)
     relevance = 2 * np.sqrt(2 * np.maximum(divergence, 0)) + 0.1
