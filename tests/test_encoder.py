@@ -168,11 +168,10 @@ def test_an_interruption_leaves_the_other_texts_unread(folder):
     assert texts.reached < 2000
 
 
-def test_cutting(folder):
-    encoder = read(folder)
-    short = encoder.cut_to(4)
-    assert (short.max_tokens, encoder.max_tokens, encoder.cut_to(999).max_tokens) == (4, 64, 64)
-    np.testing.assert_array_equal(short.encode(["my card is late"]), encoder.encode(["my card"]))
+def test_cutting(tmp_path):
+    short = read(write_tiny_encoder(tmp_path, WORDS, max_tokens=4))
+    assert short.lengths(["my card is late", "lost"]).tolist() == [4, 3]
+    np.testing.assert_array_equal(short.encode(["my card is late"]), short.encode(["my card"]))
 
 
 def test_length_and_lower_casing_are_the_sentence_encoders_own(folder):
@@ -225,12 +224,12 @@ def test_whole_words(folder):
 
 
 def test_a_restored_encoder_gives_the_same_rows(folder):
-    encoder = read(folder).cut_to(20)
+    encoder = read(folder)
     facts, arrays = encoder.state()
     shutil.rmtree(folder)
     restored = Encoder.restored(json.loads(json.dumps(facts)), load(save(arrays)))
     for copy in (restored, pickle.loads(pickle.dumps(encoder))):
-        assert (copy.name, copy.revision, copy.max_tokens) == ("tiny", encoder.revision, 20)
+        assert (copy.name, copy.revision, copy.max_tokens) == ("tiny", encoder.revision, 64)
         np.testing.assert_array_equal(copy.encode(TEXTS), encoder.encode(TEXTS))
 
 

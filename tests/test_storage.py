@@ -18,11 +18,14 @@ FORMATS = Path(__file__).parent / "formats"
 def test_files_of_every_released_format_give_their_stored_answers(version):
     folder = FORMATS / str(version)
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
-    for task in ("multiclass", "multilabel", "regression"):
+    for task in expected.keys() - {"texts", "first_vector"}:
         model = textnn.load(folder / f"{task}.textnn")
         answer = model.predict if task == "regression" else model.predict_proba
         assert model.labels == expected[task]["labels"]
-        assert np.allclose(answer(expected["texts"]), expected[task]["values"], atol=1e-4)
+        tolerance = 1e-2 if model.second else 1e-4  # int8 products differ by processor
+        assert np.allclose(
+            answer(expected["texts"]), expected[task]["values"], rtol=0, atol=tolerance
+        )
     vectors = read_vectors(str(folder / "vectors.bin"))
     assert [vectors.words[0], vectors.table[0].tolist()] == expected["first_vector"]
 

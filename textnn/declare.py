@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from difflib import get_close_matches
 from math import inf
 from numbers import Number
 from typing import Any
@@ -70,6 +69,8 @@ def sorted_out(given: Mapping[str, Any], *kinds: type[Declared]) -> list[Any]:
     names = [[declared.name for declared in fields(kind)] for kind in kinds]
     known = [name for own in names for name in own]
     for name in given.keys() - known:
+        from difflib import get_close_matches
+
         hints = [f". Did you mean {hint}?" for hint in get_close_matches(name, known, 1)]
         raise TypeError(f"there is no option {name!r}{''.join(hints)}")
     return [

@@ -1,15 +1,17 @@
 """The mean of a pretrained encoder's token states."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from textnn.averages.base import Arrays, Average, Averaged
 from textnn.compiled import Floats
-from textnn.encoder.encoder import CHARACTERS_PER_TOKEN, Encoder
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
+
+if TYPE_CHECKING:
+    from textnn.encoder.encoder import Encoder
 
 _LENGTH = 3.0  # of a typical text's average, once centred
 
@@ -20,13 +22,13 @@ class ContextualAverage(Average):
 
     kind = "contextual"
 
-    encoder: Encoder
+    encoder: "Encoder"
     centre: Floats
     gain: float
     threads: int = 1  # not stored
 
     @classmethod
-    def around(cls, encoder: Encoder, embeddings: Floats) -> Self:
+    def around(cls, encoder: "Encoder", embeddings: Floats) -> Self:
         spread = float(np.sqrt(embeddings.var(0).sum()))
         return cls(encoder, embeddings.mean(0), _LENGTH / max(spread, 0.01))
 
@@ -47,6 +49,8 @@ class ContextualAverage(Average):
 
     @classmethod
     def restored(cls, facts: dict[str, Any], arrays: Arrays) -> Self:
+        from textnn.encoder.encoder import Encoder  # a model without one starts sooner
+
         weights = {name: array for name, array in arrays.items() if name != "centre"}
         return cls(Encoder.restored(facts["encoder"], weights), arrays["centre"], facts["gain"])
 
@@ -54,7 +58,7 @@ class ContextualAverage(Average):
         return {"encoder_tokens": self.encoder.max_tokens}
 
 
-def openings(texts: Texts, encoder: Encoder) -> list[str]:
+def openings(texts: Texts, encoder: "Encoder") -> list[str]:
     """Decode no more of each text than the encoder can read."""
-    most = 4 * CHARACTERS_PER_TOKEN * encoder.max_tokens
+    most = 4 * encoder.max_characters  # in UTF-8
     return Texts(texts.data, texts.starts, np.minimum(texts.ends, texts.starts + most)).strings()

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from hashlib import blake2b
 from typing import Any
@@ -84,10 +84,9 @@ class Encoder:
         """The length that texts are cut to, with the prefix and the start and end marks."""
         return self.facts.max_tokens
 
-    def cut_to(self, tokens: int) -> "Encoder":
-        """Return an encoder that reads no more than so many tokens of a text."""
-        tokens = min(max(int(tokens), 2), self.max_tokens)
-        return replace(self, facts=replace(self.facts, max_tokens=tokens))
+    @property
+    def max_characters(self) -> int:
+        return self.max_tokens * CHARACTERS_PER_TOKEN
 
     def words(self) -> list[str]:
         """List the vocabulary's whole words, roughly the commonest first."""
@@ -137,7 +136,7 @@ class Encoder:
 
     def _ids(self, text: str) -> list[int]:
         limit = self.max_tokens
-        text = self.facts.prefix + text.lstrip()[: limit * CHARACTERS_PER_TOKEN]
+        text = self.facts.prefix + text.lstrip()[: self.max_characters]
         text = text.encode(errors="ignore").decode().strip()  # drops lone surrogates
         split = self._once("splitter", partial(pieces.splitter, self._arrays["tokeniser"]))
         ids = split(text.lower() if self.facts.lower_case else text)

@@ -26,7 +26,7 @@ class Encodings:
 
     def __init__(self, encoder: Encoder, examples: Examples, seed: int) -> None:
         self.encoder, self._examples = encoder, examples
-        self.max_tokens = encoder.max_tokens
+        self.max_characters = encoder.max_characters
         self.chosen = self.affordable(examples, MAX_TOKENS, seed)
         self._known: dict[str, Floats] = {}
         self._done, self._abandoned = 0, False
