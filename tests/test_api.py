@@ -96,6 +96,12 @@ def test_mistaken_arguments(model):
         textnn.train(TEXTS, LABELS, epoch=2)
     with pytest.raises(TextnnError, match="give a Path"):
         textnn.train("labels.tsv")
+    with pytest.raises(TypeError, match="vaild"):
+        textnn.shrink(model, "1MB", vaild=TEST)
+    with pytest.raises(TextnnError, match="check the labels"):
+        textnn.train(["a", "b"], ["x", "x"])
+    with pytest.raises(TextnnError, match="encoder='english'"):
+        model.using_encoder("always")
     for texts in ({"text": "refund"}, {"refund"}, pd.DataFrame({"a": ["x"], "b": ["y"]}), 5):
         with pytest.raises(TextnnError, match="expected"):
             model.predict(texts)

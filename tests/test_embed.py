@@ -48,7 +48,10 @@ def test_a_word_seen_only_in_the_corpus_is_classified_like_its_neighbours(cli, p
     write_corpus()
     cli("embed", "corpus.txt", "--seed", 1)
     write_table(Path("labels.tsv"), FRUIT[:5] + TOOLS[:5], ["fruit"] * 5 + ["tool"] * 5)
-    assert "Word vectors: vectors.bin" in cli("train", "labels.tsv", "--preset", preset).stderr
+    assert (
+        "Word vectors: vectors.bin"
+        in cli("train", "labels.tsv", "--preset", preset, "--epochs", 40).stderr
+    )
     answers = cli("predict", input="kiwi\npliers\n").stdout.split()
     assert answers[::2] == ["fruit", "tool"]
     assert min(map(float, answers[1::2])) > 0.7

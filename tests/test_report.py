@@ -98,7 +98,7 @@ def test_markup_stays_text(report, model_path):
 
 def test_mistakes_come_most_confident_first_with_their_lines(report, model_path):
     model, texts = textnn.load(model_path), ["the", "I forgot my password", "a late parcel"]
-    page, _ = report(model_path, [("new", text) for text in texts])
+    page, _ = report(model_path, [*(("new", text) for text in texts), ("account", "")])
     lines = np.argsort(-model.predict_proba(texts).max(1)) + 1
     assert re.findall(r"line (\d+)</cite>", page.source) == list(map(str, lines))
     assert re.search(r'<mark class="for"[^>]*>password</mark>', page.source)
@@ -187,7 +187,7 @@ document.body.textContent = JSON.stringify(seen);
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_sorting_in_a_browser_with_no_outside_resources(report, model_path, tmp_path):
-    sizes = {"a": 1000, "b": 9, "c": 80}
+    sizes = {"account": 1000, "billing": 9, "delivery": 80}
     page, _ = report(model_path, [(name, "") for name, rows in sizes.items() for _ in range(rows)])
     links = [value for name, value in page.attributes if name.endswith(("src", "href"))]
     assert all(link.startswith("#") for link in links)
@@ -200,4 +200,4 @@ def test_sorting_in_a_browser_with_no_outside_resources(report, model_path, tmp_
     command.append((tmp_path / "clicked.html").as_uri())
     shown = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120)
     orders = json.loads(unescape(re.search(r"<body>(.*)</body>", shown.stdout, re.S)[1]))
-    assert orders == [list("bca"), list("acb"), list("abc")]
+    assert ["".join(name[0] for name in order) for order in orders] == ["bda", "adb", "abd"]

@@ -1,6 +1,7 @@
 """Thresholds that hold on new texts, and comparing a model with an older one."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,8 @@ def test_a_shrunk_model_needs_its_thresholds_measured_again(cli, model_path):
     assert f"Validation accuracy {found.accuracy:.4f} on 90 rows" in said
     threshold = found.at_wanted_precision["threshold"]
     assert cli(*predict).stdout == cli(*predict[:-2], "--threshold", threshold).stdout
+    again = "shrink", "-m", "small.textnn", "--size", "150kB", "--valid", TEST, "-o", "smaller"
+    assert "the original" in cli(*again, status=1).stderr
     trained = "--size", "200kB", "--valid", DATA / "labels.tsv"
     assert "training data" in cli("shrink", "-m", model_path, *trained, status=1).stderr
 
@@ -105,3 +108,17 @@ def test_against_needs_the_same_task(cli, model_path, regression_path):
     model = textnn.load(regression_path)
     found = textnn.evaluate(model, regression_path.with_suffix(".tsv"), against=model).against
     assert (found["score"], found["interval"]) == ("r2", [0, 0])
+
+
+def test_against_matches_labels_that_are_written_in_another_way(model_path):
+    model = textnn.load(model_path)
+    new, old = (replace(model, labels=list(map(kind, range(6)))) for kind in (int, float))
+    numbers = np.unique(LABELS, return_inverse=True)[1]
+    found = textnn.evaluate(new, TEXTS, numbers, against=old).against
+    assert (found["difference"], found["worse_labels"], found["in_training"]) == (0, [], 0)
+
+
+def test_a_few_groups_cannot_promise_what_as_many_unrelated_rows_could(model_path):
+    model, rows = textnn.load(model_path), (["I forgot my password"] * 90, ["account"] * 90)
+    assert textnn.evaluate(model, *rows).at_wanted_precision
+    assert textnn.evaluate(model, *rows, groups=[0, 1, 2] * 30).too_few_rows

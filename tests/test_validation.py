@@ -120,7 +120,7 @@ def test_refit_validates_on_the_newest_rows_and_then_learns_them(cli):
     assert refitted.about.validation == plain.about.validation
     assert (refitted.about.rows, refitted.labels) == (459, ["aaa", *plain.labels])
     assert np.mean(refitted.predict([*texts, "qqqq zzzz"]) == [*labels, "aaa"]) == 1
-    assert "--valid" in cli("train", "new.tsv", "--refit", status=2).stderr
+    assert "--valid" in cli("train", "new.tsv", "--refit", status=1).stderr
 
 
 @pytest.mark.parametrize("telling", [True, False])
@@ -195,3 +195,31 @@ def test_a_regression_audit_of_one_repeated_text_stays_small():
     numbers = [*NUMBERS, *np.random.default_rng(0).normal(2.5, 3, 2000)]
     found = textnn.audit(TEXTS + ["the same"] * 2000, numbers, task="regression", **QUICK)
     assert max(len(record["conflicts_with"]) for record in found) == 10
+
+
+@pytest.mark.parametrize("share", [None, 0.1])
+@pytest.mark.parametrize("seed", range(4))
+def test_few_groups_still_score_every_class(share, seed):
+    rows = [(str(row % 3),) for row in range(3600)]
+    groups = [str(row % 9) for row in range(3600)]
+    examples = gather([Batch("rows", range(3600), noise(3600), rows, groups=groups)], None)
+    split = Splitter(examples, seed).split(share)
+    assert np.bincount(split.scored.first_classes()).tolist() == [400 if share else 1200] * 3
+
+
+def test_valid_rows_with_a_near_duplicate_in_training_are_not_scored():
+    texts, labels = noise(230), ["a", "b"] * 115
+    valid = [f"{text} ref {1000 + row}" for row, text in enumerate(texts)], labels
+    model = textnn.train(texts[:200], labels[:200], valid=valid, **QUICK)
+    assert model.about.validation.rows == 30
+
+
+def test_rows_of_weight_0_are_neither_learned_nor_scored(cli):
+    wrong = [*LABELS, *["junk"] * 50]
+    model = textnn.train(TEXTS + noise(50), wrong, weights=[1] * 360 + [0] * 50, **QUICK)
+    assert (model.about.validation.rows, "junk" in model.labels) == (360, False)
+    for name, texts in ("old.tsv", noise(40)), ("new.tsv", noise(40, seed=1)):
+        rows = [f"{'abc'[n % 3]}\t{text}\t{int(n % 3 < 2)}\n" for n, text in enumerate(texts)]
+        Path(name).write_text("label\ttext\tw\n" + "".join(rows))
+    cli("train", "old.tsv", "--weight-column", "w", "--valid", "new.tsv", "--refit", *FLAGS)
+    assert textnn.load("model.textnn").labels == ["a", "b"]

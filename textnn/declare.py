@@ -30,6 +30,8 @@ class Spec:
         """Say what is wrong with one value, if anything is."""
         if self.choices:
             return None if value in self.choices else f"one of {', '.join(self.choices)}"
+        if self.kind is bool:
+            return None if value in (True, False) else "True or False"
         if self.kind not in (int, float):
             return None
         whole = self.kind is int

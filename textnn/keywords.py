@@ -19,6 +19,7 @@ _MENTION = re.compile(
     rf"|(?<![\w/-])(?:--|-(?=k\b))(?P<flag>[a-z][a-z0-9-]*)"
     rf"(?: (?P<value>{_QUOTED}|[\w|=.-]*[\w|]))?"
 )
+_EXAMPLE = re.compile(r"encoding \S*\d\S*|encoder (english|multilingual)")  # values, not next words
 _RENAMED = {"no-vectors": "vectors=None", "labels-as-written": "labels_as_written=True"}
 
 
@@ -47,7 +48,7 @@ def _as_python(mention: re.Match[str]) -> str:
         return keyword
     if value[0] in "'\"":
         return f"{keyword}={value}"
-    if "=" in value or (keyword == "encoding" and re.search(r"\d", value)):
+    if "=" in value or _EXAMPLE.fullmatch(f"{flag} {value}"):
         return f"{keyword}={value!r}"
     if set(value.split("|")) <= _choices(keyword):
         return f"{keyword}={' or '.join(map(repr, value.split('|')))}"

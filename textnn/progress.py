@@ -1,9 +1,10 @@
 """Messages and progress bars, on standard error."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,8 @@ def _on_terminal() -> bool:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Collection[object], most: int = 5) -> str:
+    """List the first few."""
+    return ", ".join(map(repr, islice(names, most))) + (", ..." if len(names) > most else "")

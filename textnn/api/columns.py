@@ -1,6 +1,7 @@
 """Labels, weights and groups as Python callers give them."""
 
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ class Labels(NamedTuple):
             return given
         if given is None:
             raise TextnnError("texts in Python need their labels; to read a file, give a Path")
-        if getattr(given, "ndim", 1) == 2 and given.shape[1] > 1:
+        if len(getattr(given, "shape", ())) == 2 and given.shape[1] > 1:
             return cls._of_matrix(given if sparse.issparse(given) else np.asarray(given))
         values = as_list(given.toarray() if sparse.issparse(given) else given, "labels")
         if _is_matrix(values):
@@ -84,13 +85,13 @@ def as_batch(
         rows = [row or NONE_APPLIES for row in rows]
     batch = Batch("the texts", range(len(strings)), strings, rows)
     if weights is not None:
-        batch.weights = np.array(as_list(weights, "weights"), float).tolist()
-        if not all(0 <= weight < np.inf for weight in batch.weights or ()):
-            raise TextnnError("weights must be finite and not negative")
+        batch.weights = as_list(weights, "weights")
+        if not all(isinstance(one, Real) and 0 <= float(one) < np.inf for one in batch.weights):
+            raise TextnnError("weights must be finite numbers, and not negative")
     if groups is not None:
         batch.groups = ["" if is_missing(one) else str(one) for one in as_list(groups, "groups")]
     if least_sure is not None:
-        batch.hard = [not is_missing(one) and bool(one) for one in as_list(least_sure, "marks")]
+        batch.hard = [str(one) in ("1", "1.0", "True") for one in as_list(least_sure, "marks")]
     given = {"labels": rows, "weights": batch.weights, "groups": batch.groups, "marks": batch.hard}
     for name, column in given.items():
         if column is not None and len(column) != len(strings):

@@ -8,7 +8,7 @@ from textnn.data.gathering import gather
 from textnn.declare import sorted_out
 from textnn.errors import TextnnError
 from textnn.evaluation.evaluation import Evaluation
-from textnn.evaluation.results import compared, results
+from textnn.evaluation.results import compared, in_training, results
 from textnn.evaluation.scores import judge
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
 from textnn.keywords import for_python
@@ -38,7 +38,10 @@ def evaluate(
     `against` is an older model to compare with. The options are the input flags of
     `textnn evaluate`, with underscores.
     """
+    if not (isinstance(model, Model) and isinstance(against, Model | None)):
+        raise TextnnError("give models, not their paths: textnn.load opens one")
     model.settled(Rule(threshold=threshold))
+    precision = WANTED_PRECISION if precision is None else precision
     Rule(precision=precision)
     if against and against.task.name != model.task.name:
         raise TextnnError(
@@ -50,13 +53,13 @@ def evaluate(
     found = results(model, judged, precision, threshold)
     if against:
         if as_files(texts) and _reads_other_columns(against, examples):
-            own = replace(
+            reader = replace(
                 model, about=replace(model.about, text_columns=against.about.text_columns)
             )
-            examples = scored_examples(own, texts, labels, options, SILENT, groups)
-        folded = (options.get("label_case") or model.about.labelling.label_case) == "fold"
-        old = judge(against, examples.relabelled(against.labels, folded))
-        found["against"] = compared(judged, old)
+            examples = scored_examples(reader, texts, labels, options, SILENT, groups)
+        own = _labelling(against, options)
+        old = judge(against, checked_for_scoring(examples, against.labels, own))
+        found["against"] = compared(judged, old) | {"in_training": in_training(against, examples)}
     return Evaluation(model, judged, found)
 
 
@@ -69,10 +72,8 @@ def scored_examples(
     groups: Any = None,
 ) -> Examples:
     """Read labelled rows as the model's training rows were read, and line them up with it."""
-    reading, labelling = sorted_out(options, ReadOptions, LabelOptions)
-    about = model.about
-    inherited = {n: getattr(labelling, n) or getattr(about.labelling, n) for n in _INHERITED}
-    labelling = replace(labelling, **inherited)
+    reading, _ = sorted_out(options, ReadOptions, LabelOptions)
+    about, labelling = model.about, _labelling(model, options)
     # Format 1 kept the label column only as the user had named it.
     named = tuple(name for name in about.labelling.label_column if not name.isdecimal())
     trained = about.text_columns, about.label_columns or named
@@ -82,6 +83,12 @@ def scored_examples(
         )
         examples = gather(batches, model.task.name, keep_empty=True, progress=progress)
     return checked_for_scoring(examples, model.labels, labelling)
+
+
+def _labelling(model: Model, options: dict[str, Any]) -> LabelOptions:
+    _, given = sorted_out(options, ReadOptions, LabelOptions)
+    trained = model.about.labelling
+    return replace(given, **{n: getattr(given, n) or getattr(trained, n) for n in _INHERITED})
 
 
 def _reads_other_columns(old: Model, examples: Examples) -> bool:

@@ -1,6 +1,7 @@
 """What `train` and `audit` learn from: checked examples, word vectors and an encoder."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -41,8 +42,14 @@ def training_examples(
     if labels and labels.are_lists:
         task = task or MultiLabel.name
     batches = labelled_batches(texts, labels, reader, labelling, progress, **by_row)
-    found = gather(batches, task, progress=progress, keep_cells=keep_cells)
-    return checked_for_training(found, task, labelling, progress)
+    try:
+        found = gather(batches, task, progress=progress, keep_cells=keep_cells)
+        return checked_for_training(found, task, labelling, progress)
+    except TextnnError as error:
+        if labels is None:
+            raise
+        in_memory = re.sub(r"check --(text|label|weight)-column", r"check the \1s", error.in_shell)
+        raise TextnnError(in_memory) from None
 
 
 class Knowledge(NamedTuple):

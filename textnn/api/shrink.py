@@ -1,12 +1,14 @@
 from typing import Any
 
 from textnn.api.inputs import pair
+from textnn.declare import sorted_out
 from textnn.errors import TextnnError
+from textnn.files.reading import LabelOptions, ReadOptions
 from textnn.keywords import for_python
 from textnn.model import shrinking
 from textnn.model.model import Model, dumps
 from textnn.options import parse_size
-from textnn.progress import Progress, counted
+from textnn.progress import Progress
 
 
 @for_python
@@ -20,6 +22,7 @@ def shrink(
     size = parse_size(size) if isinstance(size, str) else int(size)
     progress = Progress(quiet=not verbose)
     if valid is None:
+        sorted_out(options, ReadOptions, LabelOptions)  # refuses a misspelt keyword
         small = shrinking.shrink(model, size)
     else:
         small = _measured(model, size, valid, options, progress)
@@ -34,15 +37,15 @@ def _measured(
     from textnn.api.evaluate import scored_examples  # scikit-learn is slow to import
     from textnn.evaluation.record import with_validation
     from textnn.evaluation.scores import judge
+    from textnn.training.folds import worth_scoring
 
+    if model.about.shrunk_to:
+        raise TextnnError(
+            "this model is shrunk, and no longer knows which texts it was trained on: "
+            "shrink the original with --valid"
+        )
     rows = scored_examples(model, *pair(valid), options, progress)
-    seen = model.has_seen(rows.fingerprints)
-    if seen.all():
-        raise TextnnError("every text of --valid is in the training data: give it other rows")
-    if seen.any():
-        count = counted(int(seen.sum()), "row")
-        progress.say(f"Left out {count} of --valid with a text that is in the training data")
-    rows, reserved = rows[~seen], 0
+    rows, reserved = worth_scoring(rows, model.has_seen(rows.fingerprints), progress), 0
     while True:  # the measurements take room too
         small = shrinking.shrink(model, size, reserved)
         small = with_validation(small, judge(small, rows))

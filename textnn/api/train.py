@@ -3,8 +3,6 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
-import numpy as np
-
 from textnn.api.inputs import labelled_batches, pair
 from textnn.api.learning import knowledge, named_encoder, parsed, training_examples
 from textnn.data.checks import checked_for_scoring
@@ -19,6 +17,7 @@ from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress, counted
 from textnn.training import procedure
+from textnn.training.folds import near_copies, worth_scoring
 
 
 @for_python
@@ -46,6 +45,8 @@ def train(
     """
     deadline, progress = monotonic() + (tune or 0), Progress(quiet=not verbose)
     settings, reading, labelling = sorted_out(options, TrainOptions, ReadOptions, LabelOptions)
+    if tune is not None and not tune > 0:
+        raise TextnnError(f"--tune takes seconds, above 0, not {tune!r}")
     if refit and valid is None:
         raise TextnnError("--refit learns from the rows of --valid: give some")
     by_row = {"weights": weights, "groups": groups, "least_sure": least_sure}
@@ -88,18 +89,17 @@ def _given(
     progress: Progress,
 ) -> procedure.Given:
     """Read the user's validation rows, and score those that are neither trained on nor hard."""
-    labelling = replace(labelling, weight_column=None, group_column=None)
+    texts, labels = pair(valid)
+    weighted = labelling.weight_column if refit else None
+    labelling = replace(labelling, weight_column=weighted, group_column=None)
     trained = training.text_columns, training.label_columns
-    batches = labelled_batches(*pair(valid), reader, labelling, progress, trained)
+    batches = labelled_batches(texts, labels, reader, labelling, progress, trained)
     rows = gather(batches, training.task.name, progress=progress)
-    rows = scored = checked_for_scoring(rows, training.labels, labelling)
-    if rows.hard is not None and not rows.hard.all():
-        progress.say(f"Left out {counted(rows.hard.sum(), 'row')} of --valid marked least_sure")
-        scored = rows[~rows.hard]
-    shared = np.isin(scored.fingerprints, training.fingerprints)
-    if shared.all():
-        raise TextnnError("every text of --valid is in the training data: give it other rows")
-    if shared.any():
-        count = counted(int(shared.sum()), "row")
-        progress.say(f"Left out {count} of --valid with a text that is in the training data")
-    return procedure.Given(scored[~shared], rows if refit else None)
+    rows = checked_for_scoring(rows, training.labels, labelling)
+    scored = worth_scoring(rows, near_copies(training.texts, rows.texts), progress)
+    if not refit:
+        return procedure.Given(scored)
+    if len({isinstance(label, str) for label in rows.labels}) > 1:
+        raise TextnnError("the labels of --valid mix with the others' as strings and numbers")
+    usual = 1 if weighted else training.weights.mean()
+    return procedure.Given(scored, replace(rows, weights=rows.weights * usual))

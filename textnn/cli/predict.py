@@ -115,8 +115,6 @@ def _write_to_label(records: "Records", model: "Model", output: str, format: str
 def _checked_rule(rule: Rule, only: str | None, least_sure: int | None) -> Rule:
     if rule.score is not None and rule.k:
         raise click.UsageError("give -k or --score, not both")
-    if rule.precision is not None and (rule.threshold is not None or rule.score is not None):
-        raise click.UsageError("--precision does not go with --threshold or --score")
     if least_sure and (rule != Rule() or only is not None):
         raise click.UsageError(
             "--least-sure does not go with -k, --threshold, --precision, --score or --only"

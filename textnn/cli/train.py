@@ -35,8 +35,6 @@ def train(
       textnn train labels.tsv
       textnn train tickets.csv --text-column body --label-column queue
     """
-    if options["refit"] and not valid:
-        raise click.UsageError("--refit needs --valid")
     files, held = shared.files(names), shared.files((valid,)) if valid else None
     history_format = table_format(history or "") or "tsv"
     inputs = [*files, *(held or ()), options["vectors"]]

@@ -24,8 +24,6 @@ def checked_for_training(
     """Refuse labels that would train the wrong model, and put the rest in order."""
     if not any(len(tokenize(chunk).keys) for chunk in examples.texts.chunks()):
         raise TextnnError("the texts hold nothing visible: check --text-column")
-    if not examples.weights.any():
-        raise TextnnError("every row has the weight 0: check --weight-column")
     if not examples.task.has_labels:
         if not np.ptp(examples.targets):
             raise TextnnError("every row has the same number: check --label-column")

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from textnn.compiled import Floats, Keys, Longs
 from textnn.tasks import Task
-from textnn.text.texts import Texts, TextSpool
+from textnn.text.texts import Texts, joined
 from textnn.text.tokens import tokenize
 
 _BY_ROW = ("texts", "targets", "weights", "lines", "files", "groups", "hard", "cells")
@@ -91,22 +91,19 @@ class Examples:
 
     def followed_by(self, other: "Examples") -> "Examples":
         """Join rows to train on. `other`'s labels are numbered like these, and may go on."""
-        spool = TextSpool()
-        for chunk in (*self.texts.chunks(), *other.texts.chunks()):
-            spool.add(chunk.strings())
         own = self.relabelled(other.labels).targets
         stack = sparse.vstack if self.task.has_labels else np.vstack
-        joined = replace(
+        both = replace(
             self,
-            texts=spool.finish(),
+            texts=joined(self.texts, other.texts),
             targets=stack([own, other.targets]),
             labels=other.labels,
-            weights=np.append(self.weights, other.weights * self.weights.mean()),
+            weights=np.append(self.weights, other.weights),
             lines=np.append(self.lines, other.lines),
             files=np.append(self.files, other.files + len(self.sources)),
             sources=self.sources + other.sources,
         )
-        return replace(joined, groups=None, hard=None, cells=None).relabelled(sorted(other.labels))
+        return replace(both, groups=None, hard=None, cells=None).relabelled(sorted(other.labels))
 
 
 def label_key(label: Any, fold_case: bool) -> str:

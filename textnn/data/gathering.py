@@ -33,9 +33,13 @@ def gather(
         batch = skipped.without(batch, batch.labels, "no label")
         if not keep_empty:
             batch = skipped.without(batch, list(map(str.strip, batch.texts)), "no text")
+        if batch.weights:
+            batch = skipped.without(batch, batch.weights, "the weight 0")
         if batch.lines:
             rows.add(batch)
     skipped.report(progress)
+    if not rows.lines and "the weight 0" in skipped.counts:
+        raise TextnnError("every row has the weight 0: check --weight-column")
     if not rows.lines:
         raise TextnnError("no row has both a label and a text: check --label-column")
     return rows.finish(skipped.counts)

@@ -22,6 +22,8 @@ class Gates:
             ("--fail-under", self.floors, False),
             ("--fail-over", self.ceilings, True),
         ):
+            if not isinstance(names, Mapping):
+                raise TextnnError(f"{flag} takes a dict, such as {{'accuracy': 0.8}}")
             known = [name for name in task.scores if (name in ERRORS) == are_errors]
             for name in names:
                 if name not in known:

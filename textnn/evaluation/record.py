@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from textnn.evaluation import uncertainty
 from textnn.evaluation.scores import Judged
-from textnn.evaluation.wording import some
 from textnn.model.about import Validated
 from textnn.model.model import Model
-from textnn.progress import counted
+from textnn.progress import counted, some
 
 
 def with_validation(model: Model, judged: Judged, folds: int = 1) -> Model:

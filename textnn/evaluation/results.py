@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from textnn.data.examples import Examples
 from textnn.evaluation.scores import Judged
 from textnn.evaluation.uncertainty import paired_interval
 from textnn.model.model import Model
@@ -16,7 +17,6 @@ def results(
     model: Model, judged: Judged, precision: float, threshold: float | None = None
 ) -> dict[str, Any]:
     examples = judged.examples
-    seen = int(model.has_seen(examples.fingerprints).sum())
     found: dict[str, Any] = {
         "task": model.task.name,
         "rows": len(examples),
@@ -24,7 +24,7 @@ def results(
         "unlabelled_rows": examples.skipped.get("no label", 0),
         "empty_texts": int((judged.best < 0).sum()),
         "unknown_texts": int((~judged.known & (judged.best >= 0)).sum()),
-        "in_training": None if model.fingerprints is None else seen,
+        "in_training": in_training(model, examples),
     }
     if not model.task.has_labels:
         return found
@@ -38,6 +38,10 @@ def results(
         ],
     }
     return found | _by_threshold(judged, len(model.labels), precision, threshold)
+
+
+def in_training(model: Model, examples: Examples) -> int | None:
+    return None if model.fingerprints is None else int(model.has_seen(examples.fingerprints).sum())
 
 
 def _by_threshold(
@@ -80,10 +84,16 @@ def compared(new: Judged, old: Judged) -> dict[str, Any]:
     }
     if not new.examples.task.has_labels:
         return found
-    now = new.per_label()
-    worse: list[dict[str, Any]] = [
-        {"label": name, "old_f1": was["f1"], "new_f1": now[name]["f1"], "support": was["support"]}
-        for name, was in old.per_label().items()
-        if name in now and now[name]["f1"] < was["f1"]
-    ]
+    before, worse = old.per_label(), list[dict[str, Any]]()
+    # The old model may spell a label in another way, so labels are matched by their rows.
+    overlaps = (new.examples.targets.T @ old.examples.targets).argmax(axis=1).ravel()
+    twins = {
+        str(x): str(old.examples.labels[at])
+        for x, at in zip(new.examples.labels, overlaps, strict=True)
+    }
+    for name, now in new.per_label().items():
+        was = before.get(name) or before.get(twins[name])
+        if was and now["support"] and now["f1"] < was["f1"]:
+            scores = {"old_f1": was["f1"], "new_f1": now["f1"], "support": now["support"]}
+            worse.append({"label": name, **scores})
     return found | {"worse_labels": sorted(worse, key=lambda one: one["new_f1"] - one["old_f1"])}

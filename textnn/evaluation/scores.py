@@ -124,7 +124,17 @@ class Judged:
         thresholds = np.floor(self.confidence[rows].astype(float) * STEPS) / STEPS
         (lasts,) = np.diff(thresholds, append=-1).nonzero()
         hits = np.cumsum(self.best_is_right[rows])[lasts]
-        return Coverage(thresholds[lasts], lasts + 1, hits, len(self.best))
+        return Coverage(thresholds[lasts], lasts + 1, hits, len(self.best), self._design_effect())
+
+    def _design_effect(self) -> float:
+        """Kish's: the variance of the accuracy, over what unrelated rows would give."""
+        if self.examples.groups is None:
+            return 1.0
+        units = self.examples.units(np.arange(len(self.best)))
+        most, gaps = len(units) / (units.max() + 1), self.best_is_right - self.best_is_right.mean()
+        if not gaps.any():
+            return most
+        return float(np.clip(np.square(np.bincount(units, gaps)).sum() / (gaps @ gaps), 1, most))
 
 
 def judge(model: Model, examples: Examples) -> Judged:

@@ -20,6 +20,7 @@ class Coverage:
     passing: np.ndarray
     right: np.ndarray
     rows: int
+    design_effect: float = 1.0  # so many rows of a user's groups tell as much as one unrelated row
 
     @property
     def shares(self) -> np.ndarray:
@@ -32,8 +33,8 @@ class Coverage:
     @cached_property
     def bounds(self) -> np.ndarray:
         """Clopper and Pearson's lower bound of each precision."""
-        wrong = self.passing - self.right
-        return np.nan_to_num(betaincinv(self.right, wrong + 1, 1 - CONFIDENCE))
+        right, wrong = np.array([self.right, self.passing - self.right]) / self.design_effect
+        return np.nan_to_num(betaincinv(right, wrong + 1, 1 - CONFIDENCE))
 
     def promised(self, precision: float) -> float | None:
         """Return the lowest threshold whose bound reaches the precision."""

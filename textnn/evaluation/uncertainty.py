@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse, stats
 
 from textnn.evaluation.scores import Judged
+from textnn.options import ERRORS
 
 _Z = 1.96  # standard errors in a 95% interval
-_ERRORS = ("mae", "rmse")  # the scores that can exceed 1
 _RESAMPLES = 400
 _GROUPS = 2000  # more rows are resampled in random groups, whose sums are taken once
 
@@ -35,7 +35,7 @@ def intervals(judged: Judged, found: dict[str, Any]) -> dict[str, Any]:
         if len(samples) and not np.allclose(samples, samples[0], rtol=1e-6, atol=0):
             # Centred on the score, since resamples that lose rare labels are biased.
             ends = found[name] + np.array([-_Z, _Z]) * samples.std()
-            floor, ceiling = -np.inf if name == "r2" else 0, np.inf if name in _ERRORS else 1
+            floor, ceiling = -np.inf if name == "r2" else 0, np.inf if name in ERRORS else 1
             bounds[name] = tuple(ends.clip(floor, ceiling))
     for name in found.keys() & {"accuracy", "precision_at_1"}:
         if judged.examples.groups is None or name not in bounds:  # Wilson's takes rows as unrelated

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from textnn.evaluation.thresholds import fewest_rows
-from textnn.progress import counted
+from textnn.progress import counted, some
 from textnn.tasks import TASKS
 
 Found = Mapping[str, Any]
@@ -25,10 +25,6 @@ _WORSE_LABELS = 10
 def headlines(scores: Found) -> dict[str, Any]:
     """Pick out the main scores, under their names in print."""
     return {title: scores[name] for name, title in _TITLES.items() if name in scores}
-
-
-def some(labels: Any, most: int = 5) -> str:
-    return ", ".join(map(repr, list(labels)[:most])) + (", ..." if len(labels) > most else "")
 
 
 def notes(found: Found) -> list[str]:
@@ -82,6 +78,8 @@ def comparison(found: Found) -> Iterator[str]:
         f"{against['new']:.4f}, {against['difference']:+.4f} "
         f"(95% interval {low:+.4f} to {high:+.4f}): {verdict}"
     )
+    if seen := against["in_training"]:
+        yield f"  the old model was trained on {counted(seen, 'row')} of these, which flatters it"
     worse = against.get("worse_labels", [])
     for one in worse[:_WORSE_LABELS]:
         rows = counted(one["support"], "row")

@@ -211,7 +211,9 @@ class Model:
         if self.promises is None or self.about.validation is None:
             remedy = "Train it again, with enough rows to validate on"
             if self.about.shrunk_to:
-                remedy = "Shrink it again with --valid, on labelled rows that it never trained on"
+                remedy = (
+                    "Shrink the original with --valid, on labelled rows that it never trained on"
+                )
             elif (
                 self.about.encoder and self.about.encoder.mode != self.about.options["use_encoder"]
             ):

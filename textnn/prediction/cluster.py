@@ -11,7 +11,6 @@ from textnn.errors import TextnnError
 from textnn.files.opening import explained
 from textnn.prediction.manifest import Shard
 from textnn.prediction.shards import Job, Outcomes, predict_shard
-from textnn.threads import one_blas_thread
 
 try:
     import dask.config
@@ -37,8 +36,7 @@ class _Carrier(WorkerPlugin):
 
 def _predict_on_worker(shard: Shard, carrier: str) -> list[str]:
     held: Any = get_worker().plugins[carrier]
-    with one_blas_thread():
-        return predict_shard(held.job, held.folder, shard)
+    return predict_shard(held.job, held.folder, shard)
 
 
 def on_cluster(address: str, job: Job, folder: str, shards: list[Shard], workers: int) -> Outcomes:

@@ -11,8 +11,13 @@ from textnn.errors import TextnnError
 
 def as_list(column: Any, noun: str) -> list[Any]:
     """Return the items of a list, an array, a pandas, Polars or Arrow column, or a table of one."""
-    if isinstance(column, str | bytes | PathLike):
-        raise TextnnError(f"expected several {noun}, not one {column!r:.60}: put it in a list")
+    if isinstance(column, PathLike):
+        raise TextnnError(f"expected {noun}, not a path: read the file, or use `textnn predict`")
+    if isinstance(column, str | bytes):
+        raise TextnnError(
+            f"expected several {noun}, not the one string {column!r:.60}: put it in a list. "
+            "Where a function reads files, give a Path"
+        )
     if not isinstance(column, Iterable) and hasattr(column, "__array__"):
         column = np.asarray(column)
     if isinstance(column, Mapping | Set) or not isinstance(column, Iterable):
@@ -24,7 +29,7 @@ def as_list(column: Any, noun: str) -> list[Any]:
         if shape[1:] != (1,):
             raise TextnnError(f"expected one column of {noun}: select it, or join the columns")
         column = np.asarray(column)[:, 0]
-    for method in ("to_pylist", "tolist"):
+    for method in ("to_pylist", "to_list", "tolist"):
         if hasattr(column, method):
             return getattr(column, method)()
     return list(column)

@@ -101,3 +101,11 @@ class TextSpool:
             buffer = mmap.mmap(file.fileno(), size) if on_disk else bytearray(file.read())
         ends = np.concatenate(self._ends)
         return Texts(np.frombuffer(buffer, np.uint8), ends[:-1], ends[1:])
+
+
+def joined(*parts: Texts) -> Texts:
+    spool = TextSpool()
+    for part in parts:
+        for chunk in part.chunks():
+            spool.add(chunk.strings())
+    return spool.finish()

@@ -34,7 +34,9 @@ def suspects(
     folds = 3 if is_large(examples) else FOLDS
     split, held = Splitter(examples, options.seed).every_row(folds, _CALIBRATION_ROWS)
     if split is None or len(examples) < 2 * folds:
-        raise TextnnError(f"an audit needs at least {2 * folds} rows with different texts")
+        raise TextnnError(
+            f"an audit needs at least {2 * folds} rows with different texts, in several groups"
+        )
     learners = candidates(examples, replace(options, early_stopping=False), vectors)
     vocabularies = [learners[0].vocabulary(fold.training) for fold in split.folds]
     doubt = np.zeros(len(examples))

@@ -16,6 +16,7 @@ from textnn.threads import cores, in_background
 MAX_TOKENS, MAX_TEXTS = 1_500_000, 50_000  # that the second MLP learns from
 _LEAST_OF_A_CLASS = 20
 _SAMPLE_TEXTS = 300
+_SAMPLE_STREAM = 3  # the folds draw from other random streams
 
 
 class Encodings:
@@ -46,7 +47,7 @@ class Encodings:
         classes = examples.first_classes() + 1
         least = min(_LEAST_OF_A_CLASS, rows / (classes.max() + 1))
         chances = np.maximum(rows / len(examples), least / np.bincount(classes)[classes])
-        return np.random.default_rng(seed).random(len(examples)) < chances
+        return np.random.default_rng([seed, _SAMPLE_STREAM]).random(len(examples)) < chances
 
     def average(self, progress: Progress) -> ContextualAverage:
         """Wait for the training texts, and return their average, which answers from memory."""

@@ -10,7 +10,9 @@ from scipy import sparse
 
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
-from textnn.progress import counted
+from textnn.errors import TextnnError
+from textnn.progress import Progress, counted, some
+from textnn.text.texts import Texts, joined
 from textnn.training.defaults import bulk, is_large
 
 FOLDS = 5
@@ -19,6 +21,8 @@ _ALL_FOLDS_UP_TO = 3000  # different texts
 _WANTED_ROWS, _MOST_ROWS = 1000, 10_000
 _MOST_SCORES = 2e7  # rows times labels
 _FEW_REPEATS = 0.02  # of the rows: these cannot move a score far, so all of them count
+_FEW_GROUPS = 200  # one share of fewer would hang on which they are
+_DRAW, _PLACES = 1, 2  # random streams, apart from those that sample and shuffle the same rows
 _MIN_GROUPS = 2  # a class needs one on each side
 
 
@@ -47,6 +51,30 @@ class Split:
             for fold, kept in zip(self.folds, np.split(scored, ends[:-1]), strict=True)
         ]
         return replace(self, folds=folds, scored=self.scored[scored])
+
+
+def worth_scoring(valid: Examples, trained: np.ndarray, progress: Progress) -> Examples:
+    """Leave out a user's validation rows that are marked `trained`, or are hard on purpose."""
+    if trained.all():
+        raise TextnnError(
+            "every text of --valid, or its near-duplicate, is in the training data: give other rows"
+        )
+    if trained.any():
+        rows = counted(int(trained.sum()), "row")
+        progress.say(
+            f"Left out {rows} of --valid: they or near-duplicates are in the training data"
+        )
+    valid = valid[~trained]
+    if valid.hard is None or valid.hard.all() or not valid.hard.any():
+        return valid
+    progress.say(f"Left out {counted(int(valid.hard.sum()), 'row')} of --valid marked least_sure")
+    return valid[~valid.hard]
+
+
+def near_copies(training: Texts, valid: Texts) -> np.ndarray:
+    """Mark the validation texts that have a near-duplicate among the training texts."""
+    known, new = np.split(near_duplicates(joined(training, valid)), [len(training)])
+    return np.isin(new, known)
 
 
 class Splitter:
@@ -80,7 +108,8 @@ class Splitter:
         if folds == FOLDS:
             parts = self._places(self.chosen, self.seed + turn) // share
         else:
-            parts = self._places(self.chosen, self.seed) // share - turn * folds
+            places = (self._places(self.chosen, self.seed) - turn * folds * share) % 1
+            parts = np.where(self._for_missing_classes(places, folds * share), 0, places // share)
         scored = [self.chosen[parts == part] for part in range(folds)]
         return self._assembled(scored, share if folds == 1 else None, folds == FOLDS)
 
@@ -109,10 +138,9 @@ class Splitter:
                 f"{counted(different, 'different text')}"
             )
         if self._only_thin.any():
-            names = ", ".join(map(repr, self.thin[:5])) + (", ..." if self.thin[5:] else "")
             yield (
                 f"Trained on, but left out of the score and the calibration, having too few "
-                f"different texts or groups: {names}"
+                f"different texts or groups: {some(self.thin)}"
             )
         if examples.hard is not None:
             rows = counted(int(examples.hard.sum()), "row")
@@ -121,7 +149,8 @@ class Splitter:
     def _plan(self, rows: int) -> tuple[float, int]:
         """Return a fold's share, and the number of folds."""
         large = is_large(self.examples)
-        if rows <= _ALL_FOLDS_UP_TO and not large:
+        few_groups = len(np.unique(self.units[self.chosen])) <= _FEW_GROUPS
+        if (rows <= _ALL_FOLDS_UP_TO or few_groups) and not large:
             return 1 / FOLDS, FOLDS
         least = np.interp(bulk(self.examples), (0.5, 1), (0.15, 0.08))
         share = float(np.clip(_WANTED_ROWS / rows, least, 1 / FOLDS))
@@ -129,11 +158,33 @@ class Splitter:
         most = min(_MOST_ROWS, _MOST_SCORES / self.examples.targets.shape[1])
         return min(share, most / rows), folds
 
+    def _for_missing_classes(self, places: np.ndarray, share: float) -> np.ndarray:
+        """Where a user's groups are few, a share may hold none of a class. Mark one for each."""
+        added = np.zeros(len(places), bool)
+        if self.examples.groups is None or self.examples.task.several:
+            return added
+        classes, units = self.examples.first_classes()[self.chosen], self.units[self.chosen]
+        for missing in np.setdiff1d(classes, classes[places < share]):
+            (rows,) = (classes == missing).nonzero()
+            if not added[rows].any():
+                added |= units == units[rows[places[rows].argmin()]]
+        return added
+
+    def obstacle(self, share: float | None) -> str:
+        """Say why there is no split."""
+        examples = self.examples
+        if examples.hard is not None and examples.hard.all():
+            return "Every row was chosen by --least-sure"
+        if len(self.chosen) >= MIN_SCORED_ROWS and share:
+            return f"--holdout {share:g} holds under {MIN_SCORED_ROWS} rows"
+        kinds = "different texts" if examples.groups is None else "groups or different texts"
+        return f"Too few {kinds} to hold some out"
+
     def _assembled(
         self, scored: list[np.ndarray], share: float | None, is_complete: bool
     ) -> Split | None:
         pairs = [(rows, self._fold(rows)) for rows in scored if len(rows)]
-        pairs = [(rows, fold) for rows, fold in pairs if fold.training.weights.any()]
+        pairs = [(rows, fold) for rows, fold in pairs if len(fold.training)]
         if sum(len(rows) for rows, _ in pairs) < MIN_SCORED_ROWS:
             return None
         rows, folds = zip(*pairs, strict=True)
@@ -159,14 +210,14 @@ class Splitter:
 
     def _one_of_each(self, eligible: np.ndarray) -> np.ndarray:
         """Draw one eligible row from each set of near-duplicates."""
-        rows = np.random.default_rng(self.seed).permutation(np.flatnonzero(eligible))
+        rows = np.random.default_rng([self.seed, _DRAW]).permutation(np.flatnonzero(eligible))
         drawn = np.full(self.copies.max() + 1, -1)
         drawn[self.copies[rows]] = rows
         return np.sort(drawn[drawn >= 0])
 
     def _places(self, rows: np.ndarray, seed: int) -> np.ndarray:
         """Give each row its unit's random place from 0 to 1, evenly spread within its class."""
-        random = np.random.default_rng(seed)
+        random = np.random.default_rng([seed, _PLACES])
         _, firsts, units = np.unique(self.units[rows], return_index=True, return_inverse=True)
         classes = self.examples.first_classes()[rows[firsts]] + 1
         order = np.lexsort((random.random(len(classes)), classes))

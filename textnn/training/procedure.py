@@ -84,6 +84,8 @@ class _Procedure:
         splitter = Splitter(self.examples, self.options.seed)
         own = splitter.split(holdout or None)  # vectors on trial need a split in any case
         remarks = list(splitter.remarks()) if holdout != 0 else []
+        if own is None and holdout != 0:
+            remarks.append(f"{splitter.obstacle(holdout)}: no validation score, and no calibration")
         closes = own is not None and holdout != 0 and is_large(self.examples)
         vocabularies = [
             learner.vocabulary(self.examples if closes else fold.training, fold.training)
@@ -150,9 +152,8 @@ class _Procedure:
         run.epoch(rows, _CLOSING_SPAN, lambda _: None)
 
     def _unvalidated(self, learner: Learner, device: str) -> Model:
-        cause = "Too few different texts to hold some out"
-        cause = "No rows held out" if self.options.holdout == 0 else cause
-        self.progress.say(f"{cause}: no validation score, and no calibration")
+        if self.options.holdout == 0:
+            self.progress.say("No rows held out: no validation score, and no calibration")
         (run,) = learner.runs([self._whole.result()], device)
         history = learner.learn_all(run, learner.settings.epochs, self.progress)
         model = learner.model(run, learner.objective.task, Calibration())

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.evaluation.scores import Judged
 from textnn.model.scoring import Scored
@@ -39,21 +38,23 @@ def route(
 
     never, always = judged(np.zeros(len(rows), bool), fast_task), fused.judged
     margin, share, unsure = None, 1.0, always
+    sureness, costs, candidates = margins(fast, fast_task), np.zeros(len(rows)), [0.0]
     if fast_task.has_labels:
-        sureness, costs = margins(fast, fast_task), _expected_costs(never, fused)
-        for candidate in np.quantile(sureness, _SHARES):
-            asked = sureness < max(candidate, 0)
-            if costs[~asked].sum() > _EXPECTED_COST:
-                continue
-            if always.headline() - (mixed := judged(asked)).headline() <= MAX_COST:
-                margin, share, unsure = max(float(candidate), 0), float(asked.mean()), mixed
-                break
+        costs = _expected_costs(never, fused)
+        candidates += np.quantile(sureness, _SHARES).clip(0).tolist()
+    for candidate in candidates:
+        asked = sureness < candidate
+        if costs[~asked].sum() > _EXPECTED_COST:
+            continue
+        if always.headline() - (mixed := judged(asked)).headline() <= MAX_COST:
+            margin, share, unsure = candidate, float(asked.mean()), mixed
+            break
     modes = {"never": never, "unsure": unsure, "always": always}
     scores = {name: one.headline() for name, one in modes.items()}
     return Routing(margin, share, scores, fused.task, modes[mode])
 
 
-def _expected_costs(fast: Judged, fused: Checked) -> Floats:
+def _expected_costs(fast: Judged, fused: Checked) -> np.ndarray:
     """What each row's fast answer should cost, if the fused probabilities are true.
 
     A label with probability p adds 2 (p - c) / (labels given + labels true) to the F1, where c is

@@ -77,7 +77,11 @@ class _Trials:
     def _own_splits(self) -> list[Split]:
         splitter = Splitter(self.examples, self.options.seed)
         if not (first := splitter.split(self.options.holdout)):
-            raise TextnnError("--tune needs validation rows: add rows, or give --valid")
+            holdout = self.options.holdout
+            cause = "No rows are held out" if holdout == 0 else splitter.obstacle(holdout)
+            raise TextnnError(
+                f"--tune needs validation rows. {cause}: change that, or give --valid"
+            )
         return [first, splitter.split(self.options.holdout, turn=1) or first]
 
     def judge(self, changes: dict[str, Any], until: float, turn: int = 0) -> Judged:
