@@ -1,6 +1,7 @@
 """Accuracy against training time, one panel a set, and against the speed of prediction."""
 
 import math
+from itertools import cycle
 from pathlib import Path
 
 
@@ -28,10 +29,10 @@ def draw_frontier(points: dict[str, tuple[float, float]], path: Path) -> None:
 
     figure = Figure(figsize=(6.4, 3.4), layout="constrained")
     panel = figure.add_subplot(title="Banking77, with MiniLM as the encoder", xscale="log")
-    for tool, (rate, accuracy) in points.items():
+    for (tool, (rate, accuracy)), rise in zip(points.items(), cycle((8, -15))):
         colour = "C0" if tool.startswith("textnn") else "C1"
         panel.scatter(rate, accuracy, color=colour, s=55, zorder=2)
-        panel.annotate(tool, (rate, accuracy), (0, 8), textcoords="offset points", ha="center")
+        panel.annotate(tool, (rate, accuracy), (0, rise), textcoords="offset points", ha="center")
     panel.set(xlabel="Texts a second", ylabel="Accuracy, per cent")
     panel.margins(0.2)
     panel.grid(alpha=0.3)

@@ -107,15 +107,17 @@ def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Sett
 def second_options(options: TrainOptions, examples: Examples, rows: int) -> TrainOptions:
     """Return the options of the MLP that reads the encoder's average of so many rows."""
     batch = round(_curve(rows, {1000: 32, 4000: 128}))
-    steps = _curve(effective_classes(examples), _SECOND_STEPS)
+    classes = effective_classes(examples)
+    steps = _curve(classes, _SECOND_STEPS)
+    linear = rows * classes < 4000  # so few rows and classes cannot pay for a hidden layer
     return TrainOptions(
         seed=options.seed,
         class_weight=options.class_weight,
         features=(),
-        hidden=(512,),
+        hidden=() if linear else (512,),
         dropout=0.6,
         label_smoothing=0.03,
-        learning_rate=0.004,
+        learning_rate=0.01 if linear else 0.004,
         batch_size=batch,
         epochs=max(3, min(40, ceil(steps / ceil(rows / batch)))),
     )
