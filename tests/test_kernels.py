@@ -198,7 +198,7 @@ def test_averages_are_a_matrix_product(width):
 
 
 def test_steps_are_adagrad_with_a_rate_for_each_row():
-    random, table = np.random.default_rng(0), LearningTable(20, 5)
+    random, table = np.random.default_rng(0), LearningTable(20, 5, start=0.005)
     values, squares = np.zeros((20, 5)), np.full(20, 0.005)
     for _ in range(3):
         bags, gradients = random_bags(random, 20)[0], random.normal(size=(10, 5)).astype(np.float32)
@@ -211,7 +211,7 @@ def test_steps_are_adagrad_with_a_rate_for_each_row():
 
 
 def test_a_step_follows_the_numerical_gradient():
-    random, table = np.random.default_rng(0), LearningTable(20, 3)
+    random, table = np.random.default_rng(0), LearningTable(20, 3, start=0.005)
     bags, targets = random_bags(random, 20)[0], random.normal(size=(10, 3))
     table.values[:] = random.normal(size=(20, 3))
 

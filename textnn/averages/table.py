@@ -11,8 +11,6 @@ from textnn.compiled import Floats, Ints, Longs, helper, kernel, prefetch
 # column. Two-class models have this width, and shrunk ones a multiple of it.
 NARROW_WIDTH = 8
 _ADAGRAD_EPSILON = np.float32(1e-3)
-# From zero, a term's first step would be full-sized even for a text that is already right.
-_ADAGRAD_START = 0.005
 _AHEAD = 24
 
 
@@ -59,9 +57,10 @@ class StoredTable(NamedTuple):
 class LearningTable:
     """Starts at zero. Only the rows of a batch are touched, each with its own Adagrad rate."""
 
-    def __init__(self, rows: int, width: int) -> None:
+    def __init__(self, rows: int, width: int, start: float = 0) -> None:
+        """`start` is where Adagrad's sums of squares begin."""
         self.values = np.zeros((rows, width), np.float32)
-        self._squares = np.full(rows, _ADAGRAD_START, np.float32)
+        self._squares = np.full(rows, start, np.float32)
 
     def average(self, bags: Bags) -> Floats:
         return _average(*bags, self.values)

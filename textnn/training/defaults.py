@@ -54,6 +54,7 @@ class Settings(TrainOptions):
     pair_texts: int  # the fewest texts that a pair must be in
     gram_texts: int
     common_share: float
+    adagrad_start: float
 
     def __post_init__(self) -> None:
         """The options were checked when they were given."""
@@ -144,6 +145,9 @@ def _without_options(
         "relevance_prior": _curve(plenty, {6e5: 2, 2e6: 10}),
         "group_weights": tuple(map(mul, shares, used)),
         "relevance_power": relevance_power,
+        # From zero, a term's first step is full-sized even for a text that is already right. With
+        # a few rows a class that is welcome, since most terms get no second chance.
+        "adagrad_start": float(np.interp(rows / max(classes, 1), (5, 20), (0, 0.005))),
         "vectors_alone": vectors_alone * has_vectors,
         # In large data, rarer terms only slow prediction down,
         "pair_texts": round(_curve(size, {0.5: 1, 1: 2})),

@@ -48,7 +48,7 @@ class Run:
         self.network, self.learned, self.frozen = network, learned, frozen
         self.settings, self.weights = network.settings, network.initial
         terms = len(learned.vocabulary.keys) if learned else 0
-        self.table = LearningTable(terms, self.settings.width)
+        self.table = LearningTable(terms, self.settings.width, self.settings.adagrad_start)
         self._learning = (LearnedAverage(learned.vocabulary, self.table),) if learned else ()
         self._random = np.random.default_rng(self.settings.seed)
 
