@@ -4,8 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from textnn.errors import TextnnError
@@ -23,9 +23,17 @@ _QUIET_AND_FRUGAL = {
 _BACKENDS = ("tensorflow", "jax")
 _OTHER_BACKEND = "textnn trains on tensorflow or jax: set KERAS_BACKEND to one, or unset it"
 
+
+@contextmanager
+def _starting() -> Iterator[None]:
+    """Start a library quietly. The user's own settings win."""
+    with environment(_QUIET_AND_FRUGAL | dict(os.environ)), muted():
+        yield
+
+
 if "keras" not in sys.modules and os.environ.get("KERAS_BACKEND", "jax") not in _BACKENDS:
     raise TextnnError(_OTHER_BACKEND)
-with environment(_QUIET_AND_FRUGAL | dict(os.environ)), muted():
+with _starting():
     import keras
 
 NAME = keras.backend.backend()
@@ -57,7 +65,7 @@ def on_device(wanted: str, say: Callable[[str], None], work: Callable[[str], Res
             say(f"The GPU failed: {cause}")
             _give_up_gpus()
     say(f"Training on the CPU with Keras ({NAME})")
-    with environment(_QUIET_AND_FRUGAL | dict(os.environ)), muted(), keras.device("cpu:0"):
+    with _starting(), keras.device("cpu:0"):
         keras.ops.zeros(1)
     return work("cpu")
 
@@ -73,7 +81,7 @@ def _refuse_after_fork() -> None:
 
 def _start(wanted: str, say: Callable[[str], None]) -> bool:
     """Start the GPU, and say whether there is one."""
-    with environment(_QUIET_AND_FRUGAL | dict(os.environ)), muted():
+    with _starting():
         if _has_gpu():
             with keras.device("gpu:0"):
                 keras.ops.zeros(1)

@@ -86,7 +86,7 @@ class Splitter:
 
     def __init__(self, examples: Examples, seed: int) -> None:
         self.examples, self.seed = examples, seed
-        self.copies = np.unique(near_duplicates(examples.texts), return_inverse=True)[1]
+        self.copies = near_duplicates(examples.texts)
         self.units = examples.units(self.copies)
         self.thin, self._only_thin = self._thin_classes()
         sizes = np.bincount(self.copies)
@@ -149,7 +149,7 @@ class Splitter:
     def _plan(self, rows: int) -> tuple[float, int]:
         """Return a fold's share, and the number of folds."""
         large = is_large(self.examples)
-        few_groups = len(np.unique(self.units[self.chosen])) <= _FEW_GROUPS
+        few_groups = np.count_nonzero(np.bincount(self.units[self.chosen])) <= _FEW_GROUPS
         if (rows <= _ALL_FOLDS_UP_TO or few_groups) and not large:
             return 1 / FOLDS, FOLDS
         least = np.interp(bulk(self.examples), (0.5, 1), (0.15, 0.08))

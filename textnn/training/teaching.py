@@ -4,11 +4,10 @@ import numpy as np
 
 from textnn.encoder.encoder import Encoder
 from textnn.progress import Progress
-from textnn.text.index import Tally
 from textnn.text.texts import Texts
-from textnn.text.tokens import composed, tokenize, word_keys
+from textnn.text.tokens import composed, word_keys
 from textnn.threads import cores
-from textnn.training.word_vectors import MAX_SPARE_NUMBERS, Vectors
+from textnn.training.word_vectors import MAX_SPARE_NUMBERS, Vectors, commonest_words
 from textnn.vectors.formats import WordVectors
 
 WIDTH = 256
@@ -17,11 +16,7 @@ MAX_TRAINING_WORDS = 30_000
 
 def taught_vectors(encoder: Encoder, texts: Texts, progress: Progress) -> Vectors:
     """Encode each word alone, and keep the principal components."""
-    own = Tally(MAX_TRAINING_WORDS)
-    for tokens in map(tokenize, texts.chunks()):
-        firsts = own.add(tokens.keys)
-        own.words += tokens.words(firsts)
-    own.prune()
+    own = commonest_words(texts, MAX_TRAINING_WORDS, spelled=True)
     words = encoder.words()[: MAX_SPARE_NUMBERS // WIDTH] + composed(own.words)
     keys, firsts = np.unique(word_keys(words), return_index=True)
     words = [words[at] for at in np.sort(firsts[keys != 0])]

@@ -28,13 +28,20 @@ class Vectors:
         return VectorAverage.of(self.source.words, self.source.table, texts, weighted)
 
 
+def commonest_words(texts: Texts, most: int, spelled: bool = False) -> Tally:
+    words = Tally(most)
+    for tokens in map(tokenize, texts.chunks()):
+        firsts = words.add(tokens.keys)
+        if spelled:
+            words.words += tokens.words(firsts)
+    words.prune()
+    return words
+
+
 def for_texts(given: Any, texts: Texts) -> tuple[WordVectors, float]:
     """Take the vectors of the texts' words and of the commonest others, from a path or from
     gensim's KeyedVectors. Also return the share of the text that they cover."""
-    words = Tally(_MAX_TRAINING_WORDS)
-    for tokens in map(tokenize, texts.chunks()):
-        words.add(tokens.keys)
-    words.prune()
+    words = commonest_words(texts, _MAX_TRAINING_WORDS)
     take = read_vectors if isinstance(given, str) else WordVectors.of
     vectors = take(given, MAX_SPARE_NUMBERS, Index(words.keys))
     # Punctuation is shared by every language, so it is no sign of a fit.
