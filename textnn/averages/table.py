@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textnn.compiled import Floats, Ints, Longs, helper, kernel, prefetch
+from textnn.compiled import CodeMatrix, Floats, Ints, Longs, Matrix, helper, kernel, prefetch
 
 # Rows this wide fill one vector register and have a kernel of their own, which spells out each
 # column. Two-class models have this width, and shrunk ones a multiple of it.
@@ -108,7 +108,7 @@ def _add_up_narrow(
 
 @kernel
 def _average_stored(
-    offsets: Longs, rows: Ints, weights: Floats, codes: NDArray[np.int8], scales: Floats
+    offsets: Longs, rows: Ints, weights: Floats, codes: CodeMatrix, scales: Floats
 ) -> Floats:
     scaled = np.empty_like(weights)
     for at, row in enumerate(rows):
@@ -123,7 +123,7 @@ def _average_stored(
 
 
 @kernel
-def _average(offsets: Longs, rows: Ints, weights: Floats, values: Floats) -> Floats:
+def _average(offsets: Longs, rows: Ints, weights: Floats, values: Matrix) -> Floats:
     sums = np.zeros((len(offsets) - 1, values.shape[1]), np.float32)
     _add_up(sums, offsets, rows, weights, values)
     return sums
@@ -134,8 +134,8 @@ def _step(
     offsets: Longs,
     rows: Ints,
     weights: Floats,
-    gradients: Floats,
-    values: Floats,
+    gradients: Matrix,
+    values: Matrix,
     squares: Floats,
     rate: np.float32,
 ) -> None:

@@ -55,9 +55,9 @@ def evaluate(
     check_outputs([report, options["rejects"]], [*files, model_path, against])
     from textnn.evaluation.gates import Gates
 
-    model, gates = textnn.load(model_path).using_encoder(use_encoder), Gates(fail_under, fail_over)
+    model, gates = shared.load(model_path, use_encoder), Gates(fail_under, fail_over)
     gates.check_names(model.task)
-    old = textnn.load(against) if against else None
+    old = shared.load(against) if against else None
     found = textnn.evaluate(model, files, against=old, **options)
     if report:
         found.report(report)

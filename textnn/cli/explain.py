@@ -3,7 +3,6 @@ from typing import Any
 
 import click
 
-import textnn
 from textnn.cli import flags, shared
 from textnn.files.outputs import check_outputs
 from textnn.progress import Progress
@@ -47,7 +46,7 @@ def explain(
     check_outputs([options["rejects"]], [*files, model_path])
     from textnn.api.explain import explained
 
-    model = textnn.load(model_path).using_encoder(use_encoder)
+    model = shared.load(model_path, use_encoder)
     for record in explained(model, files, label, top, Progress(not verbose), options):
         click.echo(json.dumps(record) if as_json else for_terminal(record))
 

@@ -88,7 +88,7 @@ def predict(
     from textnn.prediction.streams import Layout
     from textnn.threads import cores
 
-    model, threads = textnn.load(model_path).using_encoder(use_encoder), threads or cores()
+    model, threads = shared.load(model_path, use_encoder), threads or cores()
     layout = Layout(model.settled(rule), format, prefix, only is not None)
     if to_folder:
         from textnn.prediction.jobs import predict_into

@@ -19,6 +19,7 @@ from textnn.options import ENCODER_MODES, ERRORS, SHARES, FoundFile
 
 if TYPE_CHECKING:
     from textnn.api.inputs import Files
+    from textnn.model.model import Model
 
 MODEL, VECTORS = "model.textnn", "vectors.bin"
 _FILE_LIKE = re.compile(r"-|.*/\S*|.*\.\w{1,8}|\S*[*[]\S*")
@@ -72,6 +73,12 @@ def files(names: tuple[str, ...]) -> "Files":
     from textnn.files.stores import expanded
 
     return Files(expanded(names or ["-"]))
+
+
+def load(path: str, use_encoder: str | None = None) -> "Model":
+    from textnn.model.model import load_cold
+
+    return load_cold(path, use_encoder)
 
 
 def refuse_texts(names: tuple[str, ...]) -> None:

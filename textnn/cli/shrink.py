@@ -36,7 +36,7 @@ def shrink(model_path: str, size: int, output: str, valid: str | None, **options
     """
     held = shared.files((valid,)) if valid else None
     check_outputs([output, options["rejects"]], [model_path, *(held or ())])
-    small = textnn.shrink(textnn.load(model_path), size, valid=held, **options)
+    small = textnn.shrink(shared.load(model_path), size, valid=held, **options)
     small.save(output)
     said = f"Wrote {output}; `textnn evaluate` shows what it lost"
     if valid:

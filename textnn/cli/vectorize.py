@@ -2,7 +2,6 @@ from typing import Any
 
 import click
 
-import textnn
 from textnn.cli import flags, shared
 from textnn.files.outputs import check_outputs
 from textnn.files.reading import ReadOptions
@@ -32,5 +31,5 @@ def vectorize(
     check_outputs([output, reading.rejects], [*files, model_path])
     from textnn.api.vectorize import vectorize_files
 
-    rows, width = vectorize_files(textnn.load(model_path), files, output, reading, progress)
+    rows, width = vectorize_files(shared.load(model_path), files, output, reading, progress)
     progress.say(f"Wrote {output}: {rows:,} x {width}")

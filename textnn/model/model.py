@@ -22,6 +22,7 @@ from textnn.model.mlp import MLP
 from textnn.model.promises import Promises
 from textnn.model.scoring import Scored, averaged, scored
 from textnn.model.second import Second
+from textnn.model.warming import warmed
 from textnn.options import ENCODER_MODES, Rule
 from textnn.tasks import TASKS, Bend, Task
 from textnn.text.strings import as_strings
@@ -229,13 +230,18 @@ class Model:
 
 
 @for_python
-def load(path: str | os.PathLike[str]) -> Model:
-    """Open a model written by `textnn train` or by `save`."""
-    return loads(file.read(os.fspath(path)), os.fspath(path))
+def load(path: str | os.PathLike[str], use_encoder: str | None = None) -> Model:
+    """Open a model written by `textnn train` or by `save`, ready to answer without delay."""
+    return warmed(load_cold(os.fspath(path), use_encoder))
+
+
+def load_cold(path: str, use_encoder: str | None = None) -> Model:
+    """Open a model for a command, which sets up only what its run turns out to need."""
+    return assembled(file.unpacked(file.read(path), path), path).using_encoder(use_encoder)
 
 
 def loads(data: bytes, name: str = "the model") -> Model:
-    return assembled(file.unpacked(data, name), name)
+    return warmed(assembled(file.unpacked(data, name), name))
 
 
 def dumps(model: Model) -> bytes:
