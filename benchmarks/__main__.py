@@ -10,13 +10,14 @@ from pathlib import Path
 
 from benchmarks import page
 from benchmarks.bench import Bench
-from benchmarks.parts import accuracy, corpus, encoder, predict, scale, tasks, tools, tuning
+from benchmarks.parts import accuracy, corpus, encoder, predict, scale, serve, tasks, tools, tuning
 from benchmarks.report import Report
 
 PARTS = {
     "accuracy": accuracy.measure,
     "corpus": corpus.measure,
     "predict": predict.measure,
+    "serve": serve.measure,
     "encoder": encoder.measure,
     "tasks": tasks.measure,
     "tools": tools.measure,

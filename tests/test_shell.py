@@ -20,7 +20,12 @@ def completions(line):
 @pytest.mark.parametrize(
     "line",
     [
-        *(f"{command} da" for command in COMMANDS if command not in ("shrink", "neighbors")),
+        *(
+            f"{command} da"
+            for command in COMMANDS
+            if command not in ("shrink", "neighbors", "serve")
+        ),
+        "serve -m da",
         *(f"train a.tsv {flag} da" for flag in ("-o", "--valid", "--vectors", "--rejects")),
         "evaluate --fail-under nonsense -m a -m da",
         "evaluate --against da",

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from textnn.errors import TextnnError
+from textnn.errors import TextnnError, installed
 from textnn.host import environment
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'textnn' has no attribute {name!r}")
-    with environment({}):  # scikit-learn sets variables as it is imported
+    with installed(), environment({}):  # scikit-learn sets variables as it is imported
         home = import_module(f"textnn.{_HOMES.get(name, f'api.{name}')}")
     globals()[name] = getattr(home, name)
     return globals()[name]

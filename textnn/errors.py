@@ -1,4 +1,22 @@
-"""The error that users are meant to read."""
+"""The errors that users are meant to read."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+# The extra that brings each library which an install may lack. predict/setup.py leaves these out.
+EXTRA_OF = {
+    module: extra
+    for extra, modules in {
+        "encoder": "onnx onnxruntime tokenizers",
+        "parquet": "pyarrow",
+        "serve": "httptools pydantic starlette uvicorn",
+        "full": "gensim huggingface_hub jinja2 keras markupsafe matplotlib ml_dtypes optuna scipy "
+        "sklearn tensorflow",
+    }.items()
+    for module in modules.split()
+}
 
 
 class TextnnError(ValueError):
@@ -10,3 +28,27 @@ class TextnnError(ValueError):
     def __init__(self, message: str = "") -> None:
         super().__init__(message)
         self.in_shell = message
+
+
+class NotInstalled(TextnnError, ImportError):
+    """A library that this install lacks."""
+
+
+@contextmanager
+def installed() -> Iterator[None]:
+    """Say what to install if the block fails to import an optional library."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (library := (error.name or "").partition(".")[0]) not in EXTRA_OF:
+            raise
+        remedy = f"pip install 'textnn[{EXTRA_OF[library]}]'"
+        raise NotInstalled(f"this needs {library}, which is not installed: {remedy}") from None
+
+
+def require(*libraries: str) -> None:
+    """Refuse at once, and without importing them, work that would need missing libraries later."""
+    with installed():
+        for library in libraries:
+            if library not in sys.modules and not find_spec(library):
+                raise ModuleNotFoundError(name=library)

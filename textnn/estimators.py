@@ -6,19 +6,22 @@ from dataclasses import dataclass, field, fields, make_dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from textnn.api.columns import Labels
-from textnn.api.train import train
 from textnn.averages.word_vectors import VectorAverage
 from textnn.compiled import Floats
-from textnn.errors import TextnnError
+from textnn.errors import TextnnError, installed
 from textnn.model.model import Model, load
 from textnn.options import TrainOptions
 from textnn.tasks import TASKS, MultiClass, MultiLabel, Regression
 from textnn.text.strings import as_strings
+
+with installed():  # unpickling an estimator imports this module
+    from scipy import sparse
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+    from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+    from textnn.api.columns import Labels
+    from textnn.api.train import train
 
 Path = str | os.PathLike[str]
 

@@ -7,7 +7,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from textnn.declare import Declared
-from textnn.errors import TextnnError
+from textnn.errors import TextnnError, installed
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -29,7 +29,8 @@ def for_python(function: Callable[Arguments, Result]) -> Callable[Arguments, Res
     @wraps(function)
     def worded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         try:
-            return function(*args, **kwargs)
+            with installed():
+                return function(*args, **kwargs)
         except TextnnError as error:
             error.args = (_MENTION.sub(_as_python, error.in_shell),)
             raise

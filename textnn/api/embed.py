@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 from textnn.api.inputs import text_batches
 from textnn.declare import sorted_out
+from textnn.errors import require
 from textnn.files.reading import Reader, ReadOptions
 from textnn.keywords import for_python
 from textnn.options import EmbedOptions
@@ -18,6 +19,7 @@ def embed(texts: Any, *, verbose: bool = False, **options: Any) -> "KeyedVectors
 
     The options are the flags of `textnn embed`, with underscores.
     """
+    require("gensim")
     settings, reading = sorted_out(options, EmbedOptions, ReadOptions)
     progress = Progress(quiet=not verbose)
     with Reader(reading, progress.say) as reader:

@@ -14,13 +14,14 @@ import click
 
 from textnn import __version__
 from textnn.cli.process import Stop, guard_streams
-from textnn.errors import TextnnError
+from textnn.errors import TextnnError, installed
 from textnn.files.outputs import ReaderGone
 
 COMMANDS = (
     "embed",
     "train",
     "predict",
+    "serve",
     "evaluate",
     "explain",
     "audit",
@@ -56,7 +57,8 @@ class _Commands(click.Group):
 def _worded() -> Iterator[None]:
     """Turn each foreseen ending into a status, and at most one message."""
     try:
-        yield
+        with installed():
+            yield
     except ReaderGone:  # it has all it wants, as in `| head`
         raise click.exceptions.Exit(0) from None
     except KeyboardInterrupt:

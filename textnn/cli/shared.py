@@ -15,7 +15,7 @@ from textnn.cli.flags import FILE, Decorator
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, ReadOptions
 from textnn.host import environment
-from textnn.options import ENCODER_MODES, ERRORS, SHARES, FoundFile
+from textnn.options import ENCODER_MODES, ERRORS, SHARES, FoundFile, parse_size
 
 if TYPE_CHECKING:
     from textnn.api.inputs import Files
@@ -27,6 +27,13 @@ _FILE_LIKE = re.compile(r"-|.*/\S*|.*\.\w{1,8}|\S*[*[]\S*")
 
 def output(default: str, help: str) -> Decorator:
     return click.option("-o", "--output", default=default, type=FILE, help=help)
+
+
+def size(written: str) -> int:
+    try:
+        return parse_size(written)
+    except TextnnError as error:
+        raise click.BadParameter(error.in_shell) from error
 
 
 def _one_model(context: click.Context, _flag: click.Parameter, given: tuple[str, ...]) -> str:

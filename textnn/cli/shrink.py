@@ -4,22 +4,15 @@ import click
 
 import textnn
 from textnn.cli import flags, shared
-from textnn.errors import TextnnError
 from textnn.files.outputs import check_outputs
-from textnn.options import parse_size
 from textnn.progress import Progress
-
-
-def _bytes(size: str) -> int:
-    try:
-        return parse_size(size)
-    except TextnnError as error:
-        raise click.BadParameter(error.in_shell) from error
 
 
 @flags.command
 @shared.model
-@click.option("--size", required=True, type=_bytes, metavar="SIZE", help="The most it may take.")
+@click.option(
+    "--size", required=True, type=shared.size, metavar="SIZE", help="The most it may take."
+)
 @shared.output("small.textnn", "Where the smaller model goes.")
 @click.option(
     "--valid", type=flags.FILE, help="Measure its score and thresholds on these labelled rows."

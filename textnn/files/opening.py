@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from textnn.errors import TextnnError
+from textnn.errors import TextnnError, installed
 from textnn.files.archives import unzipped
 from textnn.files.paths import compression_of, format_of, is_packed, is_url
 from textnn.files.urls import open_url
@@ -26,7 +26,8 @@ def shown(path: str) -> str:
 def explained(name: str, verb: str = "read", if_damaged: str = "") -> Iterator[None]:
     """Name the file in a library's failure. Codecs and object stores share no error class."""
     try:
-        yield
+        with installed():
+            yield
     except (TextnnError, MemoryError):
         raise
     except Exception as error:

@@ -4,7 +4,7 @@ from typing import Any
 
 from textnn.files.opening import open_input
 from textnn.model import file
-from textnn.model.model import assembled
+from textnn.model.model import Model, assembled
 from textnn.vectors.formats import read_vectors
 
 _SHOWN_WORDS = 10
@@ -16,7 +16,10 @@ def describe(path: str) -> dict[str, Any]:
         first = vectors.words[:_SHOWN_WORDS]
         return {"kind": "vectors", "width": vectors.table.shape[1], **vectors.made, "first": first}
     contents = file.unpacked(file.read(path), path)
-    model = assembled(contents, path)
+    return described(assembled(contents, path), contents)
+
+
+def described(model: Model, contents: file.Contents) -> dict[str, Any]:
     facts = {
         "kind": "model",
         "format": contents.facts["format"],

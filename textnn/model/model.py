@@ -12,7 +12,7 @@ from textnn.averages.base import Average
 from textnn.averages.contextual import ContextualAverage
 from textnn.averages.kinds import KINDS
 from textnn.compiled import Floats, Keys
-from textnn.errors import TextnnError
+from textnn.errors import TextnnError, require
 from textnn.files.outputs import atomic
 from textnn.keywords import for_python
 from textnn.model import file
@@ -237,7 +237,10 @@ def load(path: str | os.PathLike[str], use_encoder: str | None = None) -> Model:
 
 def load_cold(path: str, use_encoder: str | None = None) -> Model:
     """Open a model for a command, which sets up only what its run turns out to need."""
-    return assembled(file.unpacked(file.read(path), path), path).using_encoder(use_encoder)
+    model = assembled(file.unpacked(file.read(path), path), path).using_encoder(use_encoder)
+    if model.average(ContextualAverage):  # else only some texts would fail
+        require("onnxruntime")
+    return model
 
 
 def loads(data: bytes, name: str = "the model") -> Model:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, BinaryIO
 
-from textnn.errors import TextnnError
+from textnn.errors import TextnnError, installed
 from textnn.files.paths import format_of
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text
@@ -63,7 +63,8 @@ class TableWriter:
 def open_table(
     stream: BinaryIO, format: str, choices: Choices | None = None
 ) -> Iterator[TableWriter]:
-    module = import_module(f"textnn.files.writing.{_MODULES[format]}")
+    with installed():
+        module = import_module(f"textnn.files.writing.{_MODULES[format]}")
     extras = {"choices": choices} if format == "xlsx" else {}
     with module.open_sink(stream, format, **extras) as sink:
         yield TableWriter(sink, adds_columns=format not in ("text", "fasttext"))

@@ -1,0 +1,60 @@
+"""An install that lacks the optional libraries. .ci/small-install tries a real one."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+FORMATS = Path(__file__).parent / "formats"
+WITHOUT_EXTRAS = """
+import pickle, sys
+from importlib.machinery import PathFinder
+from pathlib import Path
+import pytest
+from textnn.errors import EXTRA_OF
+
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in EXTRA_OF else find(name, *rest)
+import textnn
+from click.testing import CliRunner
+from textnn.cli import COMMANDS, main
+
+Path("formats").symlink_to(sys.argv[1])
+for name in ("a.txt", "a.parquet"):
+    Path(name).write_text("my card")
+plain, encoded = "formats/2/multiclass.textnn", "formats/2/encoded.textnn"
+for line, extra in {
+    **{f"{command} --help": None for command in COMMANDS},
+    f"predict a.txt -m {plain} -o a.xlsx": None,
+    f"predict a.txt -m {encoded} --use-encoder never": None,
+    f"explain a.txt -m {plain}": None,
+    f"vectorize a.txt -m {plain} -o a.npy": None,
+    f"shrink -m {plain} --size 30kB": None,
+    f"info {encoded}": None,
+    "embed a.txt": "full",
+    "train a.txt": "full",
+    "audit a.txt": "full",
+    "neighbors the --vectors formats/2/vectors.bin": "full",
+    f"evaluate a.txt -m {plain}": "full",
+    f"predict a.txt -m {encoded}": "encoder",
+    f"predict a.parquet -m {plain}": "parquet",
+    f"predict a.txt -m {plain} -o out/ --format parquet": "parquet",
+    f"serve -m {plain}": "serve",
+}.items():
+    done = CliRunner().invoke(main, line, catch_exceptions=False)
+    assert f"pip install 'textnn[{extra}]'" in done.stderr if extra else not done.exit_code, line
+
+for extra, call in (
+    ("full", lambda: textnn.train),
+    ("full", lambda: pickle.loads(Path("formats/1/estimator.pickle").read_bytes())),
+    ("encoder", lambda: textnn.load(encoded)),
+    ("parquet", lambda: textnn.explain(textnn.load(plain), Path("a.parquet"))),
+):
+    with pytest.raises(textnn.TextnnError, match=rf"textnn\\[{extra}\\]"):
+        call()
+"""
+
+
+def test_what_needs_more_says_what_to_install_and_the_rest_works(tmp_path):
+    command = [sys.executable, "-c", WITHOUT_EXTRAS, FORMATS]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -1,0 +1,299 @@
+"""`textnn serve`: its answers, its refusals, and its life as a process."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from http.client import HTTPConnection, HTTPResponse
+from pathlib import Path
+from subprocess import PIPE, Popen
+
+import pytest
+import uvicorn
+from conftest import COMMAND, invoke
+
+import textnn
+from textnn.progress import SILENT
+from textnn.serving import messages, watching
+from textnn.serving.answers import ModelAnswers
+from textnn.serving.routes import application
+from textnn.serving.watching import Watched
+
+STORED = Path(__file__).parent / "formats/2"
+TEXTS = ["I was charged twice", "", "where is my parcel?", "\U00013000", "Ünïcödé 卡片 refund"]
+LIMIT = 1_000_000
+
+
+def stored(name, use_encoder=None):
+    return Watched(str(STORED / f"{name}.textnn"), use_encoder, SILENT).answers
+
+
+def ask(port, body=None, path="/predict"):
+    if isinstance(body, dict):
+        body = json.dumps(body)
+    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as link:
+        link.request("GET" if body is None else "POST", path, body)
+        return read(link.getresponse())
+
+
+def read(response):
+    response.begin()
+    return response.status, json.loads(response.read())
+
+
+def begun(port, *headers):
+    """Send a request's head, and none of its body."""
+    link = socket.create_connection(("127.0.0.1", port), timeout=60)
+    link.sendall("\r\n".join(["POST /predict HTTP/1.1", "Host: here", *headers, "\r\n"]).encode())
+    return link
+
+
+@pytest.fixture(scope="module")
+def running():
+    current = [None]
+    app = application(lambda: current[0], LIMIT)
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        yield current, listener.getsockname()[1]
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def serving(running):
+    """Put a model behind a server in this process, and return the port."""
+
+    def serving(answers):
+        running[0][0] = answers
+        return running[1]
+
+    return serving
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "rule"),
+    [
+        ("multiclass", None, {}),
+        ("multiclass", None, {"k": 3}),
+        ("multiclass", None, {"k": 99, "threshold": 0.2}),
+        ("multiclass", None, {"precision": 0.5}),
+        ("multiclass", None, {"score": "returns"}),
+        ("multilabel", None, {}),
+        ("multilabel", None, {"threshold": 0}),
+        ("regression", None, {}),
+        ("encoded", None, {"k": 2}),
+        ("encoded", "always", {}),
+        ("encoded", "never", {}),
+    ],
+)
+def test_it_answers_as_predict_does(serving, name, mode, rule):
+    flags = [w for key, value in rule.items() for w in ("-k" if key == "k" else f"--{key}", value)]
+    flags += ["--use-encoder", mode] if mode else []
+    printed = invoke("predict", "-m", STORED / f"{name}.textnn", *flags, input="\n".join(TEXTS))
+    lines = [line.split("\t") if line else [] for line in printed.stdout.splitlines()]
+    if name == "regression":
+        expected = [float(cells[0]) if cells else None for cells in lines]
+    else:
+        pairs = [zip(cells[::2], cells[1::2], strict=True) for cells in lines]
+        expected = [[{"label": a, "probability": float(b)} for a, b in row] for row in pairs]
+    port = serving(stored(name, mode))
+    assert ask(port, {"texts": TEXTS, **rule}) == (200, {"predictions": expected})
+    assert ask(port, {"texts": [], **rule}) == (200, {"predictions": []})
+
+
+def test_labels_keep_their_type_and_a_long_batch_its_order(serving):
+    model = replace(stored("multiclass").model, labels=list(range(6)))
+    port, texts = serving(ModelAnswers(model, {})), [TEXTS[0], TEXTS[2], TEXTS[4]] * 4000
+    found = ask(port, {"texts": texts})[1]["predictions"]
+    assert [best["label"] for (best,) in found] == model.predict(texts).tolist()
+    assert ask(port, {"texts": ["a"], "score": 4})[1]["predictions"][0][0]["label"] == 4
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b"", 400, "Invalid JSON"),
+        (b'{"texts": ["a"]', 400, "Invalid JSON"),
+        (b'{"texts": ["\xff"]}', 400, "unicode"),
+        (b'{"texts": ["\\ud800"]}', 400, "hex escape"),
+        (b'{"texts": ' + b"[" * 100_000, 400, "recursion limit"),
+        (b'["a"]', 422, "the body: Input should be an object"),
+        (b"{}", 422, "texts: Field required"),
+        (b'{"texts": "a"}', 422, "texts: Input should be a valid array"),
+        (b'{"texts": ["a", null]}', 422, "texts[1]: Input should be a valid string"),
+        (b'{"texts": [], "top": 3}', 422, "top: no such key. Use texts, k,"),
+        (b'{"texts": [], "k": 0}', 422, "k: Input should be greater"),
+        (b'{"texts": [], "k": true}', 422, "k: Input should be a valid integer"),
+        (b'{"texts": [], "threshold": NaN}', 422, "threshold: Input should be a finite"),
+        (b'{"texts": [], "threshold": "0.5"}', 422, "threshold: Input should be a valid number"),
+        (b'{"texts": [], "score": "nothing"}', 422, "no label 'nothing'"),
+        (b'{"texts": [], "score": "billing", "k": 2}', 422, "give k or score"),
+        (b'{"texts": [], "precision": 0.5, "k": 2}', 422, "does not go with k"),
+        (b'{"texts": [], "precision": 1}', 422, "cannot promise"),
+        ({"texts": [""] * (messages.MAX_TEXTS + 1)}, 413, "at most 100000"),
+        ({"texts": ["a"] * (messages.MAX_PAIRS // 6 + 1), "k": 6}, 413, "over 250,000 labels"),
+        (b" " * (20 * LIMIT), 413, "over 1,000,000 bytes"),
+    ],
+    ids=lambda value: repr(value)[:40],
+)
+def test_a_refusal_names_its_cause(serving, body, status, cause):
+    found, said = ask(serving(stored("multiclass")), body)
+    assert found == status
+    assert cause in said["error"]
+
+
+def test_a_large_body_is_refused_unread_and_a_stalled_one_given_up(serving, monkeypatch):
+    port = serving(stored("multiclass"))
+    assert ask(port, b'{"texts": []}'.ljust(LIMIT))[0] == 200
+    for expects in ([], ["Expect: 100-continue"]):
+        with begun(port, f"Content-Length: {LIMIT + 1}", *expects) as link:
+            assert link.recv(12) == b"HTTP/1.1 413"
+    with begun(port, "Transfer-Encoding: chunked") as link:
+        link.sendall(b"%x\r\n%s\r\n" % (LIMIT + 1, bytes(LIMIT + 1)))  # with no last chunk
+        assert read(HTTPResponse(link))[0] == 413
+    monkeypatch.setattr(messages, "IDLE_SECONDS", 0.01)
+    with begun(port, "Content-Length: 9") as link:
+        assert read(HTTPResponse(link))[0] == 408
+
+
+def test_the_other_routes(serving):
+    port = serving(stored("regression"))
+    assert ask(port, path="/health") == (200, {"status": "ok"})
+    info = ask(port, path="/info")[1]
+    assert info.pop("server")["problem"] is None
+    assert info == json.loads(invoke("info", STORED / "regression.textnn", "--json").stdout)
+    answer = ask(port, path="/openapi.json")[1]["paths"]["/predict"]["post"]["responses"]["200"]
+    predictions = answer["content"]["application/json"]["schema"]["properties"]["predictions"]
+    assert predictions["items"]["type"] == ["number", "null"]
+    assert [ask(port, path=path)[0] for path in ("/predict", "/docs")] == [405, 404]
+    assert "regression model has no labels" in ask(port, {"texts": [], "k": 1})[1]["error"]
+
+
+@pytest.mark.parametrize(("name", "copies"), [("multiclass", 9000), ("encoded", 1)])
+def test_slow_requests_hold_up_no_other(serving, monkeypatch, name, copies):
+    started, go_on, original = threading.Semaphore(0), threading.Event(), ModelAnswers.predictions
+
+    def predictions(self, query):
+        if query.texts[0] == "slow":
+            started.release()
+            assert go_on.wait(60)
+        return original(self, query)
+
+    monkeypatch.setattr(ModelAnswers, "predictions", predictions)
+    port = serving(stored(name))
+    with ThreadPoolExecutor(4) as pool, begun(port, "Content-Length: 9"):
+        slow = [pool.submit(ask, port, {"texts": ["slow"] * copies}) for _ in range(4)]
+        assert all(started.acquire(timeout=60) for _ in slow)
+        assert ask(port, {"texts": ["quick"]})[0] == 200
+        assert not any(request.done() for request in slow)
+        go_on.set()
+    assert [request.result()[0] for request in slow] == [200] * 4
+
+
+def test_a_failure_logs_no_text(serving, monkeypatch, capsys, caplog):
+    monkeypatch.setattr(ModelAnswers, "predictions", lambda _, query: {}[query.texts[0]])
+    assert ask(serving(stored("multiclass")), {"texts": ["a secret"]})[0] == 500
+    logged = capsys.readouterr().err + caplog.text
+    assert "KeyError" in logged
+    assert "secret" not in logged
+
+
+def test_it_follows_each_way_to_replace_a_file_and_outlasts_bad_ones(tmp_path, capsys, monkeypatch):
+    path, new = tmp_path / "model.textnn", tmp_path / "new"
+    shutil.copy(STORED / "multiclass.textnn", path)
+    watched = Watched(str(path), None, SILENT)
+
+    def settled():
+        for _ in range(4):
+            watched.look()
+        return watched.answers.model.task.name, bool(watched.answers.info["server"]["problem"])
+
+    first = watched.answers
+    assert (settled(), watched.answers) == (("multiclass", False), first)
+    shutil.copy(STORED / "regression.textnn", new).replace(path)
+    assert settled() == ("regression", False)
+    whole = (STORED / "multilabel.textnn").read_bytes()
+    for damaged in (b"", whole[:-1], whole[:-1] + bytes([whole[-1] ^ 1])):
+        path.write_bytes(damaged)
+        assert settled() == ("regression", True)
+    assert capsys.readouterr().err.count("Keeping the old model") == 1
+    assert len(watched.answers.model.predict(TEXTS)) == len(TEXTS)
+    path.unlink()
+    assert settled() == ("regression", True)
+    path.write_bytes(whole)
+    assert settled() == ("multilabel", False)
+    for name in ("multiclass", "regression"):
+        new.symlink_to(STORED / f"{name}.textnn")
+        new.replace(path)
+        assert settled() == (name, False)
+
+    monkeypatch.setattr(watching, "_RETRY_SECONDS", 0)
+    path.unlink()
+    path.write_bytes(whole)
+    with monkeypatch.context() as short_of_memory:
+        short_of_memory.setattr(watching, "warmed", lambda _: bytes(1 << 60))
+        assert settled() == ("regression", True)
+    assert settled() == ("multilabel", False)
+
+
+def test_what_stops_it_from_starting(cli):
+    assert "no such model" in cli("serve", status=1).stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        options = "-m", STORED / "multiclass.textnn", "--port", taken.getsockname()[1]
+        assert "Address already in use. Choose" in cli("serve", *options, status=1).stderr
+        assert "holds no encoder" in cli("serve", *options, "--use-encoder=always", status=1).stderr
+
+
+@contextmanager
+def process(path):
+    command = [*COMMAND, "serve", "-m", path, "--port", "0"]
+    with Popen(command, stderr=PIPE, stdout=PIPE, text=True) as server:
+        try:
+            address, _, port = server.stderr.readline().rpartition(":")
+            assert address == "Listening on http://127.0.0.1"
+            yield server, int(port)
+        finally:
+            server.kill()
+
+
+def test_a_process_switches_under_load_and_finishes_its_requests_at_sigterm(tmp_path):
+    path, body = tmp_path / "model.textnn", b'{"texts": ["a secret"]}'
+    shutil.copy(STORED / "multiclass.textnn", path)
+    expected = pytest.approx(textnn.load(STORED / "regression.textnn").predict(["a secret"])[0])
+
+    def until_switched(port):
+        for _ in range(100_000):
+            status, answer = ask(port, body)
+            assert status == 200
+            if answer["predictions"] == [expected]:
+                return True
+        return False
+
+    with process(path) as (server, port):
+        with ThreadPoolExecutor(2) as pool:
+            switched = pool.map(until_switched, [port] * 2)
+            shutil.copyfile(STORED / "regression.textnn", path)
+            assert all(switched)
+        assert ask(port, path="/predict?text=secret")[0] == 405
+        assert ask(port, {"secret": ["secret"]})[0] == 422
+        length = f"Content-Length: {len(body)}"
+        with begun(port, length, "Connection: Upgrade", "Upgrade: h2c") as link:  # as from Java
+            link.sendall(body)
+            assert read(HTTPResponse(link))[0] == 200
+        with begun(port, length, "Expect: 100-continue") as link:
+            assert link.recv(99).startswith(b"HTTP/1.1 100")  # so the request is in hand
+            os.kill(server.pid, signal.SIGTERM)
+            with suppress(ConnectionError):
+                while True:
+                    ask(port, path="/health")
+            link.sendall(body)
+            assert read(HTTPResponse(link)) == (200, {"predictions": [expected]})
+        assert server.communicate() == ("", f"Switched to the new {path}\n")
+        assert server.returncode == 0

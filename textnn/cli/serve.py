@@ -1,0 +1,40 @@
+import click
+
+from textnn.cli import flags, shared
+from textnn.progress import Progress
+
+
+@flags.command
+@shared.model
+@shared.use_encoder
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    metavar="ADDRESS",
+    help="Where to listen. 0.0.0.0 lets other machines in, with no password.",
+)
+@click.option(
+    "--port", default=8000, type=click.IntRange(0, 65535), metavar="N", help="0 takes a free one."
+)
+@click.option(
+    "--max-body", default="10MB", type=shared.size, metavar="SIZE", help="Refuse larger requests."
+)
+@shared.quiet
+def serve(
+    model_path: str, use_encoder: str | None, host: str, port: int, max_body: int, verbose: bool
+) -> None:
+    """Answer HTTP requests, and follow the model's file when it is replaced.
+
+    \b
+    Example:
+      textnn serve -m model.textnn
+      curl localhost:8000/predict -d '{"texts": ["where is my parcel?"], "k": 2}'
+    """
+    from textnn.serving import server
+    from textnn.serving.watching import Watched
+    from textnn.threads import in_background
+
+    progress = Progress(not verbose)
+    watched = Watched(model_path, use_encoder, progress)
+    in_background(watched.follow)
+    server.serve(lambda: watched.answers, host, port, max_body, progress)

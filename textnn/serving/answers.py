@@ -1,0 +1,67 @@
+"""One model's answers, by the code that `textnn predict` decides with."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from starlette.exceptions import HTTPException
+
+from textnn.averages.contextual import ContextualAverage
+from textnn.errors import TextnnError
+from textnn.keywords import for_python
+from textnn.model.decisions import Decisions, rounded
+from textnn.model.model import Model
+from textnn.options import Rule
+from textnn.serving.messages import MAX_PAIRS, Query
+from textnn.text.texts import Texts
+
+_INSTANT_SCORES = 10_000  # texts x labels
+
+
+class Answers(Protocol):
+    """What the routes need of a model."""
+
+    @property
+    def info(self) -> dict[str, Any]: ...
+
+    def is_instant(self, query: Query) -> bool:
+        """Whether a short query is too little work to hold up other requests."""
+
+    def predictions(self, query: Query) -> list[Any]: ...
+
+
+@dataclass(frozen=True)
+class ModelAnswers:
+    model: Model
+    info: dict[str, Any]
+
+    def is_instant(self, query: Query) -> bool:
+        scores = len(query.texts) * len(self.model.labels)
+        return scores <= _INSTANT_SCORES and not self.model.average(ContextualAverage)
+
+    def predictions(self, query: Query) -> list[Any]:
+        try:
+            rule = self._rule(query)
+        except TextnnError as error:
+            raise HTTPException(422, str(error)) from None
+        texts, pairs, predictions = Texts.of(query.texts), 0, []
+        for chunk in [texts] if len(texts) == 1 else (texts[r] for r in self.model.slices(texts)):
+            decisions = self.model.decide(chunk, rule)
+            if (pairs := pairs + len(decisions.values)) > MAX_PAIRS:
+                remedy = "send fewer texts, or ask for fewer labels"
+                raise HTTPException(413, f"the answer has over {MAX_PAIRS:,} labels: {remedy}")
+            predictions += self._shown(decisions)
+        return predictions
+
+    @for_python  # whose keywords are a request's keys
+    def _rule(self, query: Query) -> Rule:
+        if query.k and query.score is not None:
+            raise TextnnError("give -k or --score, not both")
+        score = None if query.score is None else str(query.score)
+        return self.model.settled(Rule(query.k, query.threshold, query.precision, score))
+
+    def _shown(self, decisions: Decisions) -> list[Any]:
+        values, labels = rounded(decisions.values, self.model.task.digits), self.model.labels
+        if not labels:
+            return [found[0] if found else None for found in decisions.split(values)]
+        pairs = zip(decisions.columns.tolist(), values, strict=True)
+        return decisions.split([{"label": labels[at], "probability": p} for at, p in pairs])

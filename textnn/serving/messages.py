@@ -1,0 +1,102 @@
+"""What a request may hold, and the OpenAPI description of it and of the answers."""
+
+from dataclasses import fields
+from math import isfinite
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.exceptions import HTTPException
+
+from textnn import __version__
+from textnn.options import Rule
+
+MAX_TEXTS = 100_000
+MAX_PAIRS = 250_000  # of a label and its probability, in one answer
+IDLE_SECONDS = 30  # the longest pause within a body
+
+_SPECS = {option.name: option.metadata["spec"] for option in fields(Rule)}
+
+
+def _option(name: str) -> Any:
+    spec = _SPECS[name]
+    bounds: dict[str, Any] = {"ge": spec.low, "le": spec.high}
+    limits = {relation: bound for relation, bound in bounds.items() if isfinite(bound)}
+    return Field(None, description=spec.help, **limits)
+
+
+class Query(BaseModel):
+    """The texts to label. The other keys are the flags of `textnn predict`."""
+
+    # `parsed` refuses the first unknown key, where pydantic would word an error for each of them.
+    model_config = ConfigDict(strict=True, extra="allow", allow_inf_nan=False)
+
+    texts: Annotated[list[str], Field(max_length=MAX_TEXTS, fail_fast=True)]
+    k: int | None = _option("k")
+    threshold: float | None = _option("threshold")
+    precision: float | None = _option("precision")
+    score: str | int | float | bool | None = _option("score")
+
+
+def parsed(body: bytes) -> Query:
+    try:
+        query = Query.model_validate_json(body)
+    except ValidationError as error:
+        first = error.errors(include_url=False, include_input=False)[0]
+        key, *inside = first["loc"] or ["the body"]
+        place = str(key) + "".join(f"[{part}]" for part in inside if isinstance(part, int))
+        status = {"json_invalid": 400, "too_long": 413}.get(first["type"], 422)
+        raise HTTPException(status, f"{place}: {first['msg']}") from None
+    for key in query.model_extra or ():
+        raise HTTPException(422, f"{key:.60}: no such key. Use {', '.join(Query.model_fields)}")
+    return query
+
+
+def openapi(labels: list[Any], max_body: int) -> dict[str, Any]:
+    """Describe the routes for a model with these labels, or with none for a regression."""
+    query: dict[str, Any] = Query.model_json_schema() | {"additionalProperties": False}
+    prediction: dict[str, Any]
+    if labels:
+        pair = _record(label={"enum": labels}, probability=_PROBABILITY)
+        prediction = {"type": "array", "items": pair, "description": "Best first; [] is no answer."}
+    else:
+        prediction = {"type": ["number", "null"], "description": "Null for an empty text."}
+        query["properties"] |= {name: {"type": "null"} for name in _SPECS}
+    refusals = {
+        "400": "The body is not JSON in UTF-8.",
+        "408": f"The body stopped arriving for {IDLE_SECONDS} seconds.",
+        "413": f"The body is over {max_body:,} bytes or {MAX_TEXTS:,} texts, "
+        f"or the answer would hold over {MAX_PAIRS:,} labels.",
+        "422": "A key or a value is wrong, or does not go with another or with this model.",
+    }
+    answer = _record(predictions={"type": "array", "items": prediction})
+    predict = _operation("predict", "One prediction for each text, in order.", answer)
+    predict["requestBody"] = {"required": True, **_content(query)}
+    for status, cause in refusals.items():
+        predict["responses"][status] = {"description": cause, **_content(_ERROR)}
+    health = _operation("health", "The server is up.", _record(status={"const": "ok"}))
+    info = _operation("info", "What `textnn info --json` shows, and `server`.", {"type": "object"})
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "textnn", "version": __version__},
+        "paths": {
+            "/predict": {"post": predict},
+            "/health": {"get": health},
+            "/info": {"get": info},
+        },
+    }
+
+
+def _operation(name: str, gives: str, schema: dict[str, Any]) -> dict[str, Any]:
+    return {"operationId": name, "responses": {"200": {"description": gives, **_content(schema)}}}
+
+
+def _content(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _record(**properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+_PROBABILITY = {"type": "number", "minimum": 0, "maximum": 1}
+_ERROR = _record(error={"type": "string"})
