@@ -8,11 +8,15 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textnn.averages.learned import Vocabulary
 from textnn.averages.table import NARROW_WIDTH, Bags, LearningTable, StoredTable
+from textnn.model.decisions import Decisions
+from textnn.model.mlp import MLP
+from textnn.prediction.printing import Printer
+from textnn.tasks.multiclass import MultiClass
 from textnn.text.index import Index, Tally
 from textnn.text.terms import distinct_terms, grams
 from textnn.text.texts import Texts
@@ -70,6 +74,24 @@ def test_tokens(texts):
     assert parts(tokens.offsets, tokens.keys) == keys
     mixed = [[key * (2 * place + 1) & BITS for place, key in enumerate(row)] for row in keys]
     assert tokens.fingerprints().tolist() == [sum(m ^ m >> 29 for m in row) & BITS for row in mixed]
+
+
+PIECES = [*map(chr, range(128)), *" ''`" * 8, "é", "’", "\u0301", "好", "Word", "x" * 7, "Y1" * 15]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.lists(st.sampled_from(PIECES), min_size=30).map("".join), max_size=3))
+def test_windows_of_ascii_split_as_the_table_does(texts):
+    # Full-width forms fold to ASCII, a character at a time. Each is three bytes for one.
+    wide = {code: code + 0xFEE0 for code in range(33, 127) if chr(code) != "`"}
+    twins = [text.translate(wide) for text in texts]
+    found, expected = tokenize(Texts.of(texts)), tokenize(Texts.of(twins))
+    for name in ("offsets", "keys", "chars", "char_offsets"):
+        assert getattr(found, name).tolist() == getattr(expected, name).tolist()
+    spans = (parts(tokens.offsets, tokens.spans) for tokens in (found, expected))
+    for text, twin, own, others in zip(texts, twins, *spans, strict=True):
+        spelled = [text.encode()[start:end].decode().translate(wide) for start, end in own]
+        assert spelled == [twin.encode()[start:end].decode() for start, end in others]
 
 
 @given(TEXTS, st.booleans())
@@ -185,7 +207,7 @@ def random_bags(random, rows):
     return bags, matrix
 
 
-@pytest.mark.parametrize("width", [1, NARROW_WIDTH, 33])
+@pytest.mark.parametrize("width", [1, 3, NARROW_WIDTH, 24, 33, 100, 128, 300])
 def test_averages_are_a_matrix_product(width):
     random = np.random.default_rng(0)
     (bags, matrix), table = random_bags(random, 20), LearningTable(20, width)
@@ -226,3 +248,47 @@ def test_a_step_follows_the_numerical_gradient():
     # Tiny gradients leave Adagrad's divisor where it starts.
     table.step(bags, gradients * np.float32(1e-9), 1e9 * (0.005**0.5 + 1e-3))
     assert (before - table.values).ravel() == pytest.approx(numerical, abs=0.01)
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("widths", [(3, 1), (8, 64, 2), (100, 33, 16, 77)])
+def test_the_mlp_is_its_matrix_products_whatever_the_batch(widths, activation):
+    random, arrays = np.random.default_rng(0), {}
+    inputs = expected = random.normal(size=(53, widths[0])).astype(np.float32)
+    names = [*(f"hidden{depth}" for depth in range(len(widths) - 2)), "output"]
+    for name, shape in zip(names, pairwise(widths), strict=True):
+        arrays[f"{name}.kernel"] = random.normal(size=shape).astype(np.float32) / 4
+        arrays[f"{name}.bias"] = random.normal(size=shape[1]).astype(np.float32)
+        expected = expected @ arrays[f"{name}.kernel"].astype(float) + arrays[f"{name}.bias"]
+        if name != "output":
+            expected = expected.clip(0) if activation == "relu" else np.tanh(expected)
+    arrays["bypass.kernel"] = random.normal(size=(widths[0], widths[-1])).astype(np.float32)
+    mlp = MLP(arrays, activation)
+    assert mlp(inputs) == pytest.approx(expected + inputs @ arrays["bypass.kernel"], abs=3e-5)
+    assert np.array_equal(mlp(inputs), np.vstack([mlp(row[None]) for row in inputs]))
+    assert mlp(inputs[:0]).shape == (0, widths[-1])
+    assert np.isnan(mlp(inputs * np.nan)).all()
+
+
+@pytest.mark.parametrize("labels", [2, 16, 17, 77, 3000])
+def test_softmax(labels):
+    random, link = np.random.default_rng(0), MultiClass().link
+    scores = (random.normal(size=(40, labels)) * np.arange(40)[:, None] - 200).astype(np.float32)
+    powers = np.exp(np.maximum(scores - scores.max(1)[:, None], -80).astype(float))
+    np.testing.assert_allclose(link(scores), powers / powers.sum(1)[:, None], 2e-6)
+    assert np.array_equal(link(scores), np.vstack([link(row[None]) for row in scores]))
+
+
+def test_lines_are_printed_as_python_formats_them():
+    random, labels = np.random.default_rng(0), ["", "好", "long " * 20]
+    tens = 10.0 ** -np.arange(46)
+    edges = np.concatenate([tens, tens * (1 - 1e-7), tens * (1 - 5e-7), tens / 4, [0, 1e-45]])
+    ties = np.arange(2**12) / 2**12
+    anything = random.integers(0, 0x3F800000, 20_000, np.int32).view(np.float32)
+    values = np.concatenate([edges, ties, anything]).astype(np.float32)
+    ends = np.append(np.sort(random.integers(0, len(values), len(values))), len(values))
+    columns = random.integers(0, len(labels), len(values))
+    decisions = Decisions(np.diff(ends, prepend=0), columns, values, 0)
+    cells = [f"{labels[at]}\t{p:.6g}" for at, p in zip(columns, values.tolist(), strict=True)]
+    lines = bytes(Printer(labels, 6)(decisions)).decode().split("\n")
+    assert lines == [*map("\t".join, decisions.split(cells)), ""]

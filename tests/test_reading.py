@@ -315,7 +315,7 @@ def test_a_live_pipe_is_answered_line_by_line(monkeypatch, format, first, second
         batches = Reader(ReadOptions(input_format=format), print).texts(["-"])
         for line, text in [(first, "a"), (second, "b")]:
             feed.write(line.encode())
-            assert next(batches).texts == [text]
+            assert list(next(batches).texts) == [text]
         watchdog.cancel()
         assert not feed.closed
 

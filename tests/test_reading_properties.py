@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from contextlib import suppress
+from itertools import product
 from unittest.mock import patch
 
 import pytest
@@ -12,9 +13,12 @@ from hypothesis import strategies as st
 
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.files.reading.batch import EncodedTexts
 from textnn.files.reading.decoding import decoded, whole_lines
 from textnn.files.reading.delimited import read_delimited
+from textnn.files.reading.formats import read_source
 from textnn.files.reading.source import Source
+from textnn.files.reading.utf8 import read_utf8
 from textnn.files.writing import write_rows
 
 seeded = settings(derandomize=True, max_examples=80, deadline=None, database=None)
@@ -48,6 +52,64 @@ def test_our_own_tables_read_back_unchanged(format, texts, size, text_first):
 def test_plain_lines(texts, size, encoding):
     lines = ["first", *(text.replace("\n", "").rstrip("\r") for text in texts)]
     assert read("".join(f"{line}\n" for line in lines).encode(encoding), "text", size) == lines
+
+
+def numbered_lines(content, size, rejects):
+    """Return the lines, with their numbers, and the faults that reading plain text gives."""
+    found = []
+    options = ReadOptions(input_format="text", rejects=rejects)
+    source = Source("a", io.BytesIO(content), options, lambda *bad: found.append(bad), True, None)
+    with patch("textnn.files.reading.source.BATCH_SIZE", size):
+        try:
+            for batch in read_source(source, "text", False, []):
+                found += zip(
+                    batch.lines, batch.texts, batch.raw, map(tuple, batch.rows), strict=True
+                )
+        except TextnnError as error:
+            return str(error)
+    return sorted(found, key=repr)
+
+
+EDGES = [0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF]
+LEADS = [0x80, 0xC0, 0xC1, 0xC2, 0xDF, 0xE0, 0xE1, 0xED, 0xEF, 0xF0, 0xF1, 0xF4, 0xF5, 0xFF]
+PIECES = [
+    "\n",
+    "\n",
+    "\r\n",
+    "\r",
+    "a",
+    "x" * 59,
+    "é",
+    "好" * 9,
+    "🙂",
+    "\ufeff",
+    "__label__a ",
+    "_",
+]
+
+
+@seeded
+@given(
+    st.sampled_from([b"a\n", b"\n", b"\xef\xbb\xbfa\r\n"]),
+    st.lists(st.sampled_from([*map(str.encode, PIECES), b"\xe5\xa5"]), max_size=20).map(b"".join),
+    st.sampled_from([7, 100, 1 << 18]),
+    st.sampled_from([None, "rejects"]),
+)
+def test_lines_kept_as_bytes_are_those_of_the_general_reader(start, rest, size, rejects):
+    with patch("textnn.files.reading.formats.is_utf8_with_line_feeds", return_value=False):
+        expected = numbered_lines(start + rest, size, rejects)
+    assert numbered_lines(start + rest, size, rejects) == expected
+
+
+def test_lines_stay_bytes_just_if_they_are_valid_utf8():
+    tails = [(), *product(EDGES), *product(EDGES, [0x80]), *product(EDGES, [0xBF], [0x80, 0x41])]
+    for lead, tail, before in product(LEADS, tails, (0, 61, 62, 63)):
+        line = b"a" * before + bytes([lead, *tail])
+        source = Source("a", None, ReadOptions(rejects="rejects"), lambda *_: None, True, None)
+        batch = next(read_utf8(source, iter([line + b"\n"])))
+        assert isinstance(batch.texts, EncodedTexts) == (
+            "\ufffd" not in line.decode(errors="replace")
+        )
 
 
 @seeded

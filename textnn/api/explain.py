@@ -31,4 +31,4 @@ def explained(
     (reading,) = sorted_out(options, ReadOptions)
     with Reader(reading, progress.say) as reader:
         for batch in text_batches(texts, reader, SILENT, model.about.text_columns):
-            yield from explanations(model, batch.texts, label, top)
+            yield from explanations(model, list(batch.texts), label, top)

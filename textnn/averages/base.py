@@ -8,6 +8,7 @@ import numpy as np
 
 from textnn.averages.table import StoredTable
 from textnn.compiled import Floats
+from textnn.compiled.aligned import aligned_zeros
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
 
@@ -61,4 +62,6 @@ def restored_table(arrays: Arrays) -> StoredTable:
     if len(set(map(len, by_row))) > 1:
         raise ValueError("the kernels trust these lengths")
     # NumPy asks for huge pages for a copy, which makes look-ups faster.
-    return StoredTable(arrays["codes"].copy(), arrays["scales"].copy())
+    codes = aligned_zeros(arrays["codes"].shape, np.int8)
+    codes[:] = arrays["codes"]
+    return StoredTable(codes, arrays["scales"].copy())

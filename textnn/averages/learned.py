@@ -8,13 +8,14 @@ import numpy as np
 
 from textnn.averages.base import Arrays, Average, Averaged, restored_table
 from textnn.averages.table import Bags, LearningTable, StoredTable
-from textnn.compiled import Floats, Ints, Keys, Longs, kernel, prefetch
+from textnn.compiled import Floats, Ints, Keys, Longs, helper, kernel, lanes, prefetch
 from textnn.text.index import Index
 from textnn.text.terms import distinct_terms, grams
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
 
 _AHEAD = 32
+_LANES = lanes.FLOAT_LANES
 _OPENING_TOKENS = 40  # stored models depend on it
 _FACTS = ("words", "pairs", "unseen_weight", "group_weights", "spelled_from", "opening")
 _HALVED = ("weights", "documents")  # stored as float16
@@ -40,22 +41,27 @@ class Vocabulary:
     def index(self) -> Index:
         return Index(self.keys)
 
+    @cached_property
+    def _weighing(self) -> tuple[Floats, Floats]:
+        """The weights by row plus one, so that an unseen term's is first, and the settings."""
+        weights = np.append(np.float32(self.unseen_weight), self.weights)
+        return weights, np.array([*self.group_weights, self.opening], np.float32)
+
     def bags(self, tokens: Tokens) -> Bags:
         terms = distinct_terms(tokens, self.pairs > 0)
         rows = self.index.find(terms.keys)
-        # As unsigned, the row -1 of an unseen word is past every limit.
-        spelled = np.where(rows.view(np.uint32) >= self.spelled_from, terms.tokens, np.int32(-1))
-        gram_offsets, gram_keys = grams(tokens, spelled)
+        spelled = _spelled(rows, terms.tokens, self.spelled_from)
+        gram_offsets, gram_keys = grams(tokens, terms.tokens[spelled])
         found = _weigh(
             tokens.offsets,
             terms.offsets,
             terms.counts,
             terms.tokens,
             rows,
+            spelled,
             gram_offsets,
             self.index.find(gram_keys),
-            self.weights,
-            np.array([*self.group_weights, self.unseen_weight, self.opening], np.float32),
+            *self._weighing,
         )
         return Bags(*found)
 
@@ -102,12 +108,31 @@ class LearnedAverage(Average):
 
 
 @kernel
+def _spelled(rows: Ints, sources: Ints, spelled_from: int) -> Longs:
+    """Return the positions of the words that add their n-grams."""
+    found, filled = np.empty(len(rows) + 1, np.int64), 0
+    for term in range(len(rows)):
+        found[np.uint64(filled)] = term
+        # As unsigned, the row -1 of an unseen word is past every limit.
+        filled += (np.uint32(rows[term]) >= spelled_from) & (sources[term] >= 0)
+    return found[:filled]
+
+
+@helper
+def _add_known(bag: tuple, filled: int, row: int, weight: float) -> int:
+    """Add an entry unless its row is -1, which is a toss-up, and return the new `filled`."""
+    bag[0][np.uint64(filled)], bag[1][np.uint64(filled)] = row, weight
+    return filled + (row >= 0)
+
+
+@kernel
 def _weigh(
     token_offsets: Longs,
     term_offsets: Longs,
     counts: Ints,
     sources: Ints,
     term_rows: Ints,
+    spelled: Longs,
     gram_offsets: Longs,
     gram_rows: Ints,
     row_weights: Floats,
@@ -115,43 +140,50 @@ def _weigh(
 ) -> tuple:
     """Scale a text's known words to one length, its pairs to another, and share each word's
     weight among its n-grams."""
-    word_share, pair_share, gram_share, unseen_weight, opening = settings
+    word_share, pair_share, gram_share, opening = settings
     offsets = np.zeros(len(term_offsets), np.int64)
     rows = np.empty(len(term_rows) + len(gram_rows) + 1, np.int32)
     weights, raw = np.empty(len(rows), np.float32), np.empty(len(term_rows), np.float32)
-    zero, filled = np.float32(0), 0
-    for term, row in enumerate(term_rows):
-        prefetch(row_weights, term_rows[min(term + _AHEAD, len(term_rows) - 1)])
-        weight = row_weights[np.uint64(max(row, 0))]
-        raw[term] = weight if row >= 0 else unseen_weight
-    for term, count in enumerate(counts):
-        raw[term] *= _REPEATS[np.uint64(min(count, len(_REPEATS)) - 1)]
+    zero, filled, word = np.float32(0), 0, 0
+    for term in range(len(raw)):
+        prefetch(row_weights, term_rows[np.uint64(min(term + _AHEAD, len(raw) - 1))] + 1)
+        repeats = _REPEATS[np.uint64(min(counts[term], len(_REPEATS)) - 1)]
+        raw[term] = row_weights[np.uint64(term_rows[term] + 1)] * repeats
+    scales = np.empty(2, np.float32)  # of words and of pairs
     for text in range(len(offsets) - 1):
-        terms = range(np.uint64(term_offsets[text]), np.uint64(term_offsets[text + 1]))
+        start, end = term_offsets[text], term_offsets[text + 1]
         if opening:
-            for term in terms:  # in the order in which they first occur
+            for term in range(start, end):  # in the order in which they first occur
                 place = max(sources[term], ~sources[term]) - token_offsets[text]
                 if place >= _OPENING_TOKENS:
                     break
                 raw[term] *= 1 + opening * (1 - place / _OPENING_TOKENS)
-        words = pairs = zero
-        for term in terms:
-            square = raw[term] * raw[term]
-            words += square if sources[term] >= 0 else zero
-            pairs += square if sources[term] < 0 and term_rows[term] >= 0 else zero
-        word_scale = np.float32(1) / np.sqrt(words)
-        scales = word_scale * word_share, pair_share / np.sqrt(pairs)
-        for term in terms:
-            rows[np.uint64(filled)] = term_rows[term]
-            weights[np.uint64(filled)] = raw[term] * (scales[1] if sources[term] < 0 else scales[0])
-            filled += term_rows[term] >= 0
-            first, length = filled, zero
-            for gram in range(gram_offsets[term], gram_offsets[term + np.uint64(1)]):
-                if gram_rows[gram] >= 0:
-                    rows[filled], weights[filled] = gram_rows[gram], row_weights[gram_rows[gram]]
-                    length += weights[filled] * weights[filled]
-                    filled += 1
-            for at in range(first, filled):
-                weights[at] *= raw[term] * word_scale * gram_share / np.sqrt(length)
+        words = pairs = lanes.spread(zero, _LANES)
+        for at in range(start, end, _LANES):
+            values = lanes.load_first(raw, at, lanes.spread(zero, _LANES), end - at)
+            none = lanes.spread(np.int32(0), _LANES)
+            is_word = lanes.load_first(sources, at, none, end - at) > -1
+            is_known = lanes.load_first(term_rows, at, none, end - at) > -1
+            words = lanes.multiply_add(lanes.only(values, is_word), values, words)
+            pairs = lanes.multiply_add(lanes.only(values, is_known & ~is_word), values, pairs)
+        word_scale = np.float32(1) / np.sqrt(lanes.total(words))
+        scales[0], scales[1] = word_scale * word_share, pair_share / np.sqrt(lanes.total(pairs))
+        while start < end:
+            is_spelled = word < len(spelled) and spelled[word] < end
+            stop = spelled[word] + 1 if is_spelled else end
+            for term in range(np.uint64(start), np.uint64(stop)):
+                weight = raw[term] * scales[np.uint64(sources[term] < 0)]
+                filled = _add_known((rows, weights), filled, term_rows[term], weight)
+            start = stop
+            if is_spelled:
+                first, length = filled, zero
+                for row in gram_rows[gram_offsets[word] : gram_offsets[word + 1]]:
+                    weight = row_weights[np.uint64(row + 1)] * np.float32(row >= 0)
+                    length += weight * weight
+                    filled = _add_known((rows, weights), filled, row, weight)
+                scale = raw[stop - 1] * word_scale * gram_share / np.sqrt(length)
+                for at in range(first, filled):
+                    weights[np.uint64(at)] *= scale
+                word += 1
         offsets[text + 1] = filled
     return offsets, rows[:filled], weights[:filled]

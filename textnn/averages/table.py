@@ -1,15 +1,16 @@
 """Embedding tables: averaging their rows, training them, and storing them as bytes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textnn.compiled import CodeMatrix, Floats, Ints, Longs, Matrix, helper, kernel, prefetch
+from textnn.compiled import CodeMatrix, Floats, Ints, Longs, Matrix, helper, kernel, lanes, prefetch
 
-# Rows this wide fill one vector register and have a kernel of their own, which spells out each
-# column. Two-class models have this width, and shrunk ones a multiple of it.
+# The narrowest rows that are added at full speed. Two-class models have this width, and shrunk
+# ones a multiple of it.
 NARROW_WIDTH = 8
+_WIDE = 8 * lanes.FLOAT_LANES  # the most columns that are summed in registers
 _ADAGRAD_EPSILON = np.float32(1e-3)
 _AHEAD = 24
 
@@ -71,39 +72,39 @@ class LearningTable:
 
 
 @helper
-def _add_up(sums: Floats, offsets: Longs, rows: Ints, weights: Floats, table: np.ndarray) -> None:
-    """Four rows at a time: their cache misses overlap, and the sum is stored less often."""
-    single = np.float32
+def _add_up_by(zeros: Any, count: int, sums: Floats, bags: Any, table: np.ndarray) -> None:
+    """Sum `count` columns at a time, in lanes like `zeros`. The last two runs may overlap."""
+    (offsets, rows, weights), width = bags, table.shape[1]
+    last = np.uint64(len(rows) - 1)
     for text in range(len(sums)):
-        last = offsets[text + 1] - 1
-        for at in range(offsets[text], last + 1, 4):
-            i, j, k = min(at + 1, last), min(at + 2, last), min(at + 3, last)
-            a, b, c, d = rows[at], rows[i], rows[j], rows[k]
-            p, q = weights[at], weights[i] * single(i > at)
-            r, s = weights[j] * single(j > i), weights[k] * single(k > j)
-            for column in range(sums.shape[1]):
-                total = p * single(table[a, column]) + q * single(table[b, column])
-                total += r * single(table[c, column]) + s * single(table[d, column])
-                sums[text, column] += total
+        for run in range(0, width, count):
+            column, total = min(run, width - count), zeros
+            for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
+                coming = rows[min(at + np.uint64(_AHEAD), last)] * width + column
+                for line in range(0, count, 64 // table.itemsize):
+                    prefetch(table, coming + line)
+                row = lanes.converted(
+                    lanes.load(table, rows[at] * width + column, zeros), np.float32
+                )
+                total = lanes.multiply_add(row, weights[at], total)
+            lanes.store(sums, text * width + column, total)
 
 
 @helper
-def _add_up_narrow(
-    sums: Floats, offsets: Longs, rows: Ints, weights: Floats, table: np.ndarray
-) -> None:
-    """Too narrow for a vector loop to pay, but the whole sum fits in registers."""
-    single = np.float32
-    for text in range(len(sums)):
-        a = b = c = d = e = f = g = h = single(0)
-        for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
-            prefetch(table, rows[min(int(np.int64(at)) + _AHEAD, len(rows) - 1)] * NARROW_WIDTH)
-            row, w = table[np.uint64(rows[at])], weights[at]
-            a, b = a + w * single(row[0]), b + w * single(row[1])
-            c, d = c + w * single(row[2]), d + w * single(row[3])
-            e, f = e + w * single(row[4]), f + w * single(row[5])
-            g, h = g + w * single(row[6]), h + w * single(row[7])
-        for column, total in enumerate((a, b, c, d, e, f, g, h)):
-            sums[text, column] = total
+def _added_up(bags: Any, table: np.ndarray) -> Floats:
+    width, zero = table.shape[1], np.float32(0)
+    sums = np.empty((len(bags[0]) - 1, width), np.float32)
+    if width >= _WIDE:
+        _add_up_by(lanes.spread(zero, _WIDE), _WIDE, sums, bags, table)
+    elif width >= 64:
+        _add_up_by(lanes.spread(zero, 64), 64, sums, bags, table)
+    elif width >= 32:
+        _add_up_by(lanes.spread(zero, 32), 32, sums, bags, table)
+    elif width >= NARROW_WIDTH:
+        _add_up_by(lanes.spread(zero, NARROW_WIDTH), NARROW_WIDTH, sums, bags, table)
+    else:
+        _add_up_by(lanes.spread(zero, 1), 1, sums, bags, table)
+    return sums
 
 
 @kernel
@@ -111,22 +112,15 @@ def _average_stored(
     offsets: Longs, rows: Ints, weights: Floats, codes: CodeMatrix, scales: Floats
 ) -> Floats:
     scaled = np.empty_like(weights)
-    for at, row in enumerate(rows):
-        prefetch(scales, rows[min(at + _AHEAD, len(rows) - 1)])
-        scaled[at] = weights[at] * scales[np.uint64(row)]
-    sums = np.zeros((len(offsets) - 1, codes.shape[1]), np.float32)
-    if codes.shape[1] == NARROW_WIDTH:
-        _add_up_narrow(sums, offsets, rows, scaled, codes)
-    else:
-        _add_up(sums, offsets, rows, scaled, codes)
-    return sums
+    for at in range(len(rows)):
+        prefetch(scales, rows[np.uint64(min(at + _AHEAD, len(rows) - 1))])
+        scaled[at] = weights[at] * scales[np.uint64(rows[at])]
+    return _added_up((offsets, rows, scaled), codes)
 
 
 @kernel
 def _average(offsets: Longs, rows: Ints, weights: Floats, values: Matrix) -> Floats:
-    sums = np.zeros((len(offsets) - 1, values.shape[1]), np.float32)
-    _add_up(sums, offsets, rows, weights, values)
-    return sums
+    return _added_up((offsets, rows, weights), values)
 
 
 @kernel

@@ -1,19 +1,45 @@
-"""The trained MLP's forward pass in NumPy, so that prediction needs no Keras."""
+"""The trained MLP's forward pass, so that prediction needs no Keras.
+
+Each output is summed in one fixed order, so a text's scores never depend on its batch.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from textnn.compiled import Floats
+from textnn.compiled import Floats, Matrix, helper, kernel, lanes
+from textnn.compiled.aligned import aligned_zeros
 from textnn.tasks import Bend, bent
 from textnn.tasks.multilabel import sigmoid
 
-_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
-    "relu": lambda x: np.maximum(x, 0, out=x),
-    "tanh": np.tanh,
-    "sigmoid": sigmoid,
-}
+_SMOOTH: dict[str, Callable[[Floats], Floats]] = {"tanh": np.tanh, "sigmoid": sigmoid}
+# The outputs of so many units, for so many texts, are summed in registers.
+_PANEL_UNITS, _TILE_ROWS = 2 * lanes.FLOAT_LANES, 6
+_BLOCK_ROWS = 8 * _TILE_ROWS  # their inputs stay in the cache while all the panels go by
+_NO_INPUTS = np.empty((0, 0), np.float32)
+
+
+class _Layer(NamedTuple):
+    panels: Floats  # for each run of units: their biases, then their weights for each input
+    units: int
+    floor: float  # 0 for ReLU
+
+    @classmethod
+    def of(cls, bias: Floats, kernels: list[Floats], floor: float) -> "_Layer":
+        matrix = np.vstack([bias, *kernels])
+        starts = range(0, len(bias), _PANEL_UNITS)
+        panels = aligned_zeros((len(starts), len(matrix), _PANEL_UNITS), np.float32)
+        for panel, start in zip(panels, starts, strict=True):
+            panel[:, : len(bias) - start] = matrix[:, start : start + _PANEL_UNITS]
+        return cls(panels, len(bias), floor)
+
+    def __call__(self, inputs: Floats, more: Floats = _NO_INPUTS) -> Floats:
+        if 1 + inputs.shape[1] + more.shape[1] != self.panels.shape[1]:
+            raise ValueError("the kernel trusts these widths")
+        return _dense(inputs, more, *self)
 
 
 @dataclass(frozen=True)
@@ -25,14 +51,13 @@ class MLP:
     bend: Bend | None = None
 
     def __call__(self, inputs: Floats) -> Floats:
-        hidden, depth = inputs, 0
-        while f"hidden{depth}.kernel" in self.arrays:
-            hidden = _ACTIVATIONS[self.activation](self._dense(f"hidden{depth}", hidden))
-            depth += 1
-        scores = self._dense("output", hidden)
-        if "bypass.kernel" in self.arrays:
-            scores += inputs @ self.arrays["bypass.kernel"]
-        return bent(scores, self.bend)
+        hidden = inputs = np.ascontiguousarray(inputs, np.float32)
+        for layer in self._layers[:-1]:
+            hidden = layer(hidden)
+            if self.activation != "relu":
+                hidden = _SMOOTH[self.activation](hidden)
+        bypassing = inputs if "bypass.kernel" in self.arrays else _NO_INPUTS
+        return bent(self._layers[-1](hidden, bypassing), self.bend)
 
     def rescaled(self, scale: float, shift: Floats | float, bend: Bend | None = None) -> "MLP":
         """Return the MLP whose scores are this one's times `scale`, plus `shift`, then bent."""
@@ -44,7 +69,64 @@ class MLP:
         last["output.bias"] += shift
         return MLP(self.arrays | last, self.activation, bend)
 
-    def _dense(self, name: str, inputs: Floats) -> Floats:
-        outputs = inputs @ self.arrays[f"{name}.kernel"]
-        outputs += self.arrays[f"{name}.bias"]
-        return outputs
+    @cached_property
+    def _layers(self) -> list[_Layer]:
+        arrays, floor = self.arrays, 0.0 if self.activation == "relu" else -np.inf
+        layers: list[_Layer] = []
+        while f"{(name := f'hidden{len(layers)}')}.kernel" in arrays:
+            layers.append(_Layer.of(arrays[f"{name}.bias"], [arrays[f"{name}.kernel"]], floor))
+        last = [arrays[name] for name in ("output.kernel", "bypass.kernel") if name in arrays]
+        return [*layers, _Layer.of(arrays["output.bias"], last, -np.inf)]
+
+
+@helper
+def _add_products(sums: Any, inputs: Floats, rows: Any, panels: Floats, start: int) -> Any:
+    a, b, c, d, e, f = sums
+    for column in range(inputs.shape[1]):
+        weights = lanes.load(panels, start + column * _PANEL_UNITS, _PANEL_UNITS)
+        a = lanes.multiply_add(weights, inputs[rows[0], column], a)
+        b = lanes.multiply_add(weights, inputs[rows[1], column], b)
+        c = lanes.multiply_add(weights, inputs[rows[2], column], c)
+        d = lanes.multiply_add(weights, inputs[rows[3], column], d)
+        e = lanes.multiply_add(weights, inputs[rows[4], column], e)
+        f = lanes.multiply_add(weights, inputs[rows[5], column], f)
+    return a, b, c, d, e, f
+
+
+@helper
+def _put(outputs: Floats, row: int, unit: int, values: Any) -> None:
+    units = outputs.shape[1]
+    if unit + _PANEL_UNITS <= units:
+        lanes.store(outputs, row * units + unit, values)
+    else:
+        lanes.store_first(outputs, row * units + unit, values, units - unit)
+
+
+@kernel
+def _dense(
+    inputs: Matrix, more: Matrix, panels: Annotated[Floats, 3], units: int, floor: float
+) -> Floats:
+    """Apply a layer to `inputs` and `more` side by side."""
+    outputs, last = np.empty((len(inputs), units), np.float32), len(inputs) - 1
+    for block in range(0, len(inputs), _BLOCK_ROWS):
+        for panel in range(len(panels)):
+            start, unit = panel * panels.shape[1] * _PANEL_UNITS, panel * _PANEL_UNITS
+            bias = lanes.load(panels, start, _PANEL_UNITS)
+            own = start + _PANEL_UNITS
+            others = own + inputs.shape[1] * _PANEL_UNITS
+            for row in range(block, min(block + _BLOCK_ROWS, len(inputs)), _TILE_ROWS):
+                rows = (  # a tile that the texts do not fill repeats the last one
+                    row,
+                    min(row + 1, last),
+                    min(row + 2, last),
+                    min(row + 3, last),
+                    min(row + 4, last),
+                    min(row + 5, last),
+                )
+                sums = _add_products(
+                    (bias, bias, bias, bias, bias, bias), inputs, rows, panels, own
+                )
+                sums = _add_products(sums, more, rows, panels, others)
+                for place in range(_TILE_ROWS):
+                    _put(outputs, rows[place], unit, lanes.at_least(sums[place], floor))
+    return outputs

@@ -12,10 +12,9 @@ from textnn.files.writing import open_table
 from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
 from textnn.options import Rule
+from textnn.prediction.printing import Printer
 from textnn.text.texts import Texts
 from textnn.threads import in_order
-
-_ONE_LINE = str.maketrans("\t\n\r", "   ")
 
 
 @dataclass(frozen=True)
@@ -39,13 +38,13 @@ def write_predictions(
     model: Model, batches: Iterable[Batch], layout: Layout, stream: BinaryIO, threads: int
 ) -> Counts:
     model, threads = model.spread_over(threads)
-    names = np.array([str(label).translate(_ONE_LINE) for label in model.labels], object)
+    printed = Printer(model.labels, model.task.digits)
 
     def work(batch: Batch) -> tuple[Batch, Decisions, Any]:
         decisions = model.decide(Texts.of(batch.texts), layout.rule)
         if layout.format:
             return batch, decisions, _columns(model, decisions, layout)
-        return batch, decisions, _lines(names, decisions, model.task.digits)
+        return batch, decisions, printed(decisions)
 
     counts = Counts()
     with ExitStack() as stack:
@@ -61,18 +60,6 @@ def write_predictions(
             counts.written += len(batch.texts if keep is None else keep)
             counts.unknown += decisions.unknown
     return counts
-
-
-def _lines(names: np.ndarray, decisions: Decisions, digits: int) -> bytes:
-    """One format call for the whole batch: a loop over rows would cost more than the model."""
-    cells, pair = decisions.values.tolist(), f"%.{digits}g"
-    if len(names):
-        cells, pair = np.repeat(decisions.columns, 2).tolist(), "%s\t" + pair
-        cells[::2], cells[1::2] = names[decisions.columns].tolist(), decisions.values.tolist()
-    sizes = np.flatnonzero(np.bincount(decisions.counts))
-    templates = np.empty(sizes.max(initial=0) + 1, object)
-    templates[sizes] = ["\t".join([pair] * size) + "\n" for size in sizes]
-    return ("".join(templates[decisions.counts].tolist()) % tuple(cells)).encode()
 
 
 def _columns(model: Model, decisions: Decisions, layout: Layout) -> dict[str, list]:

@@ -1,14 +1,19 @@
 """One label a text."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from textnn.compiled import Floats
+from textnn.compiled import Floats, Matrix, helper, kernel, lanes
 from textnn.tasks.classification import LOWEST_SCORE, Classification
 
 _PRIOR_PUSH = 0.25  # regularised models favour common classes; this much of a handicap offsets it
+_LANES = lanes.FLOAT_LANES
+_ROUNDER = 1.5 * 2**23 + 127  # a float32 sum with this ends in a whole, biased exponent
+_LOG_2, _LOG_2_REST = 0.693359375, math.log(2) - 0.693359375  # the first has few bits
+_SERIES = tuple(1 / math.factorial(power) for power in range(7, -1, -1))
 
 
 @dataclass(frozen=True)
@@ -18,11 +23,7 @@ class MultiClass(Classification):
     scores = ("accuracy", "micro_f1", "macro_f1", "calibration_error")
 
     def link(self, scores: Floats) -> np.ndarray:
-        # argmax is several times faster than max along short rows.
-        shares = scores - np.take_along_axis(scores, scores.argmax(1)[:, None], 1)
-        np.exp(np.maximum(shares, LOWEST_SCORE, out=shares), out=shares)
-        shares /= np.einsum("ij->i", shares)[:, None]
-        return shares
+        return _softmax(np.ascontiguousarray(scores, np.float32))
 
     def evidence(self, scores: Floats, column: int) -> np.ndarray:
         others = np.delete(scores, column, axis=1)
@@ -69,3 +70,42 @@ class MultiClass(Classification):
 
     def _log_loss(self, scores: Floats, probabilities: np.ndarray, targets: np.ndarray) -> Floats:
         return -targets * np.log(probabilities)
+
+
+@helper
+def _exp(values: Any) -> Any:
+    """For lanes from LOWEST_SCORE to 0: a power of two, times the series for what is left."""
+    rounded = lanes.multiply_add(values, 1 / math.log(2), _ROUNDER)
+    twos = lanes.multiply_add(rounded, 1, -_ROUNDER)
+    left = lanes.multiply_add(twos, -_LOG_2_REST, lanes.multiply_add(twos, -_LOG_2, values))
+    series = lanes.spread(np.float32(0), _LANES)
+    for coefficient in _SERIES:
+        series = lanes.multiply_add(series, left, coefficient)
+    return series * lanes.viewed(lanes.viewed(rounded, np.int32) << 23, np.float32)
+
+
+@kernel
+def _softmax(scores: Matrix) -> Floats:
+    """In passes over all the rows, since the steps of one row would wait for each other."""
+    rows, labels = scores.shape
+    zeros, lowest = lanes.spread(np.float32(0), _LANES), lanes.spread(np.float32(-np.inf), _LANES)
+    room = np.empty(scores.size + _LANES, np.float32)  # each row's last store runs into the next
+    for row in range(rows):
+        end, tops = (row + 1) * labels, lowest
+        for at in range(row * labels, end, _LANES):
+            tops = lanes.at_least(tops, lanes.load_first(scores, at, lowest, end - at))
+        top = lanes.largest(tops)
+        for at in range(row * labels, end, _LANES):
+            below = lanes.load_first(scores, at, lowest, end - at) - top
+            lanes.store(room, at, lanes.at_least(below, LOWEST_SCORE))
+    for at in range(0, scores.size, _LANES):
+        lanes.store(room, at, _exp(lanes.load(room, at, _LANES)))
+    shares = np.empty(len(room), np.float32)
+    for row in range(rows):
+        end, sums = (row + 1) * labels, zeros
+        for at in range(row * labels, end, _LANES):
+            sums = sums + lanes.load_first(room, at, zeros, end - at)
+        scale = np.float32(1) / lanes.total(sums)
+        for at in range(row * labels, end, _LANES):
+            lanes.store(shares, at, lanes.load(room, at, _LANES) * scale)
+    return shares[: scores.size].reshape(rows, labels)

@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from textnn.compiled import Ints, Keys, kernel, prefetch
+from textnn.compiled import Ints, Keys, helper, kernel, lanes, prefetch
+from textnn.compiled.aligned import aligned_zeros
 from textnn.errors import TextnnError
 
-# A slot holds a key's upper bits and its row plus one, so a look-up costs one cache miss.
+# A slot holds a key's upper bits and its row plus one. The lower bits pick a bucket of slots, which
+# is one cache line and is searched at once, so a look-up costs one miss and no wrong guess.
+_ROW_BITS = np.uint64(24)
 _ROW_MASK = np.uint64((1 << 24) - 1)
-_FLAG_BITS = np.uint64(
-    1
-)  # a token's lowest bit is tokens.UNSPACED_BIT, too lopsided to pick a slot
-_AHEAD = 24
+_BUCKET_SLOTS, _BUCKET_KEYS = 8, 3  # at this many keys on average, one in a hundred fills up
+_AHEAD = 32
 MAX_KEYS = int(_ROW_MASK)
 
 
@@ -18,7 +19,8 @@ class Index:
     """Maps distinct keys to their positions."""
 
     def __init__(self, keys: Keys, room: int = 0) -> None:
-        self.slots = np.zeros(2 << max(len(keys), room, 1).bit_length(), np.uint64)
+        buckets = 1 + max(len(keys), room) // _BUCKET_KEYS
+        self.slots = aligned_zeros((buckets * _BUCKET_SLOTS,), np.uint64)
         _locate(self.slots, keys, 0)
 
     def find(self, keys: Keys) -> Ints:
@@ -79,15 +81,25 @@ class Tally:
         self._keys[: len(keys)], self._counts[: len(keys)] = keys, counts
 
 
+@helper
+def _bucket(key: np.uint64, buckets: np.uint64) -> np.uint64:
+    return ((key & _ROW_MASK) * buckets >> _ROW_BITS) * np.uint64(_BUCKET_SLOTS)
+
+
 @kernel
 def _locate(slots: Keys, keys: Keys, next_row: int) -> Ints:
-    rows = np.empty(len(keys), np.int32)
-    mask, one = np.uint64(len(slots) - 1), np.uint64(1)
-    for position, key in enumerate(keys):
-        prefetch(slots, keys[min(position + _AHEAD, len(keys) - 1)] >> _FLAG_BITS & mask)
-        at = key >> _FLAG_BITS & mask
-        while min(slots[at], slots[at] ^ key) > _ROW_MASK:  # neither empty nor this key's
-            at = at + one & mask
+    rows, buckets = np.empty(len(keys), np.int32), np.uint64(len(slots) // _BUCKET_SLOTS)
+    for position in range(len(keys)):
+        prefetch(slots, _bucket(keys[np.uint64(min(position + _AHEAD, len(keys) - 1))], buckets))
+        key = keys[position]
+        at = _bucket(key, buckets)
+        while True:
+            bucket = lanes.load(slots, at, _BUCKET_SLOTS)
+            own_or_empty = (bucket ^ key <= _ROW_MASK) | (bucket == 0)
+            if own_or_empty:
+                break
+            at = (at + np.uint64(_BUCKET_SLOTS)) % np.uint64(len(slots))
+        at += np.uint64(lanes.lowest_bit(own_or_empty))
         if next_row >= 0 and not slots[at]:
             next_row += 1
             slots[at] = key & ~_ROW_MASK | np.uint64(next_row)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel
+from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel, lanes
 from textnn.text.tokens import UNSPACED_BIT, Tokens
 
 _SHORTEST_GRAM, _LONGEST_GRAM = 3, 5
 _START, _END, _GRAM = np.uint64(0x51ED27A1), np.uint64(0xA54FF53A), np.uint64(0x3C6EF372)
 _ONE = np.uint64(1)
+_LEAST_SLOTS = 4096  # so that a short text's terms seldom collide
 
 
 class Terms(NamedTuple):
@@ -44,16 +45,19 @@ def _join(left: np.uint64, right: np.uint64) -> np.uint64:
 def _count(found: tuple, first: int, filled: int, key: np.uint64, source: int) -> int:
     """Count a term of the text whose terms are first:filled, and return the new `filled`."""
     slots, keys, counts, sources = found
-    mask = np.uint64(len(slots) - 1)
+    mask, new = np.uint64(len(slots) - 1), np.uint64(filled)
     at = key >> _ONE & mask  # past UNSPACED_BIT
-    while slots[at] >= first:
-        if keys[np.uint64(slots[at])] == key:
-            counts[np.uint64(slots[at])] += 1
-            return filled
+    # Whether a term is new is a toss-up, so it is written down either way and nothing jumps on it.
+    keys[new], counts[new], sources[new] = key, 0, source
+    while True:
+        is_new = slots[at] < first
+        term = lanes.either(is_new, new, np.uint64(slots[at]))
+        if keys[term] == key:
+            break
         at = at + _ONE & mask
-    slots[at], new = filled, np.uint64(filled)
-    keys[new], counts[new], sources[new] = key, 1, source
-    return filled + 1
+    slots[at] = term
+    counts[term] += 1
+    return filled + is_new
 
 
 @kernel
@@ -66,7 +70,7 @@ def _distinct(token_offsets: Longs, token_keys: Keys, pairs: bool) -> tuple:
     longest = 0
     for text in range(texts):
         longest = max(longest, token_offsets[text + 1] - token_offsets[text])
-    size = 1024
+    size = _LEAST_SLOTS if texts > 1 else 64
     while size < 8 * longest:
         size *= 2
     # Slots hold term numbers, so those of earlier texts count as empty with no clearing.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from textnn.compiled import Bytes, Longs
+from textnn.files.reading.batch import EncodedTexts
 from textnn.files.scratch import scratch_space
 
 CHUNK_BYTES = 1 << 18  # a chunk's working arrays stay in the processor's cache
@@ -27,6 +28,8 @@ class Texts:
 
     @classmethod
     def of(cls, strings: Sequence[str]) -> "Texts":
+        if isinstance(strings, EncodedTexts):
+            return cls(strings.data, strings.starts, strings.ends)
         try:
             encoded = list(map(str.encode, strings))
         except UnicodeEncodeError:  # lone surrogates, which the tokeniser takes for spaces

@@ -7,11 +7,11 @@ symbols or emoji, and single graphemes of the scripts that have no spaces.
 import unicodedata
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from textnn.compiled import Bytes, Codes, Ints, Keys, Longs, helper, kernel
+from textnn.compiled import Bytes, Codes, Ints, Keys, Longs, helper, kernel, lanes
 from textnn.text.texts import Texts
 
 # Models store keys, not words, so the keys of tokens and of terms are part of their file format.
@@ -25,6 +25,11 @@ SPACE, LETTER, MARK, SYMBOL, UNSPACED, APOSTROPHE, JOINER, FLAG = range(8)
 ORDER_SHIFT, FOLDING_SHIFT = 4, 12
 _MAX_CHARS_PER_BYTE = 6  # U+FDFA: three bytes fold to eighteen characters
 _FNV_BASIS, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+_WINDOW = 64  # bytes that are sorted into kinds at once; no more than MAX_TOKEN_CHARS
+_PIECE = 8  # bytes that are hashed at once
+# Hashing a zero only multiplies by the prime. These undo that for a piece with 0 to 8 letters.
+_UNPAD = np.array([pow(int(_FNV_PRIME), n - _PIECE, 2**64) for n in range(_PIECE + 1)], np.uint64)
+_ONE = np.uint64(1)
 
 
 class Tokens(NamedTuple):
@@ -140,16 +145,52 @@ def _kind_at(data: Bytes, at: int, end: int, entries: Codes, foldings: Codes) ->
     return entry & 0xF
 
 
+@helper
+def _window(data: Bytes, at: int, end: int) -> tuple[Any, np.uint64]:
+    """Return the bytes from a position on, and a bit for each of them that comes before `end`."""
+    inside = lanes.first_bits(end - at)
+    if at + _WINDOW <= len(data):
+        return lanes.load(data, at, _WINDOW), inside
+    return lanes.load_first(data, at, lanes.spread(np.uint8(0), _WINDOW), end - at), inside
+
+
+@helper
+def _ascii_tokens(window: Any, inside: np.uint64, is_last: bool) -> tuple:
+    """Mark the first and the last bytes of a lower-case window's tokens, as far as no table is
+    needed and nothing later can add to them. Also return how many bytes that settles."""
+    spaces = (window <= 32) | (window == 127)
+    folding = ((window > 127) | (window == 96)) & inside  # a backtick is an apostrophe
+    if folding or not is_last:
+        before = spaces & inside & (folding - _ONE) & ~folding
+        inside = lanes.first_bits(lanes.bit_length(before))
+    letters = ((window - 97 <= 25) | (window - 48 <= 9)) & inside
+    words = letters | (window == 39) & letters << _ONE & letters >> _ONE
+    symbols = inside & ~(words | spaces)
+    firsts, lasts = words & ~(words << _ONE) | symbols, words & ~(words >> _ONE) | symbols
+    return firsts, lasts, lanes.bit_length(inside)
+
+
+@helper
+def _steps(state: np.uint64, letters: Bytes, at: int, size: int) -> np.uint64:
+    """Hash one to eight letters, with no jump that depends on how many."""
+    piece = lanes.word(letters, at) & lanes.first_bits(8 * size)
+    for place in range(_PIECE):
+        state = _step(state, piece >> np.uint64(8 * place) & np.uint64(0xFF))
+    return state * _UNPAD[np.uint64(size)]
+
+
 @kernel
 def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Codes) -> tuple:
-    room = 1
+    room = 1 + _PIECE
     for row in range(len(starts)):
         room += ends[row] - starts[row]
-        for byte in data[starts[row] : ends[row]]:
-            room += (byte >> 7) * (_MAX_CHARS_PER_BYTE - 1)
+        for at in range(starts[row], ends[row], _WINDOW):
+            window, inside = _window(data, at, ends[row])
+            room += lanes.bit_count((window > 127) & inside) * (_MAX_CHARS_PER_BYTE - 1)
     offsets = np.zeros(len(starts) + 1, np.int64)
     keys, chars = np.empty(room, np.uint64), np.empty(room, np.uint32)
     char_offsets, spans = np.empty(room, np.int32), np.empty((room, 2), np.int32)
+    letters = np.zeros(_WINDOW + _PIECE, np.uint8)
     count = filled = first = 0
     state = _FNV_BASIS
     for row in range(len(starts)):
@@ -157,26 +198,31 @@ def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Co
         at = start
         current = SPACE  # the kind of the open token
         while at < end:
-            source, byte = at, data[np.uint64(at)]
-            # Most text is spaces and runs of ASCII letters, which need none of the tables.
-            if byte == 32:
-                current, at = SPACE, at + 1
-                continue
-            if current != LETTER and 97 <= byte | 32 <= 122:
-                current, first, state = LETTER, filled, _FNV_BASIS
-                limit = min(end, at + MAX_TOKEN_CHARS)
-                while at < limit:
-                    letter = data[np.uint64(at)] | 32
-                    if letter < 97 or letter > 122:
-                        break
-                    chars[np.uint64(filled)] = letter
-                    state = _step(state, letter)
-                    filled, at = filled + 1, at + 1
-                new = np.uint64(count)
-                keys[new], char_offsets[new] = _finish(state, LETTER), first
-                spans[new, 0], spans[new, 1] = source - start, at - start
-                count += 1
-                continue
+            source = at
+            # Most text is ASCII, whose tokens are found a window at a time.
+            if current == SPACE and data[np.uint64(at)] < 128:
+                window, inside = _window(data, at, end)
+                window = lanes.lower_case(window)
+                firsts, lasts, settled = _ascii_tokens(window, inside, end - at <= _WINDOW)
+                lanes.store(letters, 0, window)
+                while firsts:
+                    left, right = lanes.lowest_bit(firsts), lanes.lowest_bit(lasts) + 1
+                    firsts, lasts = firsts & firsts - _ONE, lasts & lasts - _ONE
+                    new, state, place = np.uint64(count), _FNV_BASIS, left
+                    char_offsets[new] = filled
+                    spans[new, 0], spans[new, 1] = at - start + left, at - start + right
+                    while True:
+                        piece, size = lanes.load(letters, place, _PIECE), min(right - place, _PIECE)
+                        lanes.store(chars, filled, lanes.converted(piece, np.uint32))
+                        state = _steps(state, letters, place, size)
+                        filled, place = filled + size, place + _PIECE
+                        if place >= right:
+                            break
+                    keys[new] = _finish(state, LETTER)
+                    count += 1
+                if settled:
+                    at += settled
+                    continue
             code, at = _decode(data, at)
             folding = np.int64(entries[code] >> FOLDING_SHIFT)
             parts = np.int64(foldings[folding]) if folding else 1

@@ -6,7 +6,7 @@ blocks of fixed-width word codes, already subsampled: every worker then reads ex
 """
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import IO, Any
@@ -34,7 +34,7 @@ _MAX_THREADS = 16  # beyond this, workers mostly overwrite each other's updates
 
 
 def embed(
-    batches: Iterable[list[str]], options: EmbedOptions, progress: Progress = SILENT
+    batches: Iterable[Sequence[str]], options: EmbedOptions, progress: Progress = SILENT
 ) -> WordVectors:
     """Learn word vectors from batches of texts, which are read once."""
     with scratch_file() as spool:
@@ -59,7 +59,7 @@ def embed(
     return WordVectors(tokens.composed(tally.words), table, made | {"options": asdict(options)})
 
 
-def _spool_keys(batches: Iterable[list[str]], tally: Tally, spool: IO[bytes]) -> int:
+def _spool_keys(batches: Iterable[Sequence[str]], tally: Tally, spool: IO[bytes]) -> int:
     """Count the words, and write their keys with a 0 after each text."""
     total = 0
     for found in ahead(tokens.tokenize(Texts.of(batch)) for batch in batches):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -25,6 +26,30 @@ class View(Sequence[Any]):
         return list(map(self.convert, found)) if isinstance(index, slice) else self.convert(found)
 
 
+class EncodedTexts(Sequence[str]):
+    """Text number i is `data[starts[i]:ends[i]]`, in NumPy arrays, and is decoded if asked for."""
+
+    def __init__(self, data: Any, starts: Any, ends: Any) -> None:
+        self.data, self.starts, self.ends = data, starts, ends
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._strings)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._strings[index]
+
+    @cached_property
+    def _strings(self) -> list[str]:
+        data, bounds = (
+            self.data.tobytes(),
+            zip(self.starts.tolist(), self.ends.tolist(), strict=True),
+        )
+        return [data[start:end].decode() for start, end in bounds]
+
+
 class _NoneApplies(tuple):
     def __bool__(self) -> bool:
         return True
@@ -40,7 +65,7 @@ class Batch:
 
     source: str
     lines: Sequence[int]  # each record's first line, or its row number
-    texts: list[str] = field(default_factory=list)
+    texts: Sequence[str] = field(default_factory=list)
     labels: list[tuple[str, ...]] = field(default_factory=list)
     weights: list[float] | None = None
     groups: list[str] | None = None  # an empty string is no group

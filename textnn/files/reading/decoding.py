@@ -33,10 +33,9 @@ def invalid_bytes(source: Source) -> str:
     )
 
 
-def _characters(source: Source) -> Iterator[str]:
+def _characters(source: Source, chunks: Iterator[bytes]) -> Iterator[str]:
     """Invalid bytes come as lone surrogates, so that their line can be named or set aside."""
-    name, chunks = source.options.encoding, source.chunks()
-    start = next(chunks, b"")
+    name, start = source.options.encoding, next(chunks, b"")
     "".encode(name)  # refuses codecs that are not for text
     _, encoding = webencodings.decode(start[:3], webencodings.Encoding(name, codecs.lookup(name)))
     is_wide = encoding.codec_info.name.startswith(("utf-16", "utf-32"))
@@ -63,12 +62,28 @@ def _line_feeds(pieces: Iterable[str]) -> Iterator[str]:
     yield "\n" if held else ""
 
 
-def decoded(source: Source) -> Iterator[Block]:
+def decoded(source: Source, chunks: Iterator[bytes] | None = None) -> Iterator[Block]:
     """The file's characters as they arrive, each piece with the number of the line it starts in."""
-    line = 1
+    pieces = _line_feeds(_characters(source, chunks or source.chunks()))
+    return _numbered(source, pieces, 1, is_start=True)
+
+
+def is_utf8_with_line_feeds(source: Source, start: bytes) -> bool:
+    """Whether a file's first bytes show that `resumed` can read it from any line on."""
+    is_wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    is_utf8 = codecs.lookup(source.options.encoding).name == "utf-8" and not is_wide
+    return is_utf8 and bool(re.match(rb"[^\r\n]*+\r*+\n", start))
+
+
+def resumed(source: Source, chunks: Iterable[bytes], line: int) -> Iterator[Block]:
+    pieces = codecs.iterdecode(chunks, "utf-8", "surrogateescape")
+    return _numbered(source, pieces, line, is_start=False)
+
+
+def _numbered(source: Source, pieces: Iterable[str], line: int, is_start: bool) -> Iterator[Block]:
     try:
-        for index, text in enumerate(filter(None, _line_feeds(_characters(source)))):
-            _check(source, line, text, is_first=index == 0)
+        for index, text in enumerate(filter(None, pieces)):
+            _check(source, line, text, is_first=is_start and index == 0)
             yield line, text
             line += text.count("\n")
     except UnicodeDecodeError as error:  # UTF-32 and ISO 2022 cannot go on after every fault

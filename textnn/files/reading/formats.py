@@ -1,13 +1,14 @@
 """Settle a file's format and hand it to that format's reader, which is imported only then."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from textnn.errors import TextnnError
 from textnn.files.paths import format_of
 from textnn.files.reading.batch import Batch
-from textnn.files.reading.decoding import Block, decoded, whole_lines
+from textnn.files.reading.decoding import Block, decoded, is_utf8_with_line_feeds, whole_lines
 from textnn.files.reading.fences import OPENING_FENCE, unfenced
 from textnn.files.reading.names import is_known
 from textnn.files.reading.plain import LABEL_TOKEN, read_plain
@@ -33,7 +34,9 @@ def read_source(
         from textnn.files.reading.xlsx import read_xlsx
 
         return read_grid(source, format, read_xlsx(source), wanted)
-    head, pieces = _peek(source, decoded(source), plain=format in (None, "text", "fasttext"))
+    start = next(chunks := source.chunks(), b"")
+    pieces = decoded(source, chain([start], chunks))
+    head, pieces = _peek(source, pieces, plain=format in (None, "text", "fasttext"))
     fence = OPENING_FENCE.match(head)
     format = format or _evident_format(
         source, head[fence.end() if fence else 0 :], labelled, wanted
@@ -48,6 +51,11 @@ def read_source(
             from textnn.files.reading.unlabelled import check_fasttext
 
             check_fasttext(source, head)
+        is_unread = source.delivered == len(start) and not (fence and format != "text")
+        if not labelled and is_unread and is_utf8_with_line_feeds(source, start):
+            from textnn.files.reading.utf8 import read_utf8
+
+            return read_utf8(source, chain([start.removeprefix(BOM_UTF8)], chunks))
         return read_plain(source, blocks, labelled)
     if format in ("json", "jsonl"):
         from textnn.files.reading.jsons import read_json_array, read_json_lines

@@ -47,7 +47,7 @@ _SETTINGS: dict[str, Any] = {
     "error_model": "numpy",
 }
 _CONFIG: Any = numba.config
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 _ONLY_FOR_TRAINING = ("data", "training")
 _SOURCES: dict[str, bytes] = {}
 KERNELS: list[Any] = []  # of the modules imported so far
