@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
-from textnn.compiled import Ints, Matrix, kernel, signatures
+from textnn.compiled import Ints, Matrix, kernel
+from textnn.compiled.ahead import signatures
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from textnn.compiled import compile_ahead
+from textnn.compiled.ahead import compile_ahead
 from textnn.threads import one_blas_thread
 
 if TYPE_CHECKING:
