@@ -130,6 +130,7 @@ def test_labels_keep_their_type_and_a_long_batch_its_order(serving):
         (b'{"texts": ["a", null]}', 422, "texts[1]: Input should be a valid string"),
         (b'{"texts": [], "top": 3}', 422, "top: no such key. Use texts, k,"),
         (b'{"texts": [], "k": 0}', 422, "k: Input should be greater"),
+        (b'{"texts": [], "k": 1.5}', 422, "k: Input should be a valid integer"),
         (b'{"texts": [], "k": true}', 422, "k: Input should be a valid integer"),
         (b'{"texts": [], "threshold": NaN}', 422, "threshold: Input should be a finite"),
         (b'{"texts": [], "threshold": "0.5"}', 422, "threshold: Input should be a valid number"),
@@ -138,6 +139,7 @@ def test_labels_keep_their_type_and_a_long_batch_its_order(serving):
         (b'{"texts": [], "precision": 0.5, "k": 2}', 422, "does not go with k"),
         (b'{"texts": [], "precision": 1}', 422, "cannot promise"),
         ({"texts": [""] * (messages.MAX_TEXTS + 1)}, 413, "at most 100000"),
+        ({"texts": [], "more": [[[]]] * messages.MAX_TEXTS}, 413, "too many values"),
         ({"texts": ["a"] * (messages.MAX_PAIRS // 6 + 1), "k": 6}, 413, "over 250,000 labels"),
         (b" " * (20 * LIMIT), 413, "over 1,000,000 bytes"),
     ],
@@ -147,6 +149,11 @@ def test_a_refusal_names_its_cause(serving, body, status, cause):
     found, said = ask(serving(stored("multiclass")), body)
     assert found == status
     assert cause in said["error"]
+
+
+def test_marks_inside_texts_are_no_values_and_a_whole_float_is_a_count(serving):
+    query = {"texts": ['\\", [{' * messages.MAX_TEXTS], "k": 2.0}
+    assert len(ask(serving(stored("multiclass")), query)[1]["predictions"][0]) == 2
 
 
 def test_a_large_body_is_refused_unread_and_a_stalled_one_given_up(serving, monkeypatch):
@@ -174,6 +181,17 @@ def test_the_other_routes(serving):
     assert predictions["items"]["type"] == ["number", "null"]
     assert [ask(port, path=path)[0] for path in ("/predict", "/docs")] == [405, 404]
     assert "regression model has no labels" in ask(port, {"texts": [], "k": 1})[1]["error"]
+
+
+def test_the_description_offers_what_the_model_takes(serving):
+    answers = stored("multiclass")
+    port = serving(answers)
+    body = ask(port, path="/openapi.json")[1]["paths"]["/predict"]["post"]["requestBody"]
+    keys = body["content"]["application/json"]["schema"]["properties"]
+    assert keys["score"]["anyOf"][0]["enum"] == answers.model.labels
+    highest = keys["precision"]["anyOf"][0]["maximum"]
+    statuses = [ask(port, {"texts": [], "precision": highest + more})[0] for more in (0, 0.001)]
+    assert statuses == [200, 422]
 
 
 @pytest.mark.parametrize(("name", "copies"), [("multiclass", 9000), ("encoded", 1)])

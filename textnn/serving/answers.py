@@ -42,7 +42,7 @@ class ModelAnswers:
         try:
             rule = self._rule(query)
         except TextnnError as error:
-            raise HTTPException(422, str(error)) from None
+            raise HTTPException(422, f"{error!s:.2000}") from None
         texts, pairs, predictions = Texts.of(query.texts), 0, []
         for chunk in [texts] if len(texts) == 1 else (texts[r] for r in self.model.slices(texts)):
             decisions = self.model.decide(chunk, rule)

@@ -1,10 +1,11 @@
 """What a request may hold, and the OpenAPI description of it and of the answers."""
 
+import re
 from dataclasses import fields
 from math import isfinite
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from starlette.exceptions import HTTPException
 
 from textnn import __version__
@@ -14,6 +15,8 @@ MAX_TEXTS = 100_000
 MAX_PAIRS = 250_000  # of a label and its probability, in one answer
 IDLE_SECONDS = 30  # the longest pause within a body
 
+_MAX_VALUES = MAX_TEXTS + 100
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SPECS = {option.name: option.metadata["spec"] for option in fields(Rule)}
 
 
@@ -36,8 +39,19 @@ class Query(BaseModel):
     precision: float | None = _option("precision")
     score: str | int | float | bool | None = _option("score")
 
+    @field_validator("k", mode="before")
+    @classmethod
+    def _whole(cls, k: Any) -> Any:
+        """JSON has one kind of number, and some languages write 2 as 2.0."""
+        return int(k) if isinstance(k, float) and k.is_integer() else k
+
 
 def parsed(body: bytes) -> Query:
+    # The parser holds the GIL, and would spend seconds on millions of tiny values.
+    if len(body) > _MAX_VALUES:
+        structure = _STRING.sub(b"", body, _MAX_VALUES)
+        if sum(map(structure.count, b",[{")) > _MAX_VALUES:
+            raise HTTPException(413, f"too many values: send at most {MAX_TEXTS} texts")
     try:
         query = Query.model_validate_json(body)
     except ValidationError as error:
@@ -51,16 +65,15 @@ def parsed(body: bytes) -> Query:
     return query
 
 
-def openapi(labels: list[Any], max_body: int) -> dict[str, Any]:
-    """Describe the routes for a model with these labels, or with none for a regression."""
-    query: dict[str, Any] = Query.model_json_schema() | {"additionalProperties": False}
+def openapi(model: dict[str, Any], max_body: int) -> dict[str, Any]:
+    """Describe the routes for the model with this `info`."""
+    labels, query = model["labels"], _query_schema(model)
     prediction: dict[str, Any]
     if labels:
         pair = _record(label={"enum": labels}, probability=_PROBABILITY)
         prediction = {"type": "array", "items": pair, "description": "Best first; [] is no answer."}
     else:
         prediction = {"type": ["number", "null"], "description": "Null for an empty text."}
-        query["properties"] |= {name: {"type": "null"} for name in _SPECS}
     refusals = {
         "400": "The body is not JSON in UTF-8.",
         "408": f"The body stopped arriving for {IDLE_SECONDS} seconds.",
@@ -84,6 +97,26 @@ def openapi(labels: list[Any], max_body: int) -> dict[str, Any]:
             "/info": {"get": info},
         },
     }
+
+
+def _query_schema(model: dict[str, Any]) -> dict[str, Any]:
+    """Narrow a query to what the model takes."""
+    query = Query.model_json_schema()
+    keys, unset = query["properties"], {"type": "null"}
+    keys["score"]["anyOf"] = [{"enum": model["labels"]}, unset]
+    keys["precision"]["anyOf"][0]["maximum"] = model["highest_precision"]
+    if not (model["highest_precision"] and model["validation"]):
+        keys["precision"] = unset
+    if not model["labels"]:
+        keys |= dict.fromkeys(_SPECS, unset)
+    given = {"not": unset}
+    clashes = [
+        _record(k=given, score=given),
+        _record(precision=given, k={"type": "integer", "minimum": 2}),
+        _record(precision=given, threshold=given),
+        _record(precision=given, score=given),
+    ]
+    return query | {"additionalProperties": False, "not": {"anyOf": clashes}}
 
 
 def _operation(name: str, gives: str, schema: dict[str, Any]) -> dict[str, Any]:

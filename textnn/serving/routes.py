@@ -56,7 +56,7 @@ def application(current: Callable[[], Answers], max_body: int) -> Starlette:
         return _json(current().info)
 
     async def openapi(_: Request) -> Response:
-        return _json(messages.openapi(current().info["labels"], max_body))
+        return _json(messages.openapi(current().info, max_body))
 
     routes = [
         Route("/predict", predict, methods=["POST"]),

@@ -28,6 +28,7 @@ def serve(
         access_log=False,  # a mistaken client may put a text in the address
         log_level="error",
     )
+    config.load()  # now, rather than while the first client waits
     server = uvicorn.Server(config)
     with _listening(host, port) as listener:
         # uvicorn passes a signal on once it has stopped, which would count as an aborted run.
