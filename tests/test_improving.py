@@ -34,6 +34,19 @@ def test_long_texts_are_explained_in_pieces(model_path):
     assert max(words, key=lambda word: word.weight) == words[-1]
 
 
+def test_a_text_is_explained_alike_alone_and_among_others(model_path):
+    model = textnn.load(model_path)
+    texts = ["", "Card card CARD café cafe\u0301", "?", " ", "and so " * 300 + "refund", "退款 👋"]
+    together = textnn.explain(model, texts, top=9)
+    assert together == [textnn.explain(model, [text], top=9)[0] for text in texts]
+    spans = {word["word"]: word["spans"] for word in together[1]["words"] + together[1]["against"]}
+    assert spans == {
+        "Card": [[0, 4], [5, 9], [10, 14]],
+        "café": [[15, 19]],
+        "cafe\u0301": [[20, 25]],
+    }
+
+
 def test_the_terminal_gets_our_colours_and_not_the_texts(model_path):
     (record,) = explanations(textnn.load(model_path), ["password \x1b[2J"], "account", 5)
     shown = for_terminal(record)

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from textnn.api.inputs import text_batches
@@ -9,6 +10,9 @@ from textnn.files.reading import Reader, ReadOptions
 from textnn.keywords import for_python
 from textnn.model.model import Model
 from textnn.progress import SILENT, Progress
+from textnn.text.texts import Texts
+
+_BYTES_AT_ONCE = 1 << 16
 
 
 @for_python
@@ -19,16 +23,18 @@ def explain(
 
     `label` explains another. A Path reads a file, with the input flags of `textnn explain`.
     """
-    return list(explained(model, texts, label, top, SILENT, options))
+    return list(chain.from_iterable(explained(model, texts, label, top, SILENT, options)))
 
 
 def explained(
     model: Model, texts: Any, label: Any, top: int, progress: Progress, options: dict[str, Any]
-) -> Iterator[dict[str, Any]]:
-    """Yield the records as the texts arrive."""
+) -> Iterator[list[dict[str, Any]]]:
+    """Yield the records, some at a time, as the texts arrive."""
     if top < 1:
         raise TextnnError(f"--top must be at least 1, not {top}")
     (reading,) = sorted_out(options, ReadOptions)
     with Reader(reading, progress.say) as reader:
         for batch in text_batches(texts, reader, SILENT, model.about.text_columns):
-            yield from explanations(model, list(batch.texts), label, top)
+            strings = list(batch.texts)
+            for rows in Texts.of(batch.texts).slices(chunk_bytes=_BYTES_AT_ONCE):
+                yield explanations(model, strings[rows], label, top)

@@ -1,4 +1,6 @@
 import json
+import sys
+from functools import partial
 from typing import Any
 
 import click
@@ -47,15 +49,34 @@ def explain(
     from textnn.api.explain import explained
 
     model = shared.load(model_path, use_encoder)
-    for record in explained(model, files, label, top, Progress(not verbose), options):
-        click.echo(json.dumps(record) if as_json else for_terminal(record))
+    shown = json.JSONEncoder(check_circular=False).encode if as_json else for_terminal
+    if not (as_json or sys.stdout.isatty()):
+        shown = partial(for_terminal, coloured=False)
+    for records in explained(model, files, label, top, Progress(not verbose), options):
+        click.echo("\n".join(map(shown, records)))
 
 
-def for_terminal(record: dict[str, Any]) -> str:
-    """Colour the words for the prediction green, and those against it red."""
-    text, words = record["text"].translate(_PRINTABLE), record["words"] + record["against"]
-    if record["prediction"] is None:
+def for_terminal(record: dict[str, Any], coloured: bool = True) -> str:
+    if (answer := record["prediction"]) is None:
         return "(empty text)\n"
+    head = f"{answer}\t{record['probability']}" if "probability" in record else str(answer)
+    text = _printable(record["text"])
+    if coloured:
+        head, text = click.style(head, bold=True), _coloured(text, record)
+    lines = f"{head}\n  {text}\n"
+    for title, key in (("for", "words"), ("against", "against")):
+        if shown := [f"{word['word']} {word['weight']:+.2f}" for word in record[key]]:
+            lines += f"  {title}: {_printable(', '.join(shown))}\n"
+    return lines
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else text.translate(_PRINTABLE)
+
+
+def _coloured(text: str, record: dict[str, Any]) -> str:
+    """Colour the words for the prediction green, and those against it red."""
+    words = record["words"] + record["against"]
     largest = max((abs(word["weight"]) for word in words), default=1)
     marks = sorted((*span, word["weight"] / largest) for word in words for span in word["spans"])
     pieces, at = [], 0
@@ -64,9 +85,4 @@ def for_terminal(record: dict[str, Any]) -> str:
             colour, bold = "green" if share > 0 else "red", abs(share) >= _STRONG
             pieces += [text[at:start], click.style(text[start:end], colour, bold=bold)]
             at = end
-    answer = [str(record[key]) for key in ("prediction", "probability") if key in record]
-    lines = [click.style("\t".join(answer), bold=True), "  " + "".join(pieces) + text[at:]]
-    for title, key in (("for", "words"), ("against", "against")):
-        if shown := [f"{word['word']} {word['weight']:+.2f}" for word in record[key]]:
-            lines.append(f"  {title}: {', '.join(shown)}".translate(_PRINTABLE))
-    return "\n".join(lines) + "\n"
+    return "".join(pieces) + text[at:]

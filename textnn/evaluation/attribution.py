@@ -1,19 +1,19 @@
 """Which words drove a prediction: how far the log-odds fall when each is deleted."""
 
-from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
-from textnn.compiled import Ints
+from textnn.compiled import Bytes, Ints, Keys, Longs, kernel
 from textnn.model.model import Model
-from textnn.text.texts import Texts
-from textnn.text.tokens import tokenize
+from textnn.text.texts import CHUNK_BYTES, Texts
+from textnn.text.tokens import Tokens, tokenize
 from textnn.threads import cores
 
 # Deleting each word in turn is quadratic, so longer texts are taken in pieces.
 _PIECE_TOKENS = 500
 _ENCODED_TOKENS, _LEAST_WORDS = 4000, 8  # what the encoder may spend on one text
+_SPACE = ord(" ")
 
 
 class Word(NamedTuple):
@@ -22,36 +22,122 @@ class Word(NamedTuple):
     weight: float  # shared by all occurrences of the word
 
 
+class Weighed(NamedTuple):
+    """The tokens of several texts, end to end."""
+
+    rows: Longs  # the text that each is in
+    spans: Longs  # its first character there, and the one after its last
+    firsts: Longs  # that text's first token that is the same word
+    weights: np.ndarray
+
+
 def attribute(model: Model, text: str, column: int) -> list[Word]:
     """Weigh each token of a text for the label in `column`."""
-    texts = Texts.of([text])
-    tokens = tokenize(texts)
-    if not (total := len(tokens.keys)):
-        return []
-    _, numbers = np.unique(tokens.keys, return_inverse=True)
-    fast = model.using_encoder("never")
-    weights = np.zeros(numbers.max() + 1)
-    words = [word.encode() + b" " for word in tokens.words(np.arange(total))]
-    for piece in np.array_split(np.arange(total), ceil(total / _PIECE_TOKENS)):
-        spelled = words[piece[0] : piece[-1] + 1]
-        owners = np.repeat(numbers[piece], list(map(len, spelled)))
-        deleted = np.append(np.unique(numbers[piece]), -1)  # the last variant is the whole piece
-        data = np.frombuffer(b"".join(spelled), np.uint8)
-        variants = np.where(owners == deleted[:, None], np.uint8(ord(" ")), data)
-        starts = np.arange(len(deleted)) * len(data)
-        scores = fast.scored(Texts(variants.ravel(), starts, starts + len(data))).scores
-        odds = model.task.evidence(scores, column)
-        weights[deleted[:-1]] += (odds[-1] - odds[:-1]) * len(piece) / total
-    if model.second and model.second.asked(fast.scored(texts))[0]:
-        weights *= model.second.fast_weight
-        _weigh_again(model, texts, tokens.spans, numbers, weights, column)
+    _, spans, _, weights = weighed(model, Texts.of([text]), np.array([column]))
+    return list(map(Word, *spans.T.tolist(), weights.tolist()))
+
+
+def weighed(model: Model, texts: Texts, columns: Longs) -> Weighed:
+    """Weigh each token for the label in its text's place of `columns`."""
+    tokens, fast = tokenize(texts), model.using_encoder("never")
+    rows = np.repeat(np.arange(len(texts)), np.diff(tokens.offsets))
+    firsts = _firsts(tokens.offsets, tokens.keys)
+    weights = _falls(fast, tokens, firsts, columns)
+    if second := model.second:
+        asked = fast.map(lambda fast, chunk: second.asked(fast.scored(chunk)), texts, 1)
+        for row in np.flatnonzero(np.concatenate(list(asked))):
+            own = slice(*tokens.offsets[row : row + 2])
+            _, words, numbers = np.unique(tokens.keys[own], return_index=True, return_inverse=True)
+            words += own.start
+            again = weights[words] * second.fast_weight
+            data = texts.data[texts.starts[row] : texts.ends[row]].tobytes()
+            _weigh_again(model, data, tokens.spans[own], numbers, again, columns[row])
+            weights[words] = again
     characters = np.append(0, np.cumsum(texts.data & 0xC0 != 0x80))
-    starts, ends = characters[tokens.spans].T.tolist()
-    return list(map(Word, starts, ends, weights[numbers].tolist()))
+    starts = texts.starts[rows, None]
+    spans = characters[starts + tokens.spans] - characters[starts]
+    return Weighed(rows, spans, firsts, weights[firsts])
+
+
+def _falls(fast: Model, tokens: Tokens, firsts: Longs, columns: Longs) -> np.ndarray:
+    """Return each word's weight, in the place of its first token."""
+    spaced = np.insert(tokens.chars[: tokens.char_offsets[-1]], tokens.char_offsets[1:], _SPACE)
+    data = np.frombuffer(bytearray(spaced.tobytes().decode("utf-32-le"), "utf-8"), np.uint8)
+    leads = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))
+    places = leads[tokens.char_offsets + np.arange(len(tokens.char_offsets))]  # of tokens in data
+
+    sizes = np.diff(tokens.offsets)
+    counts = -(-sizes // _PIECE_TOKENS)
+    rows = np.repeat(np.arange(len(sizes)), counts)  # of the pieces, which are of even length
+    numbers = np.arange(len(rows)) - (counts.cumsum() - counts)[rows]
+    lengths = sizes[rows] // counts[rows] + (numbers < sizes[rows] % counts[rows])
+    edges = np.append(0, lengths.cumsum())
+    shares = (lengths / sizes[rows]).astype(np.float32)
+
+    weights = np.zeros(len(firsts))
+    costs = Texts(data, np.zeros(len(rows), int), np.diff(places[edges]) * (lengths + 1))
+    for some in costs.slices(chunk_bytes=4 * CHUNK_BYTES):
+        out, bounds, deleted = _variants(data, places, firsts, edges[some.start : some.stop + 1])
+        variants, is_whole = Texts(out, bounds[:-1], bounds[1:]), deleted < 0
+        pieces = some.start + is_whole.cumsum() - 1
+        labels, odds = columns[rows[pieces]], []
+        for chunk in fast.slices(variants):
+            odds.append(fast.task.evidence(fast.scored(variants[chunk]).scores, labels[chunk]))
+        after = np.concatenate(odds)
+        falls = (after[is_whole][pieces - some.start] - after) * shares[pieces]
+        np.add.at(weights, deleted[~is_whole], falls[~is_whole].astype(float))
+    return weights
+
+
+@kernel
+def _firsts(offsets: Longs, keys: Keys) -> Longs:
+    firsts, slots = np.empty(len(keys), np.int64), np.empty(2 * len(keys), np.int64)
+    for text in range(len(offsets) - 1):
+        table = slots[: 2 * (offsets[text + 1] - offsets[text])]
+        for slot in range(len(table)):
+            table[slot] = -1
+        for token in range(offsets[text], offsets[text + 1]):
+            slot = int(np.int64(keys[token] >> np.uint64(32))) * len(table) >> 32
+            while table[slot] >= 0 and keys[table[slot]] != keys[token]:
+                slot = (slot + 1) % len(table)
+            if table[slot] < 0:
+                table[slot] = token
+            firsts[token] = table[slot]
+    return firsts
+
+
+@kernel
+def _variants(
+    data: Bytes, places: Longs, firsts: Longs, edges: Longs
+) -> tuple[Bytes, Longs, Longs]:
+    """Write each piece whole, then without each of its words. Return those texts, their bounds,
+    and for each the first token of the deleted word, or -1."""
+    room, most = 0, edges[-1] - edges[0] + len(edges)
+    for piece in range(len(edges) - 1):
+        first, last = edges[piece], edges[piece + 1]
+        room += (last - first + 1) * (places[last] - places[first])
+    out, bounds = np.empty(room, np.uint8), np.zeros(most + 1, np.int64)
+    deleted, count = np.empty(most, np.int64), 0
+    for piece in range(len(edges) - 1):
+        first, last, whole = edges[piece], edges[piece + 1], count
+        start, size = places[first], places[last] - places[first]
+        for token in range(first - 1, last):
+            word, variant = firsts[token] if token >= first else -1, whole
+            while variant < count and deleted[variant] != word:
+                variant += 1
+            at = bounds[variant]
+            if variant == count:
+                deleted[count], bounds[count + 1], count = word, at + size, count + 1
+                for place in range(size):
+                    out[np.uint64(at + place)] = data[np.uint64(start + place)]
+            if word >= 0:
+                for place in range(places[token], places[token + 1]):
+                    out[at + place - start] = _SPACE
+    return out, bounds[: count + 1], deleted[:count]
 
 
 def _weigh_again(
-    model: Model, text: Texts, spans: Ints, numbers: np.ndarray, weights: np.ndarray, column: int
+    model: Model, data: bytes, spans: Ints, numbers: np.ndarray, weights: np.ndarray, column: int
 ) -> None:
     """Delete words before the encoder too: all those of a short text, else the weightiest."""
     count = max(_LEAST_WORDS, _ENCODED_TOKENS // len(numbers))
@@ -59,10 +145,9 @@ def _weigh_again(
     variants = []
     for number in chosen:
         kept = np.append(0, spans[numbers == number].ravel())
-        pieces = zip(kept[::2], [*kept[1::2], len(text.data)], strict=True)
-        variants.append(
-            b" ".join(text.data[a:b].tobytes() for a, b in pieces).decode(errors="replace")
-        )
+        pieces = zip(kept[::2], [*kept[1::2], len(data)], strict=True)
+        variants.append(b" ".join(data[a:b] for a, b in pieces).decode(errors="replace"))
     always, _ = model.using_encoder("always").spread_over(cores())
-    odds = model.task.evidence(always.scored(Texts.of([*variants, text.string(0)])).scores, column)
+    scores = always.scored(Texts.of([*variants, data.decode(errors="replace")])).scores
+    odds = model.task.evidence(scores, np.full(len(scores), column))
     weights[chosen] = odds[-1] - odds[:-1]

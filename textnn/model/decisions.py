@@ -6,6 +6,8 @@ import numpy as np
 
 from textnn.compiled import Floats
 
+_TENS = np.array([float(10**power) for power in range(13)])
+
 
 class Outputs(NamedTuple):
     """What a model makes of some texts."""
@@ -71,4 +73,11 @@ def _best(values: Floats, k: int) -> np.ndarray:
 
 def rounded(values: np.ndarray, digits: int) -> list[float]:
     """Round to significant digits, as printing does."""
-    return list(map(float, (f"%.{digits}g " * len(values) % tuple(values.tolist())).split()))
+    # A float32 times a power of ten this small is exact as a float64, so even ties come out right.
+    places = digits + len(_TENS) - 1 - _TENS.searchsorted(np.abs(values) * _TENS[-1], "right")
+    scales = _TENS.take(places, mode="clip")
+    found = np.rint(values * scales) / scales
+    inexact = (places >= len(_TENS)) | ~(np.abs(values) <= 1) | (values.dtype != np.float32)
+    others = tuple(values[inexact].tolist())
+    found[inexact] = list(map(float, (f"%.{digits}g " * len(others) % others).split()))
+    return found.tolist()

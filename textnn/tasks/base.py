@@ -65,9 +65,9 @@ class Task(ABC):
     def link(self, scores: Floats) -> np.ndarray:
         """Turn the MLP's scores into probabilities, or into the number predicted."""
 
-    def evidence(self, scores: Floats, column: int) -> np.ndarray:
-        """Return what explanations measure: one label's log-odds, or the number."""
-        return scores[:, column]
+    def evidence(self, scores: Floats, columns: np.ndarray) -> np.ndarray:
+        """Return what explanations measure: the log-odds of each row's label, or the number."""
+        return scores[np.arange(len(scores)), columns]
 
     def margins(self, scores: Floats) -> np.ndarray:
         """Return how far, in log-odds, each row's answer is from changing."""

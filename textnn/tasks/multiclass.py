@@ -25,10 +25,11 @@ class MultiClass(Classification):
     def link(self, scores: Floats) -> np.ndarray:
         return _softmax(np.ascontiguousarray(scores, np.float32))
 
-    def evidence(self, scores: Floats, column: int) -> np.ndarray:
-        others = np.delete(scores, column, axis=1)
-        top = others.max(1)
-        return scores[:, column] - top - np.log(np.exp(others - top[:, None]).sum(1))
+    def evidence(self, scores: Floats, columns: np.ndarray) -> np.ndarray:
+        rows, others = np.arange(len(scores)), scores.copy()
+        others[rows, columns] = -np.inf
+        rival = rows, others.argmax(1)  # its share of the others tells their sum
+        return scores[rows, columns] - scores[rival] + np.log(self.link(others)[rival])
 
     def margins(self, scores: Floats) -> np.ndarray:
         return np.diff(np.partition(scores, -2, axis=1)[:, -2:])[:, 0]

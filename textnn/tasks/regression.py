@@ -34,8 +34,8 @@ class Regression(Task):
     def link(self, scores: Floats) -> np.ndarray:
         return self.mean + self.spread * scores.astype(float)
 
-    def evidence(self, scores: Floats, column: int) -> np.ndarray:
-        return self.spread * scores[:, column].astype(float)
+    def evidence(self, scores: Floats, columns: np.ndarray) -> np.ndarray:
+        return self.spread * scores[:, 0].astype(float)
 
     def fitted(self, targets: Any) -> Self:
         return replace(self, mean=float(targets.mean()), spread=float(targets.std()) or 1.0)
