@@ -92,11 +92,10 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
 
 def _compressed(stream: Any, path: str) -> Any:
     if compression_of(path) == ".gz":
-        import gzip
+        from isal.igzip import GzipFile  # several times as fast as zlib, for a larger file
 
         # smart_open would put the time and the temporary file's name into the header.
-        # On text, level 4 is over twice as fast as the usual 6, and 5 to 11% larger.
-        packed: Any = gzip.GzipFile("", "wb", compresslevel=4, fileobj=stream, mtime=0)
+        packed: Any = GzipFile("", "wb", fileobj=stream, mtime=0)
         return io.BufferedWriter(packed)
     return with_codec(stream, "wb", path)
 

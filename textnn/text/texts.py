@@ -91,7 +91,7 @@ class TextSpool:
         self._ends = [np.zeros(1, np.int64)]
 
     def add(self, strings: Sequence[str]) -> None:
-        texts = Texts.of(strings)
+        texts = Texts.of(list(strings))  # with nothing between them
         self._ends.append(texts.ends + self._file.tell())
         with scratch_space():
             self._file.write(texts.data.data)

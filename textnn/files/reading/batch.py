@@ -26,6 +26,26 @@ class View(Sequence[Any]):
         return list(map(self.convert, found)) if isinstance(index, slice) else self.convert(found)
 
 
+class Lazy(Sequence[Any]):
+    """Items that are all built when the first is asked for."""
+
+    def __init__(self, count: int, build: Callable[[], Sequence[Any]]) -> None:
+        self._count, self._build = count, build
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._items[index]
+
+    @cached_property
+    def _items(self) -> Sequence[Any]:
+        return self._build()
+
+
 class EncodedTexts(Sequence[str]):
     """Text number i is `data[starts[i]:ends[i]]`, in NumPy arrays, and is decoded if asked for."""
 
@@ -48,6 +68,14 @@ class EncodedTexts(Sequence[str]):
             zip(self.starts.tolist(), self.ends.tolist(), strict=True),
         )
         return [data[start:end].decode() for start, end in bounds]
+
+
+class EncodedRows(Lazy):
+    """Rows of cells, held as their columns."""
+
+    def __init__(self, columns: list[EncodedTexts]) -> None:
+        super().__init__(len(columns[0]), lambda: list(map(list, zip(*columns, strict=True))))
+        self.columns = columns
 
 
 class _NoneApplies(tuple):
@@ -78,9 +106,15 @@ class Batch:
     named: bool = True  # False where the reader made the column names up
     raw: Sequence[str] = ()  # the records as written, for plain text, fastText and JSON
     objects: Sequence[dict[str, Any]] = ()  # for JSON
+    encoded: dict[str, EncodedTexts] = field(default_factory=dict)  # columns that are still bytes
+    verbatim: bytes = b""  # JSON Lines as written, where each ends in a brace and a line feed
     arrow: Any = None  # the RecordBatch, for Parquet
     class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
     partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
+
+    def cells(self, name: str) -> Sequence[Any]:
+        """A column, left as bytes if it was read so."""
+        return self.encoded.get(name) or self.column(name)
 
     def column(self, name: str) -> list[Any]:
         """The values of one column or dotted path, with None where a record lacks it."""
@@ -89,6 +123,8 @@ class Batch:
                 if name.startswith(f"{root}."):
                     return [follow(cell, name[len(root) + 1 :]) for cell in self.column(root)]
             return [self.partition.get(name)] * len(self.lines)
+        if name in self.encoded:
+            return list(self.encoded[name])
         if self.objects:
             return [record.get(name) for record in self.objects]
         if self.arrow is not None:
@@ -108,4 +144,6 @@ class Batch:
             from textnn.files.reading.arrow import taken
 
             parts["arrow"] = taken(self.arrow, keep)
-        return replace(self, rows=View(keep, self.rows.__getitem__), **parts)
+        return replace(
+            self, rows=View(keep, self.rows.__getitem__), encoded={}, verbatim=b"", **parts
+        )

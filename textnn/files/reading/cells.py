@@ -6,6 +6,7 @@ from typing import Any
 NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 # Apostrophes that a text already has are guarded too, so that reading undoes writing exactly.
 _FORMULA = re.compile(rf"'*+(?=[=+\-@\t\r])(?!{NUMBER.pattern}\Z)")
+FORMULA_STARTS = "'=+-@\t\r"
 GUARDED = re.compile(r"'[=+\-@\t\r]")
 
 

@@ -30,7 +30,13 @@ def physical_lines(text: str) -> list[str]:
 
 def parse_csv(
     source: Source, dialect: dict[str, Any], first: int, text: str, last: bool
-) -> tuple[Sequence[int], list[list[str]], str]:
+) -> tuple[Sequence[int], Sequence[list[str]], str]:
+    is_guarded = GUARDED.search(text)
+    if source.suits_kernels(text) and not (is_guarded or last or dialect["skipinitialspace"]):
+        from textnn.files.reading.quick import delimited_rows
+
+        if quickly := delimited_rows(first, text, dialect["delimiter"], dialect["quotechar"]):
+            return quickly
     # The parser reaches the added blank line within a row only if a quoted cell is still open.
     physical = physical_lines(text + "\n")
     count, done = len(physical) - 1, 0
@@ -59,7 +65,7 @@ def parse_csv(
             )
         source.bad(first + done, cause, physical[done].rstrip("\r\n"))
         done += 1
-    if GUARDED.search(text):
+    if is_guarded:
         rows = [list(map(unguard, row)) for row in rows]
     return lines, rows, "".join(physical[done:count])
 

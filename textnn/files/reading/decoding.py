@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress
-from typing import Any
+from typing import Any, TypeVar
 
 import webencodings
 
@@ -12,6 +12,7 @@ from textnn.errors import TextnnError
 from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Source
 
 Block = tuple[int, str]  # the first line's number, and lines that each end in "\n"
+Records = TypeVar("Records", bound=Sequence[Any])
 
 UNDECODED = re.compile("[\ud800-\udfff]")
 
@@ -130,8 +131,8 @@ def split_lines(text: str) -> list[str]:
 
 
 def undamaged(
-    source: Source, lines: Sequence[int], records: list[Any]
-) -> tuple[Sequence[int], list[Any]]:
+    source: Source, lines: Sequence[int], records: Records
+) -> tuple[Sequence[int], Records | list[Any]]:
     """Set aside the lines, or rows of cells, that hold invalid bytes."""
     if not source.damaged:
         return lines, records

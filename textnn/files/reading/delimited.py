@@ -17,9 +17,9 @@ from textnn.files.reading.separators import (
 from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
 from textnn.files.reading.tsv import TsvParser
 
-Rows = tuple[Sequence[int], list[list[Any]]]  # each row's first line, and its cells
+Rows = tuple[Sequence[int], Sequence[list[Any]]]  # each row's first line, and its cells
 # Takes a block and whether it is the last; gives its rows and the text of an unfinished one.
-Parser = Callable[[int, str, bool], tuple[Sequence[int], list[list[str]], str]]
+Parser = Callable[[int, str, bool], tuple[Sequence[int], Sequence[list[str]], str]]
 
 
 def read_delimited(
@@ -48,7 +48,7 @@ def read_delimited(
 def _parser(source: Source, head: str, separator: str) -> Parser:
     quote = source.options.quote
     if separator == "\t" and quote == '"':
-        return TsvParser().parse
+        return TsvParser(source).parse
     rows = first_rows(head, separator, quote)
     if quote != "'" and sum(map(is_single_quoted, rows)) > max(1, len(rows) / 2):
         raise TextnnError(f"{source.name}: {SINGLE_QUOTES}")  # cut alike, they would pass as even

@@ -8,7 +8,7 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-from textnn.files.reading.batch import Batch
+from textnn.files.reading.batch import Batch, EncodedRows
 from textnn.files.reading.cells import as_text, is_blank
 from textnn.files.reading.delimited import Rows
 from textnn.files.reading.header import SAMPLE_ROWS, find_header, is_plainly_header, is_prose
@@ -44,9 +44,12 @@ def read_grid(
         names = distinct(list(map(as_text, shape.header)))
     for numbers, cells in chain([(lines[skip:], rows[skip:])], parts):
         numbers, cells = _even(source, numbers, cells, shape)
-        yield Batch(
+        batch = Batch(
             source.name, numbers, format=format, columns=names, rows=cells, named=bool(skip)
         )
+        if isinstance(cells, EncodedRows):
+            batch.encoded = dict(zip(names, cells.columns, strict=True))
+        yield batch
 
 
 def _opening(source: Source, parts: Iterator[Rows], asked: set[str]) -> Rows:
@@ -70,7 +73,7 @@ def _opening(source: Source, parts: Iterator[Rows], asked: set[str]) -> Rows:
     return lines, rows
 
 
-def _shape(header: list[Any] | None, body: list[list[Any]], separator: str) -> _Shape:
+def _shape(header: list[Any] | None, body: Sequence[list[Any]], separator: str) -> _Shape:
     """Trailing separators make no columns, and nor do those that a text rarely spills into."""
     padded = len(header) if header else Counter(map(len, body)).most_common(1)[0][0]
     named = _filled_width(header) if header else 2  # the first labels or texts may be missing
@@ -87,7 +90,7 @@ def _filled_width(row: list[Any]) -> int:
     return max((at for at, cell in enumerate(row, 1) if as_text(cell).strip()), default=1)
 
 
-def _ends_in_spill(body: list[list[str]], edge: int, padded: int) -> bool:
+def _ends_in_spill(body: Sequence[list[str]], edge: int, padded: int) -> bool:
     """Whether what lies beyond the edge goes on from a text, unlike a column of notes."""
     texts = [row[edge - 1] for row in body if len(row) >= edge]
     beyond = [row[edge] for row in body if not is_blank(row[edge:])]
@@ -98,10 +101,15 @@ def _ends_in_spill(body: list[list[str]], edge: int, padded: int) -> bool:
     return padded > edge + 1 and all(beyond)
 
 
-def _even(source: Source, lines: Sequence[int], rows: list[list[Any]], shape: _Shape) -> Rows:
+def _even(source: Source, lines: Sequence[int], rows: Sequence[list[Any]], shape: _Shape) -> Rows:
     header, width = shape.header, shape.width
     # Files joined with `cat` repeat their header, perhaps after a byte-order mark.
     headers = [header, [f"\ufeff{header[0]}", *header[1:]]] if header and width > 1 else []
+    if isinstance(rows, EncodedRows) and len(rows.columns) == width:
+        from textnn.files.reading.quick import are_filled_and_new
+
+        if are_filled_and_new(rows, headers):
+            return lines, rows
     if set(map(len, rows)) == {width}:
         for at in range(width):  # one full column without the header's name clears every row
             cells = list(map(itemgetter(at), rows))

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any
 
 import orjson
 
 from textnn.files.paths import format_of
-from textnn.files.reading.batch import Batch, View
+from textnn.files.reading.batch import Batch, Lazy, View
 from textnn.files.reading.decoding import Block, invalid_bytes, is_damaged, split_lines
 from textnn.files.reading.json_documents import records_in
 from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
@@ -31,8 +32,35 @@ def read_json_lines(source: Source, blocks: Iterable[Block]) -> Iterator[Batch]:
             return
         blocks = chain(seen, blocks)
     for first, text in blocks:
-        raw = split_lines(text)
-        yield _batch(source, "jsonl", range(first, first + len(raw)), raw)
+        quickly = _regular(source, first, text) if source.suits_kernels(text) else None
+        yield quickly or _lines(source, first, text)
+
+
+def _lines(source: Source, first: int, text: str) -> Batch:
+    raw = split_lines(text)
+    return _batch(source, "jsonl", range(first, first + len(raw)), raw)
+
+
+def _regular(source: Source, first: int, text: str) -> Batch | None:
+    """A batch whose records become objects only if they are asked for."""
+    from textnn.files.reading.quick import json_strings
+
+    block = (text.replace("\r\n", "\n") if "\r" in text else text).encode()
+    if not (found := json_strings(block)):
+        return None
+    count, strings = found
+    parsed = cache(partial(_lines, source, first, text))
+    return Batch(
+        source.name,
+        range(first, first + count),
+        format="jsonl",
+        columns=list(strings),
+        rows=Lazy(count, lambda: parsed().rows),
+        raw=Lazy(count, lambda: parsed().raw),
+        objects=Lazy(count, lambda: parsed().objects),
+        encoded={name: cells for name, cells in strings.items() if cells},
+        verbatim=block,
+    )
 
 
 def _as_document(source: Source, blocks: Iterator[Block]) -> tuple[list[Block], list[Any] | None]:

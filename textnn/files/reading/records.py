@@ -1,7 +1,7 @@
 """Fill a table's batches with their texts, labels, weights and groups."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any
 
@@ -64,6 +64,8 @@ class Records:
         return _a_row_for_each_text(batch, choice.text[0]) if self.lists_texts else batch
 
     def _add_labels(self, batch: Batch) -> dict[int, str]:
+        if not self._label_columns:
+            return {}
         found = [self._read(column, batch) for column in self._label_columns]
         batch.labels = found[0] if len(found) == 1 else list(map(joined, zip(*found, strict=True)))
         broken = {labels for labels in set(batch.labels) if _BREAK.search("".join(labels))}
@@ -85,7 +87,9 @@ class Records:
         )
 
 
-def _texts(batch: Batch, names: tuple[str, ...]) -> list[str]:
+def _texts(batch: Batch, names: tuple[str, ...]) -> Sequence[str]:
+    if len(names) == 1 and names[0] in batch.encoded:
+        return batch.encoded[names[0]]
     parts = []
     for name in names:
         cells = batch.column(name)

@@ -26,11 +26,17 @@ class Source:
     live: bool  # someone may be waiting for each record's answer, so never read ahead
     position: Callable[[], int] | None  # in the stored bytes, where that is known
     part: str = ""  # which part of the file was chosen, for the user's information
+    only_texts: bool = False  # no labels are wanted, so cells need not become strings
     delivered: int = 0
     damaged: bool = False  # bytes were met that the encoding does not allow
 
     def bad(self, line: int, cause: str, record: Any) -> None:
         self.reject(self.name, line, cause, record)
+
+    def suits_kernels(self, block: str) -> bool:
+        """Whether to try reading a block as bytes. The start is needed as strings, to judge it."""
+        is_large = self.delivered > BATCH_SIZE and len(block) > BATCH_SIZE // 8
+        return self.only_texts and is_large and not self.damaged
 
     def error(self, line: int, cause: str) -> TextnnError:
         return TextnnError(f"{self.name}, line {line}: {cause}")
@@ -63,7 +69,9 @@ def open_source(
 ) -> Iterator[Source]:
     """Open a file, a pipe, a URL or `-`. With `eager`, a pipe's lines pass as they arrive."""
     with open_input(path) as (stream, position):
-        yield Source(shown(path), stream, options, reject, eager and not position, position)
+        yield Source(
+            shown(path), stream, options, reject, eager and not position, position, only_texts=eager
+        )
 
 
 def total_bytes(paths: Sequence[str]) -> int | None:

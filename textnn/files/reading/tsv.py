@@ -6,6 +6,7 @@ from itertools import repeat
 
 from textnn.files.reading.cells import NUMBER
 from textnn.files.reading.decoding import split_lines
+from textnn.files.reading.source import Source
 
 _BARE = re.compile(r"[^\t\n]*")
 _QUOTED = re.compile(r'"((?:[^"]++|"")*+)(?:("(?=\t|\r*\n))|\Z)')  # closed, or open at the end
@@ -21,18 +22,25 @@ class TsvParser:
     Evidence comes from earlier rows alone, so it does not matter where the blocks are cut.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, source: Source) -> None:
+        self.source = source
         self.tabs = 0  # in the first row that has any
         self.raw = False  # a quote mark was seen that no spreadsheet would have written
         self.has_quoted = False
 
     def parse(
         self, first: int, text: str, last: bool
-    ) -> tuple[Sequence[int], list[list[str]], str]:
+    ) -> tuple[Sequence[int], Sequence[list[str]], str]:
+        is_bare = '"' not in text or not (text[:1] == '"' or '\t"' in text or '\n"' in text)
+        self.raw |= is_bare and '"' in text
+        if is_bare and self.tabs and self.source.suits_kernels(text):
+            from textnn.files.reading.quick import delimited_rows
+
+            if quickly := delimited_rows(first, text, "\t", quote=""):
+                return quickly
         physical = split_lines(text)
         rows = list(map(str.split, physical, repeat("\t")))
-        if not (text[:1] == '"' or '\t"' in text or '\n"' in text):
-            self.raw |= '"' in text
+        if is_bare:
             if not self.tabs and "\t" in text:
                 self.tabs = next(len(row) - 1 for row in rows if len(row) > 1)
             return range(first, first + len(rows)), rows, ""

@@ -1,13 +1,11 @@
 """CSV and TSV, quoted as spreadsheets do it."""
 
-import csv
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
 from textnn.files.reading.batch import Batch
-from textnn.files.reading.cells import as_texts, guard
+from textnn.files.reading.cells import as_texts
 from textnn.files.writing.tables import Added, Layout, Sink
 
 
@@ -16,17 +14,16 @@ def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
     layout = Layout()
 
     def write(batch: Batch, added: Added) -> None:
-        columns = list(map(as_texts, layout.columns(batch, added)))
-        stream.write((_csv(columns) if format == "csv" else _tsv(columns)).encode())
+        columns = layout.columns(batch, added)
+        if format == "csv":
+            from textnn.files.writing.csvs import csv_rows  # spares TSV the import of numba
+
+            stream.write(csv_rows(columns))
+        else:
+            stream.write(_tsv([as_texts(list(cells)) for cells in columns]).encode())
         stream.flush()
 
     yield write
-
-
-def _csv(columns: list[list[str]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(zip(*(map(guard, cells) for cells in columns), strict=True))
-    return text.getvalue()
 
 
 def _tsv(columns: list[list[str]]) -> str:

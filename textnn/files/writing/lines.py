@@ -25,11 +25,13 @@ def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
 
     def write(batch: Batch, added: Added) -> None:
         nonlocal started
-        records = _objects(batch, added) if format in ("json", "jsonl") else _texts(batch)
-        if format != "json":
-            stream.write(b"\n".join([*records, b""]))
-        elif records:
-            stream.write((b",\n" if started else b"[\n") + b",\n".join(records))
+        if format == "jsonl":
+            stream.write(_objects(batch, added))
+        elif format != "json":
+            stream.write(b"\n".join([*_texts(batch), b""]))
+        elif batch.lines:
+            records = _objects(batch, added, b",\n")[: -len(b",\n")]
+            stream.write((b",\n" if started else b"[\n") + records)
             started = True
         stream.flush()
 
@@ -44,25 +46,29 @@ def _texts(batch: Batch) -> list[bytes]:
     return [" ".join(text.splitlines()).encode() for text in batch.texts]
 
 
-def _objects(batch: Batch, added: Added) -> list[bytes]:
+def _objects(batch: Batch, added: Added, ending: bytes = b"\n") -> bytes:
     if not batch.objects:
-        return _filled(
-            [b"{"] * len(batch.lines), {n: batch.column(n) for n in batch.columns} | added
-        )
+        columns = {name: batch.column(name) for name in batch.columns}
+        return _filled([b"{"] * len(batch.lines), b"", columns | added, ending)
     # The input's own JSON is kept, so that no number is rounded and no key is added or moved.
+    if batch.verbatim:
+        return _filled(batch.verbatim.split(b"}\n")[:-1], b",", added, ending)
     if not added:
-        return [text.strip().encode() for text in batch.raw]
+        return b"".join([text.strip().encode() + ending for text in batch.raw])
     pairs = zip(batch.raw, batch.objects, strict=True)
-    return _filled(
-        [f"{text.strip()[:-1]},".encode() if some else b"{" for text, some in pairs], added
-    )
+    starts = [f"{text.strip()[:-1]},".encode() if some else b"{" for text, some in pairs]
+    return _filled(starts, b"", added, ending)
 
 
-def _filled(starts: list[bytes], columns: dict[str, list[Any]]) -> list[bytes]:
+def _filled(starts: list[bytes], comma: bytes, columns: Added, ending: bytes) -> bytes:
     """Finish each object with its value from each column."""
-    members = (_dumps(name).replace(b"%", b"%%") + b":%b" for name in columns)
-    template = b"%b" + b",".join(members) + b"}"
-    return [template % row for row in zip(starts, *map(_dumped, columns.values()), strict=True)]
+    step = 2 * len(columns) + 2
+    pieces = [b"}" + ending] * (step * len(starts))
+    pieces[::step] = starts
+    for at, (name, values) in enumerate(columns.items() if starts else ()):
+        pieces[2 * at + 1 :: step] = [(b"," if at else comma) + _dumps(name) + b":"] * len(starts)
+        pieces[2 * at + 2 :: step] = _dumped(values)
+    return b"".join(pieces)
 
 
 def _dumped(column: list[Any]) -> list[bytes]:

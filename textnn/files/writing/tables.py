@@ -90,9 +90,9 @@ class Layout:
     def __init__(self) -> None:
         self.names: list[str] | None = None
 
-    def columns(self, batch: Batch, added: Added) -> list[list[Any]]:
+    def columns(self, batch: Batch, added: Added) -> list[Sequence[Any]]:
         """The values column by column; the first time, each starts with its name."""
-        given = {name: batch.column(name) for name in batch.columns}
+        given = {name: batch.cells(name) for name in batch.columns}
         given |= {name: _joined(values) for name, values in added.items()}
         if self.names is None:
             self.names = list(given)
