@@ -85,6 +85,10 @@ class Task(ABC):
         """Return what label smoothing gives each label on a row that lacks it."""
         return np.zeros(len(priors), np.float32)
 
+    def smoothed(self, targets: Floats, floors: Floats, chances: Any) -> Floats:
+        """Smooth dense targets, of labels that had these chances of being in the step."""
+        return targets
+
     def start(self, priors: np.ndarray, floors: Floats) -> Floats:
         """Return what is added to the MLP's scores, in training and ever after."""
         return np.zeros(len(priors), np.float32)
@@ -94,7 +98,7 @@ class Task(ABC):
         return np.zeros(len(priors), np.float32)
 
     @abstractmethod
-    def loss(self, keras: Any, kind: str, floors: Floats, targets: Any, scores: Any) -> Any:
+    def loss(self, keras: Any, kind: str, targets: Any, scores: Any) -> Any:
         """Return each row's loss, as a Keras tensor."""
 
     def direction(self, priors: np.ndarray) -> Floats:

@@ -15,6 +15,7 @@ _SHIFT_COST = 2.0  # in rows: a handful of them cannot move a class boundary far
 _BEND_COST = 3.0  # in rows: what two more numbers can gain by chance
 _BEND_GAIN = 0.01  # of the loss: less is not worth a step at prediction
 _LEAST_SLOPE = 0.1  # keeps the surest answers in order
+_MOST_LABELS, _KEPT = 1000, 128  # among more labels, a row is judged by its best and a sample
 
 Misfit = Callable[[Floats], tuple[float, Floats]]  # from scores to their error and its gradient
 
@@ -37,8 +38,13 @@ class Classification(Task):
         from scipy.optimize import minimize  # prediction does without it
 
         shares = (weights / max(weights.sum(), 1e-30))[:, None]
-        misfit = self._misfit(targets, shares * self._stress(scores) if may_bend else shares)
         spread = max(float(scores.std()), 1e-6)
+        columns, counts = _telling_columns(scores, targets)
+        if columns is not None:
+            scores, targets = (np.take_along_axis(x, columns, 1) for x in (scores, targets))
+            direction = direction[columns]
+        stressed = shares * self._stress(scores) if may_bend else shares
+        misfit = self._misfit(targets, stressed, counts)
         restraint = _SHIFT_COST / len(targets)
 
         def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -48,7 +54,8 @@ class Classification(Task):
                 _bent_misfit(misfit, scaled, *bend) if bend else (*misfit(scaled), [])
             )
             by_scale = np.vdot(pulls, scores) / spread
-            by_shift = pulls.sum(0) @ direction + 2 * restraint * shift
+            along = pulls.sum(0) @ direction if columns is None else np.vdot(pulls, direction)
+            by_shift = along + 2 * restraint * shift
             return error + restraint * point[1] ** 2, np.array(
                 [by_scale, by_shift, *by_bend], float
             )
@@ -68,16 +75,18 @@ class Classification(Task):
         worthwhile = curved.loss < straight.loss * (1 - _BEND_GAIN) - _BEND_COST / len(targets)
         return curved if worthwhile else straight
 
-    def _misfit(self, targets: np.ndarray, weights: np.ndarray) -> Misfit:
+    def _misfit(self, targets: np.ndarray, weights: np.ndarray, counts: Floats) -> Misfit:
         """Log loss alone would let the many tiny probabilities decide, and users act on the large
         ones. A little of it is kept, since squared error hardly minds false certainty."""
         # As in Platt's method: a few rows, all right, do not justify certainty.
-        targets, weights = self._softened(targets, 2 / (len(targets) + 2)), weights.astype("f4")
+        targets = self._softened(targets, 2 / (len(targets) + 2), round(float(counts.sum())))
+        weights = weights.astype("f4") * counts
 
         def misfit(scores: Floats) -> tuple[float, Floats]:
-            probabilities = self.link(scores)
+            probabilities = self._counted_link(scores, counts)
             errors = probabilities - targets
-            pulls = (self._through_link(2 * errors, probabilities) + _LOG_SHARE * errors) * weights
+            pulls = self._through_link(2 * errors, probabilities, counts)
+            pulls = (pulls + _LOG_SHARE * errors) * weights
             losses = errors * errors + _LOG_SHARE * self._log_loss(scores, probabilities, targets)
             return float((losses * weights).sum(dtype=float)), pulls
 
@@ -87,17 +96,39 @@ class Classification(Task):
         """Return how much each probability counts in the final calibration."""
         return 1.0
 
+    def _counted_link(self, scores: Floats, counts: Floats) -> np.ndarray:
+        """Return one label's probability for each column, which stands for `counts` labels."""
+        return self.link(scores)
+
     @abstractmethod
-    def _softened(self, targets: np.ndarray, doubt: float) -> np.ndarray:
+    def _softened(self, targets: np.ndarray, doubt: float, labels: int) -> np.ndarray:
         """Spread this much of each row's certainty evenly."""
 
     @abstractmethod
-    def _through_link(self, slopes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    def _through_link(
+        self, slopes: np.ndarray, probabilities: np.ndarray, counts: Floats
+    ) -> np.ndarray:
         """Turn a gradient for the probabilities into one for the scores."""
 
     @abstractmethod
     def _log_loss(self, scores: Floats, probabilities: np.ndarray, targets: np.ndarray) -> Floats:
         """Return the log loss, by row and label."""
+
+
+def _telling_columns(scores: Floats, targets: np.ndarray) -> tuple[np.ndarray | None, Floats]:
+    """Choose each row's own and likeliest labels, and a sample that stands for the many others.
+
+    Return their columns, or None for all, and how many labels each place stands for.
+    """
+    labels = scores.shape[1]
+    if labels <= _MOST_LABELS:
+        return None, np.ones(labels, np.float32)
+    places = np.append(np.arange(_KEPT), np.linspace(_KEPT, labels - 1, _KEPT, dtype=int))
+    columns = [
+        np.argpartition(np.where(wanted > 0, -np.inf, -row), _KEPT)[places]
+        for row, wanted in zip(scores, targets, strict=True)
+    ]
+    return np.array(columns), np.repeat(np.array([1, labels / _KEPT - 1], np.float32), _KEPT)
 
 
 def _bent_misfit(misfit: Misfit, scores: Floats, knee: float, slope: float) -> tuple:

@@ -38,6 +38,10 @@ class MultiClass(Classification):
         """No more than a class's own share, which would be dwarfed."""
         return np.minimum(priors.clip(1e-9), smoothing / len(priors)).astype(np.float32)
 
+    def smoothed(self, targets: Floats, floors: Floats, chances: Any) -> Floats:
+        floors = floors / chances
+        return targets * (1 - float(floors.sum())) + floors
+
     def start(self, priors: np.ndarray, floors: Floats) -> Floats:
         """Else the table must learn that a class is rare, from every term of every other row."""
         smoothed = priors.clip(1e-9) * (1 - floors.sum()) + floors
@@ -50,10 +54,9 @@ class MultiClass(Classification):
         """How much commoner than average each class is."""
         return np.log(priors.clip(1e-9) * len(priors)).astype(np.float32)
 
-    def loss(self, keras: Any, kind: str, floors: Floats, targets: Any, scores: Any) -> Any:
+    def loss(self, keras: Any, kind: str, targets: Any, scores: Any) -> Any:
         if kind == "log":
-            smoothed = targets * (1 - float(floors.sum())) + floors
-            return keras.losses.categorical_crossentropy(smoothed, scores, from_logits=True)
+            return keras.losses.categorical_crossentropy(targets, scores, from_logits=True)
         if kind == "hinge":
             return keras.losses.categorical_hinge(targets, scores)
         return keras.ops.max(scores, axis=1) - keras.ops.sum(targets * scores, axis=1)
@@ -62,12 +65,17 @@ class MultiClass(Classification):
         """An unanswered row is a wrong answer."""
         return predicted.multiply(targets).nnz / max(targets.nnz, 1)
 
-    def _softened(self, targets: np.ndarray, doubt: float) -> np.ndarray:
-        return targets * (1 - doubt) + doubt / targets.shape[1]
+    def _counted_link(self, scores: Floats, counts: Floats) -> np.ndarray:
+        return self.link(scores + np.log(counts)) / counts
 
-    def _through_link(self, slopes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    def _softened(self, targets: np.ndarray, doubt: float, labels: int) -> np.ndarray:
+        return targets * (1 - doubt) + doubt / labels
+
+    def _through_link(
+        self, slopes: np.ndarray, probabilities: np.ndarray, counts: Floats
+    ) -> np.ndarray:
         pulls = slopes * probabilities
-        return pulls - probabilities * pulls.sum(1, keepdims=True)
+        return pulls - probabilities * (pulls * counts).sum(1, keepdims=True)
 
     def _log_loss(self, scores: Floats, probabilities: np.ndarray, targets: np.ndarray) -> Floats:
         return -targets * np.log(probabilities)

@@ -37,6 +37,10 @@ class MultiLabel(Classification):
     def floors(self, priors: np.ndarray, smoothing: float) -> Floats:
         return np.full(len(priors), smoothing / 2, np.float32)
 
+    def smoothed(self, targets: Floats, floors: Floats, chances: Any) -> Floats:
+        raised = floors / (chances + floors * (1 - chances))  # its odds, over the chances
+        return targets * (1 - (floors + raised)) + raised
+
     def start(self, priors: np.ndarray, floors: Floats) -> Floats:
         """The log-odds of the smoothed priors."""
         floors = floors.clip(5e-6)
@@ -46,12 +50,11 @@ class MultiLabel(Classification):
     def direction(self, priors: np.ndarray) -> Floats:
         return np.ones(len(priors), np.float32)
 
-    def loss(self, keras: Any, kind: str, floors: Floats, targets: Any, scores: Any) -> Any:
+    def loss(self, keras: Any, kind: str, targets: Any, scores: Any) -> Any:
         """Summed over the labels."""
         labels, signs = scores.shape[1], 2 * targets - 1
         if kind == "log":
-            smoothed = targets * (1 - 2 * floors) + floors
-            return labels * keras.losses.binary_crossentropy(smoothed, scores, from_logits=True)
+            return labels * keras.losses.binary_crossentropy(targets, scores, from_logits=True)
         if kind == "hinge":
             return labels * keras.losses.hinge(signs, scores)
         return keras.ops.sum(keras.ops.maximum(-signs * scores, 0.0), axis=1)
@@ -75,11 +78,13 @@ class MultiLabel(Classification):
         """Users act on the top label, which may be one among hundreds."""
         return np.where(scores == scores.max(1)[:, None], _TOP_LABEL_WEIGHT, 1)
 
-    def _softened(self, targets: np.ndarray, doubt: float) -> np.ndarray:
-        doubt /= targets.shape[1]
+    def _softened(self, targets: np.ndarray, doubt: float, labels: int) -> np.ndarray:
+        doubt /= labels
         return targets * (1 - doubt) + doubt / 2
 
-    def _through_link(self, slopes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    def _through_link(
+        self, slopes: np.ndarray, probabilities: np.ndarray, counts: Floats
+    ) -> np.ndarray:
         return slopes * probabilities * (1 - probabilities)
 
     def _log_loss(self, scores: Floats, probabilities: np.ndarray, targets: np.ndarray) -> Floats:

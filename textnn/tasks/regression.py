@@ -43,7 +43,7 @@ class Regression(Task):
     def for_loss(self, targets: Any) -> Any:
         return ((targets - self.mean) / self.spread).astype(np.float32)
 
-    def loss(self, keras: Any, kind: str, floors: Floats, targets: Any, scores: Any) -> Any:
+    def loss(self, keras: Any, kind: str, targets: Any, scores: Any) -> Any:
         return keras.losses.mean_squared_error(targets, scores)
 
     def calibrate(

@@ -4,6 +4,7 @@ The step returns the gradient for the MLP's input, from which the embedding tabl
 `Model.fit` cannot do that: it prefetches batches made from an outdated table.
 """
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,10 @@ from textnn.training import backend
 from textnn.training.backend import keras
 from textnn.training.defaults import Settings
 from textnn.training.objective import Objective
+from textnn.training.shortlists import Bank, Shortlist
 
 ops = keras.ops
+_BY_LABEL = re.compile("output|bypass")  # in the paths of those layers' weights and optimiser state
 
 
 class Weights(NamedTuple):
@@ -29,44 +32,72 @@ class Network:
     """One compiled step. Any number of runs take turns with it, each bringing its own weights."""
 
     def __init__(self, settings: Settings, objective: Objective, inputs: int, device: str) -> None:
-        self.settings, self._objective, self._device = settings, objective, f"{device}:0"
-        outputs = len(objective.priors)
+        self.settings, self.objective, self._device = settings, objective, f"{device}:0"
+        labels = len(objective.priors)
+        outputs = objective.shortlist_length or labels
         with keras.device(self._device):
             self.model = _build(settings, inputs, outputs)
             self._weights = self.model.trainable_variables
             self._seeds = self.model.non_trainable_variables
-            self._optimizer = _optimizer(settings)
+            self._optimizer = _optimizer(settings, outputs < labels)
             self._optimizer.build(self._weights)
             self._variables = [*self._weights, *self._seeds, *self._optimizer.variables]
-            shapes = [(None, inputs), (None, outputs), (None,), ()]
+            shapes = [(None, inputs), (None, outputs), (None, outputs), (None,), ()]
             self._compiled = backend.compiled(self._step, shapes, self._variables)
-        self.initial = self.saved()
+            self._banked = [
+                at
+                for at, variable in enumerate(self._variables)
+                if outputs < labels and _BY_LABEL.search(variable.path)
+            ]
+            values = [np.array(variable.numpy()) for variable in self._variables]
+            if self._banked:
+                for at in self._banked:  # the optimiser starts every label alike
+                    values[at] = values[at][..., :1].repeat(labels, -1)
+                whole = _build(settings, inputs, labels).trainable_variables
+                values[: len(whole)] = [np.array(variable.numpy()) for variable in whole]
+        self.initial = self._named(values)
+        self._held: Weights | None = None
 
     def saved(self) -> Weights:
         """Copy the weights out of Keras."""
         values = [np.array(variable.numpy()) for variable in self._variables]
+        for at, value in zip(self._banked, self._bank.values(), strict=True):
+            values[at] = value
+        self._held = self._named(values)
+        return self._held
+
+    def _named(self, values: list[np.ndarray]) -> Weights:
         names = (".".join(variable.path.split("/")[-2:]) for variable in self._weights)
         mlp = MLP(dict(zip(names, values, strict=False)), self.settings.activation)
-        self._held: Weights | None = Weights(values, mlp)
-        return self._held
+        return Weights(values, mlp)
 
     def take(self, weights: Weights) -> None:
         """Put a run's weights into Keras, ahead of its steps."""
         if weights is not self._held:
             with keras.device(self._device):
-                for variable, value in zip(self._variables, weights.values, strict=True):
-                    variable.assign(value)
+                for at, variable in enumerate(self._variables):
+                    if at not in self._banked:
+                        variable.assign(weights.values[at])
+            self._bank = Bank([(self._variables[at], weights.values[at]) for at in self._banked])
         self._held = None
 
     def step(
-        self, inputs: Floats, targets: Floats, weights: Floats, rate: float
+        self,
+        inputs: Floats,
+        targets: Floats,
+        listed: Shortlist | None,
+        weights: Floats,
+        rate: float,
     ) -> tuple[float, Floats]:
         """Learn from a batch. Return its mean loss, and its summed loss's gradient for `inputs`."""
         with keras.device(self._device):
-            loss, gradient = self._compiled(inputs, targets, weights, np.array(rate, np.float32))
+            if listed:
+                self._bank.lend(listed)
+            lesson = self.objective.lesson(targets, listed)
+            loss, gradient = self._compiled(inputs, *lesson, weights, np.array(rate, np.float32))
         return float(loss), np.asarray(gradient) * np.float32(len(inputs))
 
-    def _step(self, inputs: Any, targets: Any, row_weights: Any, rate: Any) -> tuple:
+    def _step(self, inputs: Any, targets: Any, shift: Any, row_weights: Any, rate: Any) -> tuple:
         weights, seeds = (
             [ops.convert_to_tensor(variable.value) for variable in variables]
             for variables in (self._weights, self._seeds)
@@ -76,7 +107,7 @@ class Network:
             scores, new_seeds, penalties = self.model.stateless_call(
                 values[1:] or weights, seeds, values[0], training=True, return_losses=True
             )
-            losses = self._objective.losses(keras, targets, scores)
+            losses = self.objective.losses(keras, targets, scores + shift)
             return sum(penalties, ops.mean(losses * row_weights)), new_seeds
 
         if self.settings.adversarial and self.settings.features:
@@ -128,6 +159,8 @@ def _build(settings: Settings, inputs: int, outputs: int) -> Any:
     return keras.Model(averages, scores)
 
 
-def _optimizer(settings: Settings) -> Any:
+def _optimizer(settings: Settings, is_shortlisted: bool) -> Any:
     config = {"momentum": float(settings.momentum)} if settings.optimizer == "sgd" else {}
+    if is_shortlisted and settings.optimizer == "adam":
+        config = {"beta_1": 0.5}  # a label's momentum must be spent before it leaves the list
     return keras.optimizers.get({"class_name": settings.optimizer, "config": config})

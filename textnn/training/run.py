@@ -18,6 +18,8 @@ from textnn.model.scoring import Scored, scored
 from textnn.text.texts import CHUNK_BYTES, RELEASE_CHUNKS, Texts
 from textnn.text.tokens import tokenize
 from textnn.threads import ahead
+from textnn.training import shortlists
+from textnn.training.shortlists import Shortlist
 from textnn.training.vocabulary import Learned
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ class _Batch:
     bags: Bags | None
     frozen: list[Averaged]
     targets: Floats
+    listed: Shortlist | None  # the labels that the targets are of, unless all
     weights: Floats
 
 
@@ -69,6 +72,7 @@ class Run:
             loss, gradient = self.network.step(
                 side_by_side(learned + batch.frozen).matrix,
                 batch.targets,
+                batch.listed,
                 batch.weights,
                 settings.learning_rate * decay,
             )
@@ -98,8 +102,11 @@ class Run:
         """Yield evenly sized batches. Features take ten times a text's size, so none are kept."""
         order = examples.texts.shuffled_rows(self._random)
         edges = np.arange(steps + 1) * len(examples) // steps
+        objective = self.network.objective
         cost = examples.texts.size + len(examples) * examples.targets.shape[1] // 4
         together = 1 + CHUNK_BYTES * steps // (2 * cost + 1)
+        if length := objective.shortlist_length:
+            together = shortlists.sharing_steps(self.settings.batch_size or len(examples))
         for number, first in enumerate(range(0, steps, together), 1):
             if number % RELEASE_CHUNKS == 0:
                 examples.texts.release()
@@ -110,12 +117,16 @@ class Run:
             if self.learned:
                 shares = self.settings.word_dropout, self.settings.vectors_alone
                 bags = self.learned.vocabulary.bags(tokens).thinned(*shares, self._random)
-            targets = group.dense_targets()
+            listed = None
+            if length:
+                listed = shortlists.drawn(group.targets, objective.priors, length, self._random)
+            targets = group.targets[:, listed.labels].toarray() if listed else group.dense_targets()
             for start, stop in pairwise(bound - bounds[0] for bound in bounds):
                 yield _Batch(
                     bags.part(start, stop) if bags else None,
                     [Averaged(matrix[start:stop], known[start:stop]) for matrix, known in frozen],
                     targets[start:stop],
+                    listed,
                     group.weights[start:stop],
                 )
 
