@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from textnn.averages.learned import Vocabulary
 from textnn.averages.table import NARROW_WIDTH, Bags, LearningTable, StoredTable
-from textnn.model.decisions import Decisions
+from textnn.model.decisions import Decisions, likeliest
 from textnn.model.mlp import MLP
 from textnn.prediction.printing import Printer
 from textnn.tasks.multiclass import MultiClass
@@ -277,6 +277,13 @@ def test_softmax(labels):
     powers = np.exp(np.maximum(scores - scores.max(1)[:, None], -80).astype(float))
     np.testing.assert_allclose(link(scores), powers / powers.sum(1)[:, None], 2e-6)
     assert np.array_equal(link(scores), np.vstack([link(row[None]) for row in scores]))
+
+
+@pytest.mark.parametrize("labels", [2, 16, 77])
+def test_the_likeliest_is_the_first_of_equals(labels):
+    values = np.random.default_rng(0).integers(0, labels, (200, labels)).astype(np.float32)
+    values[0] = np.nan
+    np.testing.assert_equal(likeliest(values), (values.argmax(1), values.max(1)))
 
 
 def test_lines_are_printed_as_python_formats_them():

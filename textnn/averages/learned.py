@@ -8,13 +8,12 @@ import numpy as np
 
 from textnn.averages.base import Arrays, Average, Averaged, restored_table
 from textnn.averages.table import Bags, LearningTable, StoredTable
-from textnn.compiled import Floats, Ints, Keys, Longs, helper, kernel, lanes, prefetch
+from textnn.compiled import Floats, Ints, Keys, Longs, helper, kernel, lanes
 from textnn.text.index import Index
 from textnn.text.terms import distinct_terms, grams
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
 
-_AHEAD = 32
 _LANES = lanes.FLOAT_LANES
 _OPENING_TOKENS = 40  # stored models depend on it
 _FACTS = ("words", "pairs", "unseen_weight", "group_weights", "spelled_from", "opening")
@@ -119,6 +118,12 @@ def _spelled(rows: Ints, sources: Ints, spelled_from: int) -> Longs:
 
 
 @helper
+def _weight(row_weights: Floats, rows: Ints, at: int) -> np.float32:
+    lanes.prefetch(row_weights, rows[np.uint64(min(at + lanes.AHEAD, len(rows) - 1))] + 1)
+    return row_weights[np.uint64(rows[at] + 1)]
+
+
+@helper
 def _add_known(bag: tuple, filled: int, row: int, weight: float) -> int:
     """Add an entry unless its row is -1, which is a toss-up, and return the new `filled`."""
     bag[0][np.uint64(filled)], bag[1][np.uint64(filled)] = row, weight
@@ -143,12 +148,13 @@ def _weigh(
     word_share, pair_share, gram_share, opening = settings
     offsets = np.zeros(len(term_offsets), np.int64)
     rows = np.empty(len(term_rows) + len(gram_rows) + 1, np.int32)
-    weights, raw = np.empty(len(rows), np.float32), np.empty(len(term_rows), np.float32)
-    zero, filled, word = np.float32(0), 0, 0
-    for term in range(len(raw)):
-        prefetch(row_weights, term_rows[np.uint64(min(term + _AHEAD, len(raw) - 1))] + 1)
-        repeats = _REPEATS[np.uint64(min(counts[term], len(_REPEATS)) - 1)]
-        raw[term] = row_weights[np.uint64(term_rows[term] + 1)] * repeats
+    weights, zero, filled, word = np.empty(len(rows), np.float32), np.float32(0), 0, 0
+    raw, gram_raw = np.empty(len(term_rows), np.float32), np.empty(len(gram_rows), np.float32)
+    for at in range(len(raw)):
+        repeats = _REPEATS[np.uint64(min(counts[at], len(_REPEATS)) - 1)]
+        raw[at] = _weight(row_weights, term_rows, at) * repeats
+    for at in range(len(gram_raw)):
+        gram_raw[at] = _weight(row_weights, gram_rows, at) * np.float32(gram_rows[at] >= 0)
     scales = np.empty(2, np.float32)  # of words and of pairs
     for text in range(len(offsets) - 1):
         start, end = term_offsets[text], term_offsets[text + 1]
@@ -171,19 +177,21 @@ def _weigh(
         while start < end:
             is_spelled = word < len(spelled) and spelled[word] < end
             stop = spelled[word] + 1 if is_spelled else end
-            for term in range(np.uint64(start), np.uint64(stop)):
-                weight = raw[term] * scales[np.uint64(sources[term] < 0)]
-                filled = _add_known((rows, weights), filled, term_rows[term], weight)
-            start = stop
+            while start < stop:
+                entry, start = np.uint64(start), lanes.following(start)
+                weight = raw[entry] * scales[np.uint64(sources[entry] < 0)]
+                filled = _add_known((rows, weights), filled, term_rows[entry], weight)
             if is_spelled:
                 first, length = filled, zero
-                for row in gram_rows[gram_offsets[word] : gram_offsets[word + 1]]:
-                    weight = row_weights[np.uint64(row + 1)] * np.float32(row >= 0)
-                    length += weight * weight
-                    filled = _add_known((rows, weights), filled, row, weight)
+                gram, last = np.uint64(gram_offsets[word]), np.uint64(gram_offsets[word + 1])
+                while gram < last:
+                    length += gram_raw[gram] * gram_raw[gram]
+                    filled = _add_known((rows, weights), filled, gram_rows[gram], gram_raw[gram])
+                    gram = lanes.following(gram)
                 scale = raw[stop - 1] * word_scale * gram_share / np.sqrt(length)
-                for at in range(first, filled):
-                    weights[np.uint64(at)] *= scale
+                while first < filled:
+                    weights[np.uint64(first)] *= scale
+                    first = lanes.following(first)
                 word += 1
         offsets[text + 1] = filled
     return offsets, rows[:filled], weights[:filled]

@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textnn.compiled import CodeMatrix, Floats, Ints, Longs, Matrix, helper, kernel, lanes, prefetch
+from textnn.compiled import CodeMatrix, Floats, Ints, Longs, Matrix, helper, kernel, lanes
 
 # The narrowest rows that are added at full speed. Two-class models have this width, and shrunk
 # ones a multiple of it.
 NARROW_WIDTH = 8
 _WIDE = 8 * lanes.FLOAT_LANES  # the most columns that are summed in registers
 _ADAGRAD_EPSILON = np.float32(1e-3)
-_AHEAD = 24
 
 
 class Bags(NamedTuple):
@@ -72,55 +71,53 @@ class LearningTable:
 
 
 @helper
-def _add_up_by(zeros: Any, count: int, sums: Floats, bags: Any, table: np.ndarray) -> None:
+def _add_up_by(zeros: Any, count: int, sums: Matrix, bags: Any, table: Any, scales: Any) -> None:
     """Sum `count` columns at a time, in lanes like `zeros`. The last two runs may overlap."""
     (offsets, rows, weights), width = bags, table.shape[1]
     last = np.uint64(len(rows) - 1)
     for text in range(len(sums)):
         for run in range(0, width, count):
             column, total = min(run, width - count), zeros
-            for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
-                coming = rows[min(at + np.uint64(_AHEAD), last)] * width + column
-                for line in range(0, count, 64 // table.itemsize):
-                    prefetch(table, coming + line)
-                row = lanes.converted(
-                    lanes.load(table, rows[at] * width + column, zeros), np.float32
-                )
-                total = lanes.multiply_add(row, weights[at], total)
+            at, end = np.uint64(offsets[text]), np.uint64(offsets[text + 1])
+            while at < end:
+                row, coming = rows[at], rows[min(at + np.uint64(lanes.AHEAD), last)]
+                lanes.prefetch(table, coming * width + column, zeros)
+                weight = weights[at]
+                if scales is not None:
+                    lanes.prefetch(scales, coming)
+                    weight *= scales[np.uint64(row)]
+                values = lanes.converted(lanes.load(table, row * width + column, zeros), np.float32)
+                total, at = lanes.multiply_add(values, weight, total), lanes.following(at)
             lanes.store(sums, text * width + column, total)
 
 
 @helper
-def _added_up(bags: Any, table: np.ndarray) -> Floats:
+def _added_up(bags: Any, table: Any, scales: Floats | None) -> Matrix:
     width, zero = table.shape[1], np.float32(0)
     sums = np.empty((len(bags[0]) - 1, width), np.float32)
     if width >= _WIDE:
-        _add_up_by(lanes.spread(zero, _WIDE), _WIDE, sums, bags, table)
+        _add_up_by(lanes.spread(zero, _WIDE), _WIDE, sums, bags, table, scales)
     elif width >= 64:
-        _add_up_by(lanes.spread(zero, 64), 64, sums, bags, table)
+        _add_up_by(lanes.spread(zero, 64), 64, sums, bags, table, scales)
     elif width >= 32:
-        _add_up_by(lanes.spread(zero, 32), 32, sums, bags, table)
+        _add_up_by(lanes.spread(zero, 32), 32, sums, bags, table, scales)
     elif width >= NARROW_WIDTH:
-        _add_up_by(lanes.spread(zero, NARROW_WIDTH), NARROW_WIDTH, sums, bags, table)
+        _add_up_by(lanes.spread(zero, NARROW_WIDTH), NARROW_WIDTH, sums, bags, table, scales)
     else:
-        _add_up_by(lanes.spread(zero, 1), 1, sums, bags, table)
+        _add_up_by(lanes.spread(zero, 1), 1, sums, bags, table, scales)
     return sums
 
 
 @kernel
 def _average_stored(
     offsets: Longs, rows: Ints, weights: Floats, codes: CodeMatrix, scales: Floats
-) -> Floats:
-    scaled = np.empty_like(weights)
-    for at in range(len(rows)):
-        prefetch(scales, rows[np.uint64(min(at + _AHEAD, len(rows) - 1))])
-        scaled[at] = weights[at] * scales[np.uint64(rows[at])]
-    return _added_up((offsets, rows, scaled), codes)
+) -> Matrix:
+    return _added_up((offsets, rows, weights), codes, scales)
 
 
 @kernel
-def _average(offsets: Longs, rows: Ints, weights: Floats, values: Matrix) -> Floats:
-    return _added_up((offsets, rows, weights), values)
+def _average(offsets: Longs, rows: Ints, weights: Floats, values: Matrix) -> Matrix:
+    return _added_up((offsets, rows, weights), values, None)
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from textnn.averages.base import Arrays, Average, Averaged, restored_table
 from textnn.averages.table import Bags, StoredTable
-from textnn.compiled import Floats, Keys
+from textnn.compiled import Floats, Ints, Keys, Longs, Matrix, kernel, lanes
 from textnn.text.index import Index
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize, word_keys
@@ -16,6 +16,7 @@ from textnn.text.tokens import Tokens, tokenize, word_keys
 _SIF = 1e-3  # a word weighs _SIF / (_SIF + its share of all words): Arora et al. 2017
 _MEAN_LENGTH = 1.5
 _SAMPLE_TEXTS = 2000
+_LANES = lanes.FLOAT_LANES
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,18 +60,11 @@ class VectorAverage(Average):
         return len(self.centre)
 
     def __call__(self, texts: Texts, tokens: Tokens) -> Averaged:
-        rows = self.index.find(tokens.keys)
-        found = (rows >= 0).astype(np.float32)
-        sums = self.table.average(Bags(tokens.offsets, np.maximum(rows, 0), found))
-        if self.weighted:
-            sizes = np.sqrt(np.einsum("ij,ij->i", sums, sums))
-        else:
-            sizes = np.diff(np.cumsum(np.append(0, rows >= 0))[tokens.offsets]).astype(np.float32)
-        known = sizes > 0
-        sums *= (self.gain / np.where(known, sizes, 1))[:, None]
-        sums -= self.centre
-        sums[~known] = 0
-        return Averaged(sums, known)
+        bags = Bags(*_known(tokens.offsets, self.index.find(tokens.keys)))
+        sums = self.table.average(bags)
+        return Averaged(
+            sums, _centre(sums, bags.offsets, self.weighted, float(self.gain), self.centre)
+        )
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
         arrays = {"keys": self.keys, "centre": self.centre, **self.table._asdict()}
@@ -82,3 +76,41 @@ class VectorAverage(Average):
 
     def described(self) -> dict[str, Any]:
         return {"words_with_vectors": len(self.keys)}
+
+
+@kernel
+def _known(token_offsets: Longs, token_rows: Ints) -> tuple:
+    """Return bags of the tokens that have a vector."""
+    offsets, rows = np.zeros(len(token_offsets), np.int64), np.empty(len(token_rows), np.int32)
+    at = filled = 0
+    for text in range(1, len(offsets)):
+        while at < token_offsets[text]:
+            rows[np.uint64(filled)] = row = token_rows[np.uint64(at)]
+            filled, at = filled + (row >= 0), lanes.following(at)
+        offsets[text] = filled
+    return offsets, rows[:filled], np.ones(filled, np.float32)
+
+
+@kernel
+def _centre(
+    sums: Matrix, offsets: Longs, weighted: bool, gain: float, centre: Floats
+) -> np.ndarray:
+    """Turn sums into centred means in place, and mark those that are not zero."""
+    known, width = np.empty(len(sums), np.bool_), sums.shape[1]
+    zeros = lanes.spread(np.float32(0), _LANES)
+    for text in range(len(sums)):
+        start, size = text * width, np.float32(offsets[text + 1] - offsets[text])
+        if weighted:
+            squares = zeros
+            for at in range(0, width, _LANES):
+                values = lanes.load_first(sums, start + at, zeros, width - at)
+                squares = lanes.multiply_add(values, values, squares)
+            size = np.sqrt(lanes.total(squares))
+        known[text] = size > 0
+        if known[text]:
+            scale = np.float32(gain) / size
+            for at in range(0, width, _LANES):
+                values = lanes.load_first(sums, start + at, zeros, width - at) * scale
+                values = values - lanes.load_first(centre, at, zeros, width - at)
+                lanes.store_first(sums, start + at, values, width - at)
+    return known

@@ -12,9 +12,6 @@ from typing import Annotated, Any, TypeVar
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from textnn.compiled.cache import Cache, noted
@@ -55,22 +52,3 @@ def helper(function: Function) -> Function:
     """Compile a function that only kernels call, into each of them."""
     compiled: Any = numba.njit(forceinline=True, **_SETTINGS)(noted(function))
     return compiled
-
-
-@intrinsic
-@noted
-def _prefetch(_typing_context: Any, array: Any, position: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # to read, keep close, as data
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *(hint.type for hint in hints)])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *hints])
-
-    return numba.void(array, position), generate
-
-
-# prefetch(array, flat position) starts loading that item into the cache. Look-ups in large tables
-# spend most of their time waiting for memory.
-prefetch: Any = _prefetch

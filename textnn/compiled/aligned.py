@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-_LINE_BYTES = 64
+LINE_BYTES = 64
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     size = prod(shape) * np.dtype(dtype).itemsize
-    spare = np.zeros(size + _LINE_BYTES, np.uint8)
-    return spare[-spare.ctypes.data % _LINE_BYTES :][:size].view(dtype).reshape(shape)
+    spare = np.zeros(size + LINE_BYTES, np.uint8)
+    return spare[-spare.ctypes.data % LINE_BYTES :][:size].view(dtype).reshape(shape)

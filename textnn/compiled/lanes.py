@@ -14,9 +14,12 @@ from llvmlite import ir
 from numba.core import cgutils, codegen, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from textnn.compiled.aligned import LINE_BYTES
+
 _FEATURES = vars(numba.config)["CPU_FEATURES"]
 _HAS_AVX512 = "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES)
 FLOAT_LANES = 16 if _HAS_AVX512 else 8  # so that twelve sums of this width stay in registers
+AHEAD = 192  # items to prefetch ahead: memory takes as long as that many turns of a tight loop
 
 
 class _Lanes(types.Type):
@@ -135,6 +138,17 @@ def load_first(writer: _Writer, array: Any, position: Any, rest: Any, count: Any
 
 
 @_operation(lambda *_: types.void)
+def prefetch(writer: _Writer, array: Any, position: Any, like: Any = None) -> None:
+    """Start bringing an item into the cache, or as many as `like` has lanes."""
+    first = writer.address(array, position, cgutils.int8_t)
+    size = like.type.count * writer.kinds[0].dtype.bitwidth // 8 if like else 1
+    hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # to read, keep close, as data
+    for offset in range(0, size, LINE_BYTES):
+        line = writer.builder.gep(first, [cgutils.int32_t(offset)])
+        writer.call("prefetch.p0", ir.VoidType(), line, *hints)
+
+
+@_operation(lambda *_: types.void)
 def store(writer: _Writer, array: Any, position: Any, lanes: Any) -> None:
     writer.builder.store(lanes, writer.address(array, position, lanes.type), align=1)
 
@@ -233,6 +247,15 @@ def first_bits(writer: _Writer, count: Any) -> Any:
 @_operation(lambda _: types.int64)
 def bit_count(writer: _Writer, bits: Any) -> Any:
     return writer.builder.ctpop(bits)
+
+
+@_operation(types.unliteral)
+def following(writer: _Writer, position: Any) -> Any:
+    """Add one, out of the compiler's sight: it would unroll a loop too short for that to pay."""
+    kind = ir.FunctionType(position.type, [position.type])
+    return writer.builder.asm(
+        kind, "", "=r,0", [writer.builder.add(position, position.type(1))], False
+    )
 
 
 @_operation(lambda _, one, _other: types.unliteral(one))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textnn.compiled import Codes, Floats, Ints, Longs, helper, kernel, prefetch
+from textnn.compiled import Codes, Floats, Ints, Longs, helper, kernel, lanes
 from textnn.data.phrases import MAX_COUNT, Phrases, Shorts, distinct_phrases
 from textnn.text.texts import Texts
 
@@ -60,15 +60,15 @@ def _rarity(texts: int) -> _Rarity:
 
 @helper
 def _fetch_text(phrases: Phrases, text: int) -> None:
-    prefetch(phrases.keys, phrases.offsets[text])
-    prefetch(phrases.words, phrases.offsets[text])
-    prefetch(phrases.limits, text)
+    lanes.prefetch(phrases.keys, phrases.offsets[text])
+    lanes.prefetch(phrases.words, phrases.offsets[text])
+    lanes.prefetch(phrases.limits, text)
 
 
 @helper
 def _fetch_slots(phrases: Phrases, text: int, table: np.ndarray) -> None:
     for at in range(np.uint64(phrases.offsets[text]), np.uint64(phrases.offsets[text + 1])):
-        prefetch(table, phrases.keys[at] & np.uint32(len(table) - 1))
+        lanes.prefetch(table, phrases.keys[at] & np.uint32(len(table) - 1))
 
 
 @helper
@@ -169,7 +169,7 @@ def _nominate(phrases: Phrases, text: int, holders: Ints, nominees: Longs, score
 def _fetch_ahead(phrases: Phrases, holders: Ints, order: Longs, turn: int) -> None:
     """Start loading what the next turns will need, each step from the one before."""
     last = len(order) - 1
-    prefetch(phrases.offsets, order[min(turn + 3, last)])
+    lanes.prefetch(phrases.offsets, order[min(turn + 3, last)])
     _fetch_text(phrases, order[min(turn + 2, last)])
     _fetch_slots(phrases, order[min(turn + 1, last)], phrases.counts)
     _fetch_slots(phrases, order[min(turn + 1, last)], holders)
@@ -205,7 +205,7 @@ def _link(
         for place in range(_NOMINEES):
             nominee = nominees[place]
             _fetch_text(phrases, max(nominee, 0))
-            prefetch(parents, nominee)
+            lanes.prefetch(parents, nominee)
         _fetch_ahead(phrases, holders, shortest_first, turn)
         _mark(phrases, text, marks[0])
         for place in range(_NOMINEES):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel, prefetch
+from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel, lanes
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
 from textnn.threads import ahead
@@ -86,7 +86,7 @@ def _note_users(offsets: Longs, tokens: Keys, fingerprints: Keys, users: Codes) 
     for text in range(len(fingerprints)):
         user = np.uint32(fingerprints[text]) | np.uint32(_SEVERAL + 1)
         for at in range(offsets[text], offsets[text + 1]):
-            prefetch(users, _user_slot(tokens[min(at + _AHEAD, len(tokens) - 1)], users))
+            lanes.prefetch(users, _user_slot(tokens[min(at + _AHEAD, len(tokens) - 1)], users))
             slot = _user_slot(tokens[at], users)
             users[slot] = user if users[slot] == _UNUSED or users[slot] == user else _SEVERAL
 
@@ -132,7 +132,7 @@ def _phrases(offsets: Longs, words: Keys, counts: Shorts, sample: int) -> tuple:
     for text in range(len(sizes)):
         limit, first = 2**32 * sample // max(offsets[text + 1] - offsets[text], sample), filled
         for at in range(offsets[text], offsets[text + 1]):
-            prefetch(counts, keys[np.uint64(min(at + _AHEAD, len(keys) - 1))] & mask)
+            lanes.prefetch(counts, keys[np.uint64(min(at + _AHEAD, len(keys) - 1))] & mask)
             key, new = keys[np.uint64(at)], np.uint64(filled)
             stamp, place = text << 32 | key, key & np.uint32(len(counted) - 1)
             fresh, counted[place] = counted[place] != stamp, stamp  # a text counts once

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textnn.compiled import Floats
+from textnn.compiled import Floats, Longs, Matrix, kernel, lanes
+
+_LANES = lanes.FLOAT_LANES
 
 _TENS = np.array([float(10**power) for power in range(13)])
 
@@ -46,11 +48,15 @@ def decide(
     values, empty, known = outputs
     shown = ~empty if threshold is None else known
     floor = -np.inf if threshold is None else threshold
+    unknown = len(values) - int(np.count_nonzero(known | empty))
     if column is not None or k == 1:
-        best = values.argmax(1) if column is None else np.full(len(values), column)
-        (rows,) = (shown & (values[np.arange(len(values)), best] >= floor)).nonzero()
-        columns = best[rows]
-    elif k is None:
+        if column is None and values.shape[1] > 1:
+            best, tops = likeliest(values)
+        else:
+            best, tops = np.full(len(values), column or 0), values[:, column or 0]
+        kept = shown & (tops >= floor)
+        return Decisions(kept.astype(np.int64), best[kept], tops[kept], unknown)
+    if k is None:
         rows, columns = ((values >= floor) & shown[:, None]).nonzero()
         columns = columns[np.lexsort((-values[rows, columns], rows))]
     else:
@@ -58,15 +64,34 @@ def decide(
         rows, ranks = ((np.take_along_axis(values, best, 1) >= floor) & shown[:, None]).nonzero()
         columns = best[rows, ranks]
     counts = np.bincount(rows, minlength=len(values))
-    return Decisions(counts, columns, values[rows, columns], int((~known & ~empty).sum()))
+    return Decisions(counts, columns, values[rows, columns], unknown)
+
+
+@kernel
+def likeliest(values: Matrix) -> tuple[Longs, Floats]:
+    """Return each row's first largest column, and its value. NumPy is slow along short rows."""
+    rows, labels = values.shape
+    columns, found = np.zeros(rows, np.int64), np.empty(rows, np.float32)
+    lowest = lanes.spread(np.float32(-np.inf), _LANES)
+    for row in range(rows):
+        start, tops = row * labels, lowest
+        for at in range(0, labels, _LANES):
+            tops = lanes.at_least(tops, lanes.load_first(values, start + at, lowest, labels - at))
+        top, best = lanes.largest(tops), labels
+        for at in range(0, labels, _LANES):
+            bits = lanes.load_first(values, start + at, lowest, labels - at) == top
+            best = min(best, lanes.either(bits != 0, at + lanes.lowest_bit(bits), labels))
+        columns[row] = best if best < labels else 0  # all are NaN
+        found[row] = values[row, columns[row]]
+    return columns, found
 
 
 def _best(values: Floats, k: int) -> np.ndarray:
-    if k > 20:
+    if not 1 < k <= 20:
         return np.argsort(-values, axis=1, kind="stable")[:, :k]
     left, best = values.copy(), np.empty((len(values), k), np.int64)
     for rank in range(k):  # a few passes beat sorting every row
-        best[:, rank] = left.argmax(1)
+        best[:, rank] = likeliest(left)[0]
         left[np.arange(len(left)), best[:, rank]] = -np.inf
     return best
 

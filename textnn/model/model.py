@@ -17,7 +17,7 @@ from textnn.files.outputs import atomic
 from textnn.keywords import for_python
 from textnn.model import file
 from textnn.model.about import About
-from textnn.model.decisions import Decisions, Outputs, decide
+from textnn.model.decisions import Decisions, Outputs, decide, likeliest
 from textnn.model.mlp import MLP
 from textnn.model.promises import Promises
 from textnn.model.scoring import Scored, averaged, scored
@@ -59,7 +59,9 @@ class Model:
         if not self.task.has_labels:
             return self._stack(lambda model, chunk: model.outputs(chunk).values[:, 0], texts)
         if not self.task.several:
-            best = self._stack(lambda model, chunk: model.outputs(chunk).values.argmax(1), texts)
+            best = self._stack(
+                lambda model, chunk: likeliest(model.outputs(chunk).values)[0], texts
+            )
             return self.classes_[best]
         decisions = self.decide(Texts.of(as_strings(texts)), Rule(), cores())
         return decisions.split(self.classes_[decisions.columns].tolist())

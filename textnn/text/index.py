@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textnn.compiled import Ints, Keys, helper, kernel, lanes, prefetch
+from textnn.compiled import Ints, Keys, helper, kernel, lanes
 from textnn.compiled.aligned import aligned_zeros
 from textnn.errors import TextnnError
 
@@ -11,7 +11,6 @@ from textnn.errors import TextnnError
 _ROW_BITS = np.uint64(24)
 _ROW_MASK = np.uint64((1 << 24) - 1)
 _BUCKET_SLOTS, _BUCKET_KEYS = 8, 3  # at this many keys on average, one in a hundred fills up
-_AHEAD = 32
 MAX_KEYS = int(_ROW_MASK)
 
 
@@ -90,7 +89,9 @@ def _bucket(key: np.uint64, buckets: np.uint64) -> np.uint64:
 def _locate(slots: Keys, keys: Keys, next_row: int) -> Ints:
     rows, buckets = np.empty(len(keys), np.int32), np.uint64(len(slots) // _BUCKET_SLOTS)
     for position in range(len(keys)):
-        prefetch(slots, _bucket(keys[np.uint64(min(position + _AHEAD, len(keys) - 1))], buckets))
+        lanes.prefetch(
+            slots, _bucket(keys[np.uint64(min(position + lanes.AHEAD, len(keys) - 1))], buckets)
+        )
         key = keys[position]
         at = _bucket(key, buckets)
         while True:

@@ -97,18 +97,25 @@ def _distinct(token_offsets: Longs, token_keys: Keys, pairs: bool) -> tuple:
 @kernel
 def _grams(token_keys: Keys, chars: Codes, char_offsets: Ints, positions: Ints) -> tuple:
     offsets = np.zeros(len(positions) + 1, np.int64)
-    keys = np.empty(len(chars) * (_LONGEST_GRAM - _SHORTEST_GRAM + 1), np.uint64)
-    filled = 0
+    sizes = _LONGEST_GRAM - _SHORTEST_GRAM + 1
+    room = longest = filled = 0
+    for token in positions:
+        length = char_offsets[token + 1] - char_offsets[token] if token >= 0 else 0
+        room, longest = room + length * sizes, max(longest, length)
+    keys, edged = np.empty(room, np.uint64), np.full(longest + _LONGEST_GRAM, _END)
     for number, token in enumerate(positions):
         if token >= 0 and not token_keys[token] & UNSPACED_BIT:
-            # One place before and one after the word stand for its edges.
-            before, after = char_offsets[token] - 1, char_offsets[token + 1]
-            for start in range(before, after + 2 - _SHORTEST_GRAM):
+            first, at = char_offsets[token], 0
+            length = char_offsets[token + 1] - first
+            while at < length:  # one place before and one after the word stand for its edges
+                edged[np.uint64(at + 1)], at = chars[np.uint64(first + at)], lanes.following(at)
+            edged[np.uint64(length + 1)], at = _END, 0
+            while at < length:
                 key = _GRAM
-                for at in range(start, min(start + _LONGEST_GRAM, after + 1)):
-                    key = _join(key, np.uint64(chars[at]) if before < at < after else _END)
-                    if at + 1 - start >= _SHORTEST_GRAM:
-                        keys[filled] = key
-                        filled += 1
+                for size in range(1, _LONGEST_GRAM + 1):
+                    key = _join(key, edged[np.uint64(at + size - 1)])
+                    if size >= _SHORTEST_GRAM:  # one that runs past the edge is overwritten
+                        keys[np.uint64(filled + size - _SHORTEST_GRAM)] = key
+                filled, at = filled + min(sizes, length - at), lanes.following(at)
         offsets[number + 1] = filled
     return offsets, keys[:filled]

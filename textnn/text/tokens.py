@@ -23,6 +23,13 @@ MAX_TOKEN_CHARS = 64  # the rest of a longer word is ignored
 # A table entry packs a kind, a combining order, and where the character's folding is.
 SPACE, LETTER, MARK, SYMBOL, UNSPACED, APOSTROPHE, JOINER, FLAG = range(8)
 ORDER_SHIFT, FOLDING_SHIFT = 4, 12
+_JOINING = [  # the kind of an open token, and that of a character that it takes in
+    (LETTER, LETTER),
+    (FLAG, FLAG),
+    *((JOINER, kind) for kind in (SYMBOL, UNSPACED, FLAG)),
+    *((kind, MARK) for kind in range(8) if kind != SPACE),
+]
+_JOINS = np.uint64(sum(1 << 8 * current + kind for current, kind in _JOINING))
 _MAX_CHARS_PER_BYTE = 6  # U+FDFA: three bytes fold to eighteen characters
 _FNV_BASIS, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _WINDOW = 64  # bytes that are sorted into kinds at once; no more than MAX_TOKEN_CHARS
@@ -96,14 +103,16 @@ def _table() -> tuple[Codes, Codes]:
 @helper
 def _decode(data: Bytes, at: int) -> tuple[int, int]:
     """Return the code point at a position of valid UTF-8, and the position after it."""
-    lead = int(np.int64(data[at]))
+    lead = int(np.int64(data[np.uint64(at)]))
     if lead < 0x80:
         return lead, at + 1
-    size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-    code = lead & (0x7F >> size)
-    for index in range(at + 1, at + size):
-        code = code << 6 | int(np.int64(data[index])) & 0x3F
-    return code, at + size
+    code = lead << 6 | int(np.int64(data[np.uint64(at + 1)])) & 0x3F
+    if lead < 0xE0:
+        return code & 0x7FF, at + 2
+    code = code << 6 | int(np.int64(data[np.uint64(at + 2)])) & 0x3F
+    if lead < 0xF0:
+        return code & 0xFFFF, at + 3
+    return (code << 6 | int(np.int64(data[np.uint64(at + 3)])) & 0x3F) & 0x1FFFFF, at + 4
 
 
 @helper
@@ -191,7 +200,7 @@ def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Co
     keys, chars = np.empty(room, np.uint64), np.empty(room, np.uint32)
     char_offsets, spans = np.empty(room, np.int32), np.empty((room, 2), np.int32)
     letters = np.zeros(_WINDOW + _PIECE, np.uint8)
-    count = filled = first = 0
+    count = filled = first = highest = 0  # the open token's first character and highest order
     state = _FNV_BASIS
     for row in range(len(starts)):
         start, end = starts[row], ends[row]
@@ -224,44 +233,42 @@ def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Co
                     at += settled
                     continue
             code, at = _decode(data, at)
-            folding = np.int64(entries[code] >> FOLDING_SHIFT)
+            folding = np.int64(entries[np.uint64(code)] >> FOLDING_SHIFT)
             parts = np.int64(foldings[folding]) if folding else 1
             for part in range(parts):
                 if folding:
                     code = int(np.int64(foldings[folding + 1 + part]))
-                kind = int(np.int64(entries[code] & 0xF))
+                entry = int(np.int64(entries[np.uint64(code)]))
+                kind, order = entry & 0xF, entry >> ORDER_SHIFT & 0xFF
                 if kind == SPACE:
                     current = SPACE
                     continue
-                if kind == LETTER:
-                    joins = current == LETTER
-                elif kind == MARK:
-                    joins = current != SPACE
-                elif kind == APOSTROPHE:  # inside a word, as in "don't"
+                if kind == APOSTROPHE:  # inside a word, as in "don't"
                     joins = current == _kind_at(data, at, end, entries, foldings) == LETTER
                 elif kind == JOINER:  # binds emoji together, and is invisible elsewhere
                     if current != SYMBOL or _kind_at(data, at, end, entries, foldings) != SYMBOL:
                         continue
                     joins, current = True, JOINER
                 else:
-                    joins = current == JOINER or current == kind == FLAG
-                    if joins:
+                    joins = bool(_JOINS >> np.uint64(8 * current + kind) & _ONE)
+                    if current >= JOINER and joins and kind != MARK:
                         current = SYMBOL
-                if not joins:
-                    current = LETTER if kind == MARK else kind
-                    first, state = filled, _FNV_BASIS
-                    char_offsets[count] = first
-                    spans[count, 0] = source - start
-                    count += 1
+                # In Thai, say, it is a toss-up whether a token opens, so nothing jumps on that.
+                new = np.uint64(count)
+                char_offsets[new], spans[new, 0] = filled, source - start
+                current = lanes.either(joins, current, LETTER if kind == MARK else kind)
+                first, state = (
+                    lanes.either(joins, first, filled),
+                    lanes.either(joins, state, _FNV_BASIS),
+                )
+                count += not joins
                 if filled - first < MAX_TOKEN_CHARS:
-                    chars[filled] = code
-                    if kind == MARK:
+                    chars[np.uint64(filled)], state = code, _step(state, code)
+                    if (order > 0) & (order < highest * joins) and kind == MARK:
                         state = _place_mark(chars, first, filled, entries)
-                    else:
-                        state = _step(state, code)
-                    filled += 1
-                keys[count - 1] = _finish(state, current)
-                spans[count - 1, 1] = at - start
+                    filled, highest = filled + 1, max(order, highest * joins)
+                keys[np.uint64(count - 1)] = _finish(state, current)
+                spans[np.uint64(count - 1), 1] = at - start
         offsets[row + 1] = count
     char_offsets[count] = filled
     return offsets, keys[:count], chars[:filled], char_offsets[: count + 1], spans[:count]
