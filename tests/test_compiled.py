@@ -96,6 +96,12 @@ def test_a_change_in_another_file_is_noticed(tmp_path):
     assert runs == [(111, False), (111, True), (211, False), (220, False)]
 
 
+def test_a_kernel_cannot_call_another_whose_stored_code_is_not_linkable():
+    inner = kernel(lambda x: x)
+    with pytest.raises(AssertionError, match="only helpers"):
+        kernel(lambda x: inner(x))(1)
+
+
 def test_annotations_give_the_types_that_a_call_would():
     @kernel
     def annotated(a: Matrix, b: tuple[Ints, bool], c: int | float, d: tuple[int, int]): ...

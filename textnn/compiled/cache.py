@@ -14,11 +14,13 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
+from llvmlite.binding import parse_assembly
 from numba.core import caching
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
 _CONFIG: Any = numba.config
+_SHARED = (__file__, str(Path(__file__).with_name("__init__.py")))  # shape all stored code
 _SOURCES: dict[str, bytes] = {}
 
 
@@ -65,10 +67,15 @@ class Cache(caching.NullCache):
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         assert not cres.library.has_dynamic_globals, "pass a large array as an argument"
+        (name, kind, (machine_code, _bitcode)), *rest = cres._reduce()
+        # Bitcode is slow to load, and is needed only for linking into other kernels. In its place
+        # goes the one name that numba looks for there.
+        entry = parse_assembly(f'@"{cres.fndesc.llvm_cpython_wrapper_name}" = global i8 0')
+        code = (name, kind, (machine_code, entry.as_bitcode())), *rest
         for files in self._places:
             with suppress(OSError):  # with nowhere to write, only the next start suffers
                 Path(files._cache_path).mkdir(parents=True, exist_ok=True)
-                files.save(self._key(sig, cres.codegen), cres._reduce())
+                files.save(self._key(sig, cres.codegen), code)
                 return
 
     @staticmethod
@@ -81,7 +88,7 @@ class Cache(caching.NullCache):
         name = f"{Path(source).stem}.{function.__qualname__}.{sys.implementation.cache_tag}"
         stamp = hashlib.sha256(f"{llvmlite.__version__} {np.__version__}".encode())
         for ingredient in (
-            _source(str(Path(__file__).with_name("__init__.py"))),
+            *map(_source, _SHARED),
             *_ingredients(function, set()),
         ):
             stamp.update(ingredient)
@@ -94,6 +101,7 @@ class Cache(caching.NullCache):
 def _ingredients(value: Any, seen: set[Any]) -> Iterator[bytes]:
     """Yield the sources and constants that a value brings into compiled code. They hold no path or
     date, so a cache can move with its package."""
+    assert not isinstance(getattr(value, "_cache", None), Cache), "a kernel may call only helpers"
     value = getattr(value, "py_func", None) or getattr(value, "_defn", value)  # helper or intrinsic
     if not (callable(value) or inspect.ismodule(value)):
         yield pickle.dumps(value)
