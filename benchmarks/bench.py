@@ -1,7 +1,6 @@
 """One run's settings and the models that its parts share. Nothing is trained twice."""
 
 import json
-import shutil
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -11,13 +10,8 @@ from urllib.parse import unquote
 
 from benchmarks import inputs, zipf
 from benchmarks.datasets import SINGLE, Data, megabytes, rows
+from benchmarks.peers import fast_text
 from benchmarks.processes import CORES, TEXTNN, Command, Usage, apart, peer, run
-
-DEBIAN_FASTTEXT = shutil.which("fasttext")
-# On few threads fastText 0.9.3 leaves part of its matrix unset, and may stop with "Encountered
-# NaN". This makes glibc hand out zeroed memory.
-ZEROED = ["env", "MALLOC_PERTURB_=255"]
-TUNED = {"wordNgrams": 2, "epoch": 25, "lr": 0.5, "dim": 50, "bucket": 1_000_000}
 
 
 class Trained(NamedTuple):
@@ -35,6 +29,7 @@ class Bench:
         if quick:
             by_size = sorted(self.sets, key=lambda name: megabytes(self.data.file(name, "train")))
             self.sets = list(dict.fromkeys(self.data.among("banking77") + by_size))[:3]
+        self.vectors = scratch / "by-textnn.bin"  # of the corpus, once a part has made them
         self._trained: dict[Path, Trained] = {}
 
     def scaled(self, amount: float) -> int:
@@ -75,22 +70,16 @@ class Bench:
 
     def fasttext(self, name: str) -> Trained:
         model, (train, test) = self.scratch / f"{name}.bin", self.tokenised(name)
-        settings = {**TUNED, "thread": len(CORES)}
-
-        def fit() -> Usage:
-            usage = run(peer("fast_text", "train", train, model, json.dumps(settings)))
-            if DEBIAN_FASTTEXT and usage.seconds < 5:  # on long jobs the native build wins
-                flags = [word for key, value in settings.items() for word in (f"-{key}", value)]
-                files = ["-input", train, "-output", self.scratch / "debian"]
-                return min(usage, run([DEBIAN_FASTTEXT, "supervised", *files, *flags]))
-            return usage
-
-        return self._once(name, model, fit, peer("fast_text", "predict", model, test), _peer_label)
+        settings = fast_text.FIXED | {"thread": len(CORES)}
+        fit = partial(run, fast_text.training("supervised", train, model, settings))
+        return self._once(name, model, fit, fast_text.prediction(model, test), _peer_label)
 
     def autotuned(self, name: str, seconds: int) -> Trained:
-        model, (train, test) = self.scratch / f"{name}.auto", self.tokenised(name)
-        fit = partial(run, [*ZEROED, *peer("fast_text", "autotune", train, model, seconds, 1)])
-        return self._once(name, model, fit, peer("fast_text", "predict", model, test), _peer_label)
+        model, (train, test) = self.scratch / f"{name}-autotuned.bin", self.tokenised(name)
+        fit = partial(fast_text.autotune, train, model, seconds)
+        trained = self._once(name, model, fit, fast_text.prediction(model, test), _peer_label)
+        model.unlink()  # it may take gigabytes
+        return trained
 
     def tokenised(self, name: str) -> tuple[Path, Path]:
         train, test = self.scratch / f"{name}.train", self.scratch / f"{name}.test"
@@ -122,4 +111,4 @@ def lines(path: Path) -> list[str]:
 
 
 def _peer_label(printed: str) -> str:
-    return unquote(printed.removeprefix("__label__"))
+    return unquote(printed.partition(" ")[0].removeprefix("__label__"))

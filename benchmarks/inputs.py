@@ -1,6 +1,7 @@
 """Inputs made from the sets, before any timing."""
 
 import csv
+import gzip
 import json
 import math
 import random
@@ -36,28 +37,35 @@ def for_peers(train: Path, test: Path, train_out: Path, test_out: Path) -> None:
 
 
 def join_corpus(sources: list[Path], raw: Path, tokens: Path, size: float) -> None:
-    """Join the first `size` characters of a corpus into one file, raw and tokenised."""
+    """Join the first `size` bytes of a corpus into one file, raw and tokenised."""
     lines = [line for source in sources for line in source.read_text("utf-8").split("\n")]
     kept = list(_limited(filter(None, lines), size=size))
     write_lines(raw, kept)
     write_lines(tokens, map(tokenised, kept))
 
 
-def repeat_texts(table: Path, stem: Path, count: float, size: float, pieces: int) -> int:
-    """Repeat a set's texts as STEM.txt, .tsv, .csv, .jsonl, and tokenised, whole and in pieces."""
+def repeat_texts(table: Path, stem: Path, count: float, size: float) -> int:
+    """Repeat a set's texts as STEM.txt, and tokenised as .tokens and in two halves, .0 and .1."""
     tokens = {text: tokenised(text) for _, text in rows(table) if text.strip()}
     texts = list(_limited(cycle(tokens), count, size))
     write_lines(stem.with_suffix(".txt"), texts)
-    write_lines(stem.with_suffix(".tokens"), map(tokens.__getitem__, texts))
-    for piece in range(pieces):
-        write_lines(stem.with_suffix(f".{piece}"), map(tokens.__getitem__, texts[piece::pieces]))
-    numbered = (f"{number}\t{text}" for number, text in enumerate(texts))
-    write_lines(stem.with_suffix(".tsv"), ["id\ttext", *numbered])
-    records = ({"id": number, "text": text} for number, text in enumerate(texts))
-    write_lines(stem.with_suffix(".jsonl"), map(json.dumps, records))
-    with stem.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("id", "text"), *enumerate(texts)])
+    for ending, some in (".tokens", texts), (".0", texts[::2]), (".1", texts[1::2]):
+        write_lines(stem.with_suffix(ending), map(tokens.__getitem__, some))
     return len(texts)
+
+
+def as_tables(lines: Path, few: int) -> None:
+    """Write lines again as .tsv, .csv, .jsonl and .jsonl.gz with ids, and the first as .few."""
+    texts = lines.read_bytes().decode().split("\n")[:-1]
+    write_lines(lines.with_suffix(".few"), texts[:few])
+    numbered = (f"{number}\t{text}" for number, text in enumerate(texts))
+    write_lines(lines.with_suffix(".tsv"), ["id\ttext", *numbered])
+    with lines.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("id", "text"), *enumerate(texts)])
+    records = ({"id": number, "text": text} for number, text in enumerate(texts))
+    write_lines(lines.with_suffix(".jsonl"), map(json.dumps, records))
+    packed = gzip.compress(lines.with_suffix(".jsonl").read_bytes(), compresslevel=6)
+    lines.with_suffix(".jsonl.gz").write_bytes(packed)
 
 
 def _limited(
@@ -66,5 +74,5 @@ def _limited(
     for number, text in enumerate(texts):
         if number >= count or size <= 0:
             return
-        size -= len(text) + 1
+        size -= len(text.encode()) + 1
         yield text

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.datasets import PUBLIC
+from benchmarks.peers import fast_text
 from benchmarks.plot import draw, draw_frontier
 from benchmarks.processes import CORES
 from benchmarks.report import RELATIONS
@@ -21,7 +22,6 @@ PACKAGES = [
     "numpy",
     "gensim",
     "scikit-learn",
-    "fasttext",
     "onnxruntime",
 ]
 
@@ -31,9 +31,10 @@ INTRODUCTION = """\
 `make bench DATA=DIR` writes this page. `DIR` holds `NAME/train.tsv` and `NAME/test.tsv` for each
 set (UTF-8, a `label<TAB>text` header, no quoting; `.xz` works too), and unlabelled text in
 `corpus/*.txt`. The full run takes over an hour on two cores, and `make bench-quick DATA=DIR`
-a few minutes; `python -m benchmarks DIR --only PART` refreshes one part. It runs on Linux."""
+a few minutes; `python -m benchmarks DIR --only PART` refreshes one part. It runs on Linux, and
+needs a C++ compiler to build fastText."""
 
-METHOD = """\
+METHOD = f"""\
 ## Method
 
 Each job is a whole process, timed by the wall clock from start to exit, with its peak resident
@@ -47,7 +48,8 @@ characters. One scorer reads the predictions of all tools.
 
 | Peer | Settings |
 |---|---|
-| fastText | `-wordNgrams 2 -epoch 25 -lr 0.5 -dim 50 -bucket 1000000`, a thread per core |
+| fastText | one fixed setting for every set: \
+`-wordNgrams 2 -epoch 25 -lr 0.5 -dim 50 -bucket 1000000`, a thread per core |
 | SVM | `LinearSVC()` on two joined `TfidfVectorizer(sublinear_tf=True)`: one with \
 `ngram_range=(1, 2), token_pattern=r"\\S+"`, one with \
 `analyzer="char_wb", ngram_range=(2, 5), min_df=2` |
@@ -57,8 +59,8 @@ characters. One scorer reads the predictions of all tools.
 in an environment of its own |
 | fastText cbow | `cbow -maxn 0`, a thread per core |
 
-fastText is the Python package, compiled for the machine. Where it trains in under five seconds,
-the `fasttext` command is timed too if it is installed, and the faster counts."""
+fastText is its own command, built on the machine from the source package with
+`c++ {fast_text.FLAGS}`."""
 
 
 def environment() -> dict[str, str]:
@@ -68,7 +70,7 @@ def environment() -> dict[str, str]:
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     return {
         "Hardware": f"{processor}, {len(CORES)} cores, {memory:.0f} GiB",
-        "Versions": f"Python {platform.python_version()}, {versions}",
+        "Versions": f"Python {platform.python_version()}, {versions}, fastText {fast_text.VERSION}",
     }
 
 

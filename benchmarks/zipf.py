@@ -24,6 +24,27 @@ def generate(path: Path, seed: int, words: int, rows: float, size: float = math.
     return written
 
 
+def many_labels(path: Path, seed: int, labels: int, rows: int) -> None:
+    """Write short texts of a catalogue: two rows for each label, and the rest by Zipf's law.
+
+    A text has two of its label's three words, each of which six labels share, two of its family's
+    five, and eight that say nothing. Every seed describes the same labels.
+    """
+    import numpy as np
+
+    catalogue, random = np.random.default_rng(0), np.random.default_rng(seed)
+    own = 1000 + catalogue.integers(labels // 2, size=(labels, 3))
+    family = 1000 + catalogue.integers(labels // 2, size=(labels, 5))[np.arange(labels) // 20]
+    common = (30 * random.pareto(0.4, rows - 2 * labels) % labels).astype(int)
+    chosen = random.permutation(np.append(np.arange(2 * labels) // 2, common))
+    telling = [random.permuted(words[chosen], axis=1)[:, :2] for words in (own, family)]
+    idle = (30 * random.pareto(0.4, (rows, 8)) % _BASE**_LONGEST).astype(np.int64)
+    cells = _spell(random.permuted(np.hstack([*telling, idle]), axis=1).ravel()).reshape(rows, -1)
+    texts = (row.tobytes().translate(None, b"\0").strip() for row in cells)
+    lines = (b"c%d\t%s\n" % row for row in zip(chosen, texts, strict=True))
+    path.write_bytes(b"label\ttext\n" + b"".join(lines))
+
+
 def _blocks(seed: int, words: int, rows: float, labelled: bool) -> Iterator[bytes]:
     import numpy as np
 

@@ -5,7 +5,7 @@ from statistics import mean, median
 
 from benchmarks.bench import Bench, Trained
 from benchmarks.datasets import megabytes
-from benchmarks.processes import Usage, run
+from benchmarks.processes import CORES, Usage, run
 from benchmarks.report import Report, times
 
 Results = dict[str, dict[str, Trained]]
@@ -53,7 +53,8 @@ def _accuracy(results: Results, seeds: int, report: Report) -> None:
     means = {tool: mean(score[tool] for score in sets) for tool in sets[0]}
     report.table(
         "Accuracy",
-        f"Per cent of test rows, with no corpus. textnn is the mean of {seeds} seed(s).",
+        f"Per cent of test rows, with no corpus. textnn is the mean of {seeds} seed(s). "
+        "fastText has one fixed setting, which suits some sets badly: see Tuning for its autotune.",
         [
             {"Set": name}
             | {tool: f"{value:.1f}" for tool, value in score.items()}
@@ -83,7 +84,8 @@ def _cost(results: Results, report: Report) -> None:
     report.table(
         "Training time",
         "From the training file to a saved model; for textnn, the median over the seeds. "
-        "A speed under 1x is a loss for textnn.",
+        f"textnn and fastText use {len(CORES)} cores, the SVM one. A speed under 1x is a loss "
+        "for textnn.",
         [
             {"Set": name}
             | {f"{tool}, s": f"{trained.usage.seconds:.1f}" for tool, trained in tools.items()}
@@ -102,8 +104,8 @@ def _cost(results: Results, report: Report) -> None:
         ],
     )
     if imdb := results.get("imdb"):
-        for tool, bound in ("fastText", 2), ("SVM", 5):
-            what = f"`train` on imdb, speed against {tool}"
+        for tool, bound in ("fastText", 2.5), ("SVM", 5):
+            what = f"`train` on imdb, speed against {tool}, each given {len(CORES)} cores"
             report.target(what, _speedup(imdb, tool), "at least", bound, "x")
         peak = imdb["textnn"].usage.megabytes
         report.target("`train` on imdb, peak memory", peak, "under", 2000, " MB")

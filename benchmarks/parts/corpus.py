@@ -6,8 +6,9 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks import inputs
-from benchmarks.bench import ZEROED, Bench
+from benchmarks.bench import Bench
 from benchmarks.datasets import megabytes
+from benchmarks.peers import fast_text
 from benchmarks.processes import CORES, TEXTNN, CommandFailed, apart, peer, run, side_by_side
 from benchmarks.report import Report, times
 
@@ -19,14 +20,13 @@ def measure(bench: Bench, report: Report) -> None:
         return
     raw, tokens = bench.scratch / "corpus.txt", bench.scratch / "corpus.tokens"
     apart(inputs.join_corpus, sources, raw, tokens, 4e6 if bench.quick else math.inf)
-    ours, gensim, cbow = (bench.scratch / f"by-{tool}.bin" for tool in ("textnn", "gensim", "cbow"))
+    ours, gensim, cbow = bench.vectors, bench.scratch / "gensim.bin", bench.scratch / "cbow.vec"
+    settings = {"maxn": 0, "thread": len(CORES)}
+    words = fast_text.training("cbow", tokens, cbow.with_suffix(".bin"), settings)
     trainers = {
         "textnn embed": (ours, run([TEXTNN, "embed", raw, "-o", ours])),
         "stock gensim": (gensim, run(peer("stock_gensim", raw, gensim))),
-        "fastText cbow": (
-            cbow,
-            run([*ZEROED, *peer("fast_text", "cbow", tokens, cbow, len(CORES))]),
-        ),
+        "fastText cbow": (cbow, run([*fast_text.ZEROED, *words])),
     }
     reviews = bench.data.among(*(["mr500"] if bench.quick else ["imdb", "sst2", "mr", "mr500"]))
     reviews = reviews or bench.sets[:1]

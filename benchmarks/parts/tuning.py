@@ -1,40 +1,48 @@
-"""A minute of `train --tune` beside five minutes of fastText's autotune."""
+"""Five minutes of fastText's autotune, beside textnn's defaults and a minute of `train --tune`."""
 
+from collections.abc import Callable
 from functools import partial
+from statistics import mean
 
 from benchmarks.bench import Bench
 from benchmarks.processes import TEXTNN, run, side_by_side
 from benchmarks.report import Report
 
-SETS = ("banking77", "trec50", "mr")
+SETS = ("ohsumed", "banking77", "trec50", "mr")
+AUTOTUNE = "fastText, autotune"
 
 
 def measure(bench: Bench, report: Report) -> None:
     ours, theirs = (15, 10) if bench.quick else (60, 300)
-    names = [name for name in SETS if name in bench.sets][: 1 if bench.quick else None]
-    for name in names:
-        bench.tokenised(name)
-    jobs = [partial(bench.autotuned, name, theirs) for name in names]
-    results = side_by_side([*jobs, *(partial(_tuned, bench, name, ours) for name in names)])
-    table: list[dict[str, object]] = []
-    for name, peer, (accuracy, seconds) in zip(names, results, results[len(names) :], strict=False):
-        table.append(
-            {"Set": name, "textnn --tune": f"{accuracy:.1f}", "Seconds": f"{seconds:.0f}"}
-            | {"fastText autotune": f"{peer.accuracy:.1f}"}
-        )
-        lead = accuracy - peer.accuracy
-        report.target(f"Lead of `--tune` over autotune on {name}", lead, "above", 0)
+    if not (names := [name for name in SETS if name in bench.sets][: 1 if bench.quick else None]):
+        return
+    fixed = [bench.fasttext(name).accuracy for name in names]
+    jobs: dict[str, Callable[[str], float]] = {
+        AUTOTUNE: lambda name: bench.autotuned(name, theirs).accuracy,
+        "textnn --tune": partial(_tuned, bench, ours),
+        "textnn": lambda name: bench.textnn(name).accuracy,
+    }
+    done = iter(side_by_side([partial(job, name) for job in jobs.values() for name in names]))
+    scores = {"fastText, fixed setting": fixed}
+    scores |= {tool: [next(done) for _ in names] for tool in jobs}
     report.table(
         "Tuning",
-        f"`--tune {ours}` against {theirs} seconds of autotune, which validates on a tenth of the "
-        "rows and then retrains on all. Each has one core.",
-        table,
+        f"Per cent of test rows, on one seed. Autotune searches for {theirs} seconds, validating "
+        f"on a tenth of the rows, and then trains on all; `--tune` has {ours} seconds. Each search "
+        "has one core.",
+        [
+            {"Set": name} | {tool: f"{[*row, mean(row)][at]:.1f}" for tool, row in scores.items()}
+            for at, name in enumerate([*names, "**mean**"])
+        ],
     )
+    for tool in "textnn", "textnn --tune":
+        rows = zip(scores[tool], scores[AUTOTUNE], names, strict=True)
+        lead, name = min((own - peer, name) for own, peer, name in rows)
+        report.target(f"Least lead of `{tool}` over fastText's autotune ({name})", lead, "above", 0)
 
 
-def _tuned(bench: Bench, name: str, seconds: int) -> tuple[float, float]:
+def _tuned(bench: Bench, seconds: int, name: str) -> float:
     model, test = bench.scratch / f"{name}-tuned.textnn", bench.data.file(name, "test")
     train = [TEXTNN, "train", bench.data.file(name, "train"), "--no-vectors", "-o", model]
-    usage = run([*train, "--tune", seconds, "--seed", 1])
-    scores = bench.json([TEXTNN, "evaluate", test, "-m", model, "--json"])
-    return 100 * scores["accuracy"], usage.seconds
+    run([*train, "--tune", seconds, "--seed", 1])
+    return 100 * bench.json([TEXTNN, "evaluate", test, "-m", model, "--json"])["accuracy"]
