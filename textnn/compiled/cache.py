@@ -67,11 +67,13 @@ class Cache(caching.NullCache):
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         assert not cres.library.has_dynamic_globals, "pass a large array as an argument"
-        (name, kind, (machine_code, _bitcode)), *rest = cres._reduce()
+        (name, kind, (machine_code, _bitcode)), *rest, environments = cres._reduce()
         # Bitcode is slow to load, and is needed only for linking into other kernels. In its place
         # goes the one name that numba looks for there.
         entry = parse_assembly(f'@"{cres.fndesc.llvm_cpython_wrapper_name}" = global i8 0')
-        code = (name, kind, (machine_code, entry.as_bitcode())), *rest
+        # Each inlined function leaves an environment, whose module would be imported on loading.
+        used = [environment for environment in environments if environment.consts]
+        code = (name, kind, (machine_code, entry.as_bitcode())), *rest, used
         for files in self._places:
             with suppress(OSError):  # with nowhere to write, only the next start suffers
                 Path(files._cache_path).mkdir(parents=True, exist_ok=True)
