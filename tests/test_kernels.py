@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from textnn.averages.learned import Vocabulary
 from textnn.averages.table import NARROW_WIDTH, Bags, LearningTable, StoredTable
+from textnn.averages.word_vectors import VectorAverage
 from textnn.model.decisions import Decisions, likeliest
 from textnn.model.mlp import MLP
 from textnn.prediction.printing import Printer
@@ -217,6 +218,20 @@ def test_averages_are_a_matrix_product(width):
     assert stored.average(bags) == pytest.approx(matrix @ stored.values(), abs=1e-5)
     assert stored.average(bags.part(3, 7)) == pytest.approx(matrix[3:7] @ stored.values(), abs=1e-5)
     assert stored.values() == pytest.approx(table.values, abs=float(stored.scales.max()) / 2)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_word_vectors_are_a_centred_mean_of_the_known_words(weighted):
+    random = np.random.default_rng(0)
+    centre, *rows = random.normal(size=(3, 37)).astype(np.float32)
+    table, keys = StoredTable.of(np.array(rows)), np.array([*map(plain_key, "ab")], np.uint64)
+    texts = Texts.of(["a z b a", "z", "", "b"])
+    means, known = VectorAverage(keys, table, weighted, centre, 1.5)(texts, tokenize(texts))
+    sums = np.array([[2, 1], [0, 1]]) @ table.values()
+    sizes = np.linalg.norm(sums, axis=1) if weighted else np.array([3, 1])
+    assert known.tolist() == [True, False, False, True]
+    assert means[known] == pytest.approx(1.5 * sums / sizes[:, None] - centre, abs=1e-5)
+    assert not means[~known].any()
 
 
 def test_steps_are_adagrad_with_a_rate_for_each_row():

@@ -28,7 +28,7 @@ from textnn.tasks import TASKS, Bend, Task
 from textnn.text.strings import as_strings
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
-from textnn.threads import cores, in_order, one_blas_thread
+from textnn.threads import cores, in_order
 
 Result = TypeVar("Result")
 Work = Callable[["Model", Texts], Result]
@@ -194,11 +194,7 @@ class Model:
         """Apply `work` to the model and chunks of the texts in order, and at least once."""
         chunks = [texts[rows] for rows in self.slices(texts)] if len(texts) > 1 else [texts]
         model, threads = self.spread_over(threads)
-        if len(chunks) == 1 or threads == 1:
-            yield from map(partial(work, model), chunks)
-            return
-        with one_blas_thread():
-            yield from in_order(partial(work, model), chunks, threads)
+        yield from in_order(partial(work, model), chunks, threads if len(chunks) > 1 else 1)
 
     def _stack(self, work: Work[np.ndarray], strings: Iterable[str]) -> np.ndarray:
         texts = Texts.of(as_strings(strings))

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from textnn.compiled.ahead import compile_ahead
-from textnn.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from textnn.model.model import Model
@@ -13,7 +12,6 @@ _SAMPLE = ["A first text, naïve 文字."]
 
 def warmed(model: "Model") -> "Model":
     compile_ahead()
-    with one_blas_thread():  # for its import, which a large batch needs
-        model.transform(_SAMPLE)  # reaches every average, even an encoder that is seldom asked
-        model.predict(_SAMPLE)
+    model.transform(_SAMPLE)  # reaches every average, even an encoder that is seldom asked
+    model.predict(_SAMPLE)
     return model

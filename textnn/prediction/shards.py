@@ -12,7 +12,6 @@ from textnn.files.reading import Batch, Reader, ReadOptions
 from textnn.model.model import Model
 from textnn.prediction.manifest import Shard, leave_receipt
 from textnn.prediction.streams import Layout, write_predictions
-from textnn.threads import one_blas_thread
 
 # Each shard as it ends, with the reader's notes or with what went wrong.
 Outcomes = Generator[tuple[Shard, list[str] | BaseException], None, None]
@@ -32,8 +31,7 @@ def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list
     notes: list[str] = []
     output, rejects = f"{folder}/{shard.output}", shard.rejects
     reader = Reader(replace(job.reading, rejects=rejects), notes.append)
-    # BLAS rounds differently on more threads, and a shard is the same wherever it is done.
-    with reader, atomic(output) as stream, one_blas_thread():
+    with reader, atomic(output) as stream:
         batches = reader.texts([shard.input], job.model.about.text_columns)
         layout, batches = like_input(job.layout, batches, reader, [shard.input])
         counts = vars(write_predictions(job.model, batches, layout, stream, threads))
