@@ -80,17 +80,25 @@ class MLP:
 
 
 @helper
-def _add_products(sums: Any, inputs: Floats, rows: Any, panels: Floats, start: int) -> Any:
+def _add_tile_products(sums: Any, inputs: Floats, row: int, panels: Floats, start: int) -> Any:
     a, b, c, d, e, f = sums
     for column in range(inputs.shape[1]):
         weights = lanes.load(panels, start + column * _PANEL_UNITS, _PANEL_UNITS)
-        a = lanes.multiply_add(weights, inputs[rows[0], column], a)
-        b = lanes.multiply_add(weights, inputs[rows[1], column], b)
-        c = lanes.multiply_add(weights, inputs[rows[2], column], c)
-        d = lanes.multiply_add(weights, inputs[rows[3], column], d)
-        e = lanes.multiply_add(weights, inputs[rows[4], column], e)
-        f = lanes.multiply_add(weights, inputs[rows[5], column], f)
+        a = lanes.multiply_add(weights, inputs[row, column], a)
+        b = lanes.multiply_add(weights, inputs[row + 1, column], b)
+        c = lanes.multiply_add(weights, inputs[row + 2, column], c)
+        d = lanes.multiply_add(weights, inputs[row + 3, column], d)
+        e = lanes.multiply_add(weights, inputs[row + 4, column], e)
+        f = lanes.multiply_add(weights, inputs[row + 5, column], f)
     return a, b, c, d, e, f
+
+
+@helper
+def _add_row_products(sums: Any, inputs: Floats, row: int, panels: Floats, start: int) -> Any:
+    for column in range(inputs.shape[1]):
+        weights = lanes.load(panels, start + column * _PANEL_UNITS, _PANEL_UNITS)
+        sums = lanes.multiply_add(weights, inputs[row, column], sums)
+    return sums
 
 
 @helper
@@ -107,26 +115,23 @@ def _dense(
     inputs: Matrix, more: Matrix, panels: Annotated[Floats, 3], units: int, floor: float
 ) -> Floats:
     """Apply a layer to `inputs` and `more` side by side."""
-    outputs, last = np.empty((len(inputs), units), np.float32), len(inputs) - 1
+    outputs = np.empty((len(inputs), units), np.float32)
     for block in range(0, len(inputs), _BLOCK_ROWS):
+        end = min(block + _BLOCK_ROWS, len(inputs))
+        tiled = end - end % _TILE_ROWS
         for panel in range(len(panels)):
             start, unit = panel * panels.shape[1] * _PANEL_UNITS, panel * _PANEL_UNITS
             bias = lanes.load(panels, start, _PANEL_UNITS)
             own = start + _PANEL_UNITS
             others = own + inputs.shape[1] * _PANEL_UNITS
-            for row in range(block, min(block + _BLOCK_ROWS, len(inputs)), _TILE_ROWS):
-                rows = (  # a tile that the texts do not fill repeats the last one
-                    row,
-                    min(row + 1, last),
-                    min(row + 2, last),
-                    min(row + 3, last),
-                    min(row + 4, last),
-                    min(row + 5, last),
-                )
-                sums = _add_products(
-                    (bias, bias, bias, bias, bias, bias), inputs, rows, panels, own
-                )
-                sums = _add_products(sums, more, rows, panels, others)
+            for row in range(block, tiled, _TILE_ROWS):
+                tile = bias, bias, bias, bias, bias, bias
+                tile = _add_tile_products(tile, inputs, row, panels, own)
+                tile = _add_tile_products(tile, more, row, panels, others)
                 for place in range(_TILE_ROWS):
-                    _put(outputs, rows[place], unit, lanes.at_least(sums[place], floor))
+                    _put(outputs, row + place, unit, lanes.at_least(tile[place], floor))
+            for row in range(tiled, end):
+                sums = _add_row_products(bias, inputs, row, panels, own)
+                sums = _add_row_products(sums, more, row, panels, others)
+                _put(outputs, row, unit, lanes.at_least(sums, floor))
     return outputs
