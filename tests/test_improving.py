@@ -48,8 +48,8 @@ def test_a_text_is_explained_alike_alone_and_among_others(model_path):
 
 
 def test_the_terminal_gets_our_colours_and_not_the_texts(model_path):
-    (record,) = explanations(textnn.load(model_path), ["password \x1b[2J"], "account", 5)
-    shown = for_terminal(record)
+    found = explanations(textnn.load(model_path), ["password \x1b[2J"], "account", 5)
+    (shown,) = for_terminal(found, coloured=True)
     assert "\x1b[32m\x1b[1mpassword" in shown
     assert "\x1b[2J" not in shown
 

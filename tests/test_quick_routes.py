@@ -13,6 +13,7 @@ from textnn.files.reading import Batch, Reader, ReadOptions
 from textnn.files.reading.cells import as_text, guard
 from textnn.files.reading.source import Source
 from textnn.files.writing import open_table
+from textnn.files.writing.spaced_json import spaced_lines
 from textnn.model.decisions import rounded
 
 PIECES = [
@@ -96,6 +97,13 @@ def test_csv_is_written_as_the_standard_writer_would():
         cells = [[guard(as_text(value)) for value in row] for row in rows]
         csv.writer(expected).writerows(["xyz"[:width], *cells])
         assert output.getvalue().decode() == expected.getvalue()
+
+
+def test_spaced_json_is_that_of_the_standard_library():
+    draw = random.Random(0)
+    for values in VALUES, [*VALUES[3:], 1e-4, 1.5e-5, 1e15, 1e16, "\x7f", "\x1b: ", "1e5"]:
+        records = [{some_text(draw): [some_text(draw), draw.choice(values)]} for _ in range(2000)]
+        assert spaced_lines(records) == list(map(json.dumps, records))
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])

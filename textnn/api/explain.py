@@ -1,11 +1,10 @@
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 from textnn.api.inputs import text_batches
 from textnn.declare import sorted_out
 from textnn.errors import TextnnError
-from textnn.evaluation.explanations import explanations
+from textnn.evaluation.explanations import Explanations, explanations
 from textnn.files.reading import Reader, ReadOptions
 from textnn.keywords import for_python
 from textnn.model.model import Model
@@ -23,13 +22,14 @@ def explain(
 
     `label` explains another. A Path reads a file, with the input flags of `textnn explain`.
     """
-    return list(chain.from_iterable(explained(model, texts, label, top, SILENT, options)))
+    parts = explained(model, texts, label, top, SILENT, options)
+    return [record for part in parts for record in part.records()]
 
 
 def explained(
     model: Model, texts: Any, label: Any, top: int, progress: Progress, options: dict[str, Any]
-) -> Iterator[list[dict[str, Any]]]:
-    """Yield the records, some at a time, as the texts arrive."""
+) -> Iterator[Explanations]:
+    """Explain the texts, some at a time, as they arrive."""
     if top < 1:
         raise TextnnError(f"--top must be at least 1, not {top}")
     (reading,) = sorted_out(options, ReadOptions)

@@ -1,13 +1,14 @@
-import json
 import sys
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from textnn.cli import flags, shared
 from textnn.files.outputs import check_outputs
 from textnn.progress import Progress
+
+if TYPE_CHECKING:
+    from textnn.evaluation.explanations import Explanations, Side
 
 # Users' text must not move the cursor or recolour the terminal.
 _PRINTABLE = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")
@@ -47,27 +48,33 @@ def explain(
     files = shared.files(names)
     check_outputs([options["rejects"]], [*files, model_path])
     from textnn.api.explain import explained
+    from textnn.files.writing.spaced_json import spaced_lines
 
     model = shared.load(model_path, use_encoder)
-    shown = json.JSONEncoder(check_circular=False).encode if as_json else for_terminal
-    if not (as_json or sys.stdout.isatty()):
-        shown = partial(for_terminal, coloured=False)
-    for records in explained(model, files, label, top, Progress(not verbose), options):
-        click.echo("\n".join(map(shown, records)))
+    for some in explained(model, files, label, top, Progress(not verbose), options):
+        lines = spaced_lines(some.records()) if as_json else for_terminal(some, sys.stdout.isatty())
+        click.echo("\n".join(lines))
 
 
-def for_terminal(record: dict[str, Any], coloured: bool = True) -> str:
-    if (answer := record["prediction"]) is None:
-        return "(empty text)\n"
-    head = f"{answer}\t{record['probability']}" if "probability" in record else str(answer)
-    text = _printable(record["text"])
+def for_terminal(found: "Explanations", coloured: bool) -> list[str]:
+    heads, texts = list(map(str, found.values)), list(map(_printable, found.texts))
+    if found.labels is not None:
+        heads = [f"{label}\t{head}" for label, head in zip(found.labels, heads, strict=True)]
     if coloured:
-        head, text = click.style(head, bold=True), _coloured(text, record)
-    lines = f"{head}\n  {text}\n"
-    for title, key in (("for", "words"), ("against", "against")):
-        if shown := [f"{word['word']} {word['weight']:+.2f}" for word in record[key]]:
-            lines += f"  {title}: {_printable(', '.join(shown))}\n"
-    return lines
+        heads = [click.style(head, bold=True) for head in heads]
+        texts = list(map(_coloured, texts, found.records()))
+    sides = _listed("for", found.words), _listed("against", found.against)
+    return [
+        "(empty text)\n" if value is None else f"{head}\n  {text}\n{words}{against}"
+        for value, head, text, words, against in zip(
+            found.values, heads, texts, *sides, strict=True
+        )
+    ]
+
+
+def _listed(title: str, side: "Side") -> list[str]:
+    shown = side.by_text(list(map("%s %+.2f".__mod__, zip(side.words, side.weights, strict=True))))
+    return [f"  {title}: {_printable(', '.join(words))}\n" if words else "" for words in shown]
 
 
 def _printable(text: str) -> str:
