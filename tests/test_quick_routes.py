@@ -56,7 +56,7 @@ def passed_through(path, format, quick):
     with (
         patch.object(Source, "suits_kernels", lambda source, _: quick and source.delivered > 600),
         patch.object(Reader, "_reject", lambda _, *fault: found.append(fault)),
-        patch("textnn.files.reading.source.BATCH_SIZE", 100),
+        patch("textnn.files.reading.source._READ_SIZE", 100),
         patch("textnn.files.reading.formats._HEAD_SIZE", 100),
         patch("textnn.files.reading.grid._SAMPLE_BLOCKS", 1),
         open_table(output, format) as table,

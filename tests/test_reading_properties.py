@@ -30,7 +30,7 @@ read_sizes = st.sampled_from([1, 7, 1 << 18])
 
 def read(content, format, size):
     stdin = io.TextIOWrapper(io.BytesIO(content))
-    with patch("sys.stdin", stdin), patch("textnn.files.reading.source.BATCH_SIZE", size):
+    with patch("sys.stdin", stdin), patch("textnn.files.reading.source._READ_SIZE", size):
         reader = Reader(ReadOptions(input_format=format), lambda _: None)
         batches = (
             reader.texts(["-"]) if format == "text" else reader.labelled(["-"], LabelOptions())
@@ -59,7 +59,7 @@ def numbered_lines(content, size, rejects):
     found = []
     options = ReadOptions(input_format="text", rejects=rejects)
     source = Source("a", io.BytesIO(content), options, lambda *bad: found.append(bad), True, None)
-    with patch("textnn.files.reading.source.BATCH_SIZE", size):
+    with patch("textnn.files.reading.source._READ_SIZE", size):
         try:
             for batch in read_source(source, "text", False, []):
                 found += zip(
@@ -164,7 +164,7 @@ def test_csv_cells_and_lines_are_those_of_the_standard_parser(rest, size):
     faults = []
     stream = io.BytesIO(content.encode())
     source = Source("a", stream, ReadOptions(), lambda _, at, *__: faults.append(at), False, None)
-    with patch("textnn.files.reading.source.BATCH_SIZE", size):
+    with patch("textnn.files.reading.source._READ_SIZE", size):
         parts = read_delimited(source, whole_lines(source, decoded(source)), content, ",")
         found = [pair for part in parts for pair in zip(*part, strict=True)]
     assert found[: len(expected)] == expected

@@ -13,6 +13,7 @@ from textnn.files.reading.options import ReadOptions
 from textnn.files.scratch import scratch_file
 
 BATCH_SIZE = 256 * 1024
+_READ_SIZE = BATCH_SIZE  # tests shrink this one, which no other module copies as it is imported
 RECORD_LIMIT = 32_000_000  # characters
 TOO_LONG = f"the record is longer than the limit of {RECORD_LIMIT:,} characters"
 
@@ -35,7 +36,7 @@ class Source:
 
     def suits_kernels(self, block: str) -> bool:
         """Whether to try reading a block as bytes. The start is needed as strings, to judge it."""
-        is_large = self.delivered > BATCH_SIZE and len(block) > BATCH_SIZE // 8
+        is_large = self.delivered > _READ_SIZE and len(block) > _READ_SIZE // 8
         return self.only_texts and is_large and not self.damaged
 
     def error(self, line: int, cause: str) -> TextnnError:
@@ -45,7 +46,7 @@ class Source:
         read = self.stream.read1 if self.live else self.stream.read
         while True:
             with reading(self.name):
-                chunk = read(BATCH_SIZE)
+                chunk = read(_READ_SIZE)
             if not chunk:
                 return
             self.delivered += len(chunk)
