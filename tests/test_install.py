@@ -4,16 +4,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+from textnn.errors import EXTRA_OF
+
 FORMATS = Path(__file__).parent / "formats"
 WITHOUT_EXTRAS = """
-import pickle, sys
+import pickle, pydoc, sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 import pytest
-from textnn.errors import EXTRA_OF
 
 find = PathFinder.find_spec
-PathFinder.find_spec = lambda name, *rest: None if name in EXTRA_OF else find(name, *rest)
+PathFinder.find_spec = lambda name, *rest: None if name in sys.argv[2:] else find(name, *rest)
 import textnn
 from click.testing import CliRunner
 from textnn.cli import COMMANDS, main
@@ -43,6 +44,9 @@ for line, extra in {
     done = CliRunner().invoke(main, line, catch_exceptions=False)
     assert f"pip install 'textnn[{extra}]'" in done.stderr if extra else not done.exit_code, line
 
+from textnn import *
+assert load is textnn.load and "least_sure(" in pydoc.plain(pydoc.render_doc(textnn))
+
 for extra, call in (
     ("full", lambda: textnn.train),
     ("full", lambda: pickle.loads(Path("formats/1/estimator.pickle").read_bytes())),
@@ -55,6 +59,6 @@ for extra, call in (
 
 
 def test_what_needs_more_says_what_to_install_and_the_rest_works(tmp_path):
-    command = [sys.executable, "-c", WITHOUT_EXTRAS, FORMATS]
+    command = [sys.executable, "-c", WITHOUT_EXTRAS, FORMATS, *EXTRA_OF]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from textnn.errors import TextnnError, installed
+from textnn.errors import EXTRA_OF, NotInstalled, TextnnError, installed, require
 from textnn.host import environment
 
 if TYPE_CHECKING:
@@ -34,6 +34,11 @@ __all__ = [
     "shrink",
     "train",
 ]
+_NAMES = frozenset(__all__)
+try:
+    require(*(library for library, extra in EXTRA_OF.items() if extra == "full"))
+except NotInstalled:  # `help` and `import *` load every listed name
+    __all__ = ["Model", "TextnnError", "explain", "least_sure", "load", "shrink"]
 
 # Each other name is a module of its own in textnn.api.
 _HOMES = {
@@ -46,7 +51,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _NAMES:
         raise AttributeError(f"module 'textnn' has no attribute {name!r}")
     with installed(), environment({}):  # scikit-learn sets variables as it is imported
         home = import_module(f"textnn.{_HOMES.get(name, f'api.{name}')}")
