@@ -47,6 +47,15 @@ def test_a_text_is_explained_alike_alone_and_among_others(model_path):
     }
 
 
+def test_a_character_of_several_tokens_keeps_the_weight_of_each(model_path):
+    model, text = textnn.load(model_path), "refund ½ or ½"
+    (found,) = textnn.explain(model, [text], label=model.labels[0], top=9)
+    halves = [word for word in found["words"] + found["against"] if word["word"] == "½"]
+    weights = [word.weight for word in attribute(model, text, 0)[1:4]]
+    assert sorted(word["weight"] for word in halves) == pytest.approx(sorted(weights), abs=1e-4)
+    assert [word["spans"] for word in halves] == [[[7, 8], [12, 13]]] * 3
+
+
 def test_the_terminal_gets_our_colours_and_not_the_texts(model_path):
     found = explanations(textnn.load(model_path), ["password \x1b[2J"], "account", 5)
     (shown,) = for_terminal(found, coloured=True)

@@ -106,13 +106,14 @@ def _sides(texts: list[str], tokens: Weighed, top: int, are_odds: bool) -> Itera
 
 
 def _repeats(texts: list[str], tokens: Weighed) -> Longs:
-    """For each token, the first one of its text that is written alike but for case, or -1."""
+    """For each token, the first of its text that is the same, and written alike but for case,
+    or -1. Different tokens can be written alike: all three of ½ are."""
     (some,) = (np.bincount(tokens.firsts)[tokens.firsts] > 1).nonzero()
     firsts: dict[tuple[int, str], int] = {}
-    found = (part.tolist() for part in (some, tokens.rows[some], *tokens.spans[some].T))
+    parts = some, tokens.firsts[some], tokens.rows[some], *tokens.spans[some].T
     alike = [
-        firsts.setdefault((row, texts[row][start:end].casefold()), token)
-        for token, row, start, end in zip(*found, strict=True)
+        firsts.setdefault((word, texts[row][start:end].casefold()), token)
+        for token, word, row, start, end in zip(*(part.tolist() for part in parts), strict=True)
     ]
     repeats = np.full(len(tokens.firsts), -1)
     repeats[some] = np.where(some == alike, -1, alike)
