@@ -103,7 +103,7 @@ def test_spaced_json_is_that_of_the_standard_library():
     draw = random.Random(0)
     for values in VALUES, [*VALUES[3:], 1e-4, 1.5e-5, 1e15, 1e16, "\x7f", "\x1b: ", "1e5"]:
         records = [{some_text(draw): [some_text(draw), draw.choice(values)]} for _ in range(2000)]
-        assert spaced_lines(records) == list(map(json.dumps, records))
+        assert spaced_lines(records).decode().split("\n") == [*map(json.dumps, records), ""]
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])

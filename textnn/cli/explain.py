@@ -52,8 +52,10 @@ def explain(
 
     model = shared.load(model_path, use_encoder)
     for some in explained(model, files, label, top, Progress(not verbose), options):
-        lines = spaced_lines(some.records()) if as_json else for_terminal(some, sys.stdout.isatty())
-        click.echo("\n".join(lines))
+        if as_json:
+            click.echo(spaced_lines(some.records()), nl=False)
+        else:
+            click.echo("\n".join(for_terminal(some, sys.stdout.isatty())))
 
 
 def for_terminal(found: "Explanations", coloured: bool) -> list[str]:

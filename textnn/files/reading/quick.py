@@ -60,7 +60,7 @@ def json_strings(block: bytes) -> tuple[int, dict[str, EncodedTexts | None]] | N
     """If each line is an object with the same keys, count them, and give each key's strings.
 
     A key with any other value has None.
-    ."""
+    """
     out, keys, starts, ends = _members(np.frombuffer(bytearray(block + _PADDING), np.uint8))
     names = EncodedTexts(out, *keys)
     if not 0 < len(names) == len(set(names)) <= _WIDEST:

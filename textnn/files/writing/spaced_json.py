@@ -12,23 +12,27 @@ from textnn.compiled import Bytes, Longs, kernel
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _SPACE, _LF, _TILDE, _E, _ZERO, _NINE = b'"\\,: \n~e09'
 
 
-def spaced_lines(records: Sequence[Any]) -> list[str]:
+def spaced_lines(records: Sequence[Any]) -> bytes:
     """The records hold no NaN or infinity."""
     try:
         compact = bytearray(b"\n").join([*map(orjson.dumps, records), b""])
     except orjson.JSONEncodeError:  # it takes integers of up to 64 bits
-        return list(map(json.dumps, records))
-    out, others = _spaced(np.frombuffer(compact, np.uint8), len(records))
-    lines = str(out.data, "utf-8").split("\n")[:-1]
+        return "".join(f"{json.dumps(record)}\n" for record in records).encode()
+    out, starts, others = _spaced(np.frombuffer(compact, np.uint8), len(records))
+    pieces: list[Any] = []
+    done = 0
     for at in others.nonzero()[0].tolist():
-        lines[at] = json.dumps(records[at])
-    return lines
+        pieces += out[done : starts[at]].data, f"{json.dumps(records[at])}\n".encode()
+        done = starts[at + 1]
+    return b"".join([*pieces, out[done:].data])
 
 
 @kernel
-def _spaced(data: Bytes, lines: int) -> tuple[Bytes, Longs]:
-    """Also mark the lines that may differ in more: outside ASCII, or with tiny or huge numbers."""
+def _spaced(data: Bytes, lines: int) -> tuple[Bytes, Longs, Longs]:
+    """Also return where each line starts, and mark those that may differ in more: outside ASCII,
+    or with tiny or huge numbers."""
     out, others = np.empty(2 * len(data), np.uint8), np.zeros(lines + 1, np.int64)
+    starts = np.zeros(lines + 1, np.int64)
     size = line = zeros = previous = 0
     inside = escaped = False
     for byte in data:
@@ -40,5 +44,7 @@ def _spaced(data: Bytes, lines: int) -> tuple[Bytes, Longs]:
             others[line] = 1
         inside ^= (byte == _QUOTE) & (not escaped)
         escaped, previous = (byte == _BACKSLASH) & (not escaped), byte
-        line += byte == _LF
-    return out[:size], others
+        if byte == _LF:
+            line += 1
+            starts[line] = size
+    return out[:size], starts, others
