@@ -156,6 +156,13 @@ def test_marks_inside_texts_are_no_values_and_a_whole_float_is_a_count(serving):
     assert len(ask(serving(stored("multiclass")), query)[1]["predictions"][0]) == 2
 
 
+def test_a_byte_order_mark_is_passed_over_and_a_key_in_the_address_is_not(serving):
+    port, body = serving(stored("multiclass")), b'{"texts": []}'
+    assert ask(port, b"\xef\xbb\xbf" + body, "/predict?token=a") == (200, {"predictions": []})
+    status, said = ask(port, body, "/predict?k=3")
+    assert (status, said["error"]) == (422, "k: put this key in the JSON body, not in the address")
+
+
 def test_a_large_body_is_refused_unread_and_a_stalled_one_given_up(serving, monkeypatch):
     port = serving(stored("multiclass"))
     assert ask(port, b'{"texts": []}'.ljust(LIMIT))[0] == 200

@@ -1,6 +1,8 @@
 """What a request may hold, and the OpenAPI description of it and of the answers."""
 
 import re
+from codecs import BOM_UTF8
+from collections.abc import Container
 from dataclasses import fields
 from math import isfinite
 from typing import Annotated, Any
@@ -53,7 +55,7 @@ def parsed(body: bytes) -> Query:
         if sum(map(structure.count, b",[{")) > _MAX_VALUES:
             raise HTTPException(413, f"too many values: send at most {MAX_TEXTS} texts")
     try:
-        query = Query.model_validate_json(body)
+        query = Query.model_validate_json(body.removeprefix(BOM_UTF8))
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
         key, *inside = first["loc"] or ["the body"]
@@ -63,6 +65,13 @@ def parsed(body: bytes) -> Query:
     for key in query.model_extra or ():
         raise HTTPException(422, f"{key:.60}: no such key. Use {', '.join(Query.model_fields)}")
     return query
+
+
+def check_address(keys: Container[str]) -> None:
+    """A key of ours after the `?` would be ignored. Others may be a proxy's."""
+    for key in Query.model_fields:
+        if key in keys:
+            raise HTTPException(422, f"{key}: put this key in the JSON body, not in the address")
 
 
 def openapi(model: dict[str, Any], max_body: int) -> dict[str, Any]:

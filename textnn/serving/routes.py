@@ -40,7 +40,10 @@ def application(current: Callable[[], Answers], max_body: int) -> Starlette:
 
     async def predict(request: Request) -> Response:
         try:
-            return await answer(await _body(request, max_body))
+            body = await _body(request, max_body)
+            if request.scope["query_string"]:
+                messages.check_address(request.query_params)
+            return await answer(body)
         except HTTPException as error:
             return _json({"error": error.detail}, error.status_code, error.headers)
         except Exception as error:
