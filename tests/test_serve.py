@@ -1,10 +1,12 @@
 """`textnn serve`: its answers, its refusals, and its life as a process."""
 
+import errno
 import json
 import os
 import shutil
 import signal
 import socket
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
@@ -22,6 +24,7 @@ from textnn.progress import SILENT
 from textnn.serving import messages, watching
 from textnn.serving.answers import ModelAnswers
 from textnn.serving.routes import application
+from textnn.serving.server import _listening
 from textnn.serving.watching import Watched
 
 STORED = Path(__file__).parent / "formats/2"
@@ -177,6 +180,17 @@ def test_a_large_body_is_refused_unread_and_a_stalled_one_given_up(serving, monk
         assert read(HTTPResponse(link))[0] == 408
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this time limit")
+def test_a_client_that_stops_reading_is_given_up(monkeypatch):
+    monkeypatch.setattr(messages, "IDLE_SECONDS", 0.1)
+    with _listening("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
+        link, _ = listener.accept()
+        link.settimeout(30)
+        with link, pytest.raises(TimeoutError) as failure:
+            link.sendall(bytes(50_000_000))
+    assert failure.value.errno == errno.ETIMEDOUT  # the system's, rather than this test's
+
+
 def test_the_other_routes(serving):
     port = serving(stored("regression"))
     assert ask(port, path="/health") == (200, {"status": "ok"})
@@ -312,6 +326,10 @@ def test_a_process_switches_under_load_and_finishes_its_requests_at_sigterm(tmp_
         with begun(port, length, "Connection: Upgrade", "Upgrade: h2c") as link:  # as from Java
             link.sendall(body)
             assert read(HTTPResponse(link))[0] == 200
+        with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as pooled:
+            for headers in {}, {"Connection": "Upgrade", "Upgrade": "h2c"}, {}:
+                pooled.request("POST", "/predict", body, headers)
+                assert read(pooled.getresponse())[0] == 200
         with begun(port, length, "Expect: 100-continue") as link:
             assert link.recv(99).startswith(b"HTTP/1.1 100")  # so the request is in hand
             os.kill(server.pid, signal.SIGTERM)

@@ -15,7 +15,7 @@ from textnn.options import Rule
 
 MAX_TEXTS = 100_000
 MAX_PAIRS = 250_000  # of a label and its probability, in one answer
-IDLE_SECONDS = 30  # the longest pause within a body
+IDLE_SECONDS = 30  # the longest pause within a request's body, or in taking an answer
 
 _MAX_VALUES = MAX_TEXTS + 100
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)

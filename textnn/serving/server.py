@@ -3,6 +3,7 @@
 import gc
 import signal
 import socket
+import sys
 from collections.abc import Callable
 
 import uvicorn
@@ -11,6 +12,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from textnn.errors import TextnnError
 from textnn.progress import Progress
+from textnn.serving import messages
 from textnn.serving.answers import Answers
 from textnn.serving.routes import application
 
@@ -45,12 +47,14 @@ def serve(
 
 class _Connection(HttpToolsProtocol):
     """uvicorn's quick parser loses the body of a request that offers an upgrade to HTTP/2, as
-    Java's client does. Its slower one takes any connection that may begin so."""
+    Java's client does. Its slower one takes over at any request that may do so."""
 
     def data_received(self, data: bytes) -> None:
-        if self.cycle is None:
+        last = self.cycle
+        if not last or (last.response_complete and not last.more_body and data[:5] == b"POST "):
             head, whole, _ = data.partition(b"\r\n\r\n")
             if not whole or b"\nupgrade:" in head.lower():
+                self._unset_keepalive_if_required()
                 self.connections.discard(self)
                 careful = H11Protocol(self.config, self.server_state, self.app_state, self.loop)
                 careful.connection_made(self.transport)
@@ -72,4 +76,7 @@ def _listening(host: str, port: int) -> socket.socket:
             f"cannot listen on {host!r}, port {port}: {cause}. Choose another --host or --port"
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if sys.platform == "linux":  # else a client that stops reading holds up the server's exit
+        patience = round(1000 * messages.IDLE_SECONDS)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, patience)
     return listener
