@@ -36,6 +36,7 @@ else:
 @dataclass(kw_only=True, eq=False, repr=False)
 class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     vectors: Any = None
+    corpus: Any = None
     tune: float | None = None
     labels_as_written: bool = False
     verbose: bool = False

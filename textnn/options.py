@@ -72,6 +72,7 @@ class TrainOptions(Declared):
     class_weight: str = goal(
         "none", str, "balanced makes each class count equally.", choices=("none", "balanced")
     )
+    label_names: bool = goal(True, bool, "With few rows a class, learn from the labels' names too.")
     holdout: float | None = goal(
         FROM_DATA,
         float,

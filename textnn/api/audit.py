@@ -31,7 +31,7 @@ def audit(
     by_row = {"weights": weights, "groups": groups}
     with Reader(reading, progress.say) as reader:
         examples = training_examples(
-            texts, labels, settings.task, reader, labelling, progress, keep_cells=True, **by_row
+            texts, labels, settings, reader, labelling, progress, keep_cells=True, **by_row
         )
     encoder = named_encoder(settings, vectors, progress)
     with knowledge(vectors, encoder, examples, settings, progress) as known:

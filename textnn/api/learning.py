@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 from textnn.api.columns import Labels
 from textnn.api.inputs import as_files, labelled_batches
 from textnn.averages.word_vectors import VectorAverage
 from textnn.data.checks import checked_for_training
+from textnn.data.corpus import Corpus
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
 from textnn.encoder.encoder import Encoder
@@ -19,6 +20,7 @@ from textnn.model.about import EncoderUse
 from textnn.options import FoundFile, TrainOptions
 from textnn.progress import Progress
 from textnn.tasks import MultiLabel
+from textnn.text.texts import Texts, joined
 from textnn.training.encodings import Encodings
 from textnn.training.teaching import taught_vectors
 from textnn.training.word_vectors import MIN_COVERAGE, Vectors, for_texts
@@ -32,19 +34,18 @@ def parsed(texts: Any, labels: Any) -> Labels | None:
 def training_examples(
     texts: Any,
     labels: Labels | None,
-    task: str | None,
+    options: TrainOptions,
     reader: Reader,
     labelling: LabelOptions,
     progress: Progress,
     keep_cells: bool = False,
     **by_row: Any,
 ) -> Examples:
-    if labels and labels.are_lists:
-        task = task or MultiLabel.name
+    task = options.task or (MultiLabel.name if labels and labels.are_lists else None)
     batches = labelled_batches(texts, labels, reader, labelling, progress, **by_row)
     try:
         found = gather(batches, task, progress=progress, keep_cells=keep_cells)
-        return checked_for_training(found, task, labelling, progress)
+        return checked_for_training(found, task, labelling, progress, bool(options.encoder))
     except TextnnError as error:
         if labels is None:
             raise
@@ -57,7 +58,7 @@ class Knowledge(NamedTuple):
 
     vectors: Vectors | None
     encodings: Encodings | None = None
-    teacher: EncoderUse | None = None  # an encoder that only gave the vectors
+    teacher: EncoderUse | None = None  # an encoder that the model is not to hold
 
 
 def named_encoder(options: TrainOptions, vectors: Any, progress: Progress) -> Encoder | None:
@@ -81,18 +82,26 @@ def knowledge(
     examples: Examples,
     options: TrainOptions,
     progress: Progress,
+    corpus: Corpus | None = None,
 ) -> Iterator[Knowledge]:
+    unlabelled = [corpus.texts] if corpus else []
+    texts = joined(examples.texts, *unlabelled) if corpus else examples.texts
     if encoder is None:
-        yield Knowledge(_word_vectors(vectors, examples, progress))
+        yield Knowledge(_word_vectors(vectors, texts, progress))
     elif options.use_encoder == "never":
         teacher = EncoderUse(encoder.name, encoder.revision, "never", share=0.0)
-        yield Knowledge(taught_vectors(encoder, examples.texts, progress), teacher=teacher)
+        vectors = taught_vectors(encoder, texts, progress)
+        reading = (
+            Encodings(encoder, examples, options.seed, *unlabelled) if corpus else nullcontext()
+        )
+        with reading as encodings:
+            yield Knowledge(vectors, encodings, teacher)
     else:
-        with Encodings(encoder, examples, options.seed) as encodings:
-            yield Knowledge(_word_vectors(vectors, examples, progress), encodings)
+        with Encodings(encoder, examples, options.seed, *unlabelled) as encodings:
+            yield Knowledge(_word_vectors(vectors, texts, progress), encodings)
 
 
-def _word_vectors(given: Any, examples: Examples, progress: Progress) -> Vectors | None:
+def _word_vectors(given: Any, texts: Texts, progress: Progress) -> Vectors | None:
     """Take a file's path, or gensim's KeyedVectors."""
     if given is None:
         progress.say("No word vectors: the embeddings are learned inside the network")
@@ -103,7 +112,7 @@ def _word_vectors(given: Any, examples: Examples, progress: Progress) -> Vectors
     if path is None and not hasattr(given, "index_to_key"):
         raise TextnnError("vectors must be a path or gensim's KeyedVectors, such as a model's .wv")
     name, on_trial = path or "the KeyedVectors", isinstance(given, FoundFile)
-    vectors, covered = for_texts(path or given, examples.texts)
+    vectors, covered = for_texts(path or given, texts)
     if covered < MIN_COVERAGE:
         misfit = f"shares almost no words with the texts ({covered:.1%} of them)"
         if not on_trial:

@@ -3,20 +3,23 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
-from textnn.api.inputs import labelled_batches, pair
+from textnn.api.inputs import labelled_batches, pair, text_batches
 from textnn.api.learning import knowledge, named_encoder, parsed, training_examples
 from textnn.data.checks import checked_for_scoring
+from textnn.data.corpus import MAX_BYTES, MAX_TEXTS, Corpus, misfit
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
 from textnn.declare import as_flags, sorted_out
 from textnn.errors import TextnnError
 from textnn.evaluation.gates import Gates
+from textnn.evaluation.record import encoder_summary
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
 from textnn.keywords import for_python
 from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress, counted
-from textnn.training import procedure
+from textnn.training import procedure, self_training
+from textnn.training.defaults import has_few_rows
 from textnn.training.folds import near_copies, worth_scoring
 
 
@@ -26,6 +29,7 @@ def train(
     labels: Any = None,
     *,
     vectors: Any = None,
+    corpus: Any = None,
     valid: Any = None,
     refit: bool = False,
     groups: Any = None,
@@ -39,7 +43,8 @@ def train(
 ) -> Model:
     """Train a model on texts and their labels, or on a Path to a labelled file.
 
-    `vectors` is a path or gensim's KeyedVectors, and `valid` a pair (texts, labels) or a Path.
+    `vectors` is a path or gensim's KeyedVectors, `corpus` unlabelled texts or a Path, and `valid`
+    a pair (texts, labels) or a Path.
     `groups`, `weights` and `least_sure` (the marks of `textnn.least_sure`'s records) have an item
     for each text. The options are the flags of `textnn train`, with underscores.
     """
@@ -47,22 +52,30 @@ def train(
     settings, reading, labelling = sorted_out(options, TrainOptions, ReadOptions, LabelOptions)
     if tune is not None and not tune > 0:
         raise TextnnError(f"--tune takes seconds, above 0, not {tune!r}")
+    if tune and corpus is not None:
+        raise TextnnError("--tune cannot search for a model that learns from --corpus: give one")
     if refit and valid is None:
         raise TextnnError("--refit learns from the rows of --valid: give some")
     by_row = {"weights": weights, "groups": groups, "least_sure": least_sure}
     labels, given = parsed(texts, labels), None
     with Reader(reading, progress.say) as reader:
-        examples = training_examples(
-            texts, labels, settings.task, reader, labelling, progress, **by_row
-        )
+        examples = training_examples(texts, labels, settings, reader, labelling, progress, **by_row)
+        named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
+        progress.say(f"{counted(len(examples), 'row')}{named}, {examples.task.name}")
         if valid is not None:
             given = _given(valid, refit, examples, reader, labelling, progress)
+        if corpus is None and not settings.encoder:
+            _suggest_more(examples, progress)
+        if corpus is not None:
+            corpus = _corpus(corpus, examples, given, settings.seed, reader, progress)
     gates = Gates(fail_under or {}, fail_over or {})
     gates.check_names(examples.task)
-    named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
-    progress.say(f"{counted(len(examples), 'row')}{named}, {examples.task.name}")
     encoder = named_encoder(settings, vectors, progress)
-    with knowledge(vectors, encoder, examples, settings, progress) as (vectors, encodings, teacher):
+    with knowledge(vectors, encoder, examples, settings, progress, corpus) as (
+        vectors,
+        encodings,
+        teacher,
+    ):
         if tune:
             from textnn.training.tuning import search  # Optuna is slow to import
 
@@ -70,7 +83,15 @@ def train(
             changes = search(examples, settings, vectors, scored, deadline, progress)
             progress.say(f"Options: {as_flags(changes) or 'the defaults'}")
             settings = replace(settings, **changes)
-        model = procedure.train(examples, settings, vectors, given, progress, encodings)
+        lessons = procedure.Lessons(
+            examples, settings, vectors, given, None if teacher else encodings
+        )
+        if corpus:
+            model = self_training.train(lessons, corpus, encodings, progress)
+        else:
+            model = procedure.Procedure(lessons, progress).run()
+    if model.second:
+        progress.say(encoder_summary(model))
     if model.about.validation:
         gates.enforce(model.about.validation.scores, ", so the new model is not kept")
     elif gates:
@@ -78,6 +99,42 @@ def train(
     matrix_columns = labels and labels.matrix_columns
     about = replace(model.about, labelling=labelling, matrix_columns=matrix_columns)
     return replace(model, about=replace(about, encoder=teacher or about.encoder))
+
+
+def _suggest_more(examples: Examples, progress: Progress) -> None:
+    if has_few_rows(examples) and not misfit(examples):
+        progress.say(
+            "With so few rows a class, try --corpus FILE with unlabelled texts, --encoder english, "
+            "or both"
+        )
+
+
+def _corpus(
+    texts: Any,
+    examples: Examples,
+    given: procedure.Given | None,
+    seed: int,
+    reader: Reader,
+    progress: Progress,
+) -> Corpus | None:
+    """Read a sample of the unlabelled texts, if there is any use for them."""
+    if problem := misfit(examples):
+        raise TextnnError(
+            f"--corpus {problem}. Leave it out; `textnn embed` can still use its texts"
+        )
+    batches = text_batches(texts, reader, progress, examples.text_columns)
+    corpus = Corpus.sampled((batch.texts for batch in batches), seed)
+    sample = f", sampled to {len(corpus.texts):,}" if corpus.is_sample else ""
+    progress.say(f"Corpus: {counted(corpus.read, 'text')}{sample}")
+    if len(examples) > MAX_TEXTS or examples.texts.size > MAX_BYTES:
+        progress.say("Set the corpus aside, since the labelled texts outweigh any sample of it")
+        return None
+    corpus = corpus.without(examples.texts, *(rows.texts for rows in given or () if rows))
+    if len(corpus.texts) < self_training.LEAST_TEXTS:
+        new = counted(len(corpus.texts), "different text")
+        progress.say(f"Set the corpus aside, since it adds only {new} to the labelled ones")
+        return None
+    return corpus
 
 
 def _given(

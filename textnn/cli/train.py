@@ -13,6 +13,12 @@ from textnn.progress import Progress
 @flags.command
 @shared.output(shared.MODEL, "Where the model goes.")
 @shared.learning
+@click.option(
+    "--corpus",
+    type=flags.FILE,
+    multiple=True,
+    help="Also learn from these unlabelled texts. May be repeated.",
+)
 @click.option("--valid", type=flags.FILE, help="Validate on these rows, and never train on them.")
 @click.option("--refit", is_flag=True, help="After validating, learn from the --valid rows too.")
 @shared.gates("Keep the old model")
@@ -26,20 +32,27 @@ from textnn.progress import Progress
 @flags.declared(TrainOptions)
 @shared.quiet
 def train(
-    names: tuple[str, ...], output: str, valid: str | None, history: str | None, **options: Any
+    names: tuple[str, ...],
+    output: str,
+    corpus: tuple[str, ...],
+    valid: str | None,
+    history: str | None,
+    **options: Any,
 ) -> None:
     """Train a model on labelled texts.
 
     \b
     Example:
       textnn train labels.tsv
+      textnn train labels.tsv --corpus corpus.txt --encoder english
       textnn train tickets.csv --text-column body --label-column queue
     """
     files, held = shared.files(names), shared.files((valid,)) if valid else None
+    unlabelled = shared.files(corpus) if corpus else None
     history_format = table_format(history or "") or "tsv"
-    inputs = [*files, *(held or ()), options["vectors"]]
+    inputs = [*files, *(held or ()), *(unlabelled or ()), options["vectors"]]
     check_outputs([output, history, options["rejects"]], inputs)
-    model = textnn.train(files, valid=held, **options)
+    model = textnn.train(files, corpus=unlabelled, valid=held, **options)
     from textnn.evaluation.record import summary
 
     if history:

@@ -19,7 +19,11 @@ _SAMPLED_TEXTS = 100
 
 
 def checked_for_training(
-    examples: Examples, task: str | None, labelling: LabelOptions, progress: Progress
+    examples: Examples,
+    task: str | None,
+    labelling: LabelOptions,
+    progress: Progress,
+    has_encoder: bool = False,
 ) -> Examples:
     """Refuse labels that would train the wrong model, and put the rest in order."""
     if not any(len(tokenize(chunk).keys) for chunk in examples.texts.chunks()):
@@ -51,7 +55,7 @@ def checked_for_training(
         _refuse_unfinished_labelling(examples)
     if not labelling.labels_as_written:
         counts = dict(zip(map(str, labels), map(int, examples.targets.sum(axis=0)), strict=True))
-        if sign := _sign_of_nonsense(examples, counts, task):
+        if sign := _sign_of_nonsense(examples, counts, task, has_encoder):
             raise TextnnError(
                 f"{_sources(examples)}: {sign}, or keep them as they are with --labels-as-written"
             )
@@ -83,7 +87,9 @@ def checked_for_scoring(examples: Examples, labels: list[Any], labelling: LabelO
     return examples
 
 
-def _sign_of_nonsense(examples: Examples, counts: dict[str, int], task: str | None) -> str | None:
+def _sign_of_nonsense(
+    examples: Examples, counts: dict[str, int], task: str | None, has_encoder: bool
+) -> str | None:
     """Naming a task of one label a row says that each value is a class, whatever it looks like."""
     texts, rows_per_class = examples.texts, len(examples) / len(counts)
     if rows_per_class < _FEW_ROWS_A_CLASS:
@@ -94,11 +100,15 @@ def _sign_of_nonsense(examples: Examples, counts: dict[str, int], task: str | No
         return sign
     if task is not None and not examples.task.several:
         return None
+    # An encoder can learn from one describing text a class. Swapped columns would repeat texts.
+    may_describe = has_encoder and len(np.unique(examples.fingerprints)) >= len(counts) == len(
+        texts
+    )
     return (
         suspicions.structure(counts)
         or suspicions.measurements(counts)
         or suspicions.joined_lists(counts, counts)
-        or suspicions.nearly_all_different(counts, texts.size / len(texts))
+        or suspicions.nearly_all_different(counts, texts.size / len(texts), may_describe)
     )
 
 

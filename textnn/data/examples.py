@@ -14,7 +14,8 @@ from textnn.tasks import Task
 from textnn.text.texts import Texts, joined
 from textnn.text.tokens import tokenize
 
-_BY_ROW = ("texts", "targets", "weights", "lines", "files", "groups", "hard", "cells")
+_OPTIONAL = ("groups", "hard", "cells", "guessed")
+_BY_ROW = ("texts", "targets", "weights", "lines", "files", *_OPTIONAL)
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Examples:
     groups: np.ndarray | None = None  # the user's: a number for each thread, say, or -1
     hard: np.ndarray | None = None  # marks the rows that --least-sure chose
     cells: np.ndarray | None = None  # a dict of each row's other columns, where they were kept
+    guessed: np.ndarray | None = None  # marks rows that no user labelled; they may have fractions
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -42,6 +44,22 @@ class Examples:
     def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
         parts = {name: getattr(self, name) for name in _BY_ROW}
         return replace(self, **{name: p[rows] for name, p in parts.items() if p is not None})
+
+    def thinned(self, kept: np.ndarray) -> "Examples":
+        """Keep the marked rows among the first so many, and all that follow them."""
+        return self[np.append(kept, np.ones(len(self) - len(kept), bool))]
+
+    @cached_property
+    def own(self) -> "Examples":
+        """The rows that the user labelled."""
+        return self if self.guessed is None else replace(self[~self.guessed], guessed=None)
+
+    def made_up(self, texts: Texts, targets: Any, weights: np.ndarray | float = 1) -> "Examples":
+        """Return guessed rows with these labels. A weight of 1 is that of the user's usual row."""
+        nowhere = np.zeros(len(texts), np.int64)
+        weights = np.full(len(texts), weights * self.own.weights.mean(), np.float32)
+        rows = Examples(self.task, texts, targets, self.labels, weights, nowhere, nowhere, [""])
+        return replace(rows, guessed=np.ones(len(texts), bool))
 
     def dense_targets(self) -> np.ndarray:
         return self.targets.toarray() if self.task.has_labels else self.targets
@@ -86,13 +104,15 @@ class Examples:
                 columns[name(label)] = len(merged)
                 merged.append(label)
         moved = np.array([columns[name(label)] for label in self.labels], np.int32)
-        targets = indicator(moved[self.targets.indices], self.targets.indptr, len(merged))
+        old = self.targets
+        targets = indicator(moved[old.indices], old.indptr, len(merged), old.data)
         return replace(self, targets=targets, labels=merged)
 
     def followed_by(self, other: "Examples") -> "Examples":
         """Join rows to train on. `other`'s labels are numbered like these, and may go on."""
         own = self.relabelled(other.labels).targets
         stack = sparse.vstack if self.task.has_labels else np.vstack
+        guessed = np.append(self._guessed_marks(), other._guessed_marks())
         both = replace(
             self,
             texts=joined(self.texts, other.texts),
@@ -102,8 +122,15 @@ class Examples:
             lines=np.append(self.lines, other.lines),
             files=np.append(self.files, other.files + len(self.sources)),
             sources=self.sources + other.sources,
+            groups=None,
+            hard=None,
+            cells=None,
+            guessed=guessed if guessed.any() else None,
         )
-        return replace(both, groups=None, hard=None, cells=None).relabelled(sorted(other.labels))
+        return both.relabelled(sorted(other.labels))
+
+    def _guessed_marks(self) -> np.ndarray:
+        return np.zeros(len(self), bool) if self.guessed is None else self.guessed
 
 
 def label_key(label: Any, fold_case: bool) -> str:
@@ -112,9 +139,11 @@ def label_key(label: Any, fold_case: bool) -> str:
     return unicodedata.normalize("NFKC", text).casefold() if fold_case else text
 
 
-def indicator(columns: np.ndarray, ends: np.ndarray, width: int) -> sparse.csr_array:
-    ones = np.ones(len(columns), np.float32)
-    matrix = sparse.csr_array((ones, columns, ends.copy()), (len(ends) - 1, width))
+def indicator(
+    columns: np.ndarray, ends: np.ndarray, width: int, shares: Floats | float = 1
+) -> sparse.csr_array:
+    values = np.full(len(columns), shares, np.float32)
+    matrix = sparse.csr_array((values, columns, ends.copy()), (len(ends) - 1, width))
     matrix.sum_duplicates()
-    matrix.data[:] = 1
+    np.minimum(matrix.data, 1, out=matrix.data)
     return matrix

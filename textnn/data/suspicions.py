@@ -17,7 +17,7 @@ _WITHIN_NUMBERS = (".", "-", "/", ":")
 _WITHIN_NAMES = (" ", "-", "_", ".")
 _WITHIN_SOME_NAMES = ("/", "&", ":", ">", " and ")
 _SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation", "eval"}
-_LONGEST_CLASS_LIST = 250
+_LONGEST_CLASS_LIST, _LONGEST_DESCRIBED_LIST = 250, 1000
 
 
 def structure(labels: Collection[str]) -> str | None:
@@ -102,7 +102,9 @@ def measurements(counts: Counts) -> str | None:
     return _numbers(fractions, len(counts))
 
 
-def nearly_all_different(counts: Counts, text_length: float) -> str | None:
+def nearly_all_different(
+    counts: Counts, text_length: float, may_describe: bool = False
+) -> str | None:
     """A list of classes with one row each is fine, if it is short and they read like names."""
     single = [name for name, count in counts.items() if count == 1]
     if len(single) < max(20, 0.7 * sum(counts.values())):
@@ -110,9 +112,10 @@ def nearly_all_different(counts: Counts, text_length: float) -> str | None:
     if all(map(_DECIMAL.fullmatch, single)):
         return _numbers(single, len(counts))
     are_codes = len({re.sub(r"[\da-f]*\d[\da-f]*", "", name) for name in single}) < len(single) / 2
-    are_texts = sum(map(len, single)) / len(single) > max(text_length, 15)
+    are_texts = sum(map(len, single)) / len(single) > max(text_length, 15) and not may_describe
     are_texts |= sum(name.count(" ") for name in single) >= 4 * len(single)
-    if not (are_codes or are_texts or len(single) > _LONGEST_CLASS_LIST):
+    longest = _LONGEST_DESCRIBED_LIST if may_describe else _LONGEST_CLASS_LIST
+    if not (are_codes or are_texts or len(single) > longest):
         return None
     return (
         f"the {sum(counts.values()):,} rows have {len(counts):,} different labels, such as "

@@ -44,6 +44,12 @@ class EncoderUse:
     scores: Mapping[str, float] | None = None  # the headline score in each mode
 
 
+@dataclass(frozen=True)
+class CorpusUse:
+    read: int  # texts
+    used: int  # 0: it was set aside
+
+
 @dataclass(frozen=True, kw_only=True)
 class About:
     textnn: str  # the version that trained it
@@ -53,6 +59,7 @@ class About:
     options: Mapping[str, Any]
     vectors: Mapping[str, Any] | None = None
     encoder: EncoderUse | None = None
+    corpus: CorpusUse | None = None
     epochs: int
     temperature: float = 1.0
     validation: Validated | None = None
@@ -73,8 +80,9 @@ class About:
     def from_json(cls, facts: dict[str, Any]) -> Self:
         known = _fields_in(cls, facts)
         known |= {name: Validated.from_json(facts[name]) for name in _SCORED if facts.get(name)}
-        if facts.get("encoder"):
-            known["encoder"] = EncoderUse(**_fields_in(EncoderUse, facts["encoder"]))
+        for name, kind in ("encoder", EncoderUse), ("corpus", CorpusUse):
+            if facts.get(name):
+                known[name] = kind(**_fields_in(kind, facts[name]))
         given = {name: value for name, value in facts["labelling"].items() if value is not None}
         known["labelling"] = LabelOptions(**_fields_in(LabelOptions, given))
         return cls(**known)

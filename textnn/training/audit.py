@@ -1,6 +1,5 @@
 """Judges each row with a model that saw neither it nor its relatives."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +13,11 @@ from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress
 from textnn.threads import one_blas_thread
-from textnn.training.choice import Tried, best_of, candidates
+from textnn.training.choice import best_of, candidates
 from textnn.training.defaults import is_large
 from textnn.training.encodings import Encodings
-from textnn.training.folds import FOLDS, Split, Splitter
-from textnn.training.fusion import SecondStage
+from textnn.training.folds import FOLDS, Splitter
+from textnn.training.outcome import Outcome
 from textnn.training.word_vectors import Vectors
 
 _CALIBRATION_ROWS = 500  # of each fold
@@ -44,9 +43,8 @@ def suspects(
 
     def work(device: str) -> None:
         tried = best_of(learners, vocabularies, split, device, progress)
-        for model, rows in zip(
-            _models(tried, split, device, encodings, progress), held, strict=True
-        ):
+        outcome = Outcome(split, tried).fused(encodings, options, device, progress)
+        for model, rows in zip(outcome.models(), held, strict=True):
             for part in model.slices(examples.texts[rows]):
                 doubt[rows[part]], answers = _judge(model, examples[rows[part]])
                 for row, answer in zip(rows[part].tolist(), answers, strict=True):
@@ -57,21 +55,6 @@ def suspects(
     with one_blas_thread():
         on_device(options.device, progress.say, work)
     return Suspects(examples, learners[0].objective.task, doubt, suggested)
-
-
-def _models(
-    tried: Tried, split: Split, device: str, encodings: Encodings | None, progress: Progress
-) -> Iterator[Model]:
-    """Yield each fold's model."""
-    learner, validation = tried.learner, tried.validation
-    fast = (learner.model(run, validation.task, validation.calibration) for run in tried.runs)
-    if encodings is None:
-        yield from fast
-        return
-    stage = SecondStage(encodings, learner.examples, learner.settings, progress)
-    fusion = stage.validated(split, validation, device)
-    for model, run in zip(fast, fusion.runs, strict=True):
-        yield stage.joined(model, stage.learner, run, fusion, stage.average)
 
 
 def _judge(model: Model, examples: Examples) -> tuple[np.ndarray, list[Any]]:

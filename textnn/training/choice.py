@@ -50,13 +50,18 @@ def best_of(
         return tried(*first, progress)
     beside = in_background(partial(tried, *others[0], SILENT))
     using, without = tried(*first, progress), beside.result()
-    gains = without.validation.errors - using.validation.errors
     scores = "{} {:.4f} with them and {:.4f} without".format(
         using.validation.task.headline,
         *(one.validation.judged.headline() for one in (using, without)),
     )
-    if gains.mean() > _HELP_ERRORS * gains.std() / np.sqrt(len(gains)):
+    if clearly_lower(using.validation.errors, without.validation.errors, _HELP_ERRORS):
         progress.say(f"Kept {vectors.name}, whose vectors help: {scores}")
         return using
     progress.say(left_out(vectors.name, f"do not clearly help: {scores}"))
     return without
+
+
+def clearly_lower(errors: np.ndarray, others: np.ndarray, standard_errors: float) -> bool:
+    """Compare two models' errors on the same rows."""
+    gains = others - errors
+    return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))

@@ -15,6 +15,7 @@ from textnn.data.examples import Examples
 from textnn.errors import TextnnError
 from textnn.options import FEATURE_GROUPS, TrainOptions
 
+FEW_ROWS = 20
 _RATES = {"adam": 0.004, "rmsprop": 0.004, "sgd": 0.05, "adagrad": 0.1, "adadelta": 2.0}
 _SPELLING_SHARES: dict[float, float] = {2: 0.7, 20: 1, 150: 1, 400: 1.5}
 _SECOND_STEPS: dict[float, float] = {2: 50, 50: 1400}  # by classes: a few are soon overfitted
@@ -72,6 +73,13 @@ def is_large(examples: Examples) -> bool:
     return bulk(examples) > 1
 
 
+def has_few_rows(examples: Examples) -> bool:
+    """Whether the typical label has few rows."""
+    if not examples.task.has_labels or is_large(examples):
+        return False
+    return bool(np.median(examples.classes().sum(axis=0)) < FEW_ROWS)
+
+
 def effective_classes(examples: Examples) -> float:
     """Count classes so that equal ones count in full, and a stray label hardly at all."""
     sizes = examples.classes().sum(axis=0)
@@ -110,10 +118,13 @@ def second_options(options: TrainOptions, examples: Examples, rows: int) -> Trai
     batch = round(_curve(rows, {1000: 32, 4000: 128}))
     classes = effective_classes(examples)
     steps = _curve(classes, _SECOND_STEPS)
+    if examples.guessed is not None:
+        steps = min(steps, 500)
     linear = rows * classes < 4000  # so few rows and classes cannot pay for a hidden layer
     return TrainOptions(
         seed=options.seed,
         class_weight=options.class_weight,
+        label_names=options.label_names,
         features=(),
         hidden=() if linear else (512,),
         dropout=0.6,
@@ -161,6 +172,8 @@ def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
     rows, outputs = len(examples), examples.targets.shape[1]
     size, classes = bulk(examples), effective_classes(examples)
     passes = round(_curve(size, {0.6: 6, 1.6: 3, 8: 3, 20: 2}))
+    if examples.guessed is not None:  # more passes would only learn the wrong guesses by heart
+        passes = min(passes, 4)
     # Small data gets its steps from smaller batches first, and only then from more passes.
     least_steps = _curve(classes, {2: 200, 8: 500})
     full_batch = _curve(rows, {70_000: 128, 1e6: 1024})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, wait
+from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -10,7 +11,9 @@ from textnn.averages.contextual import ContextualAverage, openings
 from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.encoder.encoder import Encoder
+from textnn.model.model import Model
 from textnn.progress import Progress, counted
+from textnn.text.texts import Texts
 from textnn.threads import cores, in_background
 
 MAX_TOKENS, MAX_TEXTS = 1_500_000, 50_000  # that the second MLP learns from
@@ -25,15 +28,17 @@ class Encodings:
     As a context manager it starts on the training texts at once, beside the fast model's training.
     """
 
-    def __init__(self, encoder: Encoder, examples: Examples, seed: int) -> None:
-        self.encoder, self._examples = encoder, examples
+    def __init__(self, encoder: Encoder, examples: Examples, seed: int, *more: Texts) -> None:
+        self.encoder, self._examples, self._more = encoder, examples, more
         self.max_characters = encoder.max_characters
         self.chosen = self.affordable(examples, MAX_TOKENS, seed)
         self._known: dict[str, Floats] = {}
-        self._done, self._abandoned = 0, False
+        self._done, self._abandoned, self._is_announced = 0, False, False
 
     def __enter__(self) -> Self:
-        strings = openings(self._examples.texts[self.chosen], self.encoder)
+        parts = self._examples.texts[self.chosen], *self._more
+        strings = [text for part in parts for text in openings(part, self.encoder)]
+        self._total = len(strings)
         self._work = in_background(lambda: self.encode(strings, cores(), self._count))
         return self
 
@@ -52,13 +57,20 @@ class Encodings:
     def average(self, progress: Progress) -> ContextualAverage:
         """Wait for the training texts, and return their average, which answers from memory."""
         rows, shown = int(self.chosen.sum()), 0
-        if rows < len(self.chosen):
+        if rows < len(self.chosen) and not self._is_announced:
+            self._is_announced = True
             progress.say(f"The encoder reads a sample of {counted(rows, 'row')}, to bound the time")
-        with progress.bar("encoding", rows, " texts") as advance:
+        with progress.bar("encoding", self._total, " texts") as advance:
             while wait([self._work], 0.2).not_done:
                 advance(self._done - shown)
                 shown = self._done
-        return ContextualAverage.around(cast(Encoder, self), self._work.result())
+        return ContextualAverage.around(cast(Encoder, self), self._work.result()[:rows])
+
+    def released(self, model: Model) -> Model:
+        """Give a finished model the encoder itself, in place of this memory."""
+        *fast, last = model.averages
+        assert isinstance(last, ContextualAverage)
+        return replace(model, averages=(*fast, replace(last, encoder=self.encoder)))
 
     def encode(
         self, strings: Sequence[str], threads: int = 1, advance: Callable[[int], Any] | None = None

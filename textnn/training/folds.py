@@ -28,7 +28,7 @@ _MIN_GROUPS = 2  # a class needs one on each side
 
 class Fold(NamedTuple):
     training: Examples
-    trained: np.ndarray  # marks those rows among all
+    trained: np.ndarray  # marks those rows among the user's; guessed rows may follow them
     scored: Examples
 
 
@@ -41,13 +41,23 @@ class Split:
 
     @classmethod
     def given(cls, examples: Examples, valid: Examples) -> Self:
-        return cls([Fold(examples, np.ones(len(examples), bool), valid)], valid)
+        return cls([Fold(examples, np.ones(len(examples.own), bool), valid)], valid)
 
-    def within(self, examples: Examples, trained: np.ndarray, scored: np.ndarray) -> Self:
-        """Keep to the marked rows, among `examples` for training and among the scored ones."""
+    def with_guesses(self, guessed: list[Examples]) -> Self:
+        """Give each fold its own guessed rows to learn from."""
+        pairs = zip(self.folds, guessed, strict=True)
+        folds = [fold._replace(training=fold.training.followed_by(rows)) for fold, rows in pairs]
+        return replace(self, folds=folds)
+
+    def within(self, trained: np.ndarray, scored: np.ndarray) -> Self:
+        """Keep to the marked rows, among the user's for training and among the scored ones."""
         ends = np.cumsum([len(fold.scored) for fold in self.folds])
         folds = [
-            Fold(examples[fold.trained & trained], fold.trained & trained, fold.scored[kept])
+            Fold(
+                fold.training.thinned(trained[fold.trained]),
+                fold.trained & trained,
+                fold.scored[kept],
+            )
             for fold, kept in zip(self.folds, np.split(scored, ends[:-1]), strict=True)
         ]
         return replace(self, folds=folds, scored=self.scored[scored])

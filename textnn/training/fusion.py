@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textnn.averages.contextual import ContextualAverage
 from textnn.data.examples import Examples
 from textnn.model.about import EncoderUse
 from textnn.model.model import Model
@@ -34,6 +33,7 @@ class Fusion:
     fast_share: float
     calibration: Calibration  # of the mixed scores
     routing: Routing
+    errors: np.ndarray  # each scored row's squared error
 
 
 class SecondStage:
@@ -46,7 +46,8 @@ class SecondStage:
         self.learner = self._learner(examples)
 
     def _learner(self, examples: Examples) -> Learner:
-        options = second_options(self.options, examples, int(self.encodings.chosen.sum()))
+        rows = len(examples.thinned(self.encodings.chosen))
+        options = second_options(self.options, examples, rows)
         return Learner(examples, options, Vectors("", self.average, {}))
 
     def validated(self, split: Split, fast: Validation, device: str) -> Fusion:
@@ -54,7 +55,7 @@ class SecondStage:
         kept = np.ones(len(split.scored), bool)
         if split.share:  # a share of large data may be more than the encoder has time for
             kept = self.encodings.affordable(split.scored, MAX_TOKENS // 3, self.options.seed)
-        split = split.within(self.learner.examples, self.encodings.chosen, kept)
+        split = split.within(self.encodings.chosen, kept)
         runs = self.learner.runs([None] * len(split.folds), device)
         own = validate(self.learner, runs, split, self.progress, may_bend=False)
         first = Scored(*(part[kept] for part in fast.scored))
@@ -67,31 +68,22 @@ class SecondStage:
         share = min(_FAST_SHARES, key=lambda share: mixed(share).calibration.loss)
         fused, priors = mixed(share, may_bend=True), self.learner.objective.priors
         routing = route(split.scored, first, fast.task, fused, priors, self.options.use_encoder)
-        return Fusion(runs, own, float(share), fused.calibration, routing)
+        return Fusion(runs, own, float(share), fused.calibration, routing, fused.errors)
 
     def finished(
         self, model: Model, examples: Examples, fusion: Fusion | None, device: str
     ) -> Model:
         """Learn from all the rows that the fast model did, and join it."""
-        chosen = np.ones(len(examples), bool)  # with --refit, the newest rows follow the others
-        chosen[: len(self.encodings.chosen)] = self.encodings.chosen
         learner = self.learner if examples is self.learner.examples else self._learner(examples)
         if fusion and learner is self.learner:
             run = Run(fusion.runs[0].network, None, learner.frozen)
         else:
             (run,) = learner.runs([None], device)
         epochs = fusion.own.epoch if fusion else learner.settings.epochs
-        learner.learn_all(run, epochs, self.progress, examples[chosen])
-        return self.joined(model, learner, run, fusion, replace(self.average, encoder=self.encoder))
+        learner.learn_all(run, epochs, self.progress, examples.thinned(self.encodings.chosen))
+        return self.joined(model, learner, run, fusion)
 
-    def joined(
-        self,
-        model: Model,
-        learner: Learner,
-        run: Run,
-        fusion: Fusion | None,
-        average: ContextualAverage,
-    ) -> Model:
+    def joined(self, model: Model, learner: Learner, run: Run, fusion: Fusion | None) -> Model:
         """With no validation, the two count equally and the encoder reads every text."""
         objective, mode = learner.objective, self.options.use_encoder
         use = EncoderUse(self.encoder.name, self.encoder.revision, mode)
@@ -106,5 +98,5 @@ class SecondStage:
         mlp = objective.finished(run.weights.mlp, own)
         mlp = mlp.rescaled(mixed.scale * (1 - share), mixed.shift * objective.direction)
         second = Second(mlp, mixed.scale * share, margin, model.task, mode, mixed.bend)
-        about, averages = replace(model.about, encoder=use), (*model.averages, average)
+        about, averages = replace(model.about, encoder=use), (*model.averages, self.average)
         return replace(model, task=task, averages=averages, second=second, about=about)

@@ -13,6 +13,7 @@ from textnn.options import TrainOptions
 from textnn.progress import Progress
 from textnn.tasks import Calibration, Task
 from textnn.training.defaults import settle
+from textnn.training.names import named_rows
 from textnn.training.objective import Objective
 from textnn.training.run import Run
 from textnn.training.vocabulary import Learned, learn_vocabulary
@@ -26,16 +27,26 @@ class Learner:
         self.examples, self.vectors = examples, vectors
         self.settings = settle(options, examples, vectors is not None)
         self.objective = Objective(examples, self.settings)
+        self._names = named_rows(examples.own) if options.label_names else None
         weighted = self.settings.vector_mean == "weighted"
         self.frozen: tuple[Average, ...] = ()
         if vectors:
             self.frozen = (vectors.average(examples.texts, weighted),)
 
+    def with_names(self, rows: Examples) -> Examples:
+        return rows.followed_by(self._names) if self._names else rows
+
+    def for_loss(self, rows: Examples) -> Examples:
+        return self.objective.for_loss(self.with_names(rows))
+
     def vocabulary(self, examples: Examples, labelled: Examples | None = None) -> Learned | None:
         """Take the terms from `examples`, and their ties to the labels from `labelled`."""
         if not self.settings.features:
             return None
-        return learn_vocabulary(examples, labelled or examples, self.settings)
+        rows = self.with_names(examples)
+        return learn_vocabulary(
+            rows, self.with_names(labelled) if labelled else rows, self.settings
+        )
 
     def runs(self, vocabularies: Sequence[Learned | None], device: str) -> list[Run]:
         """Compile a network, and start a run on it for each vocabulary."""
@@ -53,7 +64,7 @@ class Learner:
     def learn_all(
         self, run: Run, epochs: int, progress: Progress, rows: Examples | None = None
     ) -> tuple[Epoch, ...]:
-        rows = self.objective.for_loss(rows or self.examples)
+        rows = self.for_loss(rows or self.examples)
         with progress.bar("training on all rows", epochs * len(rows), " rows") as advance:
             return tuple(
                 Epoch(epoch=epoch, loss=run.epoch(rows, self.span(epoch), advance))
@@ -62,7 +73,8 @@ class Learner:
 
     def model(self, run: Run, task: Task, calibration: Calibration) -> Model:
         """Return the run as a model, which as yet says nothing of its validation."""
-        examples, remembered = self.examples, len(self.examples) <= MAX_FINGERPRINTS
+        examples = self.examples.own
+        remembered = len(examples) <= MAX_FINGERPRINTS
         about = About(
             textnn=__version__,
             rows=len(examples),

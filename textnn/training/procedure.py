@@ -1,15 +1,16 @@
 """From examples to a model: validate, choose, then learn from every row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from textnn.data.examples import Examples
-from textnn.evaluation.record import encoder_summary, with_validation
+from textnn.evaluation.record import with_validation
 from textnn.model.model import Model
 from textnn.options import TrainOptions
-from textnn.progress import SILENT, Progress
+from textnn.progress import Progress
 from textnn.tasks import Calibration
 from textnn.threads import in_background, one_blas_thread
 from textnn.training.choice import Tried, best_of, candidates
@@ -18,6 +19,7 @@ from textnn.training.encodings import Encodings
 from textnn.training.folds import Split, Splitter
 from textnn.training.fusion import SecondStage
 from textnn.training.learner import Learner
+from textnn.training.outcome import Outcome
 from textnn.training.run import Run
 from textnn.training.vocabulary import Learned
 from textnn.training.word_vectors import Vectors, left_out
@@ -40,47 +42,76 @@ class _Prepared:
     closes: bool  # the fold's run becomes the model, after a pass over the rows that it missed
 
 
-def train(
-    examples: Examples,
-    options: TrainOptions,
-    vectors: Vectors | None = None,
-    valid: Given | None = None,
-    progress: Progress = SILENT,
-    encodings: Encodings | None = None,
-) -> Model:
-    return _Procedure(examples, options, vectors, valid, progress, encodings).model()
+class Lessons(NamedTuple):
+    """What a model learns from, and how."""
+
+    examples: Examples
+    options: TrainOptions
+    vectors: Vectors | None = None
+    valid: Given | None = None
+    encodings: Encodings | None = None
 
 
-class _Procedure:
-    def __init__(
-        self,
-        examples: Examples,
-        options: TrainOptions,
-        vectors: Vectors | None,
-        valid: Given | None,
-        progress: Progress,
-        encodings: Encodings | None,
-    ) -> None:
-        self.encodings = encodings
-        self.examples, self.options, self.valid, self.progress = examples, options, valid, progress
-        self.learners = candidates(examples, options, vectors)
+class Procedure:
+    """Examples with guessed rows bring their own `split`, since those must never be scored."""
+
+    def __init__(self, lessons: Lessons, progress: Progress, split: Split | None = None) -> None:
+        self.examples, self.options, vectors, self.valid, self.encodings = lessons
+        self.progress, self._split = progress, split
+        self.learners = candidates(self.examples, self.options, vectors)
         # Grouping and counting release the GIL, so they overlap the slow import of Keras.
         self._prepared = in_background(self._prepare)
         self._whole = in_background(self._whole_vocabulary)
 
-    def model(self) -> Model:
+    def run(self, work: Callable[[str], Model] | None = None) -> Model:
+        """Give `work` the device to train on. By default it validates and finishes."""
         from textnn.training.backend import on_device
 
+        work = work or (lambda device: self.finished(self.validated(device), device))
         with one_blas_thread():
-            return on_device(self.options.device, self.progress.say, self._train)
+            model = on_device(self.options.device, self.progress.say, work)
+        return self.encodings.released(model) if self.encodings else model
+
+    def validated(self, device: str) -> Outcome | None:
+        prepared = self._prepared.result()
+        for remark in prepared.remarks:
+            self.progress.say(remark)
+        if self.options.holdout == 0 and not self.valid and self.examples.guessed is None:
+            self.progress.say("No rows held out: no validation score, and no calibration")
+        if not (split := prepared.split):
+            if len(self.learners) > 1 and (vectors := self.learners[0].vectors):
+                self.progress.say(left_out(vectors.name, "cannot be tested on so few rows"))
+            return None
+        tried = best_of(self.learners, prepared.vocabularies, split, device, self.progress)
+        if self.options.holdout == 0 and not self.valid:
+            self.learners = [tried.learner]
+            return None
+        return Outcome(split, tried).fused(self.encodings, self.options, device, self.progress)
+
+    def finished(self, outcome: Outcome | None, device: str) -> Model:
+        if outcome is None:
+            return self._unvalidated(self.learners[-1], device)
+        split, validation = outcome.split, outcome.tried.validation
+        learner, run = self._final(outcome.tried, self._prepared.result(), device)
+        model = learner.model(run, validation.task, validation.calibration)
+        options = {**model.about.options, "device": device, "holdout": split.share}
+        about = replace(
+            model.about, options=options, epochs=validation.epoch, history=validation.history
+        )
+        model = replace(model, about=about)
+        if outcome.stage:
+            model = outcome.stage.finished(model, learner.examples, outcome.fusion, device)
+        return with_validation(model, outcome.judged, len(split.folds))
 
     def _prepare(self) -> _Prepared:
         learner, holdout = self.learners[0], self.options.holdout
         if self.valid:
             split = Split.given(self.examples, self.valid.scored)
             return _Prepared(split, [], [learner.vocabulary(self.examples)], closes=False)
-        if holdout == 0 and len(self.learners) == 1:
-            return _Prepared(None, [], [], closes=False)
+        if self.examples.guessed is not None or (holdout == 0 and len(self.learners) == 1):
+            folds = self._split.folds if self._split else ()
+            vocabularies = [learner.vocabulary(fold.training) for fold in folds]
+            return _Prepared(self._split, [], vocabularies, closes=False)
         splitter = Splitter(self.examples, self.options.seed)
         own = splitter.split(holdout or None)  # vectors on trial need a split in any case
         remarks = list(splitter.remarks()) if holdout != 0 else []
@@ -98,33 +129,6 @@ class _Procedure:
         if self.valid or prepared.closes:
             return prepared.vocabularies[0]
         return self.learners[0].vocabulary(self.examples)
-
-    def _train(self, device: str) -> Model:
-        prepared = self._prepared.result()
-        for remark in prepared.remarks:
-            self.progress.say(remark)
-        if prepared.split is None:
-            if len(self.learners) > 1 and (vectors := self.learners[0].vectors):
-                self.progress.say(left_out(vectors.name, "cannot be tested on so few rows"))
-            return self._unvalidated(self.learners[-1], device)
-        tried = best_of(self.learners, prepared.vocabularies, prepared.split, device, self.progress)
-        if self.options.holdout == 0 and not self.valid:
-            return self._unvalidated(tried.learner, device)
-        validation = tried.validation
-        learner, run = self._final(tried, prepared, device)
-        model = learner.model(run, validation.task, validation.calibration)
-        options = {**model.about.options, "device": device, "holdout": prepared.split.share}
-        about = replace(
-            model.about, options=options, epochs=validation.epoch, history=validation.history
-        )
-        model, judged = replace(model, about=about), validation.judged
-        if self.encodings:
-            stage = SecondStage(self.encodings, self.examples, self.options, self.progress)
-            fusion = stage.validated(prepared.split, validation, device)
-            model = stage.finished(model, learner.examples, fusion, device)
-            judged = fusion.routing.judged
-            self.progress.say(encoder_summary(model))
-        return with_validation(model, judged, len(prepared.split.folds))
 
     def _final(self, tried: Tried, prepared: _Prepared, device: str) -> tuple[Learner, Run]:
         """Return a run that has learned from every row, for the best number of epochs."""
@@ -152,8 +156,6 @@ class _Procedure:
         run.epoch(rows, _CLOSING_SPAN, lambda _: None)
 
     def _unvalidated(self, learner: Learner, device: str) -> Model:
-        if self.options.holdout == 0:
-            self.progress.say("No rows held out: no validation score, and no calibration")
         (run,) = learner.runs([self._whole.result()], device)
         history = learner.learn_all(run, learner.settings.epochs, self.progress)
         model = learner.model(run, learner.objective.task, Calibration())
@@ -162,5 +164,4 @@ class _Procedure:
         if self.encodings:
             stage = SecondStage(self.encodings, self.examples, self.options, self.progress)
             model = stage.finished(model, self.examples, None, device)
-            self.progress.say(encoder_summary(model))
         return model

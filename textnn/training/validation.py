@@ -48,7 +48,7 @@ def validate(
 ) -> Validation:
     """Train until the last epoch, or until the validation loss has been worse for too long."""
     settings, objective = learner.settings, learner.objective
-    training = [objective.for_loss(fold.training) for fold in split.folds]
+    training = [learner.for_loss(fold.training) for fold in split.folds]
     history: list[Epoch] = []
     best: tuple[int, Scored] | None = None
     lowest = np.inf

@@ -85,6 +85,12 @@ def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings)
     return Learned(vocabulary, words.words)
 
 
+def term_matrix(vocabulary: Vocabulary, texts: Texts) -> sparse.csr_array:
+    """Return the weights of a chunk's terms. The last column, of unseen terms, is empty."""
+    offsets, rows, weights = vocabulary.bags(tokenize(texts))
+    return sparse.csr_array((weights, rows, offsets), (len(texts), len(vocabulary.keys) + 1))
+
+
 def _count_grams(words: Tally, pieces: Tally) -> None:
     for start in range(0, len(words.words), _WORDS_AT_ONCE):
         rows = slice(start, start + _WORDS_AT_ONCE)
@@ -122,10 +128,8 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -
     counts = sparse.csr_array((classes.shape[1], width), dtype=np.float32)
     for part in examples.texts.slices(chunk_bytes=_COUNTED_AT_ONCE):
         some = examples.texts[part]
-        offsets, rows, _ = vocabulary.bags(tokenize(some))
-        present = sparse.csr_array(
-            (np.ones(len(rows), np.float32), rows, offsets), (len(some), width)
-        )
+        present = term_matrix(vocabulary, some)
+        present.data[:] = 1
         counts += classes[part].T.tocsr() @ present
         some.release()
     together = counts.tocoo()  # labels x terms

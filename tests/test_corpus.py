@@ -1,0 +1,198 @@
+"""Learning from a few labels: their names, and an unlabelled corpus."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+from conftest import DATA, sample, write_table
+from sklearn.base import clone
+
+import textnn
+from textnn.data import corpus as sampling
+from textnn.data.corpus import Corpus
+from textnn.text.texts import Texts
+from textnn.training import procedure
+from textnn.training.guessing import guesser
+from textnn.training.names import _descriptions
+
+TOPICS = ["0", "1", "2", "3"]
+TEXTS, LABELS = sample()
+CLASSES = {
+    "account": "logging in, passwords and my profile",
+    "billing": "charges, invoices and payment",
+    "delivery": "where my parcel is and when it arrives",
+    "product_question": "a question about a product's size or material",
+    "returns": "sending an item back for a refund or exchange",
+    "technical": "the app or website crashes or shows an error",
+}
+
+
+def topical(each, seed, topics=TOPICS):
+    """Each topic has 150 words, so a few rows show only some, and a corpus ties the rest in."""
+    draw = random.Random(seed)
+    words = {
+        t: ["".join(random.Random(f"{t} {n}").choices("abcdefghijkl", k=7)) for n in range(150)]
+        for t in topics
+    }
+    labels = [topic for _ in range(each) for topic in topics]
+    return [" ".join(draw.sample(words[topic], 6)) for topic in labels], labels
+
+
+FEW, POOL, NEW = topical(5, 0), topical(150, 1)[0], topical(100, 2)
+ELSEWHERE = topical(200, 3, "xyz")[0]
+
+
+def accuracy(model, rows=NEW):
+    return textnn.evaluate(model, *rows).accuracy
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return textnn.train(*FEW)
+
+
+@pytest.fixture(scope="module")
+def taught():
+    return textnn.train(*FEW, corpus=POOL + FEW[0] + ELSEWHERE[:500])
+
+
+def test_a_corpus_teaches_words_that_the_labelled_rows_lack(alone, taught):
+    assert accuracy(alone) < 0.85 and accuracy(taught) > 0.97
+
+
+def test_a_model_counts_only_the_users_rows_as_its_own(taught):
+    assert (taught.about.rows, taught.about.validation.rows) == (20, 20)
+    assert taught.about.corpus.read == 1120 and 500 < taught.about.corpus.used <= 600
+    assert len(textnn.least_sure(taught, POOL + FEW[0], 1000)) == len(POOL)
+
+
+def test_texts_off_topic_stay_unsure(taught):
+    on, off = (taught.predict_proba(texts).max(1) for texts in (NEW[0], ELSEWHERE[500:]))
+    assert np.quantile(off, 0.95) < np.quantile(on, 0.05)
+
+
+def test_held_out_labels_reach_no_guess_of_their_own_fold(monkeypatch):
+    """With random labels, any leak would show as a score above chance."""
+    seen, validated = [], procedure.Procedure.validated
+
+    def watched(self, device):
+        seen.append(validated(self, device))
+        return seen[-1]
+
+    monkeypatch.setattr(procedure.Procedure, "validated", watched)
+    texts, labels = topical(1, 4, [str(n) for n in range(40)])[0], TOPICS * 10
+    pool = topical(12, 5, [str(n) for n in range(40)])[0]  # a cluster around each labelled text
+    monkeypatch.setattr(guesser, "_NEAR", 0)
+    textnn.train(texts, labels, corpus=pool + texts)
+    _, using = seen
+    assert using.judged.headline() < 0.5
+    for fold in using.split.folds:
+        assert fold.scored.guessed is None and fold.training.guessed.sum() >= len(pool) - 10
+        assert not set(fold.scored.texts.strings()) & set(fold.training.texts.strings())
+
+
+def test_a_corpus_on_another_subject_is_set_aside_and_changes_nothing(alone, capsys):
+    model = textnn.train(*FEW, corpus=ELSEWHERE, verbose=True)
+    assert "Set the corpus aside" in capsys.readouterr().err
+    assert np.array_equal(model.predict_proba(NEW[0]), alone.predict_proba(NEW[0]))
+    assert model.about.corpus.used == 0
+
+
+def test_the_command_reads_several_corpora_in_any_format(cli, tmp_path):
+    write_table(tmp_path / "few.tsv", *FEW)
+    write_table(tmp_path / "valid.tsv", *topical(10, 6))
+    (tmp_path / "a.txt").write_text("\n".join(POOL[:300]))
+    (tmp_path / "b.jsonl").write_text("".join(f'{{"id": 1, "text": "{t}"}}\n' for t in POOL[300:]))
+    both = ["--corpus", "a.txt", "--corpus", "b.jsonl"]
+    said = cli("train", "few.tsv", *both, "--valid", "valid.tsv", "--refit").stderr
+    assert "Corpus: 600 texts" in said and "Learned from the corpus" in said
+    assert "try --corpus" not in said
+    facts = json.loads(cli("info", "--json").stdout)
+    assert (facts["corpus"]["read"], facts["rows"], facts["validation"]["rows"]) == (600, 60, 40)
+    assert accuracy(textnn.load(tmp_path / "model.textnn")) > 0.97
+    assert "a.txt" in cli("train", "few.tsv", *both, "-o", "a.txt", status=1).stderr
+
+
+def test_few_rows_get_a_hint_and_the_estimator_takes_a_corpus(cli, tmp_path):
+    said = cli("train", write_table(tmp_path / "few.tsv", *FEW), "--holdout", 0).stderr
+    assert (
+        len([line for line in said.splitlines() if "--corpus" in line and "--encoder" in line]) == 1
+    )
+    fitted = clone(textnn.TextClassifier(corpus=POOL, holdout=0)).fit(*FEW)
+    assert fitted.score(*NEW) > 0.97 and fitted.model_.about.validation is None
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "cause"),
+    [
+        ([[a, "b"] if n % 2 else [a] for n, a in enumerate(FEW[1])], {}, "one label a row"),
+        (list(range(20)), {"task": "regression"}, "one label a row"),
+        (FEW[1], {"tune": 5}, "tune cannot"),
+        (FEW[1], {"corpus": ["", " "]}, "holds no text"),
+        (FEW[1], {"corpus": "corpus.txt"}, "Path"),
+    ],
+)
+def test_what_cannot_use_a_corpus_is_refused(labels, options, cause):
+    with pytest.raises(textnn.TextnnError, match=cause):
+        textnn.train(FEW[0], labels, **{"corpus": POOL} | options)
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_TEXTS", 50), ("MAX_BYTES", 50 * 47)])
+def test_a_sample_is_even_and_ignores_order_and_repeats(monkeypatch, limit, value):
+    monkeypatch.setattr(sampling, limit, value)
+
+    def sampled(texts):
+        return Corpus.sampled((texts[at : at + 40] for at in range(0, len(texts), 40)), seed=0)
+
+    first, second = sampled(POOL), sampled(POOL[::-1] + POOL[:9] * 100)
+    assert first.texts.strings() == second.texts.strings() and first.is_sample
+    assert len(first.texts) == 50 and 15 < len(set(first.texts.strings()) & set(POOL[:300])) < 35
+
+
+def test_near_copies_of_labelled_texts_leave_the_corpus():
+    quoted = [f"Fwd: {text} ref 4711" for text in FEW[0]]
+    left = Corpus.sampled([POOL + quoted], seed=0).without(Texts.of(FEW[0]))
+    assert sorted(left.texts.strings()) == sorted(POOL)
+
+
+@pytest.mark.parametrize(
+    ("labels", "texts"),
+    [
+        (["card_not_working", "lostCard", "top-up"], ["card not working", "lost Card", "top up"]),
+        (["billing", "Other", "out_of_scope", "no_issue"], ["billing", "", "", ""]),
+        (["spam", "not_spam"], ["", ""]),
+        (["Spam", "kein Spam"], ["", ""]),
+        (["LABEL_0", "LABEL_1", "7", "C04", "b"], [""] * 5),
+        (["queue_a", "queue_b", "queue_sales"], ["", "", "queue sales"]),
+        (["好评", "差评"], ["好评", "差评"]),
+    ],
+)
+def test_only_names_that_describe_become_texts(labels, texts):
+    assert _descriptions(labels) == texts
+
+
+def test_names_are_learned_but_never_scored():
+    names = dict(zip(TOPICS, ["apples", "bridges", "clouds", "drums"], strict=True))
+    rows = FEW[0], [names[label] for label in FEW[1]]
+    model, without = textnn.train(*rows), textnn.train(*rows, label_names=False, holdout=0)
+    assert model.predict([f"{name}?" for name in names.values()]).tolist() == [*names.values()]
+    assert (model.about.rows, model.about.validation.rows) == (20, 20)
+    assert without.top(["drums"], threshold=0.3) == [[]]
+
+
+def test_describing_rows_and_a_corpus_give_a_first_model(cli, tmp_path, minilm):
+    table = write_table(tmp_path / "classes.tsv", CLASSES.values(), CLASSES)
+    given = ["--encoder", minilm.name, "--corpus", DATA / "corpus.txt"]
+    assert "No validation score" in cli("train", table, *given).stderr
+    model = textnn.load(tmp_path / "model.textnn")
+    assert model.about.corpus.used > 300 and accuracy(model, (TEXTS, LABELS)) > 0.75
+
+
+def test_an_encoder_that_only_teaches_is_left_out_of_the_model(minilm, monkeypatch):
+    monkeypatch.setattr(type(minilm), "words", lambda _: [])  # encoding them takes seconds
+    rows = [row for name in CLASSES for row in [n for n, x in enumerate(LABELS) if x == name][:5]]
+    few = [TEXTS[row] for row in rows], [LABELS[row] for row in rows]
+    model = textnn.train(*few, corpus=TEXTS, encoder=minilm.name, use_encoder="never")
+    assert model.second is None and model.about.corpus.used
+    assert accuracy(model, sample("test.tsv")) > 0.75

@@ -1,0 +1,1 @@
+"""Guesses labels for unlabelled texts. docs/method.md has the method and its reasons."""

@@ -1,0 +1,102 @@
+"""The labelled and the unlabelled texts together, as features and as a graph of neighbours."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from textnn.compiled import Floats
+from textnn.data.examples import Examples
+from textnn.options import FEATURE_GROUPS
+from textnn.threads import cores, in_order
+from textnn.training.defaults import Settings
+from textnn.training.vocabulary import learn_vocabulary, term_matrix
+
+_GROUP_WEIGHTS = (1.0, 0.7, 1.0)  # words, pairs, n-grams
+_MOST_COUNTS = 20_000_000  # terms times labels
+_TOPICS, _TOPICS_WEIGHT = 256, 0.6  # the weight is beside an encoder's rows
+_NEIGHBOURS = 15
+_PARTS, _REMOTEST = 5, 0.05
+_BLOCK_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Pool:
+    terms: sparse.csr_array  # TF-IDF rows of unit length
+    meanings: Floats | None  # an encoder's rows, centred and of unit length
+    neighbours: sparse.csr_array  # each row sums to 1
+
+    @classmethod
+    def of(cls, rows: Examples, settings: Settings, encoded: Floats | None) -> Self:
+        """The rows' labels play no part."""
+        terms = _terms(rows, settings)
+        topics, sizes, _ = randomized_svd(terms, _TOPICS, n_iter=2, random_state=settings.seed)
+        sizes[0] = 0  # all texts share the first topic
+        places = normalize(topics * sizes)
+        meanings = None if encoded is None else normalize(encoded - encoded.mean(0))
+        if meanings is not None:
+            places = np.hstack([meanings, _TOPICS_WEIGHT * places])
+        return cls(terms, meanings, _neighbours(places))
+
+    def spread(self, values: Floats, share: float, steps: int) -> Floats:
+        """Let each text take this share of its values from its neighbours."""
+        own, mixed = (1 - share) * values, values
+        for _ in range(steps):
+            mixed = share * (self.neighbours @ mixed) + own
+        return mixed
+
+    def nearness(self, labelled: int) -> Floats:
+        """Spread a mark from the first so many texts, and return how much reaches each text.
+
+        The unit is what the remotest few of those get from the others, so 1 is still on topic.
+        """
+        parts = np.arange(labelled) % _PARTS
+        marks = np.zeros((self.terms.shape[0], _PARTS), np.float32)
+        marks[:labelled] = parts[:, None] != np.arange(_PARTS)
+        reached = self.spread(marks, 0.95, 30)
+        unit = np.quantile(reached[np.arange(labelled), parts], _REMOTEST)
+        return reached.mean(1) / max(unit, 1e-12)
+
+
+def _terms(rows: Examples, settings: Settings) -> sparse.csr_array:
+    plain = replace(
+        settings,
+        features=FEATURE_GROUPS,
+        group_weights=(1.0, 1.0, 1.0),
+        relevance_power=0,
+        idf_power=1,
+        pair_texts=2,
+    )
+    vocabulary = replace(learn_vocabulary(rows, rows, plain).vocabulary, opening=0.0)
+    chunks = [term_matrix(vocabulary, chunk) for chunk in rows.texts.chunks()]
+    terms = sparse.vstack(chunks, format="csr")
+    terms.sum_duplicates()
+    edges = np.cumsum([0, vocabulary.words, vocabulary.pairs]).tolist()
+    groups = [terms[:, start:stop] for start, stop in pairwise([*edges, None])]
+    terms = sparse.hstack(
+        [w * normalize(g) for w, g in zip(_GROUP_WEIGHTS, groups, strict=True) if g.shape[1]],
+        format="csr",
+    )
+    texts = np.bincount(terms.indices, minlength=terms.shape[1])
+    most = np.clip((texts > 1).sum(), 1, _MOST_COUNTS // len(rows.labels))
+    return normalize(terms[:, np.sort(np.argsort(-texts, kind="stable")[:most])]).astype("f4")
+
+
+def _neighbours(places: Floats) -> sparse.csr_array:
+    """Link each text to its nearest, both ways, and more strongly where the choice is mutual."""
+    size, count = len(places), min(_NEIGHBOURS, len(places) - 1)
+
+    def nearest(start: int) -> sparse.csr_array:
+        distances = -places[start : start + _BLOCK_ROWS] @ places.T
+        np.fill_diagonal(distances[:, start:], np.inf)
+        columns = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        weights = np.maximum(-np.take_along_axis(distances, columns, 1), 1e-4)
+        offsets = np.arange(len(columns) + 1) * count
+        return sparse.csr_array((weights.ravel(), columns.ravel(), offsets), distances.shape)
+
+    links = sparse.vstack(list(in_order(nearest, range(0, size, _BLOCK_ROWS), cores())))
+    return normalize(links + links.T + links.minimum(links.T), "l1")

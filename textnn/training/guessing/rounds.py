@@ -1,0 +1,61 @@
+"""Self-training: the teachers learn from ever more of their own surest guesses."""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from textnn.compiled import Floats
+from textnn.training.guessing import teachers
+from textnn.training.guessing.pool import Pool
+
+_SHARES = (0.3, 0.55, 0.8)  # of each guessed class, round by round
+_LABELLED_WEIGHT = 3
+# Of the first scores, naive Bayes, logistic regression and the discriminant.
+_VOTES, _VOTES_WITH_ENCODER = (0.25, 0.45, 0.3), (0.5, 0.15, 0.1, 0.25)
+_SHARPNESS = 2.0
+_NEIGHBOURS_SHARE, _STEPS = 0.6, 5
+
+
+def guesses(
+    pool: Pool, known: sparse.coo_array, open_rows: np.ndarray, first: Floats, seed: int
+) -> Floats:
+    """Return probabilities for the open rows.
+
+    `known` marks the labels of the pool's labelled rows. `first` scores all rows, and comes from a
+    model that learned from those. It keeps a vote, or small classes would take parts of large ones.
+    """
+    random = np.random.default_rng(seed)
+
+    def agreed(opinions: list[Floats], votes: tuple[float, ...]) -> Floats:
+        total = np.zeros_like(first)
+        for scores, vote in zip(opinions, votes, strict=True):
+            centred = scores - scores.mean(1, keepdims=True)
+            total += centred * (vote / max(float(centred[open_rows].std()), 1e-12))
+        own = softmax(_SHARPNESS * total, axis=1)
+        own[known.row] = 0
+        own[known.row, known.col] = 1
+        return pool.spread(own, _NEIGHBOURS_SHARE, _STEPS)[open_rows]
+
+    found = agreed([first], (1,))
+    for share in _SHARES:
+        sure = _ranks(found) < share
+        chosen = np.ones(sure.sum(), np.float32), (open_rows[sure], found[sure].argmax(1))
+        taught = (_LABELLED_WEIGHT * known + sparse.coo_array(chosen, known.shape)).tocoo()
+        opinions = [
+            first,
+            teachers.naive_bayes(pool.terms, taught),
+            teachers.logistic(pool.terms, taught, random),
+        ]
+        if pool.meanings is not None:
+            opinions.append(teachers.discriminant(pool.meanings, taught))
+        found = agreed(opinions, _VOTES if pool.meanings is None else _VOTES_WITH_ENCODER)
+    return found
+
+
+def _ranks(probabilities: Floats) -> Floats:
+    """Place each row from 0, the surest, to 1 among those with the same likeliest class."""
+    classes = probabilities.argmax(1)
+    order, sizes = np.lexsort((-probabilities.max(1), classes)), np.bincount(classes)
+    places = np.empty(len(order), np.float32)
+    places[order] = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[classes[order]]
+    return places / sizes[classes]

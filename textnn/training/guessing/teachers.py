@@ -1,0 +1,61 @@
+"""Three quick classifiers that err differently. Each learns from some of the pool's texts, given as
+a sparse matrix of weights by label, and scores them all. None favours a class for its size."""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from textnn.averages.table import Bags, LearningTable
+from textnn.compiled import Floats
+
+_BACKGROUND = 0.5  # the share of a class's terms that any text might have
+_EPOCHS, _BATCH, _RATE, _DROPOUT, _ADAGRAD_START = 2, 128, 0.5, 0.3, 0.0005
+
+
+def naive_bayes(terms: sparse.csr_array, taught: sparse.coo_array) -> Floats:
+    """A text's own terms are taken out of its class first, so that no guess confirms itself."""
+    counts = (taught.T @ terms).toarray().T
+    usual = terms.sum(axis=0) / terms.sum()
+    sizes = np.maximum(counts.sum(0), 1e-6)
+
+    def log_ratio(count: Floats, expected: Floats) -> Floats:
+        return np.log((1 - _BACKGROUND) * count / expected + _BACKGROUND)
+
+    scores = terms @ log_ratio(counts, usual[:, None] * sizes)
+    own = terms[taught.row].tocoo()
+    labels = taught.col[own.row]
+    others = np.maximum(counts[own.col, labels] - taught.data[own.row] * own.data, 0)
+    ratios = own.data * log_ratio(others, usual[own.col] * sizes[labels])
+    scores[taught.row, taught.col] = np.bincount(own.row, ratios, taught.nnz)
+    return scores / np.maximum(terms.sum(axis=1), 1e-6)[:, None]
+
+
+def logistic(
+    terms: sparse.csr_array, taught: sparse.coo_array, random: np.random.Generator
+) -> Floats:
+    targets = taught.toarray()
+    weights, head_start = targets.sum(1, keepdims=True), np.log1p(targets.sum(0))
+    table = LearningTable(terms.shape[1], targets.shape[1], _ADAGRAD_START)
+    for _ in range(_EPOCHS):
+        order = random.permutation(taught.row)
+        bags = _bags(terms[order]).thinned(_DROPOUT, 0, random)
+        for start in range(0, len(order), _BATCH):
+            rows, batch = order[start : start + _BATCH], bags.part(start, start + _BATCH)
+            found = softmax(table.average(batch) + head_start, axis=1)
+            table.step(batch, found * weights[rows] - targets[rows], _RATE)
+    return table.average(_bags(terms))
+
+
+def discriminant(meanings: Floats, taught: sparse.coo_array) -> Floats:
+    """The nearness to each class's mean, where what varies within classes counts for less."""
+    sizes = np.maximum(taught.sum(axis=0), 1e-6)
+    means = (taught.T @ meanings) / sizes[:, None]
+    strays = (meanings[taught.row] - means[taught.col]) * np.sqrt(taught.data)[:, None]
+    within = strays.T @ strays
+    within += np.eye(len(within), dtype="f4") * (within.diagonal().mean() + 1e-6)
+    directions = np.linalg.solve(within, means.T)
+    return meanings @ directions - (means.T * directions).sum(0) / 2
+
+
+def _bags(terms: sparse.csr_array) -> Bags:
+    return Bags(terms.indptr.astype(np.int64), terms.indices.astype(np.int32), terms.data)

@@ -1,0 +1,57 @@
+"""Where classes have only a few rows, each label's name is one more."""
+
+import re
+
+import numpy as np
+
+from textnn.data.examples import Examples, indicator
+from textnn.text.texts import Texts
+from textnn.text.tokens import split
+from textnn.training.defaults import has_few_rows
+
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_NEGATIONS = {"no", "non", "not"}
+# A name made of these, or of numbers and letters, says nothing of its texts.
+_EMPTY_WORDS = {
+    *("other", "others", "misc", "miscellaneous", "none", "unknown", "general", "default", "rest"),
+    *("fallback", "oos", "out", "of", "scope", "domain", "nan", "null", "true", "false"),
+    *("label", "class", "category", "cat", "topic", "intent", "type", "group", "cluster", "tag"),
+}
+
+
+def named_rows(examples: Examples) -> Examples | None:
+    """Return a row for each label whose name describes it, if rows are few."""
+    if not has_few_rows(examples):
+        return None
+    names = _descriptions(list(map(str, examples.labels)))
+    if not (columns := [column for column, name in enumerate(names) if name]):
+        return None
+    targets = indicator(np.array(columns), np.arange(len(columns) + 1), len(names))
+    return examples.made_up(Texts.of(list(filter(None, names))), targets)
+
+
+def _descriptions(labels: list[str]) -> list[str]:
+    """Spell each name as a text, or as nothing."""
+    words = [list(filter(_is_word, split(_spaced(label)))) for label in labels]
+    shared = set(words[0]).intersection(*words)
+    letters = sorted(map("".join, words), key=len)
+    if len(labels) == 2 and letters[0] in letters[1]:
+        return ["", ""]  # one is the other, denied in some language
+    return [
+        " ".join(_spaced(label).split()) if _says_something(own, shared) else ""
+        for label, own in zip(labels, words, strict=True)
+    ]
+
+
+def _spaced(label: str) -> str:
+    return re.sub(r"[_:/|.>-]+", " ", _CAMEL_HUMP.sub(" ", label))
+
+
+def _is_word(token: str) -> bool:
+    is_code = any(map(str.isdigit, token)) or (token.isascii() and len(token) < 2)
+    return token[0].isalpha() and not is_code
+
+
+def _says_something(words: list[str], shared: set[str]) -> bool:
+    is_denial = len(words) > 1 and words[0] in _NEGATIONS
+    return bool(set(words) - shared - _EMPTY_WORDS) and not is_denial
