@@ -10,7 +10,18 @@ from pathlib import Path
 
 from benchmarks import page
 from benchmarks.bench import Bench
-from benchmarks.parts import accuracy, corpus, encoder, predict, scale, serve, tasks, tools, tuning
+from benchmarks.parts import (
+    accuracy,
+    corpus,
+    encoder,
+    few,
+    predict,
+    scale,
+    serve,
+    tasks,
+    tools,
+    tuning,
+)
 from benchmarks.report import Report
 
 PARTS = {
@@ -19,6 +30,7 @@ PARTS = {
     "predict": predict.measure,
     "serve": serve.measure,
     "encoder": encoder.measure,
+    "few": few.measure,
     "tasks": tasks.measure,
     "tools": tools.measure,
     "scale": scale.measure,

@@ -22,6 +22,7 @@ import textnn
 from benchmarks.datasets import rows
 from textnn.encoder.encoder import Encoder
 from textnn.encoder.sources import fetch
+from textnn.files.outputs import atomic
 from textnn.progress import SILENT
 
 INVERSE_PENALTIES = (1, 10, 100, 1000)
@@ -42,7 +43,8 @@ def remembering(encoder: Encoder, train: Path, folder: Path) -> Iterator[None]:
     with patch.object(Encoder, "encode", remembered):
         yield
     folder.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(pickle.dumps(known))
+    with atomic(str(file)) as stream:  # another process may be reading it
+        stream.write(pickle.dumps(known))
 
 
 def logistic(encoder: Encoder, train: Path, test: Path) -> dict[str, float]:
