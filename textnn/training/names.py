@@ -1,4 +1,4 @@
-"""Where classes have only a few rows, each label's name is one more."""
+"""Where classes have only a few rows, each label's name is learned as a text too."""
 
 import re
 
@@ -9,6 +9,7 @@ from textnn.text.texts import Texts
 from textnn.text.tokens import split
 from textnn.training.defaults import has_few_rows
 
+_COPIES = 2  # better than one of twice the weight, since each loses other terms to dropout
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NEGATIONS = {"no", "non", "not"}
 # A name made of these, or of numbers and letters, says nothing of its texts.
@@ -20,14 +21,15 @@ _EMPTY_WORDS = {
 
 
 def named_rows(examples: Examples) -> Examples | None:
-    """Return a row for each label whose name describes it, if rows are few."""
+    """Return rows for each label whose name describes it, if rows are few."""
     if not has_few_rows(examples):
         return None
     names = _descriptions(list(map(str, examples.labels)))
     if not (columns := [column for column, name in enumerate(names) if name]):
         return None
+    columns *= _COPIES
     targets = indicator(np.array(columns), np.arange(len(columns) + 1), len(names))
-    return examples.made_up(Texts.of(list(filter(None, names))), targets)
+    return examples.made_up(Texts.of([names[column] for column in columns]), targets)
 
 
 def _descriptions(labels: list[str]) -> list[str]:

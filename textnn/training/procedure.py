@@ -114,7 +114,7 @@ class Procedure:
             return _Prepared(self._split, [], vocabularies, closes=False)
         splitter = Splitter(self.examples, self.options.seed)
         own = splitter.split(holdout or None)  # vectors on trial need a split in any case
-        remarks = list(splitter.remarks()) if holdout != 0 else []
+        remarks = list(splitter.remarks()) if own and holdout != 0 else []
         if own is None and holdout != 0:
             remarks.append(f"{splitter.obstacle(holdout)}: no validation score, and no calibration")
         closes = own is not None and holdout != 0 and is_large(self.examples)
