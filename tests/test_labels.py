@@ -403,6 +403,6 @@ def test_a_spaced_header_is_no_plain_line():
     Path("a").write_text("id, text\n1, hello\n")
     Path("b").write_text("call, text\nhello\n")
     with Reader(ReadOptions(), print) as reader:
-        assert next(reader.texts(["b"], ("text",))).texts == ["call, text", "hello"]
+        assert list(next(reader.texts(["b"], ("text",))).texts) == ["call, text", "hello"]
         with pytest.raises(TextnnError, match="--input-format csv"):
             next(reader.texts(["a"], ("text",)))

@@ -28,6 +28,7 @@ QUICK = {"epochs": 4, "holdout": 0}
 def test_parameters_are_the_commands_options():
     names = {option.name for option in fields(TrainOptions)} | {
         "vectors",
+        "corpus",
         "tune",
         "labels_as_written",
         "verbose",

@@ -28,6 +28,7 @@ def serve(
         lifespan="off",
         proxy_headers=False,
         access_log=False,  # a mistaken client may put a text in the address
+        log_config=None,  # its own would close the handlers of every other library
         log_level="error",
     )
     config.load()  # now, rather than while the first client waits

@@ -13,6 +13,7 @@ from textnn.model.model import Model
 from textnn.progress import Progress
 from textnn.threads import cores, in_order
 from textnn.training.encodings import Encodings
+from textnn.training.folds import MIN_SCORED_ROWS
 from textnn.training.guessing.pool import Pool
 from textnn.training.guessing.rounds import guesses
 from textnn.training.learner import Learner
@@ -37,7 +38,10 @@ class Guesser:
         if encodings:
             encoded = encodings.encode(openings(self.all.texts, encodings.encoder))
         self.pool = Pool.of(self.all, learner.settings, encoded)
-        nearness = self.pool.nearness(len(self.examples))[len(self.labelled) :]
+        nearness = np.ones(len(self.texts), np.float32)
+        # Descriptions of classes are nearer to each other than to any real text.
+        if len(self.examples) >= max(MIN_SCORED_ROWS, 2 * len(self.examples.labels)):
+            nearness = self.pool.nearness(len(self.examples))[len(self.labelled) :]
         self.near, self.far = nearness >= _NEAR, nearness < _FAR
 
     def guessed(
