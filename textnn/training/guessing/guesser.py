@@ -39,9 +39,12 @@ class Guesser:
             encoded = encodings.encode(openings(self.all.texts, encodings.encoder))
         self.pool = Pool.of(self.all, learner.settings, encoded)
         nearness = np.ones(len(self.texts), np.float32)
-        # Descriptions of classes are nearer to each other than to any real text.
-        if len(self.examples) >= max(MIN_SCORED_ROWS, 2 * len(self.examples.labels)):
-            nearness = self.pool.nearness(len(self.examples))[len(self.labelled) :]
+        # Descriptions of classes, and texts chosen for being hard, do not show what is usual.
+        usual = np.arange(len(self.examples))
+        if self.examples.hard is not None:
+            usual = usual[~self.examples.hard]
+        if len(usual) >= max(MIN_SCORED_ROWS, 2 * len(self.examples.labels)):
+            nearness = self.pool.nearness(usual)[len(self.labelled) :]
         self.near, self.far = nearness >= _NEAR, nearness < _FAR
 
     def guessed(

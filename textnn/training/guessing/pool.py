@@ -49,16 +49,16 @@ class Pool:
             mixed = share * (self.neighbours @ mixed) + own
         return mixed
 
-    def nearness(self, labelled: int) -> Floats:
-        """Spread a mark from the first so many texts, and return how much reaches each text.
+    def nearness(self, labelled: np.ndarray) -> Floats:
+        """Spread a mark from these texts, and return how much reaches each text.
 
         The unit is what the remotest few of those get from the others, so 1 is still on topic.
         """
-        parts = np.arange(labelled) % _PARTS
+        parts = np.arange(len(labelled)) % _PARTS
         marks = np.zeros((self.terms.shape[0], _PARTS), np.float32)
-        marks[:labelled] = parts[:, None] != np.arange(_PARTS)
+        marks[labelled] = parts[:, None] != np.arange(_PARTS)
         reached = self.spread(marks, 0.95, 30)
-        unit = np.quantile(reached[np.arange(labelled), parts], _REMOTEST)
+        unit = np.quantile(reached[labelled, parts], _REMOTEST)
         return reached.mean(1) / max(unit, 1e-12)
 
 
