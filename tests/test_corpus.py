@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -9,8 +10,14 @@ from conftest import DATA, sample, write_table
 from sklearn.base import clone
 
 import textnn
+from textnn.api.columns import as_batch
 from textnn.data import corpus as sampling
+from textnn.data.checks import checked_for_training
 from textnn.data.corpus import Corpus
+from textnn.data.gathering import gather
+from textnn.encoder.encoder import Encoder
+from textnn.files.reading import LabelOptions
+from textnn.progress import SILENT
 from textnn.text.texts import Texts
 from textnn.training import procedure
 from textnn.training.guessing import guesser
@@ -18,6 +25,7 @@ from textnn.training.names import _descriptions
 
 TOPICS = ["0", "1", "2", "3"]
 TEXTS, LABELS = sample()
+LABELLING = LabelOptions()
 CLASSES = {
     "account": "logging in, passwords and my profile",
     "billing": "charges, invoices and payment",
@@ -72,7 +80,7 @@ def test_texts_off_topic_stay_unsure(taught):
     assert np.quantile(off, 0.95) < np.quantile(on, 0.05)
 
 
-def test_held_out_labels_reach_no_guess_of_their_own_fold(monkeypatch):
+def test_held_out_labels_reach_no_guess_of_their_own_fold(monkeypatch, capsys):
     """With random labels, any leak would show as a score above chance."""
     seen, validated = [], procedure.Procedure.validated
 
@@ -83,8 +91,9 @@ def test_held_out_labels_reach_no_guess_of_their_own_fold(monkeypatch):
     monkeypatch.setattr(procedure.Procedure, "validated", watched)
     texts, labels = topical(1, 4, [str(n) for n in range(40)])[0], TOPICS * 10
     pool = topical(12, 5, [str(n) for n in range(40)])[0]  # a cluster around each labelled text
-    monkeypatch.setattr(guesser, "_NEAR", 0)
-    textnn.train(texts, labels, corpus=pool + texts)
+    monkeypatch.setattr(guesser, "_NEAR", 0)  # or a held-out text's cluster would get no guesses
+    textnn.train(texts, labels, corpus=pool + texts, verbose=True)
+    assert "aside, since it does not clearly help" in capsys.readouterr().err
     _, using = seen
     assert using.judged.headline() < 0.5
     for fold in using.split.folds:
@@ -97,6 +106,30 @@ def test_a_corpus_on_another_subject_is_set_aside_and_changes_nothing(alone, cap
     assert "Set the corpus aside" in capsys.readouterr().err
     assert np.array_equal(model.predict_proba(NEW[0]), alone.predict_proba(NEW[0]))
     assert model.about.corpus.used == 0
+
+
+def test_validation_texts_show_the_topic_where_all_rows_were_hard():
+    given = {"least_sure": [1] * 20, "valid": topical(10, 6), "class_weight": "balanced"}
+    model = textnn.train(*FEW, corpus=POOL + ELSEWHERE[:500], **given)
+    assert 500 < model.about.corpus.used <= 600
+    assert np.quantile(model.predict_proba(ELSEWHERE[500:]).max(1), 0.95) < 0.5
+
+
+def test_a_corpus_is_not_even_read_beside_more_labelled_text(monkeypatch, capsys):
+    monkeypatch.setattr(sys.modules["textnn.api.train"], "MAX_TEXTS", 19)
+    texts = iter(POOL)
+    textnn.train(*FEW, corpus=texts, holdout=0, epochs=1, verbose=True)
+    assert "outweigh" in capsys.readouterr().err and next(texts) == POOL[0]
+
+
+def test_a_long_list_of_described_classes_needs_an_encoder():
+    texts, _ = topical(1, 0, [str(n) for n in range(300)])
+    rows = gather(
+        [as_batch(texts, [text[:15].replace(" ", "_") + "x" for text in texts], LABELLING)], None
+    )
+    assert len(checked_for_training(rows, None, LABELLING, SILENT, has_encoder=True).labels) == 300
+    with pytest.raises(textnn.TextnnError, match="300 different labels"):
+        checked_for_training(rows, None, LABELLING, SILENT)
 
 
 def test_the_command_reads_several_corpora_in_any_format(cli, tmp_path):
@@ -162,6 +195,7 @@ def test_near_copies_of_labelled_texts_leave_the_corpus():
         (["card_not_working", "lostCard", "top-up"], ["card not working", "lost Card", "top up"]),
         (["billing", "Other", "out_of_scope", "no_issue"], ["billing", "", "", ""]),
         (["spam", "not_spam"], ["", ""]),
+        (["yes", "no"], ["", ""]),
         (["Spam", "kein Spam"], ["", ""]),
         (["LABEL_0", "LABEL_1", "7", "C04", "b"], [""] * 5),
         (["queue_a", "queue_b", "queue_sales"], ["", "", "queue sales"]),
@@ -189,10 +223,22 @@ def test_describing_rows_and_a_corpus_give_a_first_model(cli, tmp_path, minilm):
     assert model.about.corpus.used > 300 and accuracy(model, (TEXTS, LABELS)) > 0.75
 
 
-def test_an_encoder_that_only_teaches_is_left_out_of_the_model(minilm, monkeypatch):
-    monkeypatch.setattr(type(minilm), "words", lambda _: [])  # encoding them takes seconds
-    rows = [row for name in CLASSES for row in [n for n, x in enumerate(LABELS) if x == name][:5]]
+@pytest.mark.parametrize("mode", ["never", "unsure"])
+def test_an_encoder_teaches_and_reads_each_text_once(minilm, monkeypatch, tmp_path, mode):
+    encoded, encode = [], Encoder.encode
+
+    def watched(self, strings, *rest):
+        encoded.extend(strings)
+        return encode(self, strings, *rest)
+
+    monkeypatch.setattr(Encoder, "encode", watched)
+    monkeypatch.setattr(Encoder, "words", lambda _: [])  # encoding them takes seconds
+    rows = [row for name in CLASSES for row in [n for n, x in enumerate(LABELS) if x == name][:2]]
     few = [TEXTS[row] for row in rows], [LABELS[row] for row in rows]
-    model = textnn.train(*few, corpus=TEXTS, encoder=minilm.name, use_encoder="never")
-    assert model.second is None and model.about.corpus.used
+    given = {"corpus": DATA / "corpus.txt", "valid": (TEXTS[200:], LABELS[200:])}
+    textnn.train(*few, **given, encoder=minilm.name, use_encoder=mode).save(tmp_path / "model")
+    sentences = [text for text in encoded if " " in text]
+    assert len(sentences) == len(set(sentences)) > 400
+    model = textnn.load(tmp_path / "model")
+    assert (model.second is None) == (mode == "never") and model.about.corpus.used
     assert accuracy(model, sample("test.tsv")) > 0.75

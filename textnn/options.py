@@ -124,7 +124,7 @@ class TrainOptions(Declared):
     use_encoder: str = pretrained(
         "unsure",
         str,
-        "Which texts go through it in prediction. With never, it only teaches word vectors.",
+        "Which texts go through it in prediction. With never, it only teaches the fast model.",
         choices=ENCODER_MODES,
     )
 

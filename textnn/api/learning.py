@@ -85,11 +85,11 @@ def knowledge(
     corpus: Corpus | None = None,
 ) -> Iterator[Knowledge]:
     unlabelled = [corpus.texts] if corpus else []
-    texts = joined(examples.texts, *unlabelled) if corpus else examples.texts
     if encoder is None:
-        yield Knowledge(_word_vectors(vectors, texts, progress))
+        yield Knowledge(_word_vectors(vectors, progress, examples.texts, *unlabelled))
     elif options.use_encoder == "never":
         teacher = EncoderUse(encoder.name, encoder.revision, "never", share=0.0)
+        texts = joined(examples.texts, *unlabelled) if corpus else examples.texts
         vectors = taught_vectors(encoder, texts, progress)
         reading = (
             Encodings(encoder, examples, options.seed, *unlabelled) if corpus else nullcontext()
@@ -98,10 +98,12 @@ def knowledge(
             yield Knowledge(vectors, encodings, teacher)
     else:
         with Encodings(encoder, examples, options.seed, *unlabelled) as encodings:
-            yield Knowledge(_word_vectors(vectors, texts, progress), encodings)
+            yield Knowledge(
+                _word_vectors(vectors, progress, examples.texts, *unlabelled), encodings
+            )
 
 
-def _word_vectors(given: Any, texts: Texts, progress: Progress) -> Vectors | None:
+def _word_vectors(given: Any, progress: Progress, *texts: Texts) -> Vectors | None:
     """Take a file's path, or gensim's KeyedVectors."""
     if given is None:
         progress.say("No word vectors: the embeddings are learned inside the network")
@@ -112,7 +114,7 @@ def _word_vectors(given: Any, texts: Texts, progress: Progress) -> Vectors | Non
     if path is None and not hasattr(given, "index_to_key"):
         raise TextnnError("vectors must be a path or gensim's KeyedVectors, such as a model's .wv")
     name, on_trial = path or "the KeyedVectors", isinstance(given, FoundFile)
-    vectors, covered = for_texts(path or given, texts)
+    vectors, covered = for_texts(path or given, *texts)
     if covered < MIN_COVERAGE:
         misfit = f"shares almost no words with the texts ({covered:.1%} of them)"
         if not on_trial:

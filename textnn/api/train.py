@@ -102,11 +102,9 @@ def train(
 
 
 def _suggest_more(examples: Examples, progress: Progress) -> None:
-    if has_few_rows(examples) and not misfit(examples):
-        progress.say(
-            "With so few rows a class, try --corpus FILE with unlabelled texts, --encoder english, "
-            "or both"
-        )
+    if has_few_rows(examples):
+        corpus = "" if misfit(examples) else ", --corpus FILE with unlabelled texts, or both"
+        progress.say(f"With so few rows a class, try --encoder english{corpus}")
 
 
 def _corpus(
@@ -122,13 +120,13 @@ def _corpus(
         raise TextnnError(
             f"--corpus {problem}. Leave it out; `textnn embed` can still use its texts"
         )
+    if len(examples) > MAX_TEXTS or examples.texts.size > MAX_BYTES:
+        progress.say("Set the corpus aside, since the labelled texts outweigh any sample of it")
+        return None
     batches = text_batches(texts, reader, progress, examples.text_columns)
     corpus = Corpus.sampled((batch.texts for batch in batches), seed)
     sample = f", sampled to {len(corpus.texts):,}" if corpus.is_sample else ""
     progress.say(f"Corpus: {counted(corpus.read, 'text')}{sample}")
-    if len(examples) > MAX_TEXTS or examples.texts.size > MAX_BYTES:
-        progress.say("Set the corpus aside, since the labelled texts outweigh any sample of it")
-        return None
     corpus = corpus.without(examples.texts, *(rows.texts for rows in given or () if rows))
     if len(corpus.texts) < self_training.LEAST_TEXTS:
         new = counted(len(corpus.texts), "different text")

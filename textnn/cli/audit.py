@@ -10,7 +10,7 @@ from textnn.files.writing import table_format, write_rows
 from textnn.options import TrainOptions
 from textnn.progress import Progress, counted
 
-_OFFERED = ("seed", "device", "task", "encoder", "use_encoder")
+_OFFERED = ("seed", "device", "task", "label_names", "encoder", "use_encoder")
 _TUNING = tuple(f.name for f in fields(TrainOptions) if f.name not in _OFFERED)
 
 

@@ -54,14 +54,13 @@ def best_of(
         using.validation.task.headline,
         *(one.validation.judged.headline() for one in (using, without)),
     )
-    if clearly_lower(using.validation.errors, without.validation.errors, _HELP_ERRORS):
+    if is_clear(without.validation.errors - using.validation.errors, _HELP_ERRORS):
         progress.say(f"Kept {vectors.name}, whose vectors help: {scores}")
         return using
     progress.say(left_out(vectors.name, f"do not clearly help: {scores}"))
     return without
 
 
-def clearly_lower(errors: np.ndarray, others: np.ndarray, standard_errors: float) -> bool:
-    """Compare two models' errors on the same rows."""
-    gains = others - errors
+def is_clear(gains: np.ndarray, standard_errors: float) -> bool:
+    """Whether one model's gains on another, row by row, are more than luck."""
     return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))

@@ -54,16 +54,21 @@ class Encodings:
         chances = np.maximum(rows / len(examples), least / np.bincount(classes)[classes])
         return np.random.default_rng([seed, _SAMPLE_STREAM]).random(len(examples)) < chances
 
-    def average(self, progress: Progress) -> ContextualAverage:
-        """Wait for the training texts, and return their average, which answers from memory."""
-        rows, shown = int(self.chosen.sum()), 0
-        if rows < len(self.chosen) and not self._is_announced:
-            self._is_announced = True
-            progress.say(f"The encoder reads a sample of {counted(rows, 'row')}, to bound the time")
+    def wait(self, progress: Progress) -> None:
+        """Wait until the texts given at the start are encoded."""
+        shown = 0
         with progress.bar("encoding", self._total, " texts") as advance:
             while wait([self._work], 0.2).not_done:
                 advance(self._done - shown)
                 shown = self._done
+
+    def average(self, progress: Progress) -> ContextualAverage:
+        """Return the training texts' average, which answers from memory."""
+        rows = int(self.chosen.sum())
+        if rows < len(self.chosen) and not self._is_announced:
+            self._is_announced = True
+            progress.say(f"The encoder reads a sample of {counted(rows, 'row')}, to bound the time")
+        self.wait(progress)
         return ContextualAverage.around(cast(Encoder, self), self._work.result()[:rows])
 
     def released(self, model: Model) -> Model:

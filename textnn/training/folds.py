@@ -41,7 +41,7 @@ class Split:
 
     @classmethod
     def given(cls, examples: Examples, valid: Examples) -> Self:
-        return cls([Fold(examples, np.ones(len(examples.own), bool), valid)], valid)
+        return cls([Fold(examples, np.ones(len(examples), bool), valid)], valid)
 
     def with_guesses(self, guessed: list[Examples]) -> Self:
         """Give each fold its own guessed rows to learn from."""

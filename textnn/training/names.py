@@ -16,6 +16,7 @@ _NEGATIONS = {"no", "non", "not"}
 _EMPTY_WORDS = {
     *("other", "others", "misc", "miscellaneous", "none", "unknown", "general", "default", "rest"),
     *("fallback", "oos", "out", "of", "scope", "domain", "nan", "null", "true", "false"),
+    *("yes", "no"),
     *("label", "class", "category", "cat", "topic", "intent", "type", "group", "cluster", "tag"),
 }
 

@@ -30,7 +30,7 @@ class Objective:
         """Apply class weights, give the weights a mean of 1, and scale the targets."""
         weights, targets = examples.weights, examples.targets
         if self._balanced:
-            counts = np.diff(targets.indptr)
+            counts = targets.sum(axis=1)
             per_row = (targets @ (1 / np.maximum(self.priors, 1e-9))) / np.maximum(counts, 1)
             weights = weights * np.where(counts, per_row, 1).astype(np.float32)
         weights = weights / max(weights.mean(), 1e-30)

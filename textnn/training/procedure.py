@@ -106,7 +106,7 @@ class Procedure:
     def _prepare(self) -> _Prepared:
         learner, holdout = self.learners[0], self.options.holdout
         if self.valid:
-            split = Split.given(self.examples, self.valid.scored)
+            split = self._split or Split.given(self.examples, self.valid.scored)
             return _Prepared(split, [], [learner.vocabulary(self.examples)], closes=False)
         if self.examples.guessed is not None or (holdout == 0 and len(self.learners) == 1):
             folds = self._split.folds if self._split else ()

@@ -9,7 +9,7 @@ from textnn.data.corpus import Corpus
 from textnn.model.about import CorpusUse
 from textnn.model.model import Model
 from textnn.progress import Progress, counted
-from textnn.training.choice import clearly_lower
+from textnn.training.choice import is_clear
 from textnn.training.encodings import Encodings
 from textnn.training.fusion import SecondStage
 from textnn.training.outcome import Outcome
@@ -37,7 +37,9 @@ def _train(
         progress.say(f"Set the corpus aside, since {reason}")
         return _noting(plain.finished(without, device), corpus, 0)
 
-    guesser = Guesser(learner, corpus, helper)
+    if helper:
+        helper.wait(progress)
+    guesser = Guesser(learner, corpus, lessons.valid.scored if lessons.valid else None, helper)
     if (near := int(guesser.near.sum())) < LEAST_TEXTS:
         return set_aside("almost none of it resembles the labelled texts")
     *by_fold, for_all = guesser.guessed(*_teachers(plain, without, helper, device), progress)
@@ -50,9 +52,9 @@ def _train(
     if using and without:
         after, before = using.judged.headline(), without.judged.headline()
         effect = f"accuracy {after:.4f} with it and {before:.4f} without"
-        if after < before or not clearly_lower(using.errors, without.errors, _HELP_ERRORS):
+        if after < before or not is_clear(without.errors - using.errors, _HELP_ERRORS):
             return set_aside(f"it does not clearly help: {effect}")
-    progress.say(f"Learned from the corpus's {counted(near, 'text')} on the subject: {effect}")
+    progress.say(f"Learned from {counted(near, 'text')} of the corpus: {effect}")
     return _noting(student.finished(using, device), corpus, near)
 
 

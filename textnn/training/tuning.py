@@ -17,6 +17,7 @@ from textnn.options import TrainOptions
 from textnn.progress import SILENT, Progress, counted
 from textnn.tasks import MultiClass
 from textnn.threads import one_blas_thread
+from textnn.training.choice import is_clear
 from textnn.training.defaults import Settings, settle
 from textnn.training.folds import Split, Splitter
 from textnn.training.learner import Learner
@@ -113,9 +114,9 @@ def _search(trials: _Trials, deadline: float, progress: Progress) -> dict[str, A
             study.tell(trial, score)
             tick(1)
     gains = best.merits() - baseline.merits()
-    if winner and len(trials.splits) > 1 and _is_clear(gains, 1):
+    if winner and len(trials.splits) > 1 and is_clear(gains, 1):
         gains = _with_second_opinion(trials, winner, gains, deadline)
-    clear = _is_clear(gains, _STANDARD_ERRORS)
+    clear = is_clear(gains, _STANDARD_ERRORS)
     progress.say(
         f"{counted(len(study.trials), 'trial')}: {trials.examples.task.headline} "
         f"{baseline.headline():.4f} with the defaults and {best.headline():.4f} at best, "
@@ -180,7 +181,3 @@ def _space(defaults: Settings) -> dict[str, Any]:
 def _short(name: str, value: Any) -> Any:
     """Round, so that the options printed are the options used."""
     return (value,) if name == "hidden" else type(value)(f"{value:.2g}") if value % 1 else value
-
-
-def _is_clear(gains: np.ndarray, standard_errors: float) -> bool:
-    return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))

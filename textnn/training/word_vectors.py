@@ -6,7 +6,7 @@ from typing import Any
 from textnn.averages.base import Average
 from textnn.averages.word_vectors import VectorAverage
 from textnn.text.index import Index, Tally
-from textnn.text.texts import Texts
+from textnn.text.texts import Texts, joined
 from textnn.text.tokens import tokenize, word_keys
 from textnn.vectors.formats import WordVectors, read_vectors
 
@@ -38,12 +38,13 @@ def commonest_words(texts: Texts, most: int, spelled: bool = False) -> Tally:
     return words
 
 
-def for_texts(given: Any, texts: Texts) -> tuple[WordVectors, float]:
+def for_texts(given: Any, texts: Texts, *more: Texts) -> tuple[WordVectors, float]:
     """Take the vectors of the texts' words and of the commonest others, from a path or from
-    gensim's KeyedVectors. Also return the share of the text that they cover."""
+    gensim's KeyedVectors. Also return the share of `texts` that they cover."""
     words = commonest_words(texts, _MAX_TRAINING_WORDS)
     take = read_vectors if isinstance(given, str) else WordVectors.of
-    vectors = take(given, MAX_SPARE_NUMBERS, Index(words.keys))
+    wanted = commonest_words(joined(texts, *more), _MAX_TRAINING_WORDS) if more else words
+    vectors = take(given, MAX_SPARE_NUMBERS, Index(wanted.keys))
     # Punctuation is shared by every language, so it is no sign of a fit.
     keys = word_keys([word for word in vectors.words if word[0].isalpha()])
     covered = words.counts[Index(keys).find(words.keys) >= 0].sum() / max(words.counts.sum(), 1)

@@ -21,7 +21,7 @@ _MOST_COUNTS = 20_000_000  # terms times labels
 _TOPICS, _TOPICS_WEIGHT = 256, 0.6  # the weight is beside an encoder's rows
 _NEIGHBOURS = 15
 _PARTS, _REMOTEST = 5, 0.05
-_BLOCK_ROWS = 500
+_BLOCK_ROWS, _MOST_BLOCKS = 500, 4  # at once, which bounds the memory
 
 
 @dataclass(frozen=True)
@@ -49,17 +49,18 @@ class Pool:
             mixed = share * (self.neighbours @ mixed) + own
         return mixed
 
-    def nearness(self, labelled: np.ndarray) -> Floats:
-        """Spread a mark from these texts, and return how much reaches each text.
+    def nearness(self, marked: np.ndarray, usual: np.ndarray | None = None) -> Floats:
+        """Spread a mark from some texts, and return how much reaches each text.
 
-        The unit is what the remotest few of those get from the others, so 1 is still on topic.
+        The unit is what the remotest few of the `usual` texts get, so 1 is still on topic. Without
+        those, it is what the marked texts get from one another.
         """
-        parts = np.arange(len(labelled)) % _PARTS
+        parts = np.arange(len(marked)) % _PARTS
         marks = np.zeros((self.terms.shape[0], _PARTS), np.float32)
-        marks[labelled] = parts[:, None] != np.arange(_PARTS)
+        marks[marked] = parts[:, None] != np.arange(_PARTS)
         reached = self.spread(marks, 0.95, 30)
-        unit = np.quantile(reached[labelled, parts], _REMOTEST)
-        return reached.mean(1) / max(unit, 1e-12)
+        typical = reached[marked, parts] if usual is None else reached[usual].mean(1)
+        return reached.mean(1) / max(np.quantile(typical, _REMOTEST), 1e-12)
 
 
 def _terms(rows: Examples, settings: Settings) -> sparse.csr_array:
@@ -98,5 +99,6 @@ def _neighbours(places: Floats) -> sparse.csr_array:
         offsets = np.arange(len(columns) + 1) * count
         return sparse.csr_array((weights.ravel(), columns.ravel(), offsets), distances.shape)
 
-    links = sparse.vstack(list(in_order(nearest, range(0, size, _BLOCK_ROWS), cores())))
+    threads = min(cores(), _MOST_BLOCKS)
+    links = sparse.vstack(list(in_order(nearest, range(0, size, _BLOCK_ROWS), threads)))
     return normalize(links + links.T + links.minimum(links.T), "l1")

@@ -21,7 +21,7 @@ def guesses(
 ) -> Floats:
     """Return probabilities for the open rows.
 
-    `known` marks the labels of the pool's labelled rows. `first` scores all rows, and comes from a
+    `known` has the labelled rows' weights, by label. `first` scores all rows, and comes from a
     model that learned from those. It keeps a vote, or small classes would take parts of large ones.
     """
     random = np.random.default_rng(seed)
