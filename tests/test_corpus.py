@@ -124,9 +124,8 @@ def test_a_corpus_is_not_even_read_beside_more_labelled_text(monkeypatch, capsys
 
 def test_a_long_list_of_described_classes_needs_an_encoder():
     texts, _ = topical(1, 0, [str(n) for n in range(300)])
-    rows = gather(
-        [as_batch(texts, [text[:15].replace(" ", "_") + "x" for text in texts], LABELLING)], None
-    )
+    names = [text[:15].replace(" ", "_") + "x" for text in texts]
+    rows = gather([as_batch(texts, names, LABELLING)], None)
     assert len(checked_for_training(rows, None, LABELLING, SILENT, has_encoder=True).labels) == 300
     with pytest.raises(textnn.TextnnError, match="300 different labels"):
         checked_for_training(rows, None, LABELLING, SILENT)
@@ -139,7 +138,7 @@ def test_the_command_reads_several_corpora_in_any_format(cli, tmp_path):
     (tmp_path / "b.jsonl").write_text("".join(f'{{"id": 1, "text": "{t}"}}\n' for t in POOL[300:]))
     both = ["--corpus", "a.txt", "--corpus", "b.jsonl"]
     said = cli("train", "few.tsv", *both, "--valid", "valid.tsv", "--refit").stderr
-    assert "Corpus: 600 texts" in said and "Learned from the corpus" in said
+    assert "Corpus: 600 texts" in said and "texts of the corpus" in said
     assert "try --corpus" not in said
     facts = json.loads(cli("info", "--json").stdout)
     assert (facts["corpus"]["read"], facts["rows"], facts["validation"]["rows"]) == (600, 60, 40)
