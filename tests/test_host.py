@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import tensorflow as tf
 from conftest import DATA, sample
 
 import textnn
+from textnn.host import hidden
 from textnn.training import backend, network
 
 TRAIN = "train", DATA / "labels.tsv", "--epochs", 1, "--holdout", 0
@@ -107,3 +109,12 @@ def test_device_cpu_hides_the_gpus_from_the_backend(cli, monkeypatch):
     monkeypatch.setattr(backend, "on_device", watched)
     cli(*TRAIN, "--device", "cpu")
     assert (seen, os.environ["CUDA_VISIBLE_DEVICES"]) == (["-1"], "0")
+
+
+def test_a_module_is_hidden_only_for_a_block_and_only_if_it_is_not_loaded(monkeypatch):
+    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    with hidden("colorsys"), pytest.raises(ImportError):
+        import_module("colorsys")
+    loaded = import_module("colorsys")
+    with hidden("colorsys"):
+        assert import_module("colorsys") is loaded

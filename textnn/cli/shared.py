@@ -14,7 +14,7 @@ from textnn.cli import flags
 from textnn.cli.flags import FILE, Decorator
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, ReadOptions
-from textnn.host import environment
+from textnn.host import environment, hidden
 from textnn.options import ENCODER_MODES, ERRORS, SHARES, FoundFile, parse_size
 
 if TYPE_CHECKING:
@@ -118,7 +118,8 @@ def learning(function: Callable[..., Any]) -> Callable[..., Any]:
             raise click.UsageError("give --vectors or --no-vectors, not both")
         if not vectors and not no_vectors and os.path.exists(VECTORS):  # noqa: PTH110
             vectors = FoundFile(VECTORS)
-        with _only_device(given["device"]):
+        # Keras would import pyplot, for a gallery of images.
+        with _only_device(given["device"]), hidden("matplotlib"):
             return function(vectors=vectors, **given)
 
     return collected
@@ -127,8 +128,8 @@ def learning(function: Callable[..., Any]) -> Callable[..., Any]:
 @contextmanager
 def _only_device(device: str) -> Iterator[None]:
     """The backends open every GPU that they see, wherever the work is placed."""
-    hidden = {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
-    with environment(hidden if device == "cpu" else {}):
+    only_cpu = {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
+    with environment(only_cpu if device == "cpu" else {}):
         yield
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import metrics
 
 from textnn.data.examples import Examples
 from textnn.evaluation.thresholds import Coverage
@@ -66,6 +65,8 @@ class Judged:
 
     def summary(self) -> dict[str, float]:
         """Return the scores that are one number each."""
+        from sklearn import metrics  # slow, so `train` first starts to count its terms
+
         if not self.examples.task.has_labels:
             actual, predicted = self.examples.targets[:, 0], self.confidence
             return {
@@ -86,6 +87,8 @@ class Judged:
 
     def per_label(self) -> dict[str, dict[str, float]]:
         """Score each label that occurs or is predicted."""
+        from sklearn import metrics
+
         truth = self.examples.targets
         *scores, support = metrics.precision_recall_fscore_support(
             truth, self.predicted, average=None, zero_division=0

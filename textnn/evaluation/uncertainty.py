@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 
 from textnn.evaluation.scores import Judged
 from textnn.options import ERRORS
@@ -29,6 +29,8 @@ def baseline(judged: Judged) -> tuple[Any, dict[str, float]]:
 
 def intervals(judged: Judged, found: dict[str, Any]) -> dict[str, Any]:
     """Return 95% intervals by score. One that does not vary under resampling has none."""
+    from scipy import stats  # slow, so `train` first starts to count its terms
+
     rows, bounds = len(judged.best), {}
     for name, samples in _resampled(judged).items():
         samples = samples[np.isfinite(samples)]
