@@ -57,6 +57,7 @@ characters. One scorer reads the predictions of all tools.
 `Word2Vec(LineSentence(file))` |
 | sentence-transformers | PyTorch on all cores, batches of 32, then `LogisticRegression(C=100)`; \
 in an environment of its own |
+| SetFit | the `setfit` package's default trainer and head, on all cores; in that environment too |
 | fastText cbow | `cbow -maxn 0`, a thread per core |
 
 fastText is its own command, built on the machine from the source package with

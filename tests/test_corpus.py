@@ -179,6 +179,7 @@ def test_a_sample_is_even_and_ignores_order_and_repeats(monkeypatch, limit, valu
 
     first, second = sampled(POOL), sampled(POOL[::-1] + POOL[:9] * 100)
     assert first.texts.strings() == second.texts.strings() and first.is_sample
+    assert sampled(["", *POOL, "  "]).read == len(POOL)
     assert len(first.texts) == 50 and 15 < len(set(first.texts.strings()) & set(POOL[:300])) < 35
 
 

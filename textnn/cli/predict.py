@@ -66,7 +66,9 @@ def predict(
     verbose: bool,
     **options: Any,
 ) -> None:
-    """Label texts from files or standard input: one line of label<TAB>probability for each.
+    """Label texts from files or standard input.
+
+    Prints one line of label<TAB>probability for each.
 
     \b
     Example:

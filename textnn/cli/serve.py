@@ -23,7 +23,9 @@ from textnn.progress import Progress
 def serve(
     model_path: str, use_encoder: str | None, host: str, port: int, max_body: int, verbose: bool
 ) -> None:
-    """Answer HTTP requests, and follow the model's file when it is replaced.
+    """Label texts over HTTP.
+
+    When the model's file is replaced, the new model takes over.
 
     \b
     Example:

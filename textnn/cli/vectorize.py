@@ -18,7 +18,7 @@ from textnn.progress import Progress
 def vectorize(
     names: tuple[str, ...], model_path: str, output: str, verbose: bool, **options: Any
 ) -> None:
-    """Write each text's averaged embeddings as a row of a NumPy array.
+    """Write the texts' averaged embeddings as a NumPy array.
 
     \b
     Example:

@@ -21,7 +21,7 @@ _HIGHEST_HASH = 2**64 - 1
 @dataclass(frozen=True)
 class Corpus:
     texts: Texts  # all different
-    read: int  # how many there were
+    read: int  # how many there were, blank ones aside
     is_sample: bool
 
     @classmethod
@@ -32,9 +32,10 @@ class Corpus:
         bound, read, size = _HIGHEST_HASH, 0, 0
         for batch in batches:
             strings = [text[:_MAX_CHARACTERS] for text in batch]
-            texts, read = Texts.of(strings), read + len(strings)
+            texts = Texts.of(strings)
             for part in texts.slices():
                 hashes = tokenize(texts[part]).fingerprints() * scramble
+                read += int(np.count_nonzero(hashes))
                 for row in np.flatnonzero((hashes > 0) & (hashes <= bound)).tolist():
                     size += len(kept.setdefault(int(hashes[row]), strings[part.start + row]))
             if size > 2 * MAX_BYTES or len(kept) > 2 * MAX_TEXTS:
