@@ -69,6 +69,11 @@ def test_a_corpus_teaches_words_that_the_labelled_rows_lack(alone, taught):
     assert accuracy(alone) < 0.85 and accuracy(taught) > 0.97
 
 
+def test_only_a_handful_of_the_users_own_rows_get_a_stronger_push(alone, taught):
+    plenty = textnn.train(*NEW, holdout=0, epochs=1)
+    assert [m.about.options["adversarial"] for m in (alone, taught, plenty)] == [0.3, 0.3, 0.2]
+
+
 def test_a_model_counts_only_the_users_rows_as_its_own(taught):
     assert (taught.about.rows, taught.about.validation.rows) == (20, 20)
     assert taught.about.corpus.read == 1120 and 500 < taught.about.corpus.used <= 600

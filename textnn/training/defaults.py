@@ -16,6 +16,7 @@ from textnn.errors import TextnnError
 from textnn.options import FEATURE_GROUPS, TrainOptions
 
 FEW_ROWS = 20
+_SCARCE_PUSH = 0.3
 _RATES = {"adam": 0.004, "rmsprop": 0.004, "sgd": 0.05, "adagrad": 0.1, "adadelta": 2.0}
 _SPELLING_SHARES: dict[float, float] = {2: 0.7, 20: 1, 150: 1, 400: 1.5}
 _SECOND_STEPS: dict[float, float] = {2: 50, 50: 1400}  # by classes: a few are soon overfitted
@@ -86,6 +87,16 @@ def effective_classes(examples: Examples) -> float:
     return float(np.sqrt(sizes).sum() ** 2 / max(sizes.sum(), 1))
 
 
+def _scarcity(options: TrainOptions, examples: Examples) -> float:
+    """From 1, with a handful of the user's rows a class, to 0. Only for one label a row."""
+    if examples.task.several or not examples.task.has_labels:
+        return 0.0
+    if options.encoder and examples.guessed is not None:  # its guesses are worth learning closely
+        return 0.0
+    own = examples.own
+    return float(np.interp(len(own) / max(effective_classes(own), 1), (10, 30), (1, 0)))
+
+
 def _curve(value: float, points: dict[float, float]) -> float:
     """Join the points by straight lines on logarithmic axes, and stay level beyond them."""
     xs, ys = np.log(list(points)), np.log(list(points.values()))
@@ -99,8 +110,9 @@ def _multiple(step: int, value: float) -> int:
 def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Settings:
     given = {name: value for name, value in asdict(options).items() if value is not None}
     preset: dict[str, Any] = _TEXTBOOK if options.preset == "textbook" else {}
+    scarcity = _scarcity(options, examples)
     chosen: dict[str, Any] = (
-        _from_data(options, examples) | preset | given | {"task": examples.task.name}
+        _from_data(options, examples, scarcity) | preset | given | {"task": examples.task.name}
     )
     chosen = {"holdout": None, "patience": max(2, chosen["epochs"] // 3)} | chosen
     if not chosen["features"] and not has_vectors:
@@ -110,7 +122,8 @@ def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Sett
         )
     if not examples.task.has_labels and (options.loss, options.class_weight) != ("log", "none"):
         raise TextnnError("--loss and --class-weight do not apply to regression")
-    return Settings(**chosen, **_without_options(chosen["features"], examples, has_vectors))
+    others = _without_options(chosen["features"], examples, has_vectors, scarcity)
+    return Settings(**chosen, **others)
 
 
 def second_options(options: TrainOptions, examples: Examples, rows: int) -> TrainOptions:
@@ -136,12 +149,14 @@ def second_options(options: TrainOptions, examples: Examples, rows: int) -> Trai
 
 
 def _without_options(
-    features: tuple[str, ...], examples: Examples, has_vectors: bool
+    features: tuple[str, ...], examples: Examples, has_vectors: bool, scarcity: float
 ) -> dict[str, Any]:
     rows, size, classes = len(examples), bulk(examples), effective_classes(examples)
     several = examples.task.several
-    # A label among many is often one word, however it is spelled; a tone takes phrases.
-    shares = 1.0, _curve(classes, {150: 0.9, 400: 0.6}), _curve(classes, _SPELLING_SHARES)
+    # A label among many is often one word, however it is spelled; a tone takes phrases. Among a
+    # handful of rows, most pairs occur once and by chance.
+    pairs = round(_curve(classes, {150: 0.9, 400: 0.6}) * (1 - 0.3 * scarcity), 3)
+    shares = 1.0, pairs, _curve(classes, _SPELLING_SHARES)
     used = (name in features for name in FEATURE_GROUPS)
     # In a long text, or one with several labels, most terms are beside the point.
     relevance_power = 1.0 if several else _curve(examples.texts.size / rows, {100: 0.5, 600: 1})
@@ -153,7 +168,7 @@ def _without_options(
     plenty = examples.texts.size / max(classes, 2)
     return {
         "idf_power": _curve(plenty, {6e5: 0.7, 2e6: 0.4}),
-        "relevance_prior": _curve(plenty, {6e5: 2, 2e6: 10}),
+        "relevance_prior": _curve(plenty, {6e5: 2, 2e6: 10}) - scarcity,
         "group_weights": tuple(map(mul, shares, used)),
         "relevance_power": relevance_power,
         # From zero, a term's first step is full-sized even for a text that is already right. With
@@ -168,7 +183,7 @@ def _without_options(
     }
 
 
-def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
+def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> dict[str, Any]:
     rows, outputs = len(examples), examples.targets.shape[1]
     size, classes = bulk(examples), effective_classes(examples)
     passes = round(_curve(size, {0.6: 6, 1.6: 3, 8: 3, 20: 2}))
@@ -198,6 +213,8 @@ def _from_data(options: TrainOptions, examples: Examples) -> dict[str, Any]:
         "label_smoothing": _curve(classes, {2: 0.15, 20: 0.1}),
         "adversarial": _curve(classes, {2: 0.25, 20: 0.12}),
     }
+    # A handful of rows, and guesses drawn from them, would be learned by heart in a few steps.
+    chosen["adversarial"] = max(chosen["adversarial"], round(_SCARCE_PUSH * scarcity, 3))
     if examples.task.several:  # each label is a choice between two classes
         chosen |= {"label_smoothing": 0.03, "adversarial": 0.25, "learning_rate": rate / 2}
     if not examples.task.has_labels:

@@ -13,7 +13,7 @@ _LABELLED_WEIGHT = 3
 # Of the first scores, naive Bayes, logistic regression and the discriminant.
 _VOTES, _VOTES_WITH_ENCODER = (0.25, 0.45, 0.3), (0.5, 0.15, 0.1, 0.25)
 _SHARPNESS = 2.0
-_NEIGHBOURS_SHARE, _STEPS = 0.6, 5
+_NEIGHBOURS_SHARE, _STEPS = 0.45, 5
 
 
 def guesses(
