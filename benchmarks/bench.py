@@ -68,9 +68,9 @@ class Bench:
         fit = partial(run, peer("tfidf", "train", train, model))
         return self._once(name, model, fit, peer("tfidf", "predict", model, test), _peer_label)
 
-    def fasttext(self, name: str) -> Trained:
-        model, (train, test) = self.scratch / f"{name}.bin", self.tokenised(name)
-        settings = fast_text.FIXED | {"thread": len(CORES)}
+    def fasttext(self, name: str, seed: int = 1) -> Trained:
+        model, (train, test) = self.scratch / f"{name}-{seed}.bin", self.tokenised(name)
+        settings = fast_text.FIXED | {"thread": len(CORES), "seed": seed}
         fit = partial(run, fast_text.training("supervised", train, model, settings))
         return self._once(name, model, fit, fast_text.prediction(model, test), _peer_label)
 

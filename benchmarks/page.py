@@ -30,7 +30,7 @@ INTRODUCTION = """\
 
 `make bench DATA=DIR` writes this page. `DIR` holds `NAME/train.tsv` and `NAME/test.tsv` for each
 set (UTF-8, a `label<TAB>text` header, no quoting; `.xz` works too), and unlabelled text in
-`corpus/*.txt`. The full run takes over an hour on two cores, and `make bench-quick DATA=DIR`
+`corpus/*.txt`. The full run takes about an hour on two cores, and `make bench-quick DATA=DIR`
 a few minutes; `python -m benchmarks DIR --only PART` refreshes one part. It runs on Linux, and
 needs a C++ compiler to build fastText."""
 
@@ -39,7 +39,7 @@ METHOD = f"""\
 
 Each job is a whole process, timed by the wall clock from start to exit, with its peak resident
 memory. Both sides of a ratio come from the same run, with numba's cache warm. Short predictions
-are the best of several interleaved runs, with the output discarded; a peer trains once.
+are the best of several interleaved runs, with the output discarded.
 On test sets of this size, differences in accuracy under half a point are noise.
 
 textnn reads the raw files with its default options. The peers' text is prepared off the clock:

@@ -1,7 +1,8 @@
 """Accuracy, training time and model size on the single-label sets."""
 
 import sys
-from statistics import mean, median
+from collections.abc import Sequence
+from statistics import mean
 
 from benchmarks.bench import Bench, Trained
 from benchmarks.datasets import megabytes
@@ -14,10 +15,15 @@ Results = dict[str, dict[str, Trained]]
 def measure(bench: Bench, report: Report) -> None:
     results: Results = {}
     for name in bench.sets:
-        ours = _against_keras(bench, report) if name == "banking77" else None
+        if name == "banking77":
+            _against_keras(bench, report)
+        turns = [(bench.textnn(name, seed), bench.fasttext(name, seed)) for seed in bench.seeds]
+        ours, theirs = zip(*turns, strict=True)
+        for spare in theirs[1:]:
+            spare.path.unlink()  # 200 MB each
         results[name] = {
-            "textnn": _merged(ours or [bench.textnn(name, seed) for seed in bench.seeds]),
-            "fastText": bench.fasttext(name),
+            "textnn": _merged(ours),
+            "fastText": _merged(theirs),
             "SVM": bench.svm(name),
         }
         report.points[name] = {
@@ -28,12 +34,13 @@ def measure(bench: Bench, report: Report) -> None:
     _cost(results, report)
 
 
-def _merged(runs: list[Trained]) -> Trained:
-    usage = Usage(median(r.usage.seconds for r in runs), max(r.usage.megabytes for r in runs))
+def _merged(runs: Sequence[Trained]) -> Trained:
+    """The best time counts, since fastText's varies by half from run to run."""
+    usage = Usage(min(r.usage.seconds for r in runs), max(r.usage.megabytes for r in runs))
     return Trained(runs[0].path, usage, mean(r.accuracy for r in runs))
 
 
-def _against_keras(bench: Bench, report: Report) -> list[Trained]:
+def _against_keras(bench: Bench, report: Report) -> None:
     runs, imports = [], []
     for seed in bench.seeds:
         runs.append(bench.textnn("banking77", seed))
@@ -41,7 +48,6 @@ def _against_keras(bench: Bench, report: Report) -> list[Trained]:
     ours, floor = min(r.usage.seconds for r in runs), min(imports)
     what = f"`train` on banking77 ({ours:.1f} s) over `import keras` ({floor:.1f} s)"
     report.target(what, ours / floor, "at most", 2.5, "x")
-    return runs
 
 
 def _accuracy(results: Results, seeds: int, report: Report) -> None:
@@ -53,8 +59,9 @@ def _accuracy(results: Results, seeds: int, report: Report) -> None:
     means = {tool: mean(score[tool] for score in sets) for tool in sets[0]}
     report.table(
         "Accuracy",
-        f"Per cent of test rows, with no corpus. textnn is the mean of {seeds} seed(s). "
-        "fastText has one fixed setting, which suits some sets badly: see Tuning for its autotune.",
+        f"Per cent of test rows, with no corpus. textnn and fastText are the mean of {seeds} "
+        "seed(s). fastText has one fixed setting, which suits some sets badly: see Tuning for its "
+        "autotune.",
         [
             {"Set": name}
             | {tool: f"{value:.1f}" for tool, value in score.items()}
@@ -83,9 +90,9 @@ def _speedup(tools: dict[str, Trained], tool: str) -> float:
 def _cost(results: Results, report: Report) -> None:
     report.table(
         "Training time",
-        "From the training file to a saved model; for textnn, the median over the seeds. "
-        f"textnn and fastText use {len(CORES)} cores, the SVM one. A speed under 1x is a loss "
-        "for textnn.",
+        "From the training file to a saved model. textnn and fastText take turns on "
+        f"{len(CORES)} cores, and give their best time over the seeds; the SVM runs once, on one "
+        "core. A speed under 1x is a loss for textnn.",
         [
             {"Set": name}
             | {f"{tool}, s": f"{trained.usage.seconds:.1f}" for tool, trained in tools.items()}

@@ -97,10 +97,12 @@ def _gains(bench: Bench, vectors: Path, fits: dict[str, bool], report: Report) -
             | {"With": f"{given:.1f}", "Gain": f"{given - without:+.1f}"}
         )
         if name in GOALS:
-            report.target(f"Accuracy on {name} with the corpus", given, "at least", GOALS[name])
+            report.target(
+                f"Accuracy on {name} with `embed`'s vectors", given, "at least", GOALS[name]
+            )
     note = "Accuracy with and without `embed`'s vectors, on the same seeds."
     if refused := [name for name, fit in fits.items() if not fit]:
         note += f" `train` refuses them, as sharing almost no words, for {', '.join(refused)}."
-    report.table("What the corpus adds", note, rows)
+    report.table("What word vectors add", note, rows)
     gain, name = min(gains)
-    report.target(f"Least gain from the corpus ({name})", gain, "at least", -0.5)
+    report.target(f"Least gain from `embed`'s vectors ({name})", gain, "at least", -0.5)
