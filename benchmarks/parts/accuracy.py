@@ -15,8 +15,6 @@ Results = dict[str, dict[str, Trained]]
 def measure(bench: Bench, report: Report) -> None:
     results: Results = {}
     for name in bench.sets:
-        if name == "banking77":
-            _against_keras(bench, report)
         turns = [(bench.textnn(name, seed), bench.fasttext(name, seed)) for seed in bench.seeds]
         ours, theirs = zip(*turns, strict=True)
         for spare in theirs[1:]:
@@ -26,6 +24,8 @@ def measure(bench: Bench, report: Report) -> None:
             "fastText": _merged(theirs),
             "SVM": bench.svm(name),
         }
+        if name == "banking77":
+            _against_keras(results[name]["textnn"].usage.seconds, len(bench.seeds), report)
         report.points[name] = {
             tool: (trained.usage.seconds, trained.accuracy)
             for tool, trained in results[name].items()
@@ -40,12 +40,8 @@ def _merged(runs: Sequence[Trained]) -> Trained:
     return Trained(runs[0].path, usage, mean(r.accuracy for r in runs))
 
 
-def _against_keras(bench: Bench, report: Report) -> None:
-    runs, imports = [], []
-    for seed in bench.seeds:
-        runs.append(bench.textnn("banking77", seed))
-        imports.append(run([sys.executable, "-c", "import keras"]).seconds)
-    ours, floor = min(r.usage.seconds for r in runs), min(imports)
+def _against_keras(ours: float, runs: int, report: Report) -> None:
+    floor = min(run([sys.executable, "-c", "import keras"]).seconds for _ in range(runs))
     what = f"`train` on banking77 ({ours:.1f} s) over `import keras` ({floor:.1f} s)"
     report.target(what, ours / floor, "at most", 2.5, "x")
 
