@@ -13,7 +13,8 @@ from textnn.encoder.sources import fetch
 from textnn.errors import TextnnError
 from textnn.progress import SILENT
 
-DATA = Path(__file__).parents[1] / "data"
+ROOT = Path(__file__).parents[1]
+DATA, FORMATS = ROOT / "data", ROOT / "tests/formats"
 COMMAND = [sys.executable, "-m", "textnn"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import DATA
 from scipy import sparse
 
 import textnn
@@ -22,7 +23,7 @@ from textnn.tasks import MultiClass, Regression
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
-TEST = Path(__file__).parents[1] / "data" / "test.tsv"
+TEST = DATA / "test.tsv"
 MARKUP = "\"'></td><script>alert(1)</script><img src=x>&amp;{{7*7}}$\\frac$退款"
 
 

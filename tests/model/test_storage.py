@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import FORMATS
 
 import textnn
 from textnn.model import file
 from textnn.model.model import dumps
 from textnn.vectors.formats import read_vectors
-
-FORMATS = Path(__file__).parent / "formats"
 
 
 @pytest.mark.parametrize("version", range(1, file.FORMAT + 1))

@@ -1,13 +1,12 @@
 import re
 import shutil
 from dataclasses import fields
-from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import sample
+from conftest import FORMATS, ROOT, sample
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -105,7 +104,7 @@ def test_missing_texts_and_none_at_all(model_path):
 
 
 def test_the_documented_service_runs(cli, model_path):
-    page = (Path(__file__).parents[1] / "docs/python.md").read_text()
+    page = (ROOT / "docs/python.md").read_text()
     shutil.copy(model_path, "model.textnn")
     names = {}
     exec(re.search(r"## Threads.*?```python\n(.*?)```", page, re.DOTALL)[1], names)
@@ -126,7 +125,7 @@ def test_a_matrix_keeps_its_form_and_vectors_through_a_file(tmp_path, form):
 
 
 def test_a_loaded_estimator_refits_with_vectors_that_came_from_no_file():
-    loaded = TextClassifier.load(Path(__file__).parent / "formats/1/multiclass.textnn")
+    loaded = TextClassifier.load(FORMATS / "1/multiclass.textnn")
     again = clone(loaded).set_params(**QUICK).fit(TEXTS, LABELS)
     assert np.array_equal(again.model_.averages[1].keys, loaded.model_.averages[1].keys)
 

@@ -12,12 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from http.client import HTTPConnection, HTTPResponse
-from pathlib import Path
 from subprocess import PIPE, Popen
 
 import pytest
 import uvicorn
-from conftest import COMMAND, invoke
+from conftest import COMMAND, FORMATS, invoke
 
 import textnn
 from textnn.progress import SILENT
@@ -27,7 +26,7 @@ from textnn.serving.routes import application
 from textnn.serving.server import _listening
 from textnn.serving.watching import Watched
 
-STORED = Path(__file__).parent / "formats/2"
+STORED = FORMATS / "2"
 TEXTS = ["I was charged twice", "", "where is my parcel?", "\U00013000", "Ünïcödé 卡片 refund"]
 LIMIT = 1_000_000
 

@@ -1,11 +1,11 @@
 """Guards the defaults on two public sets, where they lie beside the checkout."""
 
 import json
-from pathlib import Path
 
 import pytest
+from conftest import ROOT
 
-PUBLIC = Path(__file__).parents[2] / "shared/data"
+PUBLIC = ROOT.parent / "shared/data"
 
 
 @pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public data sets are not there")

@@ -144,7 +144,7 @@ def test_the_command_reads_several_corpora_in_any_format(cli, tmp_path):
     both = ["--corpus", "a.txt", "--corpus", "b.jsonl"]
     said = cli("train", "few.tsv", *both, "--valid", "valid.tsv", "--refit").stderr
     assert "Corpus: 600 texts" in said and "texts of the corpus" in said
-    assert "try --corpus" not in said
+    assert "few rows a class" not in said
     facts = json.loads(cli("info", "--json").stdout)
     assert (facts["corpus"]["read"], facts["rows"], facts["validation"]["rows"]) == (600, 60, 40)
     assert accuracy(textnn.load(tmp_path / "model.textnn")) > 0.97
@@ -153,9 +153,8 @@ def test_the_command_reads_several_corpora_in_any_format(cli, tmp_path):
 
 def test_few_rows_get_a_hint_and_the_estimator_takes_a_corpus(cli, tmp_path):
     said = cli("train", write_table(tmp_path / "few.tsv", *FEW), "--holdout", 0).stderr
-    assert (
-        len([line for line in said.splitlines() if "--corpus" in line and "--encoder" in line]) == 1
-    )
+    (hint,) = [line for line in said.splitlines() if "few rows a class" in line]
+    assert "--corpus" in hint and "--encoder" in hint
     fitted = clone(textnn.TextClassifier(corpus=POOL, holdout=0)).fit(*FEW)
     assert fitted.score(*NEW) > 0.97 and fitted.model_.about.validation is None
 

@@ -3,11 +3,10 @@
 import re
 import subprocess
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import sample
+from conftest import ROOT, sample
 
 from textnn.data.gathering import gather
 from textnn.files.reading import Batch
@@ -162,7 +161,7 @@ def test_features(features, sees_order, sees_spelling):
 
 
 def test_the_page_on_hidden_layers_is_true(cli):
-    page = (Path(__file__).parents[1] / "docs/hidden-layer.md").read_text()
+    page = (ROOT / "docs/hidden-layer.md").read_text()
     writing, *trainings = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     subprocess.run(writing, shell=True, check=True)
     all_right = []

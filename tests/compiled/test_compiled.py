@@ -5,11 +5,11 @@ import runpy
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
+from conftest import FORMATS
 from numba.core.caching import IndexDataCacheFile
 
 from textnn.compiled import Ints, Matrix, kernel
@@ -150,6 +150,6 @@ assert not (late := {one for one in state() - before if isinstance(one, tuple)})
 
 def test_no_call_compiles_or_imports_a_library_after_loading(tmp_path):
     """If this fails, a kernel is called with other types than its annotations give."""
-    command = [sys.executable, "-c", AFTER_LOADING, Path(__file__).parent / "formats/2"]
+    command = [sys.executable, "-c", AFTER_LOADING, FORMATS / "2"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

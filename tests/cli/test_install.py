@@ -2,16 +2,17 @@
 
 import subprocess
 import sys
-from pathlib import Path
+
+from conftest import FORMATS
 
 from textnn.errors import EXTRA_OF
 
-FORMATS = Path(__file__).parent / "formats"
 WITHOUT_EXTRAS = """
 import pickle, pydoc, sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 import pytest
+from conftest import FORMATS
 
 find = PathFinder.find_spec
 PathFinder.find_spec = lambda name, *rest: None if name in sys.argv[2:] else find(name, *rest)
