@@ -19,9 +19,9 @@ from textnn.encoder.encoder import Encoder
 from textnn.files.reading import LabelOptions
 from textnn.progress import SILENT
 from textnn.text.texts import Texts
-from textnn.training import procedure
-from textnn.training.guessing import guesser
+from textnn.training.candidate import Candidate
 from textnn.training.names import _descriptions
+from textnn.training.pseudo_labels import labeller
 
 TOPICS = ["0", "1", "2", "3"]
 TEXTS, LABELS = sample()
@@ -87,22 +87,22 @@ def test_texts_off_topic_stay_unsure(taught):
 
 def test_held_out_labels_reach_no_guess_of_their_own_fold(monkeypatch, capsys):
     """With random labels, any leak would show as a score above chance."""
-    seen, validated = [], procedure.Procedure.validated
+    seen, validated = [], Candidate.validated
 
-    def watched(self, device):
-        seen.append(validated(self, device))
+    def watched(self, *given):
+        seen.append(validated(self, *given))
         return seen[-1]
 
-    monkeypatch.setattr(procedure.Procedure, "validated", watched)
+    monkeypatch.setattr(Candidate, "validated", watched)
     texts, labels = topical(1, 4, [str(n) for n in range(40)])[0], TOPICS * 10
     pool = topical(12, 5, [str(n) for n in range(40)])[0]  # a cluster around each labelled text
-    monkeypatch.setattr(guesser, "_NEAR", 0)  # or a held-out text's cluster would get no guesses
+    monkeypatch.setattr(labeller, "_NEAR", 0)  # or a held-out text's cluster would get no guesses
     textnn.train(texts, labels, corpus=pool + texts, verbose=True)
     assert "aside, since it does not clearly help" in capsys.readouterr().err
-    _, using = seen
+    using = seen[1].validation
     assert using.judged.headline() < 0.5
     for fold in using.split.folds:
-        assert fold.scored.guessed is None and fold.training.guessed.sum() >= len(pool) - 10
+        assert fold.scored.synthetic is None and fold.training.synthetic.sum() >= len(pool) - 10
         assert not set(fold.scored.texts.strings()) & set(fold.training.texts.strings())
 
 

@@ -7,28 +7,28 @@ from scipy import sparse
 
 import textnn
 from textnn.tasks import MultiClass, MultiLabel, classification
-from textnn.training import objective, shortlists
+from textnn.training import objective, sampled_softmax
 
 
 def test_a_shortlist_holds_its_rows_labels_and_states_the_others_chances():
     random, shares = np.random.default_rng(0), 1 / np.arange(1, 101)
     shares /= shares.sum()
-    listed, stated = np.zeros(100), np.zeros(100)
+    sampled, stated = np.zeros(100), np.zeros(100)
     for _ in range(2000):
         own = random.choice(100, 16, p=shares)
         targets = sparse.csr_array((np.full(16, 0.5), own, np.arange(17)), (16, 100))
-        labels, chances = shortlists.drawn(targets, shares, 20, random)
+        labels, chances = sampled_softmax.drawn(targets, shares, 20, random)
         assert set(own) <= set(labels)
-        listed[labels] += 1
+        sampled[labels] += 1
         stated[labels] += 1 / chances
-    assert listed.sum() == 20 * 2000
+    assert sampled.sum() == 20 * 2000
     assert stated / 2000 == pytest.approx(1, abs=0.25)  # so each label weighs 1 in the long run
 
 
 @pytest.mark.parametrize("options", [{}, {"task": "multilabel"}, {"optimizer": "adagrad"}])
 def test_every_label_is_learned_from_shortlists(monkeypatch, options):
-    monkeypatch.setattr(objective, "shortlist_length", lambda *_: 40)
-    monkeypatch.setattr(shortlists, "_SHARING_ROWS", 32)
+    monkeypatch.setattr(objective, "sample_size", lambda *_: 40)
+    monkeypatch.setattr(sampled_softmax, "_SHARING_ROWS", 32)
     words = sorted({word for text in sample()[0] for word in text.split() if word.isalpha()})
     words = [word for word in words if word.islower()][::3][:150]
     texts = [f"{start} {word}" for start in ("1", "2", "3") for word in words]

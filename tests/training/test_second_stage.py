@@ -16,7 +16,7 @@ from tiny_encoder import write_tiny_encoder
 import textnn
 from textnn.encoder.encoder import Encoder
 from textnn.text.texts import Texts
-from textnn.training import encodings
+from textnn.training.encoder_stage import encodings
 
 TEXTS, LABELS = sample()
 TEST, NEW = DATA / "test.tsv", sample("test.tsv")[0]

@@ -1,7 +1,7 @@
 from typing import Any
 
 from textnn.api.inputs import Records
-from textnn.api.learning import knowledge, named_encoder, parsed, training_examples
+from textnn.api.learning import named_encoder, parsed, pretrained, training_examples
 from textnn.declare import sorted_out
 from textnn.evaluation.suspects import COLUMNS
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
@@ -34,6 +34,6 @@ def audit(
             texts, labels, settings, reader, labelling, progress, keep_cells=True, **by_row
         )
     encoder = named_encoder(settings, vectors, progress)
-    with knowledge(vectors, encoder, examples, settings, progress) as known:
-        found = suspects(examples, settings, known.vectors, progress, known.encodings)
+    with pretrained(vectors, encoder, examples, settings, progress) as (vectors, encodings):
+        found = suspects(examples, settings, vectors, progress, encodings)
     return Records(found.records(), COLUMNS, found.findings())

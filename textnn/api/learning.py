@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any, NamedTuple
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from textnn.api.columns import Labels
 from textnn.api.inputs import as_files, labelled_batches
@@ -16,13 +16,12 @@ from textnn.data.gathering import gather
 from textnn.encoder.encoder import Encoder
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, Reader
-from textnn.model.about import EncoderUse
 from textnn.options import FoundFile, TrainOptions
 from textnn.progress import Progress
 from textnn.tasks import MultiLabel
 from textnn.text.texts import Texts, joined
-from textnn.training.encodings import Encodings
-from textnn.training.teaching import taught_vectors
+from textnn.training.encoder_stage.distillation import distilled_vectors
+from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.word_vectors import MIN_COVERAGE, Vectors, for_texts
 
 
@@ -53,14 +52,6 @@ def training_examples(
         raise TextnnError(in_memory) from None
 
 
-class Knowledge(NamedTuple):
-    """What a model learns from beside its examples."""
-
-    vectors: Vectors | None
-    encodings: Encodings | None = None
-    teacher: EncoderUse | None = None  # an encoder that the model is not to hold
-
-
 def named_encoder(options: TrainOptions, vectors: Any, progress: Progress) -> Encoder | None:
     if options.encoder is None:
         if options.use_encoder == "always":
@@ -76,31 +67,25 @@ def named_encoder(options: TrainOptions, vectors: Any, progress: Progress) -> En
 
 
 @contextmanager
-def knowledge(
+def pretrained(
     vectors: Any,
     encoder: Encoder | None,
     examples: Examples,
     options: TrainOptions,
     progress: Progress,
     corpus: Corpus | None = None,
-) -> Iterator[Knowledge]:
+) -> Iterator[tuple[Vectors | None, Encodings | None]]:
+    """Yield the word vectors, and the encodings that are being made meanwhile."""
     unlabelled = [corpus.texts] if corpus else []
-    if encoder is None:
-        yield Knowledge(_word_vectors(vectors, progress, examples.texts, *unlabelled))
-    elif options.use_encoder == "never":
-        teacher = EncoderUse(encoder.name, encoder.revision, "never", share=0.0)
+    distilled = None
+    if encoder and options.use_encoder == "never":
         texts = joined(examples.texts, *unlabelled) if corpus else examples.texts
-        vectors = taught_vectors(encoder, texts, progress)
-        reading = (
-            Encodings(encoder, examples, options.seed, *unlabelled) if corpus else nullcontext()
-        )
-        with reading as encodings:
-            yield Knowledge(vectors, encodings, teacher)
-    else:
-        with Encodings(encoder, examples, options.seed, *unlabelled) as encodings:
-            yield Knowledge(
-                _word_vectors(vectors, progress, examples.texts, *unlabelled), encodings
-            )
+        distilled = distilled_vectors(encoder, texts, progress)
+    with ExitStack() as stack:
+        encodings = None
+        if encoder and (corpus or not distilled):
+            encodings = stack.enter_context(Encodings(encoder, examples, options.seed, *unlabelled))
+        yield distilled or _word_vectors(vectors, progress, examples.texts, *unlabelled), encodings
 
 
 def _word_vectors(given: Any, progress: Progress, *texts: Texts) -> Vectors | None:

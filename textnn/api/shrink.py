@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from textnn.api.inputs import pair
@@ -35,7 +36,7 @@ def _measured(
     model: Model, size: int, valid: Any, options: dict[str, Any], progress: Progress
 ) -> Model:
     from textnn.api.evaluate import scored_examples  # scikit-learn is slow to import
-    from textnn.evaluation.record import with_validation
+    from textnn.evaluation.record import promises, validated
     from textnn.evaluation.scores import judge
     from textnn.training.folds import worth_scoring
 
@@ -48,7 +49,9 @@ def _measured(
     rows, reserved = worth_scoring(rows, model.has_seen(rows.fingerprints), progress), 0
     while True:  # the measurements take room too
         small = shrinking.shrink(model, size, reserved)
-        small = with_validation(small, judge(small, rows))
+        judged = judge(small, rows)
+        about = replace(small.about, validation=validated(judged))
+        small = replace(small, about=about, promises=promises(judged))
         if (excess := len(dumps(small)) - size) <= 0:
             return small
         reserved += excess + 256

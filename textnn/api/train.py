@@ -4,9 +4,9 @@ from time import monotonic
 from typing import Any
 
 from textnn.api.inputs import labelled_batches, pair, text_batches
-from textnn.api.learning import knowledge, named_encoder, parsed, training_examples
+from textnn.api.learning import named_encoder, parsed, pretrained, training_examples
 from textnn.data.checks import checked_for_scoring
-from textnn.data.corpus import MAX_BYTES, MAX_TEXTS, Corpus, misfit
+from textnn.data.corpus import LEAST_TEXTS, MAX_BYTES, MAX_TEXTS, Corpus, misfit
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
 from textnn.declare import as_flags, sorted_out
@@ -18,9 +18,11 @@ from textnn.keywords import for_python
 from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress, counted
-from textnn.training import procedure, self_training
+from textnn.training import pipeline
 from textnn.training.defaults import has_few_rows
 from textnn.training.folds import near_copies, worth_scoring
+from textnn.training.job import Job
+from textnn.training.plan import ValidRows
 
 
 @for_python
@@ -63,7 +65,7 @@ def train(
         named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
         progress.say(f"{counted(len(examples), 'row')}{named}, {examples.task.name}")
         if valid is not None:
-            given = _given(valid, refit, examples, reader, labelling, progress)
+            given = _valid_rows(valid, refit, examples, reader, labelling, progress)
         if corpus is None and not settings.encoder:
             _suggest_more(examples, progress)
         if corpus is not None:
@@ -71,11 +73,7 @@ def train(
     gates = Gates(fail_under or {}, fail_over or {})
     gates.check_names(examples.task)
     encoder = named_encoder(settings, vectors, progress)
-    with knowledge(vectors, encoder, examples, settings, progress, corpus) as (
-        vectors,
-        encodings,
-        teacher,
-    ):
+    with pretrained(vectors, encoder, examples, settings, progress, corpus) as (vectors, encodings):
         if tune:
             from textnn.training.tuning import search  # Optuna is slow to import
 
@@ -83,22 +81,25 @@ def train(
             changes = search(examples, settings, vectors, scored, deadline, progress)
             progress.say(f"Options: {as_flags(changes) or 'the defaults'}")
             settings = replace(settings, **changes)
-        lessons = procedure.Lessons(
-            examples, settings, vectors, given, None if teacher else encodings
+        job = Job(
+            examples=examples,
+            options=settings,
+            valid=given,
+            corpus=corpus,
+            vectors=vectors,
+            encoder=encoder,
+            encodings=encodings,
+            labelling=labelling,
+            matrix_columns=labels and labels.matrix_columns,
         )
-        if corpus:
-            model = self_training.train(lessons, corpus, encodings, progress)
-        else:
-            model = procedure.Procedure(lessons, progress).run()
+        model = pipeline.train(job, progress)
     if model.second:
         progress.say(encoder_summary(model))
     if model.about.validation:
         gates.enforce(model.about.validation.scores, ", so the new model is not kept")
     elif gates:
         raise TextnnError("a gate needs a validation score: add rows, or give --valid")
-    matrix_columns = labels and labels.matrix_columns
-    about = replace(model.about, labelling=labelling, matrix_columns=matrix_columns)
-    return replace(model, about=replace(about, encoder=teacher or about.encoder))
+    return model
 
 
 def _suggest_more(examples: Examples, progress: Progress) -> None:
@@ -110,7 +111,7 @@ def _suggest_more(examples: Examples, progress: Progress) -> None:
 def _corpus(
     texts: Any,
     examples: Examples,
-    given: procedure.Given | None,
+    given: ValidRows | None,
     seed: int,
     reader: Reader,
     progress: Progress,
@@ -128,21 +129,21 @@ def _corpus(
     sample = f", sampled to {len(corpus.texts):,}" if corpus.is_sample else ""
     progress.say(f"Corpus: {counted(corpus.read, 'text')}{sample}")
     corpus = corpus.without(examples.texts, *(rows.texts for rows in given or () if rows))
-    if len(corpus.texts) < self_training.LEAST_TEXTS:
+    if len(corpus.texts) < LEAST_TEXTS:
         new = counted(len(corpus.texts), "different text")
         progress.say(f"Set the corpus aside, since it adds only {new} to the labelled ones")
         return None
     return corpus
 
 
-def _given(
+def _valid_rows(
     valid: Any,
     refit: bool,
     training: Examples,
     reader: Reader,
     labelling: LabelOptions,
     progress: Progress,
-) -> procedure.Given:
+) -> ValidRows:
     """Read the user's validation rows, and score those that are neither trained on nor hard."""
     texts, labels = pair(valid)
     weighted = labelling.weight_column if refit else None
@@ -153,8 +154,8 @@ def _given(
     rows = checked_for_scoring(rows, training.labels, labelling)
     scored = worth_scoring(rows, near_copies(training.texts, rows.texts), progress)
     if not refit:
-        return procedure.Given(scored)
+        return ValidRows(scored)
     if len({isinstance(label, str) for label in rows.labels}) > 1:
         raise TextnnError("the labels of --valid mix with the others' as strings and numbers")
     usual = 1 if weighted else training.weights.mean()
-    return procedure.Given(scored, replace(rows, weights=rows.weights * usual))
+    return ValidRows(scored, replace(rows, weights=rows.weights * usual))

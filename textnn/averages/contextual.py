@@ -11,6 +11,7 @@ from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
 
 if TYPE_CHECKING:
+    from textnn.encoder.cache import EncodingCache
     from textnn.encoder.encoder import Encoder
 
 _LENGTH = 3.0  # of a typical text's average, once centred
@@ -25,12 +26,14 @@ class ContextualAverage(Average):
     encoder: "Encoder"
     centre: Floats
     gain: float
-    threads: int = 1  # not stored
+    # These are not stored.
+    threads: int = 1
+    cache: "EncodingCache | None" = None
 
     @classmethod
-    def around(cls, encoder: "Encoder", embeddings: Floats) -> Self:
+    def around(cls, encoder: "Encoder", embeddings: Floats, cache: "EncodingCache") -> Self:
         spread = float(np.sqrt(embeddings.var(0).sum()))
-        return cls(encoder, embeddings.mean(0), _LENGTH / max(spread, 0.01))
+        return cls(encoder, embeddings.mean(0), _LENGTH / max(spread, 0.01), cache=cache)
 
     @property
     def width(self) -> int:
@@ -39,8 +42,11 @@ class ContextualAverage(Average):
     def __call__(self, texts: Texts, tokens: Tokens) -> Averaged:
         known = tokens.offsets[1:] > tokens.offsets[:-1]
         matrix = np.zeros((len(texts), self.width), np.float32)
-        embeddings = self.encoder.encode(openings(texts[known], self.encoder), self.threads)
-        matrix[known] = (embeddings - self.centre) * np.float32(self.gain)
+        strings = openings(texts[known], self.encoder)
+        rows = (
+            self.cache.rows(strings) if self.cache else self.encoder.encode(strings, self.threads)
+        )
+        matrix[known] = (rows - self.centre) * np.float32(self.gain)
         return Averaged(matrix, known)
 
     def state(self) -> tuple[dict[str, Any], Arrays]:

@@ -15,6 +15,7 @@ from textnn.text.tokens import tokenize
 MAX_TEXTS, MAX_BYTES = 20_000, 5_000_000
 _MAX_CHARACTERS = 10_000  # of each text
 MAX_LABELS = 1000
+LEAST_TEXTS = 20  # fewer are not worth learning from
 _HIGHEST_HASH = 2**64 - 1
 
 

@@ -14,7 +14,7 @@ from textnn.tasks import Task
 from textnn.text.texts import Texts, joined
 from textnn.text.tokens import tokenize
 
-_OPTIONAL = ("groups", "hard", "cells", "guessed")
+_OPTIONAL = ("groups", "hard", "cells", "synthetic")
 _BY_ROW = ("texts", "targets", "weights", "lines", "files", *_OPTIONAL)
 
 
@@ -36,7 +36,7 @@ class Examples:
     groups: np.ndarray | None = None  # the user's: a number for each thread, say, or -1
     hard: np.ndarray | None = None  # marks the rows that --least-sure chose
     cells: np.ndarray | None = None  # a dict of each row's other columns, where they were kept
-    guessed: np.ndarray | None = None  # marks rows that no user labelled; they may have fractions
+    synthetic: np.ndarray | None = None  # marks label names and pseudo-labels, which may be soft
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -50,16 +50,18 @@ class Examples:
         return self[np.append(kept, np.ones(len(self) - len(kept), bool))]
 
     @cached_property
-    def own(self) -> "Examples":
+    def labelled(self) -> "Examples":
         """The rows that the user labelled."""
-        return self if self.guessed is None else replace(self[~self.guessed], guessed=None)
+        return self if self.synthetic is None else replace(self[~self.synthetic], synthetic=None)
 
-    def made_up(self, texts: Texts, targets: Any, weights: np.ndarray | float = 1) -> "Examples":
-        """Return guessed rows with these labels. A weight of 1 is that of the user's usual row."""
+    def synthetic_rows(
+        self, texts: Texts, targets: Any, weights: np.ndarray | float = 1
+    ) -> "Examples":
+        """Return rows with these labels. A weight of 1 is that of the user's usual row."""
         nowhere = np.zeros(len(texts), np.int64)
-        weights = np.full(len(texts), weights * self.own.weights.mean(), np.float32)
+        weights = np.full(len(texts), weights * self.labelled.weights.mean(), np.float32)
         rows = Examples(self.task, texts, targets, self.labels, weights, nowhere, nowhere, [""])
-        return replace(rows, guessed=np.ones(len(texts), bool))
+        return replace(rows, synthetic=np.ones(len(texts), bool))
 
     def dense_targets(self) -> np.ndarray:
         return self.targets.toarray() if self.task.has_labels else self.targets
@@ -112,7 +114,7 @@ class Examples:
         """Join rows to train on. `other`'s labels are numbered like these, and may go on."""
         own = self.relabelled(other.labels).targets
         stack = sparse.vstack if self.task.has_labels else np.vstack
-        guessed = np.append(self._guessed_marks(), other._guessed_marks())
+        synthetic = np.append(self._synthetic_marks(), other._synthetic_marks())
         both = replace(
             self,
             texts=joined(self.texts, other.texts),
@@ -125,12 +127,12 @@ class Examples:
             groups=None,
             hard=None,
             cells=None,
-            guessed=guessed if guessed.any() else None,
+            synthetic=synthetic if synthetic.any() else None,
         )
         return both.relabelled(sorted(other.labels))
 
-    def _guessed_marks(self) -> np.ndarray:
-        return np.zeros(len(self), bool) if self.guessed is None else self.guessed
+    def _synthetic_marks(self) -> np.ndarray:
+        return np.zeros(len(self), bool) if self.synthetic is None else self.synthetic
 
 
 def label_key(label: Any, fold_case: bool) -> str:

@@ -1,19 +1,18 @@
 """What a model keeps of its validation."""
 
-from dataclasses import replace
-
 from textnn.evaluation import uncertainty
 from textnn.evaluation.scores import Judged
 from textnn.model.about import Validated
 from textnn.model.model import Model
+from textnn.model.promises import Promises
 from textnn.progress import counted, some
 
 
-def with_validation(model: Model, judged: Judged, folds: int = 1) -> Model:
-    """Return the model with the scores and the thresholds that these answers show."""
-    task, scores = model.task, judged.summary()
+def validated(judged: Judged, folds: int = 1) -> Validated:
+    """Return the scores that these held-out answers show."""
+    task, scores = judged.examples.task, judged.summary()
     interval = uncertainty.intervals(judged, scores).get(task.headline)
-    validated = Validated(
+    return Validated(
         rows=len(judged.best),
         scores=scores,
         folds=folds,
@@ -21,8 +20,10 @@ def with_validation(model: Model, judged: Judged, folds: int = 1) -> Model:
         baseline=uncertainty.baseline(judged)[1][task.headline],
         never_found=_never_found(judged) if task.has_labels else (),
     )
-    promises = judged.coverage().promises() if task.has_labels else None
-    return replace(model, promises=promises, about=replace(model.about, validation=validated))
+
+
+def promises(judged: Judged) -> Promises | None:
+    return judged.coverage().promises() if judged.examples.task.has_labels else None
 
 
 def _never_found(judged: Judged) -> tuple:

@@ -136,6 +136,12 @@ class Model:
             return self, threads
         return replace(self, averages=(*self._fast, replace(contextual, threads=threads))), 1
 
+    def without_cache(self) -> "Model":
+        """Let go of the encodings that training remembered."""
+        if not (contextual := self.average(ContextualAverage)):
+            return self
+        return replace(self, averages=(*self._fast, replace(contextual, cache=None)))
+
     def outputs(self, texts: Texts) -> Outputs:
         """Run one chunk of texts through the model."""
         return self.scored(texts).outputs(self.task, self.priors)

@@ -13,11 +13,13 @@ from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress
 from textnn.threads import one_blas_thread
-from textnn.training.choice import best_of, candidates
+from textnn.training.candidate import Candidate
 from textnn.training.defaults import is_large
-from textnn.training.encodings import Encodings
+from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.folds import FOLDS, Splitter
-from textnn.training.outcome import Outcome
+from textnn.training.learner import Learner
+from textnn.training.plan import Ending, Plan
+from textnn.training.trials import try_vectors, validate
 from textnn.training.word_vectors import Vectors
 
 _CALIBRATION_ROWS = 500  # of each fold
@@ -36,15 +38,15 @@ def suspects(
         raise TextnnError(
             f"an audit needs at least {2 * folds} rows with different texts, in several groups"
         )
-    learners = candidates(examples, replace(options, early_stopping=False), vectors)
-    vocabularies = [learners[0].vocabulary(fold.training) for fold in split.folds]
+    learner = Learner(examples, replace(options, early_stopping=False), vectors)
+    planned = Candidate.planned(learner, Plan(split, Ending.KEEP))
     doubt = np.zeros(len(examples))
     suggested: list[Any] = [None] * len(examples)
 
     def work(device: str) -> None:
-        tried = best_of(learners, vocabularies, split, device, progress)
-        outcome = Outcome(split, tried).fused(encodings, options, device, progress)
-        for model, rows in zip(outcome.models(), held, strict=True):
+        candidate = try_vectors(validate(planned, device, progress), progress)
+        candidate = candidate.with_encoder(encodings, device, progress)
+        for model, rows in zip(candidate.fold_models(), held, strict=True):
             for part in model.slices(examples.texts[rows]):
                 doubt[rows[part]], answers = _judge(model, examples[rows[part]])
                 for row, answer in zip(rows[part].tolist(), answers, strict=True):
@@ -54,7 +56,7 @@ def suspects(
 
     with one_blas_thread():
         on_device(options.device, progress.say, work)
-    return Suspects(examples, learners[0].objective.task, doubt, suggested)
+    return Suspects(examples, learner.objective.task, doubt, suggested)
 
 
 def _judge(model: Model, examples: Examples) -> tuple[np.ndarray, list[Any]]:

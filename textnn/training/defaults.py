@@ -91,9 +91,9 @@ def _scarcity(options: TrainOptions, examples: Examples) -> float:
     """From 1, with a handful of the user's rows a class, to 0. Only for one label a row."""
     if examples.task.several or not examples.task.has_labels:
         return 0.0
-    if options.encoder and examples.guessed is not None:  # its guesses are worth learning closely
+    if options.encoder and examples.synthetic is not None:  # its guesses are worth learning closely
         return 0.0
-    own = examples.own
+    own = examples.labelled
     return float(np.interp(len(own) / max(effective_classes(own), 1), (10, 30), (1, 0)))
 
 
@@ -131,7 +131,7 @@ def second_options(options: TrainOptions, examples: Examples, rows: int) -> Trai
     batch = round(_curve(rows, {1000: 32, 4000: 128}))
     classes = effective_classes(examples)
     steps = _curve(classes, _SECOND_STEPS)
-    if examples.guessed is not None:
+    if examples.synthetic is not None:
         steps = min(steps, 500)
     linear = rows * classes < 4000  # so few rows and classes cannot pay for a hidden layer
     return TrainOptions(
@@ -187,7 +187,7 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
     rows, outputs = len(examples), examples.targets.shape[1]
     size, classes = bulk(examples), effective_classes(examples)
     passes = round(_curve(size, {0.6: 6, 1.6: 3, 8: 3, 20: 2}))
-    if examples.guessed is not None:  # more passes would only learn the wrong guesses by heart
+    if examples.synthetic is not None:  # more passes would only learn the wrong guesses by heart
         passes = min(passes, 4)
     # Small data gets its steps from smaller batches first, and only then from more passes.
     least_steps = _curve(classes, {2: 200, 8: 500})

@@ -28,7 +28,7 @@ _MIN_GROUPS = 2  # a class needs one on each side
 
 class Fold(NamedTuple):
     training: Examples
-    trained: np.ndarray  # marks those rows among the user's; guessed rows may follow them
+    trained: np.ndarray  # marks those rows among the user's; synthetic rows may follow them
     scored: Examples
 
 
@@ -43,9 +43,9 @@ class Split:
     def given(cls, examples: Examples, valid: Examples) -> Self:
         return cls([Fold(examples, np.ones(len(examples), bool), valid)], valid)
 
-    def with_guesses(self, guessed: list[Examples]) -> Self:
-        """Give each fold its own guessed rows to learn from."""
-        pairs = zip(self.folds, guessed, strict=True)
+    def with_pseudo_labels(self, by_fold: list[Examples]) -> Self:
+        """Give each fold its own pseudo-labelled rows to learn from."""
+        pairs = zip(self.folds, by_fold, strict=True)
         folds = [fold._replace(training=fold.training.followed_by(rows)) for fold, rows in pairs]
         return replace(self, folds=folds)
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from textnn import __version__
 from textnn.averages.base import Average
 from textnn.data.examples import Examples
@@ -16,18 +14,18 @@ from textnn.training.defaults import settle
 from textnn.training.names import named_rows
 from textnn.training.objective import Objective
 from textnn.training.run import Run
-from textnn.training.vocabulary import Learned, learn_vocabulary
+from textnn.training.vocabulary import SpelledVocabulary, learn_vocabulary
 from textnn.training.word_vectors import Vectors
 
-MAX_FINGERPRINTS = 1_000_000
+_NO_FACTS = About(textnn=__version__, rows=0, options={}, epochs=0)
 
 
 class Learner:
     def __init__(self, examples: Examples, options: TrainOptions, vectors: Vectors | None) -> None:
-        self.examples, self.vectors = examples, vectors
+        self.examples, self.options, self.vectors = examples, options, vectors
         self.settings = settle(options, examples, vectors is not None)
         self.objective = Objective(examples, self.settings)
-        self._names = named_rows(examples.own) if options.label_names else None
+        self._names = named_rows(examples.labelled) if options.label_names else None
         weighted = self.settings.vector_mean == "weighted"
         self.frozen: tuple[Average, ...] = ()
         if vectors:
@@ -39,23 +37,24 @@ class Learner:
     def for_loss(self, rows: Examples) -> Examples:
         return self.objective.for_loss(self.with_names(rows))
 
-    def vocabulary(self, examples: Examples, labelled: Examples | None = None) -> Learned | None:
+    def vocabulary(
+        self, examples: Examples, labelled: Examples | None = None
+    ) -> SpelledVocabulary | None:
         """Take the terms from `examples`, and their ties to the labels from `labelled`."""
         if not self.settings.features:
             return None
         rows = self.with_names(examples)
-        return learn_vocabulary(
-            rows, self.with_names(labelled) if labelled else rows, self.settings
-        )
+        tied = rows if labelled is None or labelled is examples else self.with_names(labelled)
+        return learn_vocabulary(rows, tied, self.settings)
 
-    def runs(self, vocabularies: Sequence[Learned | None], device: str) -> list[Run]:
+    def runs(self, vocabularies: Sequence[SpelledVocabulary | None], device: str) -> list[Run]:
         """Compile a network, and start a run on it for each vocabulary."""
         from textnn.training.network import Network  # Keras's import overlaps the counting
 
         inputs = sum(average.width for average in self.frozen)
         inputs += self.settings.width if self.settings.features else 0
         network = Network(self.settings, self.objective, inputs, device)
-        return [Run(network, learned, self.frozen) for learned in vocabularies]
+        return [Run(network, terms, self.frozen) for terms in vocabularies]
 
     def span(self, epoch: int) -> tuple[float, float]:
         """The part of the rates' decay that an epoch covers."""
@@ -72,26 +71,14 @@ class Learner:
             )
 
     def model(self, run: Run, task: Task, calibration: Calibration) -> Model:
-        """Return the run as a model, which as yet says nothing of its validation."""
-        examples = self.examples.own
-        remembered = len(examples) <= MAX_FINGERPRINTS
-        about = About(
-            textnn=__version__,
-            rows=len(examples),
-            text_columns=examples.text_columns,
-            label_columns=examples.label_columns,
-            options=self.settings.options(),
-            vectors=self.vectors.facts if self.vectors else None,
-            epochs=self.settings.epochs,
-            temperature=1 / calibration.scale,
-        )
+        """Return the run as a model, as yet without its facts."""
         return Model(
-            task=task.fitted(examples.targets),
-            labels=examples.labels,
+            task=task.fitted(self.examples.targets),
+            labels=self.examples.labels,
             averages=run.averages(),
             mlp=self.objective.finished(run.weights.mlp, calibration),
             priors=self.objective.priors,
             promises=None,
-            fingerprints=np.unique(examples.fingerprints) if remembered else None,
-            about=about,
+            fingerprints=None,
+            about=_NO_FACTS,
         )

@@ -30,7 +30,7 @@ def named_rows(examples: Examples) -> Examples | None:
         return None
     columns *= _COPIES
     targets = indicator(np.array(columns), np.arange(len(columns) + 1), len(names))
-    return examples.made_up(Texts.of([names[column] for column in columns]), targets)
+    return examples.synthetic_rows(Texts.of([names[column] for column in columns]), targets)
 
 
 def _descriptions(labels: list[str]) -> list[str]:

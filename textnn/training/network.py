@@ -15,7 +15,7 @@ from textnn.training import backend
 from textnn.training.backend import keras
 from textnn.training.defaults import Settings
 from textnn.training.objective import Objective
-from textnn.training.shortlists import Bank, Shortlist
+from textnn.training.sampled_softmax import Bank, LabelSample
 
 ops = keras.ops
 _BY_LABEL = re.compile("output|bypass")  # in the paths of those layers' weights and optimiser state
@@ -34,7 +34,7 @@ class Network:
     def __init__(self, settings: Settings, objective: Objective, inputs: int, device: str) -> None:
         self.settings, self.objective, self._device = settings, objective, f"{device}:0"
         labels = len(objective.priors)
-        outputs = objective.shortlist_length or labels
+        outputs = objective.sample_size or labels
         with keras.device(self._device):
             self.model = _build(settings, inputs, outputs)
             self._weights = self.model.trainable_variables
@@ -85,16 +85,16 @@ class Network:
         self,
         inputs: Floats,
         targets: Floats,
-        listed: Shortlist | None,
+        sampled: LabelSample | None,
         weights: Floats,
         rate: float,
     ) -> tuple[float, Floats]:
         """Learn from a batch. Return its mean loss, and its summed loss's gradient for `inputs`."""
         with keras.device(self._device):
-            if listed:
-                self._bank.lend(listed)
-            lesson = self.objective.lesson(targets, listed)
-            loss, gradient = self._compiled(inputs, *lesson, weights, np.array(rate, np.float32))
+            if sampled:
+                self._bank.lend(sampled)
+            wanted = self.objective.step_targets(targets, sampled)
+            loss, gradient = self._compiled(inputs, *wanted, weights, np.array(rate, np.float32))
         return float(loss), np.asarray(gradient) * np.float32(len(inputs))
 
     def _step(self, inputs: Any, targets: Any, shift: Any, row_weights: Any, rate: Any) -> tuple:
@@ -159,8 +159,8 @@ def _build(settings: Settings, inputs: int, outputs: int) -> Any:
     return keras.Model(averages, scores)
 
 
-def _optimizer(settings: Settings, is_shortlisted: bool) -> Any:
+def _optimizer(settings: Settings, is_sampled: bool) -> Any:
     config = {"momentum": float(settings.momentum)} if settings.optimizer == "sgd" else {}
-    if is_shortlisted and settings.optimizer == "adam":
-        config = {"beta_1": 0.5}  # a label's momentum must be spent before it leaves the list
+    if is_sampled and settings.optimizer == "adam":
+        config = {"beta_1": 0.5}  # a label's momentum must be spent before it leaves the sample
     return keras.optimizers.get({"class_name": settings.optimizer, "config": config})

@@ -10,7 +10,7 @@ from textnn.data.examples import Examples
 from textnn.model.mlp import MLP
 from textnn.tasks import Calibration
 from textnn.training.defaults import Settings
-from textnn.training.shortlists import Shortlist, shortlist_length
+from textnn.training.sampled_softmax import LabelSample, sample_size
 
 
 class Objective:
@@ -24,7 +24,7 @@ class Objective:
         self.start = self.task.start(self.priors if self.task.several else assumed, self._floors)
         self.direction = self.task.direction(assumed)
         self._training_shift = self.start + self.task.handicap(assumed)
-        self.shortlist_length = shortlist_length(examples, settings.batch_size)
+        self.sample_size = sample_size(examples, settings.batch_size)
 
     def for_loss(self, examples: Examples) -> Examples:
         """Apply class weights, give the weights a mean of 1, and scale the targets."""
@@ -36,12 +36,12 @@ class Objective:
         weights = weights / max(weights.mean(), 1e-30)
         return replace(examples, weights=weights, targets=self.task.for_loss(targets))
 
-    def lesson(self, targets: Floats, listed: Shortlist | None) -> tuple[Floats, Floats]:
+    def step_targets(self, targets: Floats, sampled: LabelSample | None) -> tuple[Floats, Floats]:
         """Return the targets as the loss takes them, and what is added to the scores.
 
-        A listed label that a row lacks stands for those left out, so its odds rise to match.
+        A sampled label that a row lacks stands for those left out, so its odds rise to match.
         """
-        labels, chances = listed or (slice(None), np.float32(1))
+        labels, chances = sampled or (slice(None), np.float32(1))
         shift = self._training_shift[labels] - np.log(chances) * (1 - targets)
         if self._settings.loss == "log":
             targets = self.task.smoothed(targets, self._floors[labels], chances)

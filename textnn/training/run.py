@@ -18,9 +18,9 @@ from textnn.model.scoring import Scored, scored
 from textnn.text.texts import CHUNK_BYTES, RELEASE_CHUNKS, Texts
 from textnn.text.tokens import tokenize
 from textnn.threads import ahead
-from textnn.training import shortlists
-from textnn.training.shortlists import Shortlist
-from textnn.training.vocabulary import Learned
+from textnn.training import sampled_softmax
+from textnn.training.sampled_softmax import LabelSample
+from textnn.training.vocabulary import SpelledVocabulary
 
 if TYPE_CHECKING:
     from textnn.training.network import Network
@@ -38,7 +38,7 @@ class _Batch:
     bags: Bags | None
     frozen: list[Averaged]
     targets: Floats
-    listed: Shortlist | None  # the labels that the targets are of, unless all
+    sampled: LabelSample | None  # the labels that the targets are of, unless all
     weights: Floats
 
 
@@ -46,13 +46,13 @@ class Run:
     """One model in training, with its own table and weights."""
 
     def __init__(
-        self, network: "Network", learned: Learned | None, frozen: tuple[Average, ...]
+        self, network: "Network", terms: SpelledVocabulary | None, frozen: tuple[Average, ...]
     ) -> None:
-        self.network, self.learned, self.frozen = network, learned, frozen
+        self.network, self.terms, self.frozen = network, terms, frozen
         self.settings, self.weights = network.settings, network.initial
-        terms = len(learned.vocabulary.keys) if learned else 0
-        self.table = LearningTable(terms, self.settings.width, self.settings.adagrad_start)
-        self._learning = (LearnedAverage(learned.vocabulary, self.table),) if learned else ()
+        rows = len(terms.vocabulary.keys) if terms else 0
+        self.table = LearningTable(rows, self.settings.width, self.settings.adagrad_start)
+        self._learning = (LearnedAverage(terms.vocabulary, self.table),) if terms else ()
         self._random = np.random.default_rng(self.settings.seed)
 
     def epoch(
@@ -72,7 +72,7 @@ class Run:
             loss, gradient = self.network.step(
                 side_by_side(learned + batch.frozen).matrix,
                 batch.targets,
-                batch.listed,
+                batch.sampled,
                 batch.weights,
                 settings.learning_rate * decay,
             )
@@ -96,7 +96,7 @@ class Run:
         parts = *self.weights.mlp.arrays.values(), self.table.values
         if not all(np.isfinite(part).all() for part in parts):
             raise _diverged()
-        return (self.learned.folded(self.table), *self.frozen) if self.learned else self.frozen
+        return (self.terms.folded(self.table), *self.frozen) if self.terms else self.frozen
 
     def _shuffled(self, examples: Examples, steps: int) -> Iterator[_Batch]:
         """Yield evenly sized batches. Features take ten times a text's size, so none are kept."""
@@ -105,8 +105,8 @@ class Run:
         objective = self.network.objective
         cost = examples.texts.size + len(examples) * examples.targets.shape[1] // 4
         together = 1 + CHUNK_BYTES * steps // (2 * cost + 1)
-        if length := objective.shortlist_length:
-            together = shortlists.sharing_steps(self.settings.batch_size or len(examples))
+        if length := objective.sample_size:
+            together = sampled_softmax.sharing_steps(self.settings.batch_size or len(examples))
         for number, first in enumerate(range(0, steps, together), 1):
             if number % RELEASE_CHUNKS == 0:
                 examples.texts.release()
@@ -114,19 +114,23 @@ class Run:
             group = examples[order[bounds[0] : bounds[-1]]]
             tokens, bags = tokenize(group.texts), None
             frozen = [average(group.texts, tokens) for average in self.frozen]
-            if self.learned:
+            if self.terms:
                 shares = self.settings.word_dropout, self.settings.vectors_alone
-                bags = self.learned.vocabulary.bags(tokens).thinned(*shares, self._random)
-            listed = None
+                bags = self.terms.vocabulary.bags(tokens).thinned(*shares, self._random)
+            sampled = None
             if length:
-                listed = shortlists.drawn(group.targets, objective.priors, length, self._random)
-            targets = group.targets[:, listed.labels].toarray() if listed else group.dense_targets()
+                sampled = sampled_softmax.drawn(
+                    group.targets, objective.priors, length, self._random
+                )
+            targets = (
+                group.targets[:, sampled.labels].toarray() if sampled else group.dense_targets()
+            )
             for start, stop in pairwise(bound - bounds[0] for bound in bounds):
                 yield _Batch(
                     bags.part(start, stop) if bags else None,
                     [Averaged(matrix[start:stop], known[start:stop]) for matrix, known in frozen],
                     targets[start:stop],
-                    listed,
+                    sampled,
                     group.weights[start:stop],
                 )
 

@@ -17,11 +17,11 @@ from textnn.options import TrainOptions
 from textnn.progress import SILENT, Progress, counted
 from textnn.tasks import MultiClass
 from textnn.threads import one_blas_thread
-from textnn.training.choice import is_clear
 from textnn.training.defaults import Settings, settle
 from textnn.training.folds import Split, Splitter
 from textnn.training.learner import Learner
-from textnn.training.validation import validate
+from textnn.training.trials import is_clear
+from textnn.training.validation import cross_validate
 from textnn.training.word_vectors import Vectors
 
 _STANDARD_ERRORS = 2.0  # what "clearly better" means
@@ -89,7 +89,7 @@ class _Trials:
         learner = Learner(self.examples, replace(self.options, **changes), self.vectors)
         split = self.splits[turn]
         runs = learner.runs([learner.vocabulary(f.training) for f in split.folds], self.device)
-        return validate(learner, runs, split, _Deadline(True, until)).judged
+        return cross_validate(learner, runs, split, _Deadline(True, until)).judged
 
 
 def _search(trials: _Trials, deadline: float, progress: Progress) -> dict[str, Any]:

@@ -1,11 +1,10 @@
 """Trains a run for each fold, in step, and judges their held-out answers together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from textnn.data.examples import Examples
 from textnn.evaluation.scores import Judged
 from textnn.model.about import Epoch
 from textnn.model.scoring import Scored
@@ -20,31 +19,28 @@ _LOSS_NOISE = 0.02
 
 
 @dataclass(frozen=True)
-class Checked:
-    """What held-out rows show of some scores."""
+class Validation:
+    """What the held-out rows of a split show of some scores."""
 
+    split: Split
     calibration: Calibration
     task: Task  # with its cutoff
     scored: Scored  # calibrated
     judged: Judged
     errors: np.ndarray  # each row's squared error
-
-
-@dataclass(frozen=True)
-class Validation(Checked):
-    """At the best epoch."""
-
-    epoch: int
+    # Where the scores come from training:
+    runs: list[Run] = field(default_factory=list)  # one a fold
     history: tuple[Epoch, ...] = ()
+    epoch: int = 0  # the best, which the scores are of
 
     @property
     def is_latest(self) -> bool:
-        """Whether the runs still stand at this epoch."""
+        """Whether the runs still stand at the best epoch."""
         return self.epoch == len(self.history)
 
 
-def validate(
-    learner: Learner, runs: Sequence[Run], split: Split, progress: Progress, may_bend: bool = True
+def cross_validate(
+    learner: Learner, runs: list[Run], split: Split, progress: Progress, may_bend: bool = True
 ) -> Validation:
     """Train until the last epoch, or until the validation loss has been worse for too long."""
     settings, objective = learner.settings, learner.objective
@@ -59,7 +55,7 @@ def validate(
                 for run, rows in zip(runs, training, strict=True)
             ]
             pooled = _pooled(objective, runs, split)
-            now = checked(objective, split.scored, pooled)
+            now = calibrated(objective, split, pooled)
             loss, score = now.calibration.loss, now.judged.headline()
             mean = float(np.mean(losses))
             history.append(Epoch(epoch=epoch, loss=mean, valid_loss=loss, valid_score=score))
@@ -72,8 +68,8 @@ def validate(
             elif epoch - best[0] >= settings.patience:
                 break
     assert best is not None
-    final = checked(objective, split.scored, best[1], may_bend)  # too slow for every epoch
-    return Validation(**vars(final), epoch=best[0], history=tuple(history))
+    final = calibrated(objective, split, best[1], may_bend)  # too slow for every epoch
+    return replace(final, runs=runs, epoch=best[0], history=tuple(history))
 
 
 def _pooled(objective: Objective, runs: Sequence[Run], split: Split) -> Scored:
@@ -83,8 +79,11 @@ def _pooled(objective: Objective, runs: Sequence[Run], split: Split) -> Scored:
     return Scored(scores + objective.start, empty, known)
 
 
-def checked(objective: Objective, rows: Examples, raw: Scored, may_bend: bool = False) -> Checked:
-    task, (scores, empty, known) = objective.task, raw
+def calibrated(
+    objective: Objective, split: Split, raw: Scored, may_bend: bool = False
+) -> Validation:
+    """Calibrate the raw scores of a split's held-out rows, and judge the answers that they give."""
+    rows, task, (scores, empty, known) = split.scored, objective.task, raw
     targets = rows.dense_targets()[:, : len(objective.priors)]
     # Neither an unknown text nor a label that was never trained on says anything about the scale.
     weights = rows.weights * known
@@ -96,4 +95,4 @@ def checked(objective: Objective, rows: Examples, raw: Scored, may_bend: bool = 
     outputs = scored.outputs(task, objective.priors)
     task = task.decided(outputs.values, targets)
     errors = np.square(outputs.values - targets).sum(1)
-    return Checked(calibration, task, scored, Judged.of(rows, [outputs], task), errors)
+    return Validation(split, calibration, task, scored, Judged.of(rows, [outputs], task), errors)

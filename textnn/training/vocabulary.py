@@ -23,7 +23,7 @@ _COUNTED_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True)
-class Learned:
+class SpelledVocabulary:
     """A vocabulary, with the spellings that its words need until training ends."""
 
     vocabulary: Vocabulary
@@ -44,7 +44,9 @@ class Learned:
         return LearnedAverage(vocabulary, stored)
 
 
-def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings) -> Learned:
+def learn_vocabulary(
+    examples: Examples, labelled: Examples, settings: Settings
+) -> SpelledVocabulary:
     """Take the terms from `examples`, and their ties to the labels from `labelled`."""
     texts, groups = examples.texts, settings.features
     cap = min(MAX_TERMS, MAX_TABLE_NUMBERS // settings.width)
@@ -82,7 +84,7 @@ def learn_vocabulary(examples: Examples, labelled: Examples, settings: Settings)
         unseen_weight=float(weights[-1]),
         opening=_opening(vocabulary, labelled.texts, relevance),
     )
-    return Learned(vocabulary, words.words)
+    return SpelledVocabulary(vocabulary, words.words)
 
 
 def term_matrix(vocabulary: Vocabulary, texts: Texts) -> sparse.csr_array:

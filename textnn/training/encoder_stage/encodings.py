@@ -1,20 +1,17 @@
 """Runs the encoder over a training run's texts: each once, and within a budget."""
 
-from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, wait
-from dataclasses import replace
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
 from textnn.averages.contextual import ContextualAverage, openings
-from textnn.compiled import Floats
 from textnn.data.examples import Examples
+from textnn.encoder.cache import EncodingCache
 from textnn.encoder.encoder import Encoder
-from textnn.model.model import Model
 from textnn.progress import Progress, counted
 from textnn.text.texts import Texts
-from textnn.threads import cores, in_background
+from textnn.threads import in_background
 
 MAX_TOKENS, MAX_TEXTS = 1_500_000, 50_000  # that the second MLP learns from
 _LEAST_OF_A_CLASS = 20
@@ -23,23 +20,19 @@ _SAMPLE_STREAM = 3  # the folds draw from other random streams
 
 
 class Encodings:
-    """Stands in for an encoder, and remembers its answers.
-
-    As a context manager it starts on the training texts at once, beside the fast model's training.
-    """
+    """As a context manager, starts on the texts at once, beside the fast model's training."""
 
     def __init__(self, encoder: Encoder, examples: Examples, seed: int, *more: Texts) -> None:
         self.encoder, self._examples, self._more = encoder, examples, more
-        self.max_characters = encoder.max_characters
+        self.cache = EncodingCache(encoder)
         self.chosen = self.affordable(examples, MAX_TOKENS, seed)
-        self._known: dict[str, Floats] = {}
         self._done, self._abandoned, self._is_announced = 0, False, False
 
     def __enter__(self) -> Self:
         parts = self._examples.texts[self.chosen], *self._more
         strings = [text for part in parts for text in openings(part, self.encoder)]
         self._total = len(strings)
-        self._work = in_background(lambda: self.encode(strings, cores(), self._count))
+        self._work = in_background(lambda: self.cache.rows(strings, self._count))
         return self
 
     def __exit__(self, *_: Any) -> None:
@@ -63,27 +56,13 @@ class Encodings:
                 shown = self._done
 
     def average(self, progress: Progress) -> ContextualAverage:
-        """Return the training texts' average, which answers from memory."""
+        """Return the training texts' average, which answers from the cache."""
         rows = int(self.chosen.sum())
         if rows < len(self.chosen) and not self._is_announced:
             self._is_announced = True
             progress.say(f"The encoder reads a sample of {counted(rows, 'row')}, to bound the time")
         self.wait(progress)
-        return ContextualAverage.around(cast(Encoder, self), self._work.result()[:rows])
-
-    def released(self, model: Model) -> Model:
-        """Give a finished model the encoder itself, in place of this memory."""
-        *fast, last = model.averages
-        assert isinstance(last, ContextualAverage)
-        return replace(model, averages=(*fast, replace(last, encoder=self.encoder)))
-
-    def encode(
-        self, strings: Sequence[str], threads: int = 1, advance: Callable[[int], Any] | None = None
-    ) -> Floats:
-        if new := [text for text in dict.fromkeys(strings) if text not in self._known]:
-            self._known.update(zip(new, self.encoder.encode(new, cores(), advance), strict=True))
-        rows = [self._known[text] for text in strings]
-        return np.array(rows, np.float32).reshape(len(rows), self.encoder.width)
+        return ContextualAverage.around(self.encoder, self._work.result()[:rows], self.cache)
 
     def _count(self, texts: int) -> None:
         if self._abandoned:

@@ -1,4 +1,4 @@
-"""With thousands of labels, a step trains the outputs of only a shortlist: a sampled softmax."""
+"""With thousands of labels, a step trains the outputs of only a sample of them."""
 
 from math import ceil
 from typing import Any, NamedTuple
@@ -8,21 +8,21 @@ import numpy as np
 from textnn.data.examples import Examples
 
 _MOST_LABELS = 1000  # that every step trains
-_SHARING_ROWS = 512  # changing the list costs about as much as a step
-_ROOM = 1.25  # places for each label of those rows; strangers fill the rest
+_SHARING_ROWS = 512  # changing the sample costs about as much as a step
+_ROOM = 1.25  # places for each label of those rows; random labels fill the rest
 
 
-class Shortlist(NamedTuple):
+class LabelSample(NamedTuple):
     labels: np.ndarray
-    chances: np.ndarray  # that each had of being listed, for a row that lacks it
+    chances: np.ndarray  # that each had of being sampled, for a row that lacks it
 
 
 def sharing_steps(batch_size: int) -> int:
     return ceil(_SHARING_ROWS / batch_size)
 
 
-def shortlist_length(examples: Examples, batch_size: int) -> int | None:
-    """Return None where a shortlist would save little."""
+def sample_size(examples: Examples, batch_size: int) -> int | None:
+    """Return None where sampling would save little."""
     rows, labels = examples.targets.shape
     if labels <= _MOST_LABELS:
         return None
@@ -31,29 +31,31 @@ def shortlist_length(examples: Examples, batch_size: int) -> int | None:
     return length if 2 * length <= labels else None
 
 
-def drawn(targets: Any, shares: np.ndarray, length: int, random: np.random.Generator) -> Shortlist:
-    """List these rows' labels, and others at random. `shares` of all rows have each label."""
+def drawn(
+    targets: Any, shares: np.ndarray, length: int, random: np.random.Generator
+) -> LabelSample:
+    """Take these rows' labels, and others at random. `shares` of all rows have each label."""
     held = targets.sum(axis=0)
     ranked = np.lexsort((random.random(len(held)), -held))
     labels, own = np.sort(ranked[:length]), int(np.count_nonzero(held))
     passed_over = min(1, (len(held) - length) / max(len(held) - own, 1))
     chances = 1 - (1 - shares[labels].clip(0, 1)) ** targets.shape[0] * passed_over
-    return Shortlist(labels, chances.clip(1 / len(held)).astype(np.float32))
+    return LabelSample(labels, chances.clip(1 / len(held)).astype(np.float32))
 
 
 class Bank:
-    """Every label's column of some Keras variables, which hold only one shortlist's at a time."""
+    """Every label's column of some Keras variables, which hold only one sample's at a time."""
 
     def __init__(self, values: list[tuple[Any, np.ndarray]]) -> None:
         self._rows = [(variable, np.array(value.T, order="C")) for variable, value in values]
-        self._lent: Shortlist | None = None
+        self._lent: LabelSample | None = None
 
-    def lend(self, listed: Shortlist) -> None:
-        if listed is not self._lent:
+    def lend(self, sampled: LabelSample) -> None:
+        if sampled is not self._lent:
             self._recall()
             for variable, rows in self._rows:
-                variable.assign(np.ascontiguousarray(rows[listed.labels].T))
-            self._lent = listed
+                variable.assign(np.ascontiguousarray(rows[sampled.labels].T))
+            self._lent = sampled
 
     def values(self) -> list[np.ndarray]:
         self._recall()

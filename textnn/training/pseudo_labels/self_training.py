@@ -1,14 +1,14 @@
-"""Self-training: the teachers learn from ever more of their own surest guesses."""
+"""Self-training: quick classifiers learn from ever more of their own surest pseudo-labels."""
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
 from textnn.compiled import Floats
-from textnn.training.guessing import teachers
-from textnn.training.guessing.pool import Pool
+from textnn.training.pseudo_labels import classifiers
+from textnn.training.pseudo_labels.pool import Pool
 
-_SHARES = (0.3, 0.55, 0.8)  # of each guessed class, round by round
+_SHARES = (0.3, 0.55, 0.8)  # of each predicted class, round by round
 _LABELLED_WEIGHT = 3
 # Of the first scores, naive Bayes, logistic regression and the discriminant.
 _VOTES, _VOTES_WITH_ENCODER = (0.25, 0.45, 0.3), (0.5, 0.15, 0.1, 0.25)
@@ -16,7 +16,7 @@ _SHARPNESS = 2.0
 _NEIGHBOURS_SHARE, _STEPS = 0.45, 5
 
 
-def guesses(
+def self_trained(
     pool: Pool, known: sparse.coo_array, open_rows: np.ndarray, first: Floats, seed: int
 ) -> Floats:
     """Return probabilities for the open rows.
@@ -34,20 +34,20 @@ def guesses(
         own = softmax(_SHARPNESS * total, axis=1)
         own[known.row] = 0
         own[known.row, known.col] = 1
-        return pool.spread(own, _NEIGHBOURS_SHARE, _STEPS)[open_rows]
+        return pool.propagate(own, _NEIGHBOURS_SHARE, _STEPS)[open_rows]
 
     found = agreed([first], (1,))
     for share in _SHARES:
         sure = _ranks(found) < share
         chosen = np.ones(sure.sum(), np.float32), (open_rows[sure], found[sure].argmax(1))
-        taught = (_LABELLED_WEIGHT * known + sparse.coo_array(chosen, known.shape)).tocoo()
+        targets = (_LABELLED_WEIGHT * known + sparse.coo_array(chosen, known.shape)).tocoo()
         opinions = [
             first,
-            teachers.naive_bayes(pool.terms, taught),
-            teachers.logistic(pool.terms, taught, random),
+            classifiers.naive_bayes(pool.terms, targets),
+            classifiers.logistic(pool.terms, targets, random),
         ]
         if pool.meanings is not None:
-            opinions.append(teachers.discriminant(pool.meanings, taught))
+            opinions.append(classifiers.discriminant(pool.meanings, targets))
         found = agreed(opinions, _VOTES if pool.meanings is None else _VOTES_WITH_ENCODER)
     return found
 

@@ -42,15 +42,15 @@ class Pool:
             places = np.hstack([meanings, _TOPICS_WEIGHT * places])
         return cls(terms, meanings, _neighbours(places))
 
-    def spread(self, values: Floats, share: float, steps: int) -> Floats:
-        """Let each text take this share of its values from its neighbours."""
+    def propagate(self, values: Floats, share: float, steps: int) -> Floats:
+        """Label propagation: let each text take this share of its values from its neighbours."""
         own, mixed = (1 - share) * values, values
         for _ in range(steps):
             mixed = share * (self.neighbours @ mixed) + own
         return mixed
 
     def nearness(self, marked: np.ndarray, usual: np.ndarray | None = None) -> Floats:
-        """Spread a mark from some texts, and return how much reaches each text.
+        """Propagate a value of 1 from the marked texts, and return how much reaches each text.
 
         The unit is what the remotest few of the `usual` texts get, so 1 is still on topic. Without
         those, it is what the marked texts get from one another.
@@ -58,7 +58,7 @@ class Pool:
         parts = np.arange(len(marked)) % _PARTS
         marks = np.zeros((self.terms.shape[0], _PARTS), np.float32)
         marks[marked] = parts[:, None] != np.arange(_PARTS)
-        reached = self.spread(marks, 0.95, 30)
+        reached = self.propagate(marks, 0.95, 30)
         typical = reached[marked, parts] if usual is None else reached[usual].mean(1)
         return reached.mean(1) / max(np.quantile(typical, _REMOTEST), 1e-12)
 

@@ -1,15 +1,14 @@
 """Chooses, on held-out rows, how unsure the fast model must be before the encoder is asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textnn.data.examples import Examples
 from textnn.evaluation.scores import Judged
 from textnn.model.scoring import Scored
 from textnn.model.second import margins
 from textnn.tasks import Task
-from textnn.training.validation import Checked
+from textnn.training.validation import Validation
 
 MAX_COST = 0.002  # of the headline score, against asking always
 _EXPECTED_COST = 0.0015  # leaves room for the luck of new rows
@@ -21,15 +20,17 @@ class Routing:
     margin: float | None  # None: every text
     share: float
     scores: dict[str, float]  # the headline score in each mode
-    task: Task  # with the cutoff for the mode in use
-    judged: Judged  # in that mode
 
 
 def route(
-    rows: Examples, fast: Scored, fast_task: Task, fused: Checked, priors: np.ndarray, mode: str
-) -> Routing:
-    """Take the least share that is cheap enough, both as measured and as the probabilities
-    expect. The measured cost alone hangs on two or three rows."""
+    fast: Scored, fast_task: Task, fused: Validation, priors: np.ndarray, mode: str
+) -> tuple[Routing, Validation]:
+    """Choose the share to ask about, and return the validation in the given mode too.
+
+    It is the least share that is cheap enough, both as measured and as the probabilities expect.
+    The measured cost alone hangs on two or three rows.
+    """
+    rows = fused.split.scored
 
     def judged(asked: np.ndarray, task: Task = fused.task) -> Judged:
         scores = np.where(asked[:, None], fused.scored.scores, fast.scores)
@@ -51,10 +52,10 @@ def route(
             break
     modes = {"never": never, "unsure": unsure, "always": always}
     scores = {name: one.headline() for name, one in modes.items()}
-    return Routing(margin, share, scores, fused.task, modes[mode])
+    return Routing(margin, share, scores), replace(fused, judged=modes[mode])
 
 
-def _expected_costs(fast: Judged, fused: Checked) -> np.ndarray:
+def _expected_costs(fast: Judged, fused: Validation) -> np.ndarray:
     """What each row's fast answer should cost, if the fused probabilities are true.
 
     A label with probability p adds 2 (p - c) / (labels given + labels true) to the F1, where c is

@@ -14,7 +14,7 @@ WIDTH = 256
 MAX_TRAINING_WORDS = 30_000
 
 
-def taught_vectors(encoder: Encoder, texts: Texts, progress: Progress) -> Vectors:
+def distilled_vectors(encoder: Encoder, texts: Texts, progress: Progress) -> Vectors:
     """Encode each word alone, and keep the principal components."""
     own = commonest_words(texts, MAX_TRAINING_WORDS, spelled=True)
     words = encoder.words()[: MAX_SPARE_NUMBERS // WIDTH] + composed(own.words)

@@ -12,9 +12,9 @@ _BACKGROUND = 0.5  # the share of a class's terms that any text might have
 _EPOCHS, _BATCH, _RATE, _DROPOUT, _ADAGRAD_START = 2, 128, 0.5, 0.3, 0.0005
 
 
-def naive_bayes(terms: sparse.csr_array, taught: sparse.coo_array) -> Floats:
-    """A text's own terms are taken out of its class first, so that no guess confirms itself."""
-    counts = (taught.T @ terms).toarray().T
+def naive_bayes(terms: sparse.csr_array, known: sparse.coo_array) -> Floats:
+    """A text's own terms leave its class first, so that no pseudo-label confirms itself."""
+    counts = (known.T @ terms).toarray().T
     usual = terms.sum(axis=0) / terms.sum()
     sizes = np.maximum(counts.sum(0), 1e-6)
 
@@ -22,22 +22,22 @@ def naive_bayes(terms: sparse.csr_array, taught: sparse.coo_array) -> Floats:
         return np.log((1 - _BACKGROUND) * count / expected + _BACKGROUND)
 
     scores = terms @ log_ratio(counts, usual[:, None] * sizes)
-    own = terms[taught.row].tocoo()
-    labels = taught.col[own.row]
-    others = np.maximum(counts[own.col, labels] - taught.data[own.row] * own.data, 0)
+    own = terms[known.row].tocoo()
+    labels = known.col[own.row]
+    others = np.maximum(counts[own.col, labels] - known.data[own.row] * own.data, 0)
     ratios = own.data * log_ratio(others, usual[own.col] * sizes[labels])
-    scores[taught.row, taught.col] = np.bincount(own.row, ratios, taught.nnz)
+    scores[known.row, known.col] = np.bincount(own.row, ratios, known.nnz)
     return scores / np.maximum(terms.sum(axis=1), 1e-6)[:, None]
 
 
 def logistic(
-    terms: sparse.csr_array, taught: sparse.coo_array, random: np.random.Generator
+    terms: sparse.csr_array, known: sparse.coo_array, random: np.random.Generator
 ) -> Floats:
-    targets = taught.toarray()
+    targets = known.toarray()
     weights, head_start = targets.sum(1, keepdims=True), np.log1p(targets.sum(0))
     table = LearningTable(terms.shape[1], targets.shape[1], _ADAGRAD_START)
     for _ in range(_EPOCHS):
-        order = random.permutation(taught.row)
+        order = random.permutation(known.row)
         bags = _bags(terms[order]).thinned(_DROPOUT, 0, random)
         for start in range(0, len(order), _BATCH):
             rows, batch = order[start : start + _BATCH], bags.part(start, start + _BATCH)
@@ -46,11 +46,11 @@ def logistic(
     return table.average(_bags(terms))
 
 
-def discriminant(meanings: Floats, taught: sparse.coo_array) -> Floats:
+def discriminant(meanings: Floats, known: sparse.coo_array) -> Floats:
     """The nearness to each class's mean, where what varies within classes counts for less."""
-    sizes = np.maximum(taught.sum(axis=0), 1e-6)
-    means = (taught.T @ meanings) / sizes[:, None]
-    strays = (meanings[taught.row] - means[taught.col]) * np.sqrt(taught.data)[:, None]
+    sizes = np.maximum(known.sum(axis=0), 1e-6)
+    means = (known.T @ meanings) / sizes[:, None]
+    strays = (meanings[known.row] - means[known.col]) * np.sqrt(known.data)[:, None]
     within = strays.T @ strays
     within += np.eye(len(within), dtype="f4") * (within.diagonal().mean() + 1e-6)
     directions = np.linalg.solve(within, means.T)

@@ -1,0 +1,1 @@
+"""Trains the part of a model that reads a pretrained encoder."""

@@ -1,0 +1,106 @@
+"""Trains the second MLP on the encoder's average, and joins it to the fast model."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from textnn.averages.contextual import ContextualAverage
+from textnn.data.examples import Examples
+from textnn.model.model import Model
+from textnn.model.scoring import Scored
+from textnn.model.second import Second
+from textnn.options import TrainOptions
+from textnn.progress import Progress
+from textnn.tasks import Calibration
+from textnn.training.defaults import second_options
+from textnn.training.encoder_stage.encodings import MAX_TOKENS, Encodings
+from textnn.training.encoder_stage.routing import Routing, route
+from textnn.training.learner import Learner
+from textnn.training.run import Run
+from textnn.training.validation import Validation, calibrated, cross_validate
+from textnn.training.word_vectors import Vectors
+
+_FAST_SHARES = np.linspace(0, 1, 11, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """How the two MLPs' scores are joined, as chosen on held-out rows."""
+
+    fast_share: float
+    routing: Routing
+    second: Validation  # of the second MLP alone
+    validation: Validation  # of the two together
+
+
+@dataclass(frozen=True)
+class EncoderStage:
+    encodings: Encodings
+    options: TrainOptions  # the user's
+    average: ContextualAverage
+    learner: Learner  # of the second MLP
+    fusion: Fusion | None = None
+
+    @classmethod
+    def of(cls, encodings: Encodings, fast: Learner, progress: Progress) -> Self:
+        average = encodings.average(progress)
+        learner = _learner(fast.examples, fast.options, encodings, average)
+        return cls(encodings, fast.options, average, learner)
+
+    def validated(self, fast: Validation, device: str, progress: Progress) -> Self:
+        """Train on the fast model's folds, so that both score rows that neither has seen."""
+        split, objective = fast.split, self.learner.objective
+        kept = np.ones(len(split.scored), bool)
+        if split.share:  # a share of large data may be more than the encoder has time for
+            kept = self.encodings.affordable(split.scored, MAX_TOKENS // 3, self.options.seed)
+        split = split.within(self.encodings.chosen, kept)
+        runs = self.learner.runs([None] * len(split.folds), device)
+        second = cross_validate(self.learner, runs, split, progress, may_bend=False)
+        first = Scored(*(part[kept] for part in fast.scored))
+
+        def mixed(share: float, may_bend: bool = False) -> Validation:
+            scores = share * first.scores + (1 - share) * second.scored.scores
+            return calibrated(objective, split, second.scored._replace(scores=scores), may_bend)
+
+        share = min(_FAST_SHARES, key=lambda share: mixed(share).calibration.loss)
+        fused, mode = mixed(share, may_bend=True), self.options.use_encoder
+        routing, routed = route(first, fast.task, fused, objective.priors, mode)
+        return replace(self, fusion=Fusion(float(share), routing, second, routed))
+
+    def joined(self, model: Model, examples: Examples, device: str, progress: Progress) -> Model:
+        """Learn from all the rows that the fast model did, and join it."""
+        learner, fusion = self.learner, self.fusion
+        if examples is not learner.examples:
+            learner = _learner(examples, self.options, self.encodings, self.average)
+        if fusion and learner is self.learner:
+            run = Run(fusion.second.runs[0].network, None, learner.frozen)
+        else:
+            (run,) = learner.runs([None], device)
+        epochs = fusion.second.epoch if fusion else learner.settings.epochs
+        learner.learn_all(run, epochs, progress, examples.thinned(self.encodings.chosen))
+        return self._joined(model, learner, run)
+
+    def joined_in_fold(self, model: Model, fold: int) -> Model:
+        assert self.fusion
+        return self._joined(model, self.learner, self.fusion.second.runs[fold])
+
+    def _joined(self, model: Model, learner: Learner, run: Run) -> Model:
+        """With no validation, the two count equally and the encoder reads every text."""
+        own, mixed, share, margin, task = Calibration(), Calibration(), 0.5, None, model.task
+        if fusion := self.fusion:
+            own, mixed = fusion.second.calibration, fusion.validation.calibration
+            share, margin = fusion.fast_share, fusion.routing.margin
+            task = fusion.validation.task.fitted(learner.examples.targets)
+        mlp = learner.objective.finished(run.weights.mlp, own)
+        mlp = mlp.rescaled(mixed.scale * (1 - share), mixed.shift * learner.objective.direction)
+        mode = self.options.use_encoder
+        second = Second(mlp, mixed.scale * share, margin, model.task, mode, mixed.bend)
+        return replace(model, task=task, averages=(*model.averages, self.average), second=second)
+
+
+def _learner(
+    examples: Examples, options: TrainOptions, encodings: Encodings, average: ContextualAverage
+) -> Learner:
+    rows = len(examples.thinned(encodings.chosen))
+    return Learner(examples, second_options(options, examples, rows), Vectors("", average, {}))

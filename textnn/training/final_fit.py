@@ -1,0 +1,65 @@
+"""Trains the model that is kept, which learns from every row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from textnn.model.about import Epoch
+from textnn.model.model import Model
+from textnn.options import TrainOptions
+from textnn.progress import Progress
+from textnn.tasks import Calibration
+from textnn.training.candidate import Candidate
+from textnn.training.learner import Learner
+from textnn.training.plan import Ending
+from textnn.training.run import Run
+from textnn.training.validation import Validation
+
+_CLOSING_SPAN = (0.75, 1.0)
+
+
+class Fitted(NamedTuple):
+    model: Model  # as yet without its facts
+    learner: Learner  # with every row that the model learned from
+    history: tuple[Epoch, ...]
+
+
+def fit_final(candidate: Candidate, device: str, progress: Progress) -> Fitted:
+    if fast := candidate.fast:
+        learner, run = _after_validation(candidate, fast, device, progress)
+        model, history = learner.model(run, fast.task, fast.calibration), fast.history
+    else:
+        learner = candidate.learner
+        (run,) = learner.runs([candidate.final_vocabulary.result()], device)
+        history = learner.learn_all(run, learner.settings.epochs, progress)
+        model = learner.model(run, learner.objective.task, Calibration())
+    if candidate.encoder:
+        model = candidate.encoder.joined(model, learner.examples, device, progress)
+    return Fitted(model, learner, history)
+
+
+def _after_validation(
+    candidate: Candidate, fast: Validation, device: str, progress: Progress
+) -> tuple[Learner, Run]:
+    """Return a run that has learned from every row, for the best number of epochs."""
+    learner, plan, network = candidate.learner, candidate.plan, fast.runs[0].network
+    if fast.is_latest and plan.ending in (Ending.KEEP, Ending.CLOSE):
+        if plan.ending is Ending.CLOSE:
+            _close(learner, fast.runs[0], ~fast.split.folds[0].trained)
+        return learner, fast.runs[0]
+    fast.runs.clear()  # frees their tables
+    if plan.refit:
+        settled = TrainOptions(**learner.settings.options())
+        learner = Learner(learner.examples.followed_by(plan.refit), settled, learner.vectors)
+        (run,) = learner.runs([learner.vocabulary(learner.examples)], device)
+    else:
+        run = Run(network, candidate.final_vocabulary.result(), learner.frozen)
+    learner.learn_all(run, fast.epoch, progress)
+    return learner, run
+
+
+def _close(learner: Learner, run: Run, missed: np.ndarray) -> None:
+    # Others mixed in keep the missed rows from counting for more than the rest.
+    others = np.random.default_rng(learner.settings.seed).random(len(missed)) < 2 * missed.mean()
+    rows = learner.objective.for_loss(learner.examples[missed | others])
+    run.epoch(rows, _CLOSING_SPAN, lambda _: None)

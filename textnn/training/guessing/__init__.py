@@ -1,1 +1,0 @@
-"""Guesses labels for unlabelled texts. docs/method.md has the method and its reasons."""

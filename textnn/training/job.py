@@ -1,0 +1,31 @@
+"""Everything that one training run is given."""
+
+from dataclasses import dataclass
+
+from textnn.data.corpus import Corpus
+from textnn.data.examples import Examples
+from textnn.encoder.encoder import Encoder
+from textnn.files.reading import LabelOptions
+from textnn.options import TrainOptions
+from textnn.training.encoder_stage.encodings import Encodings
+from textnn.training.plan import ValidRows
+from textnn.training.word_vectors import Vectors
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    examples: Examples
+    options: TrainOptions
+    valid: ValidRows | None
+    corpus: Corpus | None
+    vectors: Vectors | None
+    encoder: Encoder | None
+    encodings: Encodings | None  # under --use-encoder never, only where there is a corpus
+    # How the labels were written, which the model remembers.
+    labelling: LabelOptions
+    matrix_columns: int | None
+
+    @property
+    def kept_encodings(self) -> Encodings | None:
+        """Those of an encoder that the model is to hold."""
+        return None if self.options.use_encoder == "never" else self.encodings

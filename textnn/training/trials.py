@@ -1,0 +1,74 @@
+"""Decides whether word vectors and a corpus help, by validating with and without them."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from textnn.progress import SILENT, Progress, counted
+from textnn.threads import in_background
+from textnn.training.candidate import Candidate
+from textnn.training.learner import Learner
+from textnn.training.validation import Validation
+from textnn.training.word_vectors import left_out
+
+# Standard errors by which each must lower the squared error.
+_VECTORS_MARGIN, _CORPUS_MARGIN = 0.5, 1.0
+
+
+def has_vectors_on_trial(learner: Learner) -> bool:
+    return bool(learner.vectors and learner.vectors.on_trial and learner.settings.features)
+
+
+def validate(candidate: Candidate, device: str, progress: Progress) -> list[Candidate]:
+    """Return the candidate validated, and then its twin without vectors if those are on trial."""
+    learner, runs = candidate.learner, candidate.fold_runs(device)
+    if not has_vectors_on_trial(learner):
+        return [candidate.validated(runs, progress)]
+    twin = replace(candidate, learner=Learner(learner.examples, learner.options, None))
+    beside = in_background(partial(twin.validated, twin.fold_runs(device), SILENT))
+    return [candidate.validated(runs, progress), beside.result()]
+
+
+def try_vectors(candidates: list[Candidate], progress: Progress) -> Candidate:
+    """Choose between the candidates that `validate` gave."""
+    using, *twins = candidates
+    if not (twins and (vectors := using.learner.vectors)):
+        return using
+    (without,) = twins
+    if not (using.fast and without.fast):
+        progress.say(left_out(vectors.name, "cannot be tested on so few rows"))
+        return without
+    scores = _side_by_side(using.fast, without.fast, "them")
+    if is_clear(without.fast.errors - using.fast.errors, _VECTORS_MARGIN):
+        chosen, verdict = using, f"Kept {vectors.name}, whose vectors help: {scores}"
+    else:
+        chosen, verdict = without, left_out(vectors.name, f"do not clearly help: {scores}")
+    progress.say(verdict)
+    if chosen.plan.is_for_trial:
+        return replace(chosen, plan=replace(chosen.plan, split=None), fast=None)
+    return chosen
+
+
+def corpus_helps(student: Candidate, teacher: Candidate, texts: int, progress: Progress) -> bool:
+    """Say whether the student, which learned from so many texts of the corpus, is the better."""
+    using, without = student.validation, teacher.validation
+    effect = "no rows could show whether that helps"
+    if using and without:
+        effect = _side_by_side(using, without, "it")
+        is_worse = using.judged.headline() < without.judged.headline()
+        if is_worse or not is_clear(without.errors - using.errors, _CORPUS_MARGIN):
+            progress.say(f"Set the corpus aside, since it does not clearly help: {effect}")
+            return False
+    progress.say(f"Learned from {counted(texts, 'text')} of the corpus: {effect}")
+    return True
+
+
+def is_clear(gains: np.ndarray, standard_errors: float) -> bool:
+    """Whether one model's gains on another, row by row, are more than luck."""
+    return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
+
+
+def _side_by_side(using: Validation, without: Validation, pronoun: str) -> str:
+    after, before = using.judged.headline(), without.judged.headline()
+    return f"{using.task.headline} {after:.4f} with {pronoun} and {before:.4f} without"
