@@ -63,6 +63,11 @@ class Data:
     def file(self, name: str, split: str) -> Path:
         return self._unpacked(Path(name, f"{split}.tsv"))
 
+    def table(self, name: str, split: str) -> Path | None:
+        """Return a CSV file from tables/NAME, if it is there."""
+        relative = Path("tables", name, f"{split}.csv")
+        return self._unpacked(relative) if any(self.folder.glob(f"{relative}*")) else None
+
     def corpus(self) -> list[Path]:
         found = {path.name.removesuffix(".xz") for path in self.folder.glob("corpus/*")}
         return [self._unpacked(Path("corpus", n)) for n in sorted(found) if n.endswith(".txt")]

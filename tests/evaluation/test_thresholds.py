@@ -18,7 +18,7 @@ TEXTS, LABELS = sample("test.tsv")
 def curve(confidences, right):
     order = np.argsort(-confidences)
     passing = np.arange(1, len(order) + 1)
-    return Coverage(confidences[order], passing, np.cumsum(right[order]), len(order))
+    return Coverage(confidences[order], passing, np.cumsum(right[order]), passing / len(order))
 
 
 def test_a_promised_threshold_holds_nine_times_in_ten_and_gives_up_little():
@@ -122,3 +122,12 @@ def test_a_few_groups_cannot_promise_what_as_many_unrelated_rows_could(model_pat
     model, rows = textnn.load(model_path), (["I forgot my password"] * 90, ["account"] * 90)
     assert textnn.evaluate(model, *rows).at_wanted_precision
     assert textnn.evaluate(model, *rows, groups=[0, 1, 2] * 30).too_few_rows
+
+
+def test_a_weak_model_is_not_blamed_on_too_few_rows(model_path):
+    """Only the surest answer is right."""
+    model = textnn.load(model_path)
+    surest = model.predict_proba(TEXTS).max(1).argmax()
+    labels = [x if row == surest else "other" for row, x in enumerate(model.predict(TEXTS))]
+    found = textnn.evaluate(model, TEXTS, labels)
+    assert not found.too_few_rows and "the model is too weak" in repr(found)

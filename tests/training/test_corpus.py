@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,11 +18,14 @@ from textnn.data.corpus import Corpus
 from textnn.data.gathering import gather
 from textnn.encoder.encoder import Encoder
 from textnn.files.reading import LabelOptions
+from textnn.model.promises import NONE, Promises
 from textnn.progress import SILENT
 from textnn.text.texts import Texts
+from textnn.text.tokens import tokenize
 from textnn.training.candidate import Candidate
-from textnn.training.names import _descriptions
+from textnn.training.names import _descriptions, named_rows
 from textnn.training.pseudo_labels import labeller
+from textnn.training.pseudo_labels.subject import is_other_subject
 
 TOPICS = ["0", "1", "2", "3"]
 TEXTS, LABELS = sample()
@@ -246,3 +250,40 @@ def test_an_encoder_teaches_and_reads_each_text_once(minilm, monkeypatch, tmp_pa
     model = textnn.load(tmp_path / "model")
     assert (model.second is None) == (mode == "never") and model.about.corpus.used
     assert accuracy(model, sample("test.tsv")) > 0.75
+
+
+def test_names_do_not_tilt_the_model_away_from_a_catch_all():
+    def rows(labels):
+        return named_rows(gather([as_batch(FEW[0][: len(labels)], labels, LABELLING)], None))
+
+    assert rows(["sports", "other"]) is None
+    many = rows(["sports", "music", "travel", "cooking", "other"])
+    assert many.weights @ many.targets == pytest.approx([2, 2, 2, 2, 2.15])
+
+
+def test_too_few_rows_to_validate_take_only_a_corpus_on_their_subject():
+    few = topical(2, 7)
+    used = [textnn.train(*few, corpus=texts).about.corpus.used for texts in (POOL, ELSEWHERE)]
+    assert used == [len(POOL), 0]
+
+
+def test_descriptions_are_on_the_subject_of_a_corpus_that_has_their_words():
+    rows = gather([as_batch(list(CLASSES.values()), list(CLASSES), LABELLING)], None)
+    found = [is_other_subject(rows, Texts.of(texts), False, 0) for texts in (TEXTS, POOL)]
+    assert found == [False, True]
+
+
+def test_the_corpus_has_thresholds_of_its_own(taught, tmp_path):
+    """With no promise left for them, just the corpus's texts go unanswered."""
+    steps = taught.promises.steps | {"corpus": np.full(1001, NONE, np.uint16)}
+    assert taught.promises.threshold(0.5, "corpus") is not None
+    replace(taught, promises=Promises(steps)).save(tmp_path / "model")
+    answers = textnn.load(tmp_path / "model").top([POOL[0].upper(), NEW[0][0]], precision=0.5)
+    assert list(map(len, answers)) == [0, 1]
+
+
+def test_a_long_text_of_the_corpus_is_known_again_though_it_was_cut():
+    text = "word " * 5000
+    corpus = Corpus.sampled([[text]], seed=3)
+    assert corpus.texts.size < len(text)
+    assert corpus.fingerprints == tokenize(Texts.of([text])).fingerprints()

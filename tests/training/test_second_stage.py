@@ -9,14 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DATA, invoke, sample
+from conftest import DATA, invoke, sample, write_table
 from sklearn.base import clone
 from tiny_encoder import write_tiny_encoder
 
 import textnn
+from textnn.averages.word_vectors import VectorAverage
 from textnn.encoder.encoder import Encoder
 from textnn.text.texts import Texts
 from textnn.training.encoder_stage import encodings
+from textnn.training.encoder_stage.language import knows_language
 
 TEXTS, LABELS = sample()
 TEST, NEW = DATA / "test.tsv", sample("test.tsv")[0]
@@ -143,7 +145,10 @@ def test_a_large_training_set_is_sampled(tiny, encoded, monkeypatch):
 
 
 def test_never_keeps_only_word_vectors(cli, tiny):
-    cli("train", DATA / "labels.tsv", "--encoder", tiny, "--use-encoder", "never", "--epochs", 2)
+    """Unvalidated, since a trial would throw out the random encoder's vectors."""
+    given = "--encoder", tiny, "--use-encoder", "never", "--epochs", 2
+    assert "do not clearly help" in cli("train", DATA / "labels.tsv", *given).stderr
+    cli("train", write_table(Path("few.tsv"), TEXTS[:9], LABELS[:9]), *given)
     model = textnn.load("model.textnn")
     assert [average.kind for average in model.averages] == ["learned", "word_vectors"]
     assert (model.second, model.about.encoder.mode) == (None, "never")
@@ -192,3 +197,18 @@ def test_the_real_minilm_helps_with_few_rows(minilm):
     scores = model.about.encoder.scores
     assert scores["unsure"] > scores["never"] + 0.1
     assert textnn.evaluate(model, TEST).accuracy > 0.9
+
+
+def test_an_encoder_that_lacks_the_language_says_so(minilm, cli, tiny):
+    foreign = {
+        "Mein Paket ist leider immer noch nicht angekommen": False,
+        "我的包裹到现在还没有送到，请尽快处理退款": False,
+        "พัสดุของฉันยังมาไม่ถึงเลยค่ะ ช่วยตรวจสอบให้หน่อย": False,
+        "My parcel 4711 has still not arrived, sadly": True,
+    }
+    assert {text: knows_language(minilm, Texts.of([text])) for text in foreign} == foreign
+    table = write_table(Path("de.tsv"), ["Rechnung bezahlen", "Paket fehlt"] * 3, "ab" * 3)
+    for mode in ("never", "unsure"):
+        said = cli("train", table, "--encoder", tiny, "--use-encoder", mode, "--epochs", 2).stderr
+        assert "try --encoder multilingual" in said
+        assert not textnn.load("model.textnn").average(VectorAverage)

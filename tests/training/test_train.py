@@ -12,8 +12,9 @@ from conftest import DATA, sample, write_table
 import textnn
 from textnn.data.gathering import gather
 from textnn.files.reading import Batch
+from textnn.model.model import dumps, loads
 from textnn.options import TrainOptions
-from textnn.training import defaults, folds, tuning, vocabulary
+from textnn.training import defaults, folds, plan, tuning, vocabulary
 
 LABELS, TEST = DATA / "labels.tsv", DATA / "test.tsv"
 
@@ -57,8 +58,8 @@ def test_five_rows_a_class_and_a_class_of_one(cli):
     texts = [f"{word} {n}" for word in ("refund", "parcel") for n in "abcde"] + ["password"]
     write_table(Path("few.tsv"), texts, ["007"] * 5 + ["New York"] * 5 + ["好评"])
     said = cli("train", "few.tsv", "--epochs", 30).stderr
-    assert "on 10 rows in 5 folds" in said
-    assert "too few different texts or groups: '好评'" in said
+    assert "accuracy 0.9091 on 11 rows in 5 folds" in said and "Never found" not in said
+    assert "1 row with a label that no other row has" in said
     lines = cli("predict", input="refund\nparcel\npassword\n").stdout.splitlines()
     assert [line.split("\t")[0] for line in lines] == ["007", "New York", "好评"]
 
@@ -66,6 +67,7 @@ def test_five_rows_a_class_and_a_class_of_one(cli):
 @pytest.mark.parametrize("large", [False, True])
 def test_the_final_model_learns_from_held_out_rows(cli, monkeypatch, large):
     monkeypatch.setattr(defaults, "bulk", lambda _: 2 if large else 0)
+    monkeypatch.setattr(plan, "_PLENTY_A_CLASS", 10)
     draw = random.Random(0)
     names = ["".join(draw.choices("abcdefghijklmnop", k=9)) for _ in range(200)]
     texts = [f"{'red' if n % 2 else 'blue'} {name}" for n, name in enumerate(names)]
@@ -90,10 +92,10 @@ def test_the_split_is_stratified_and_keeps_duplicates_together():
     texts += [text.upper() for text in texts[:100]]
     rows = [(label,) for label in labels + labels[:100]]
     examples = gather([Batch("rows", range(460), texts, rows)], None)
-    ((_, trained, scored),) = folds.Splitter(examples, seed=0).split(0.2).folds
-    assert np.array_equal(trained[:100], trained[360:])
-    assert set(np.bincount(examples.first_classes()[:360][~trained[:360]])) == {12}
-    assert len(scored) == 72
+    split = folds.Splitter(examples, seed=0).split(0.2)
+    ((training, _, scored),) = split.folds
+    assert np.array_equal(np.isin(scored.fingerprints, training.fingerprints), ~split.is_new)
+    assert np.bincount(scored[split.is_new].first_classes()).tolist() == [12] * 6
 
 
 def test_a_failed_gate_keeps_the_old_model(cli):
@@ -291,3 +293,28 @@ def test_the_search_space_holds_the_defaults(task, labels):
     space = tuning._space(settings)
     start = {name: getattr(settings, name) for name in space} | {"hidden": settings.hidden[0]}
     assert optuna.create_trial(params=start, distributions=space, value=0).params == start
+
+
+def test_codes_are_told_apart_by_their_shape():
+    def codes(seed):
+        draw, kinds = random.Random(seed), {"0": "0123456789", "a": "ABCDEFGHJKLMNPQRSTUVWXYZ"}
+        shapes = ["00000", "000000000", "aa0000", "0000aa"] * 40
+        return ["".join(draw.choice(kinds[kind]) for kind in shape) for shape in shapes], shapes
+
+    model = textnn.train(*codes(0), holdout=0, label_names=False, labels_as_written=True)
+    assert textnn.evaluate(loads(dumps(model)), *codes(1)).accuracy > 0.97
+
+
+def test_a_large_file_is_retrained_while_its_classes_are_short_of_rows(monkeypatch):
+    monkeypatch.setattr(defaults, "bulk", lambda _: 1.1)
+    texts, labels = sample()
+    rows = gather([Batch("rows", range(360), texts, list(zip(labels, strict=True)))], None)
+    endings = [
+        plan.make_plan(rows, TrainOptions(holdout=h), None, False).ending for h in (0.1, 0.03)
+    ]
+    assert endings == [plan.Ending.RETRAIN, plan.Ending.CLOSE]
+
+
+def test_tuning_takes_a_rate_of_zero():
+    model = textnn.train(*sample(), tune=4, learning_rate=0, holdout=0.2, epochs=1)
+    assert model.about.options["learning_rate"] == 0

@@ -56,7 +56,8 @@ def test_a_users_groups_stay_together_though_all_say_thanks():
     customers = [str(row // 6) for row in range(240)]
     texts = ["thanks a lot" if row % 6 == 0 else text for row, text in enumerate(noise(240))]
     split = splitter(texts, "ab" * 120, groups=customers).split(None)
-    assert (len(split.folds), len(split.scored)) == (5, 200)
+    assert (len(split.folds), split.is_new.sum()) == (5, 200)
+    assert set(split.scored[~split.is_new].texts.strings()) == {"thanks a lot"}
     for fold in split.folds:
         assert not set(fold.scored.groups) & set(fold.training.groups)
 
@@ -96,7 +97,8 @@ def test_the_closing_line_has_an_interval_a_baseline_and_what_is_never_found(cli
     said = cli("train", write_table(Path("rows.tsv"), texts, labels), "--epochs", 4).stderr
     assert said.splitlines()[-1] == (
         "Validation accuracy 0.9750 on 200 rows in 5 folds (95% interval 0.943 to 0.989, "
-        "majority baseline 0.725). Never found: 'lost'. Wrote model.textnn"
+        "majority baseline 0.725). Never found: 'lost'. The rare class 'lost' has an F1 of only "
+        "0.00: train with --class-weight balanced, or add rows of it. Wrote model.textnn"
     )
 
 

@@ -81,8 +81,6 @@ def as_batch(
     strings, rows = as_strings(texts), Labels.of(labels).rows
     if labelling.label_separator:
         rows = [row and (tuple(_parts(row, labelling.label_separator)) or row) for row in rows]
-    if labelling.empty_label == "none-applies":
-        rows = [row or NONE_APPLIES for row in rows]
     batch = Batch("the texts", range(len(strings)), strings, rows)
     if weights is not None:
         batch.weights = as_list(weights, "weights")
@@ -98,6 +96,8 @@ def as_batch(
             raise TextnnError(
                 f"the lengths are inconsistent: {len(strings):,} texts and {len(column):,} {name}"
             )
+    if labelling.empty_label == "none-applies":
+        batch.labels = batch.labels_or_none()
     return batch
 
 

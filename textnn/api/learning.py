@@ -22,7 +22,8 @@ from textnn.tasks import MultiLabel
 from textnn.text.texts import Texts, joined
 from textnn.training.encoder_stage.distillation import distilled_vectors
 from textnn.training.encoder_stage.encodings import Encodings
-from textnn.training.word_vectors import MIN_COVERAGE, Vectors, for_texts
+from textnn.training.encoder_stage.language import knows_language
+from textnn.training.word_vectors import DOUBTED, MIN_COVERAGE, Vectors, for_texts
 
 
 def parsed(texts: Any, labels: Any) -> Labels | None:
@@ -77,10 +78,14 @@ def pretrained(
 ) -> Iterator[tuple[Vectors | None, Encodings | None]]:
     """Yield the word vectors, and the encodings that are being made meanwhile."""
     unlabelled = [corpus.texts] if corpus else []
-    distilled = None
+    distilled, is_known = None, not encoder or knows_language(encoder, examples.texts)
+    if encoder and not is_known:
+        progress.say(
+            f"{encoder.name} hardly knows the language of these texts: try --encoder multilingual"
+        )
     if encoder and options.use_encoder == "never":
         texts = joined(examples.texts, *unlabelled) if corpus else examples.texts
-        distilled = distilled_vectors(encoder, texts, progress)
+        distilled = distilled_vectors(encoder, texts, is_known, progress)
     with ExitStack() as stack:
         encodings = None
         if encoder and (corpus or not distilled):
@@ -111,4 +116,4 @@ def _word_vectors(given: Any, progress: Progress, *texts: Texts) -> Vectors | No
         f"Word vectors: {name}, {len(vectors.words):,} words, covering {covered:.0%} of the text"
     )
     facts = vectors.made | {"coverage": covered, "path": path and str(path)}
-    return Vectors(name, vectors, facts, on_trial)
+    return Vectors(name, vectors, facts, DOUBTED if on_trial else None)

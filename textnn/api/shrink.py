@@ -8,6 +8,7 @@ from textnn.files.reading import LabelOptions, ReadOptions
 from textnn.keywords import for_python
 from textnn.model import shrinking
 from textnn.model.model import Model, dumps
+from textnn.model.promises import NEW, Promises
 from textnn.options import parse_size
 from textnn.progress import Progress
 
@@ -36,9 +37,9 @@ def _measured(
     model: Model, size: int, valid: Any, options: dict[str, Any], progress: Progress
 ) -> Model:
     from textnn.api.evaluate import scored_examples  # scikit-learn is slow to import
-    from textnn.evaluation.record import promises, validated
+    from textnn.evaluation.record import validated
     from textnn.evaluation.scores import judge
-    from textnn.training.folds import worth_scoring
+    from textnn.training.valid_rows import worth_scoring
 
     if model.about.shrunk_to:
         raise TextnnError(
@@ -46,12 +47,15 @@ def _measured(
             "shrink the original with --valid"
         )
     rows = scored_examples(model, *pair(valid), options, progress)
-    rows, reserved = worth_scoring(rows, model.has_seen(rows.fingerprints), progress), 0
+    rows, reserved = rows[worth_scoring(rows, model.has_seen(rows.fingerprints), progress)], 0
     while True:  # the measurements take room too
         small = shrinking.shrink(model, size, reserved)
         judged = judge(small, rows)
-        about = replace(small.about, validation=validated(judged))
-        small = replace(small, about=about, promises=promises(judged))
+        small = replace(small, about=replace(small.about, validation=validated(judged)))
+        if model.task.has_labels:
+            steps = judged.coverage().steps()
+            before = model.promises or Promises({NEW: steps})
+            small = replace(small, promises=before.for_any_text(steps))
         if (excess := len(dumps(small)) - size) <= 0:
             return small
         reserved += excess + 256

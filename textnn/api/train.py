@@ -20,9 +20,8 @@ from textnn.options import TrainOptions
 from textnn.progress import Progress, counted
 from textnn.training import pipeline
 from textnn.training.defaults import has_few_rows
-from textnn.training.folds import near_copies, worth_scoring
 from textnn.training.job import Job
-from textnn.training.plan import ValidRows
+from textnn.training.valid_rows import ValidRows
 
 
 @for_python
@@ -77,8 +76,7 @@ def train(
         if tune:
             from textnn.training.tuning import search  # Optuna is slow to import
 
-            scored = given.scored if given else None
-            changes = search(examples, settings, vectors, scored, deadline, progress)
+            changes = search(examples, settings, vectors, given, deadline, progress)
             progress.say(f"Options: {as_flags(changes) or 'the defaults'}")
             settings = replace(settings, **changes)
         job = Job(
@@ -128,7 +126,8 @@ def _corpus(
     corpus = Corpus.sampled((batch.texts for batch in batches), seed)
     sample = f", sampled to {len(corpus.texts):,}" if corpus.is_sample else ""
     progress.say(f"Corpus: {counted(corpus.read, 'text')}{sample}")
-    corpus = corpus.without(examples.texts, *(rows.texts for rows in given or () if rows))
+    labelled = [examples, *((given.scored, given.refit) if given else ())]
+    corpus = corpus.without(*(rows.texts for rows in labelled if rows))
     if len(corpus.texts) < LEAST_TEXTS:
         new = counted(len(corpus.texts), "different text")
         progress.say(f"Set the corpus aside, since it adds only {new} to the labelled ones")
@@ -152,10 +151,10 @@ def _valid_rows(
     batches = labelled_batches(texts, labels, reader, labelling, progress, trained)
     rows = gather(batches, training.task.name, progress=progress)
     rows = checked_for_scoring(rows, training.labels, labelling)
-    scored = worth_scoring(rows, near_copies(training.texts, rows.texts), progress)
+    given = ValidRows.beside(training, rows, progress)
     if not refit:
-        return ValidRows(scored)
+        return given
     if len({isinstance(label, str) for label in rows.labels}) > 1:
         raise TextnnError("the labels of --valid mix with the others' as strings and numbers")
     usual = 1 if weighted else training.weights.mean()
-    return ValidRows(scored, replace(rows, weights=rows.weights * usual))
+    return given._replace(refit=replace(rows, weights=rows.weights * usual))

@@ -35,6 +35,7 @@ class Vocabulary:
     # Words from this row on add their n-grams. In a stored model their rows already hold them.
     spelled_from: int
     opening: float = 0.0  # the extra weight of a text's first token, which fades over the next ones
+    shapes: bool = False  # a word's pattern of letters and digits counts among its n-grams
 
     @cached_property
     def index(self) -> Index:
@@ -50,7 +51,7 @@ class Vocabulary:
         terms = distinct_terms(tokens, self.pairs > 0)
         rows = self.index.find(terms.keys)
         spelled = _spelled(rows, terms.tokens, self.spelled_from)
-        gram_offsets, gram_keys = grams(tokens, terms.tokens[spelled])
+        gram_offsets, gram_keys = grams(tokens, terms.tokens[spelled], self.shapes)
         found = _weigh(
             tokens.offsets,
             terms.offsets,
@@ -93,6 +94,7 @@ class LearnedAverage(Average):
         terms = self.vocabulary
         halved = {name: getattr(terms, name).astype(np.float16) for name in _HALVED}
         facts = {name: getattr(terms, name) for name in _FACTS}
+        facts |= {"shapes": True} if terms.shapes else {}
         return facts, {"keys": terms.keys, **halved, **self.stored._asdict()}
 
     @classmethod

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from textnn.compiled import Keys
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
 from textnn.errors import TextnnError
@@ -22,6 +23,7 @@ _HIGHEST_HASH = 2**64 - 1
 @dataclass(frozen=True)
 class Corpus:
     texts: Texts  # all different
+    fingerprints: Keys  # of those texts, before any was cut
     read: int  # how many there were, blank ones aside
     is_sample: bool
 
@@ -32,25 +34,28 @@ class Corpus:
         kept: dict[int, str] = {}
         bound, read, size = _HIGHEST_HASH, 0, 0
         for batch in batches:
-            strings = [text[:_MAX_CHARACTERS] for text in batch]
+            strings = list(batch)
             texts = Texts.of(strings)
             for part in texts.slices():
                 hashes = tokenize(texts[part]).fingerprints() * scramble
                 read += int(np.count_nonzero(hashes))
                 for row in np.flatnonzero((hashes > 0) & (hashes <= bound)).tolist():
-                    size += len(kept.setdefault(int(hashes[row]), strings[part.start + row]))
+                    text = strings[part.start + row][:_MAX_CHARACTERS]
+                    size += len(kept.setdefault(int(hashes[row]), text))
             if size > 2 * MAX_BYTES or len(kept) > 2 * MAX_TEXTS:
                 (kept, bound), size = _lowest(kept, bound), MAX_BYTES
         if not kept:
             raise TextnnError("--corpus holds no text: check the file and --text-column")
         kept, bound = _lowest(kept, bound)
-        return cls(Texts.of(list(kept.values())), read, bound < _HIGHEST_HASH)
+        keys = np.array(list(kept), np.uint64) * np.uint64(pow(int(scramble), -1, 2**64))
+        return cls(Texts.of(list(kept.values())), keys, read, bound < _HIGHEST_HASH)
 
     def without(self, *labelled: Texts) -> Self:
         """Leave out copies and near-copies of labelled texts, which would flatter their score."""
         groups = near_duplicates(joined(self.texts, *labelled))
         own, others = np.split(groups, [len(self.texts)])
-        return replace(self, texts=self.texts[~np.isin(own, others)])
+        kept = ~np.isin(own, others)
+        return replace(self, texts=self.texts[kept], fingerprints=self.fingerprints[kept])
 
 
 def misfit(examples: Examples) -> str | None:

@@ -14,6 +14,8 @@ from textnn.tasks import Task
 from textnn.text.texts import Texts, joined
 from textnn.text.tokens import tokenize
 
+MAX_FINGERPRINTS = 1_000_000  # rows: of more, a model does not remember the texts
+_COMMONEST_TENTH = 0.3  # of the texts make this share of the rows, where texts recur
 _OPTIONAL = ("groups", "hard", "cells", "synthetic")
 _BY_ROW = ("texts", "targets", "weights", "lines", "files", *_OPTIONAL)
 
@@ -83,6 +85,16 @@ class Examples:
     def fingerprints(self) -> Keys:
         """One key a row, equal where texts have the same tokens."""
         return np.concatenate([tokenize(chunk).fingerprints() for chunk in self.texts.chunks()])
+
+    @cached_property
+    def texts_recur(self) -> bool:
+        """Whether a few texts make many of the rows, as merchants do. Rows that were merely
+        copied, as when a file is given twice, show no such skew."""
+        if len(self) > MAX_FINGERPRINTS:
+            return False
+        counts = np.sort(np.unique(self.fingerprints, return_counts=True)[1])[::-1]
+        commonest = counts[: 1 + len(counts) // 10]
+        return bool(commonest.sum() >= _COMMONEST_TENTH * len(self) and counts[0] > 1)
 
     def units(self, otherwise: np.ndarray) -> np.ndarray:
         """Number the user's groups from 0. A row in none goes by its number in `otherwise`."""

@@ -1,15 +1,24 @@
 """What a model keeps of its validation."""
 
+from typing import Any
+
 from textnn.evaluation import uncertainty
 from textnn.evaluation.scores import Judged
 from textnn.model.about import Validated
 from textnn.model.model import Model
-from textnn.model.promises import Promises
 from textnn.progress import counted, some
 
+_LEAST_SUPPORT = 5  # rows: fewer say too little of a class
+_RARE = 0.25  # of the mean class's rows
+_SELDOM = 0.4  # of the accuracy, as a class's recall
 
-def validated(judged: Judged, folds: int = 1) -> Validated:
-    """Return the scores that these held-out answers show."""
+
+def validated(judged: Judged, folds: int = 1, learnable: Judged | None = None) -> Validated:
+    """Return the scores that these held-out answers show.
+
+    `learnable` lacks the rows that were held out as the only ones of their class.
+    """
+    learnable = learnable or judged
     task, scores = judged.examples.task, judged.summary()
     interval = uncertainty.intervals(judged, scores).get(task.headline)
     return Validated(
@@ -18,12 +27,9 @@ def validated(judged: Judged, folds: int = 1) -> Validated:
         folds=folds,
         interval=interval and (float(interval[0]), float(interval[1])),
         baseline=uncertainty.baseline(judged)[1][task.headline],
-        never_found=_never_found(judged) if task.has_labels else (),
+        never_found=_never_found(learnable) if task.has_labels else (),
+        seldom_found=_seldom_found(learnable, scores) if task.has_labels else None,
     )
-
-
-def promises(judged: Judged) -> Promises | None:
-    return judged.coverage().promises() if judged.examples.task.has_labels else None
 
 
 def _never_found(judged: Judged) -> tuple:
@@ -32,6 +38,22 @@ def _never_found(judged: Judged) -> tuple:
     support, hits = targets.sum(axis=0), judged.predicted.multiply(targets).sum(axis=0)
     missed = sorted(((support > 0) & (hits == 0)).nonzero()[0], key=lambda at: -support[at])
     return tuple(judged.examples.labels[at] for at in missed)
+
+
+def _seldom_found(judged: Judged, scores: dict[str, float]) -> tuple[Any, float] | None:
+    """Return the rare label, and its F1, that a high accuracy hides most."""
+    if judged.examples.task.several:
+        return None
+    per_label = judged.per_label()
+    usual = len(judged.best) / len(per_label)
+    rare = {
+        label: found["f1"]
+        for label in judged.examples.labels
+        if (found := per_label.get(str(label)))
+        and _LEAST_SUPPORT <= found["support"] <= _RARE * usual
+        and found["recall"] <= min(found["precision"], _SELDOM * scores["accuracy"])
+    }
+    return min(rare.items(), key=lambda item: item[1], default=None)
 
 
 def summary(model: Model) -> str:
@@ -48,8 +70,16 @@ def summary(model: Model) -> str:
         context.append(f"{kind} baseline {round(found.baseline, 3) + 0:.3f}")
     if context:
         line += f" ({', '.join(context)})"
+    if found.with_repeats is not None:
+        line += f". That is on new texts; with repeats as they come, {found.with_repeats:.4f}"
     if missed := found.never_found:
         line += f". Never found: {some(missed)}" + (f" ({len(missed):,})" if missed[5:] else "")
+    if found.seldom_found:
+        label, f1 = found.seldom_found
+        remedy = "add rows of it"
+        if model.about.options["class_weight"] == "none":
+            remedy = f"train with --class-weight balanced, or {remedy}"
+        line += f". The rare class {label!r} has an F1 of only {f1:.2f}: {remedy}"
     return line
 
 

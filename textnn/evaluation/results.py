@@ -10,6 +10,7 @@ from textnn.evaluation.uncertainty import paired_interval
 from textnn.model.model import Model
 
 _CONFUSIONS = 10
+_USEFUL_SHARE = 0.2  # a model that is precise enough on fewer rows is weak, however many they are
 _COVERAGES = (0.5, 0.7, 0.8, 0.9, 0.95, 1.0)
 
 
@@ -47,15 +48,17 @@ def in_training(model: Model, examples: Examples) -> int | None:
 def _by_threshold(
     judged: Judged, labels: int, precision: float, asked: float | None
 ) -> dict[str, Any]:
-    curve, right, targets = judged.coverage(), judged.best_is_right, judged.examples.targets
+    curve, targets = judged.coverage(), judged.examples.targets
+    _, probabilities, right = judged.offers()
     foreign = (targets[:, :labels].sum(axis=1) == 0) & (targets.sum(axis=1) > 0)
 
     def point(threshold: float) -> dict[str, float | None]:
         passing = judged.known & (judged.confidence >= threshold)
+        shown = right[probabilities >= threshold]
         return {
             "threshold": float(threshold),
             "coverage": float(passing.mean()),
-            "accuracy": float(right[passing].mean()) if passing.any() else None,
+            "accuracy": float(shown.mean()) if len(shown) else None,
             "unseen_turned_away": float((~passing[foreign]).mean()) if foreign.any() else None,
         }
 
@@ -65,7 +68,7 @@ def _by_threshold(
         "coverage": [point(curve.thresholds[at]) for at in marks if at >= 0],
         "wanted_precision": precision,
         "at_wanted_precision": None if promised is None else point(promised),
-        "too_few_rows": promised is None and bool((curve.accuracies >= precision).any()),
+        "too_few_rows": promised is None and curve.reach(precision) >= _USEFUL_SHARE,
         "at_threshold": None if asked is None else point(asked),
     }
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from textnn.tasks import Task
 from textnn.threads import cores
 
 _CALIBRATION_BINS = 15
+_LEAST_OFFERED = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,22 +29,31 @@ class Judged:
     confidence: np.ndarray  # its probability; for regression, the predicted number
     predicted: Any  # in the form of the targets
     known: np.ndarray  # whether the model knows anything in the text
+    offered: Any = None  # with several labels a text: the probabilities that a threshold may pass
 
     @classmethod
     def of(cls, examples: Examples, chunks: Iterable[Outputs], task: Task) -> "Judged":
-        bests, confidences, knowns, parts = [], [], [], []
+        bests, confidences, knowns, parts, offers = [], [], [], [], []
         for outputs in chunks:
             bests.append(np.where(outputs.empty, -1, outputs.values.argmax(1)))
             confidences.append(outputs.values.max(1))
             knowns.append(outputs.known)
             parts.append(decide(outputs, None if task.several else 1, task.cutoff))
+            if task.several:
+                offers.append(decide(outputs, None, _LEAST_OFFERED))
         best, confidence, known = map(np.concatenate, (bests, confidences, knowns))
         if not task.has_labels:
             return cls(examples, best, confidence, confidence[:, None], known)
-        counts, columns, *_ = Decisions.joined(parts)
-        ones, ends = np.ones(len(columns), np.float32), np.append(0, np.cumsum(counts))
-        predicted = sparse.csr_array((ones, columns, ends), examples.targets.shape)
-        return cls(examples, best, confidence, predicted, known)
+        predicted = _as_matrix(parts, examples)
+        predicted.data[:] = 1
+        offered = _as_matrix(offers, examples) if offers else None
+        return cls(examples, best, confidence, predicted, known, offered)
+
+    def __getitem__(self, rows: np.ndarray) -> "Judged":
+        if rows.dtype == bool and rows.all():
+            return self
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: p[rows] for name, p in parts.items() if p is not None})
 
     @property
     def best_is_right(self) -> np.ndarray:
@@ -120,14 +130,25 @@ class Judged:
             if rows.any()
         ]
 
+    def offers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """List the labels that a threshold may pass: their rows, probabilities and rightness."""
+        if self.offered is None:
+            (rows,) = self.known.nonzero()
+            return rows, self.confidence[rows], self.best_is_right[rows]
+        offered = self.offered.tocoo()
+        right = self.examples.targets[offered.row, offered.col] > 0 if offered.nnz else []
+        return offered.row, offered.data, np.asarray(right, bool)
+
     def coverage(self) -> Coverage:
-        (rows,) = self.known.nonzero()
-        rows = rows[np.argsort(-self.confidence[rows], kind="stable")]
+        rows, probabilities, right = self.offers()
+        order = np.argsort(-probabilities, kind="stable")
         # Thresholds as they are printed, so that giving one to `predict` passes the same rows.
-        thresholds = np.floor(self.confidence[rows].astype(float) * STEPS) / STEPS
+        thresholds = np.floor(probabilities[order].astype(float) * STEPS) / STEPS
         (lasts,) = np.diff(thresholds, append=-1).nonzero()
-        hits = np.cumsum(self.best_is_right[rows])[lasts]
-        return Coverage(thresholds[lasts], lasts + 1, hits, len(self.best), self._design_effect())
+        firsts = np.sort(np.unique(rows[order], return_index=True)[1])
+        shares = firsts.searchsorted(lasts, "right") / len(self.best)
+        hits = np.cumsum(right[order])[lasts]
+        return Coverage(thresholds[lasts], lasts + 1, hits, shares, self._design_effect())
 
     def _design_effect(self) -> float:
         """Kish's: the variance of the accuracy, over what unrelated rows would give."""
@@ -138,6 +159,12 @@ class Judged:
         if not gaps.any():
             return most
         return float(np.clip(np.square(np.bincount(units, gaps)).sum() / (gaps @ gaps), 1, most))
+
+
+def _as_matrix(parts: list[Decisions], examples: Examples) -> sparse.csr_array:
+    counts, columns, values, _ = Decisions.joined(parts)
+    ends = np.append(0, np.cumsum(counts))
+    return sparse.csr_array((values.astype(np.float32), columns, ends), examples.targets.shape)
 
 
 def judge(model: Model, examples: Examples) -> Judged:

@@ -7,24 +7,20 @@ from math import ceil, log
 import numpy as np
 from scipy.special import betaincinv
 
-from textnn.model.promises import NONE, PRECISIONS, STEPS, Promises
+from textnn.model.promises import NONE, PRECISIONS, STEPS, Steps
 
 CONFIDENCE = 0.95  # of each bound; taking the lowest threshold that passes costs a little of it
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """For each useful threshold, falling: the rows that pass it, and how many of them are right."""
+    """For each useful threshold, falling: the labels that pass it, and how many are right."""
 
     thresholds: np.ndarray
     passing: np.ndarray
     right: np.ndarray
-    rows: int
+    shares: np.ndarray  # of the rows, that get a label
     design_effect: float = 1.0  # so many rows of a user's groups tell as much as one unrelated row
-
-    @property
-    def shares(self) -> np.ndarray:
-        return self.passing / self.rows
 
     @property
     def accuracies(self) -> np.ndarray:
@@ -41,9 +37,19 @@ class Coverage:
         (enough,) = (self.bounds >= precision).nonzero()
         return float(self.thresholds[enough[-1]]) if len(enough) else None
 
-    def promises(self) -> Promises:
+    def steps(self) -> Steps:
+        """Return the threshold for every precision, as a model stores them."""
         found = map(self.promised, PRECISIONS)
-        return Promises(np.array([NONE if t is None else round(t * STEPS) for t in found], "u2"))
+        return np.array([NONE if t is None else round(t * STEPS) for t in found], np.uint16)
+
+    def speaks_against(self, steps: Steps) -> np.ndarray:
+        """Mark the precisions that these rows fall short of, at the given thresholds."""
+        passed = np.searchsorted(-self.thresholds, -(steps / STEPS), "right")
+        return np.append(1.0, self.accuracies)[passed] < PRECISIONS
+
+    def reach(self, precision: float) -> float:
+        """Return the largest share of these very rows that can be answered so precisely."""
+        return float(self.shares[self.accuracies >= precision].max(initial=0))
 
 
 def fewest_rows(precision: float) -> int | None:

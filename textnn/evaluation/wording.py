@@ -5,7 +5,6 @@ from typing import Any
 
 from textnn.evaluation.thresholds import fewest_rows
 from textnn.progress import counted, some
-from textnn.tasks import TASKS
 
 Found = Mapping[str, Any]
 
@@ -46,13 +45,12 @@ def advice(found: Found) -> str:
     """Name the threshold for the wanted precision, or say why there is none."""
     wanted, point = f"{found['wanted_precision'] * 100:g}%", found["at_wanted_precision"]
     if point:
-        top = " -k 1" if TASKS[found["task"]].several else ""
         return (
-            f"For {wanted} precision on new texts, predict with{top} --threshold "
+            f"For {wanted} precision on new texts, predict with --threshold "
             f"{point['threshold']:g}: {_effect(point)}"
         )
     if not found["too_few_rows"]:
-        return f"No threshold reaches {wanted} precision"
+        return f"No threshold reaches {wanted} precision on enough rows: the model is too weak"
     least = fewest_rows(found["wanted_precision"])
     needed = f": it takes at least {least:,} sure answers, and more for each mistake"
     return f"Too few rows to promise {wanted} precision{needed if least else ''}"

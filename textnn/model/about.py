@@ -24,6 +24,8 @@ class Validated:
     interval: tuple[float, float] | None = None  # 95%, of the headline score
     baseline: float | None = None  # that score, for always giving the commonest label or the mean
     never_found: tuple[Any, ...] = ()  # labels that occurred, and were never predicted rightly
+    seldom_found: tuple[Any, float] | None = None  # a rare label that is mostly missed, and its F1
+    with_repeats: float | None = None  # the headline score, with repeated texts as they come
 
     def as_json(self) -> dict[str, Any]:
         rest = asdict(self)

@@ -42,9 +42,12 @@ class Decisions(NamedTuple):
 
 
 def decide(
-    outputs: Outputs, k: int | None, threshold: float | None, column: int | None = None
+    outputs: Outputs, k: int | None, threshold: float | np.ndarray | None, column: int | None = None
 ) -> Decisions:
-    """Keep the given column, or else the best `k` (None: any number), that reach the threshold."""
+    """Keep the given column, or else the best `k` (None: any number), that reach the threshold.
+
+    There is one threshold, or one for each text.
+    """
     values, empty, known = outputs
     shown = ~empty if threshold is None else known
     floor = -np.inf if threshold is None else threshold
@@ -56,6 +59,7 @@ def decide(
             best, tops = np.full(len(values), column or 0), values[:, column or 0]
         kept = shown & (tops >= floor)
         return Decisions(kept.astype(np.int64), best[kept], tops[kept], unknown)
+    floor = floor[:, None] if isinstance(floor, np.ndarray) else floor
     if k is None:
         rows, columns = ((values >= floor) & shown[:, None]).nonzero()
         columns = columns[np.lexsort((-values[rows, columns], rows))]

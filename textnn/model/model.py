@@ -19,7 +19,7 @@ from textnn.model import file
 from textnn.model.about import About
 from textnn.model.decisions import Decisions, Outputs, decide, likeliest
 from textnn.model.mlp import MLP
-from textnn.model.promises import Promises
+from textnn.model.promises import CORPUS, NEW, REPEATED, Promises, among
 from textnn.model.scoring import Scored, averaged, scored
 from textnn.model.second import Second
 from textnn.model.warming import warmed
@@ -46,6 +46,7 @@ class Model:
     fingerprints: Keys | None  # of the training texts, sorted
     about: About
     second: Second | None = None  # reads the contextual average, and the first MLP all others
+    corpus_fingerprints: Keys | None = None  # sorted
 
     @cached_property
     def classes_(self) -> np.ndarray:
@@ -157,12 +158,13 @@ class Model:
             threshold = self.task.cutoff
 
         def work(model: Model, chunk: Texts) -> Decisions:
-            return decide(model.outputs(chunk), k, threshold, column)
+            floors = threshold if rule.precision is None else model._promised(rule.precision, chunk)
+            return decide(model.outputs(chunk), k, floors, column)
 
         return Decisions.joined(list(self.map(work, texts, threads)))
 
     def settled(self, rule: Rule) -> Rule:
-        """Refuse a rule that does not fit this model, and turn a precision into its threshold."""
+        """Refuse a rule that does not fit this model, and narrow it to what was promised."""
         if not self.task.has_labels and rule != Rule():
             raise TextnnError(
                 "a regression model has no labels for -k, --threshold, --precision or --score"
@@ -173,17 +175,14 @@ class Model:
             return rule
         if rule.threshold is not None or rule.score is not None or rule.k not in (None, 1):
             raise TextnnError(
-                "--precision sets the threshold for the likeliest label, "
+                "--precision sets its own threshold, "
                 "so it does not go with -k, --threshold or --score"
             )
-        return Rule(k=1, threshold=self._threshold_for(rule.precision))
+        return replace(rule, k=1) if self._promises_for(rule.precision).top_label_only else rule
 
     def has_seen(self, fingerprints: Keys) -> np.ndarray:
         """Mark the texts that are known to have been in the training data."""
-        if self.fingerprints is None:
-            return np.zeros(len(fingerprints), bool)
-        nearest = self.fingerprints.searchsorted(fingerprints)
-        return self.fingerprints.take(nearest, mode="clip") == fingerprints
+        return among(fingerprints, self.fingerprints)
 
     def column(self, label: Any) -> int:
         names = list(map(str, self.labels))
@@ -212,7 +211,16 @@ class Model:
         if not self.task.has_labels:
             raise TextnnError("a regression model has no probabilities: use predict")
 
-    def _threshold_for(self, precision: float) -> float:
+    def _promised(self, precision: float, texts: Texts) -> np.ndarray:
+        """Return each text's threshold."""
+        promises, kinds = self._promises_for(precision), {NEW: np.ones(len(texts), bool)}
+        if len(promises.steps) > 1:
+            keys = tokenize(texts).fingerprints()
+            known = {CORPUS: self.corpus_fingerprints, REPEATED: self.fingerprints}
+            kinds |= {kind: among(keys, known[kind]) for kind in known if kind in promises.steps}
+        return promises.thresholds(precision, kinds)
+
+    def _promises_for(self, precision: float) -> Promises:
         if self.promises is None or self.about.validation is None:
             remedy = "Train it again, with enough rows to validate on"
             if self.about.shrunk_to:
@@ -224,13 +232,13 @@ class Model:
             ):
                 remedy = "Leave out --use-encoder, or train with the mode that you want"
             raise TextnnError(f"no threshold was measured for this model. {remedy}")
-        if (threshold := self.promises.threshold(precision)) is None:
+        if len(self.promises.unanswered(precision)) == len(self.promises.steps):
             raise TextnnError(
                 f"this model's {self.about.validation.rows:,} validation rows cannot promise "
                 f"{precision * 100:g}% precision, only {self.promises.highest * 100:g}%. "
                 "Lower --precision, or train on more rows"
             )
-        return threshold
+        return self.promises
 
 
 @for_python
@@ -275,9 +283,11 @@ def dumps(model: Model) -> bytes:
             "bend": second.bend,
         }
     if model.promises is not None:
-        arrays["promises"] = model.promises.steps
+        arrays |= model.promises.state(model.task.several)
     if model.fingerprints is not None:
         arrays["fingerprints"] = model.fingerprints
+    if model.corpus_fingerprints is not None:
+        arrays["corpus_fingerprints"] = model.corpus_fingerprints
     return file.packed(file.Contents(facts, arrays))
 
 
@@ -287,8 +297,9 @@ def assembled(contents: file.Contents, name: str) -> Model:
         unknown = [one["kind"] for one in facts["averages"] if one["kind"] not in KINDS]
         if not unknown:
             task, averages = dict(facts["task"]), map(dict, facts["averages"])
+            kind = TASKS[task.pop("name")]
             return Model(
-                task=TASKS[task.pop("name")](**task),
+                task=kind(**task),
                 labels=facts["labels"],
                 averages=tuple(
                     KINDS[one.pop("kind")].restored(one, contents.under(f"averages.{number}."))
@@ -296,10 +307,11 @@ def assembled(contents: file.Contents, name: str) -> Model:
                 ),
                 mlp=MLP(contents.under("mlp."), facts["mlp"]["activation"], _bend(facts["mlp"])),
                 priors=arrays["priors"],
-                promises=Promises(arrays["promises"]) if "promises" in arrays else None,
+                promises=Promises.restored(arrays, kind.several),
                 fingerprints=arrays.get("fingerprints"),
                 about=About.from_json(facts["about"]),
                 second=_second(contents) if "second" in facts else None,
+                corpus_fingerprints=arrays.get("corpus_fingerprints"),
             )
     except file.DAMAGE as error:
         raise file.damaged(name) from error

@@ -12,6 +12,7 @@ from textnn.text.tokens import UNSPACED_BIT, Tokens
 
 _SHORTEST_GRAM, _LONGEST_GRAM = 3, 5
 _START, _END, _GRAM = np.uint64(0x51ED27A1), np.uint64(0xA54FF53A), np.uint64(0x3C6EF372)
+_SHAPE, _RUNS, _SHAPES = np.uint64(0x9B05688C), np.uint64(0x1F83D9AB), 3
 _ONE = np.uint64(1)
 _LEAST_SLOTS = 4096  # so that a short text's terms seldom collide
 
@@ -30,9 +31,12 @@ def distinct_terms(tokens: Tokens, pairs: bool) -> Terms:
     return Terms(*_distinct(tokens.offsets, tokens.keys, pairs))
 
 
-def grams(tokens: Tokens, positions: Ints) -> tuple[Longs, Keys]:
-    """Return offsets and keys of the n-grams of these tokens; a negative position has none."""
-    return _grams(tokens.keys, tokens.chars, tokens.char_offsets, positions)
+def grams(tokens: Tokens, positions: Ints, shapes: bool = False) -> tuple[Longs, Keys]:
+    """Return offsets and keys of the n-grams of these tokens; a negative position has none.
+
+    With `shapes`, each token also gets keys for its pattern of letters and digits.
+    """
+    return _grams(tokens.keys, tokens.chars, tokens.char_offsets, positions, shapes)
 
 
 @helper
@@ -94,14 +98,29 @@ def _distinct(token_offsets: Longs, token_keys: Keys, pairs: bool) -> tuple:
     return offsets, keys[:filled], counts[:filled], sources[:filled]
 
 
+@helper
+def _add_shapes(word: Codes, keys: Keys, filled: int) -> int:
+    """For fgc6079, add the keys of aaa0000, of a0, and of aaa0000 starting with f."""
+    whole, runs, previous = _SHAPE, _RUNS, _START
+    for char in word:
+        kind = np.uint64(ord("0") <= char <= ord("9"))
+        whole, runs = _join(whole, kind), runs if kind == previous else _join(runs, kind)
+        previous = kind
+    keys[filled], keys[filled + 1] = whole, runs
+    keys[filled + 2] = _join(whole, np.uint64(word[0]))
+    return filled + _SHAPES
+
+
 @kernel
-def _grams(token_keys: Keys, chars: Codes, char_offsets: Ints, positions: Ints) -> tuple:
+def _grams(
+    token_keys: Keys, chars: Codes, char_offsets: Ints, positions: Ints, shapes: bool
+) -> tuple:
     offsets = np.zeros(len(positions) + 1, np.int64)
     sizes = _LONGEST_GRAM - _SHORTEST_GRAM + 1
     room = longest = filled = 0
     for token in positions:
         length = char_offsets[token + 1] - char_offsets[token] if token >= 0 else 0
-        room, longest = room + length * sizes, max(longest, length)
+        room, longest = room + length * sizes + _SHAPES, max(longest, length)
     keys, edged = np.empty(room, np.uint64), np.full(longest + _LONGEST_GRAM, _END)
     for number, token in enumerate(positions):
         if token >= 0 and not token_keys[token] & UNSPACED_BIT:
@@ -117,5 +136,7 @@ def _grams(token_keys: Keys, chars: Codes, char_offsets: Ints, positions: Ints) 
                     if size >= _SHORTEST_GRAM:  # one that runs past the edge is overwritten
                         keys[np.uint64(filled + size - _SHORTEST_GRAM)] = key
                 filled, at = filled + min(sizes, length - at), lanes.following(at)
+            if shapes:
+                filled = _add_shapes(chars[first : first + length], keys, filled)
         offsets[number + 1] = filled
     return offsets, keys[:filled]

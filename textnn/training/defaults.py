@@ -97,6 +97,15 @@ def _scarcity(options: TrainOptions, examples: Examples) -> float:
     return float(np.interp(len(own) / max(effective_classes(own), 1), (10, 30), (1, 0)))
 
 
+def _recurrence(examples: Examples) -> float:
+    """From 0 to 1, where texts recur and keep their labels."""
+    if not (rows := examples.labelled).texts_recur:
+        return 0.0
+    with_labels = rows.fingerprints + rows.first_classes().astype(np.uint64)
+    agreeing = 1 - len(np.unique(with_labels)) / len(rows)
+    return float(np.interp(agreeing, (0.6, 0.8), (0, 1)))
+
+
 def _curve(value: float, points: dict[float, float]) -> float:
     """Join the points by straight lines on logarithmic axes, and stay level beyond them."""
     xs, ys = np.log(list(points)), np.log(list(points.values()))
@@ -219,4 +228,8 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
         chosen |= {"label_smoothing": 0.03, "adversarial": 0.25, "learning_rate": rate / 2}
     if not examples.task.has_labels:
         chosen["adversarial"] = 0.12
+    # Texts that will come again are worth learning by heart.
+    restraint = 1 - _recurrence(examples)
+    for name, least in ("adversarial", 0), ("word_dropout", 0.1):
+        chosen[name] = round(least + (chosen[name] - least) * restraint, 3)
     return chosen

@@ -5,17 +5,26 @@ from dataclasses import replace
 import numpy as np
 
 from textnn import __version__
-from textnn.evaluation.record import promises, validated
-from textnn.model.about import About, CorpusUse, EncoderUse
+from textnn.data.examples import MAX_FINGERPRINTS
+from textnn.evaluation.record import validated
+from textnn.evaluation.scores import Judged
+from textnn.model.about import About, CorpusUse, EncoderUse, Validated
 from textnn.model.model import Model
+from textnn.model.promises import CORPUS, NEW, NONE, REPEATED, Promises
 from textnn.training.candidate import Candidate
+from textnn.training.corpus_stage import CorpusResult
 from textnn.training.final_fit import Fitted
+from textnn.training.folds import Relation
 from textnn.training.job import Job
+from textnn.training.validation import Validation
 
-MAX_FINGERPRINTS = 1_000_000
+_FEW_COPIES = 0.02  # of the rows
+_MIXED_ROWS = 100_000
 
 
-def with_facts(fitted: Fitted, chosen: Candidate, job: Job, corpus_used: int, device: str) -> Model:
+def with_facts(
+    fitted: Fitted, chosen: Candidate, job: Job, corpus: CorpusResult, device: str
+) -> Model:
     learner, fast, validation = fitted.learner, chosen.fast, chosen.validation
     examples, options = learner.examples.labelled, learner.settings.options() | {"device": device}
     about = About(
@@ -26,23 +35,59 @@ def with_facts(fitted: Fitted, chosen: Candidate, job: Job, corpus_used: int, de
         options=options | ({"holdout": fast.split.share} if fast else {}),
         vectors=learner.vectors.facts if learner.vectors else None,
         encoder=_encoder_use(chosen, job),
-        corpus=CorpusUse(job.corpus.read, corpus_used) if job.corpus else None,
+        corpus=CorpusUse(job.corpus.read, corpus.used) if job.corpus else None,
         epochs=fast.epoch if fast else learner.settings.epochs,
         temperature=1 / fast.calibration.scale if fast else 1.0,
-        validation=validated(validation.judged, len(fast.split.folds))
-        if fast and validation
-        else None,
+        validation=_validated(validation) if validation else None,
         history=fitted.history,
         labelling=job.labelling,
         matrix_columns=job.matrix_columns,
     )
-    remembered = len(examples) <= MAX_FINGERPRINTS
-    return replace(
-        fitted.model,
-        about=about,
-        promises=promises(validation.judged) if validation else None,
-        fingerprints=np.unique(examples.fingerprints) if remembered else None,
-    )
+    model = replace(fitted.model, about=about)
+    if len(examples) <= MAX_FINGERPRINTS:
+        model = replace(model, fingerprints=np.unique(examples.fingerprints))
+    if not (validation and model.task.has_labels):
+        return model
+    promises = _promises(validation, corpus.answers, model.fingerprints is not None)
+    if job.corpus and corpus.answers:
+        model = replace(model, corpus_fingerprints=np.unique(job.corpus.fingerprints))
+    return replace(model, promises=promises)
+
+
+def _validated(validation: Validation) -> Validated:
+    split, answers = validation.split, validation.answers
+    found = validated(validation.judged, len(split.folds), answers[split.relations == Relation.NEW])
+    if not (is_copy := _copies(validation)).any():
+        return found
+    # Taking each kind's rows several times over weighs them, whatever the score.
+    kinds = (is_copy, split.copy_share), (split.is_new, 1 - split.copy_share)
+    rows = [np.resize(np.flatnonzero(marks), round(share * _MIXED_ROWS)) for marks, share in kinds]
+    mixed = np.concatenate(rows)
+    score = answers.examples.task.score(answers.examples.targets[mixed], answers.predicted[mixed])
+    return replace(found, with_repeats=score)
+
+
+def _copies(validation: Validation) -> np.ndarray:
+    """Mark the held-out copies of training texts, unless such texts are few."""
+    split = validation.split
+    return (split.relations == Relation.COPY) & (split.copy_share > _FEW_COPIES)
+
+
+def _promises(validation: Validation, corpus: Judged | None, knows_copies: bool) -> Promises:
+    steps = {NEW: validation.judged.coverage().steps()}
+    if (is_copy := _copies(validation)).any():
+        copies = validation.answers[is_copy].coverage()
+        # Copies are the easier texts, so too few of them to promise anything can go as new ones.
+        own, borrowed = (
+            copies.steps(),
+            np.where(copies.speaks_against(steps[NEW]), NONE, steps[NEW]),
+        )
+        steps[REPEATED] = np.maximum.accumulate(np.where(own == NONE, borrowed, own))
+        if not knows_copies:
+            steps = dict(Promises(steps).for_any_text().steps)
+    if corpus:
+        steps[CORPUS] = corpus.coverage().steps()
+    return Promises(steps)
 
 
 def _encoder_use(chosen: Candidate, job: Job) -> EncoderUse | None:

@@ -1,18 +1,18 @@
-"""Splits rows for validation, so that no scored row has a relative among the training rows."""
+"""Splits rows for validation, so that the score is one of new texts."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from math import ceil
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
+from textnn.data.descriptions import class_descriptions
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
-from textnn.errors import TextnnError
-from textnn.progress import Progress, counted, some
-from textnn.text.texts import Texts, joined
+from textnn.progress import counted, some
 from textnn.training.defaults import bulk, is_large
 
 FOLDS = 5
@@ -22,7 +22,7 @@ _WANTED_ROWS, _MOST_ROWS = 1000, 10_000
 _MOST_SCORES = 1e7  # rows times labels
 _FEW_REPEATS = 0.02  # of the rows: these cannot move a score far, so all of them count
 _FEW_GROUPS = 200  # one share of fewer would hang on which they are
-_DRAW, _PLACES = 1, 2  # random streams, apart from those that sample and shuffle the same rows
+_DRAW, _PLACES, _REPEATS = 1, 2, 4  # random streams, apart from others over the same rows
 _MIN_GROUPS = 2  # a class needs one on each side
 
 
@@ -31,17 +31,38 @@ class Fold(NamedTuple):
     trained: np.ndarray  # marks those rows among the user's; synthetic rows may follow them
     scored: Examples
 
+    def only_training(self, kept: np.ndarray) -> "Fold":
+        """Keep to the marked rows among the user's."""
+        return Fold(self.training.thinned(kept[self.trained]), self.trained & kept, self.scored)
+
+
+class Relation(IntEnum):
+    """How a held-out row stands to the training rows of its fold."""
+
+    NEW = 0  # they have no text like it
+    NEW_CLASS = 1  # nor any row of its class
+    COPY = 2
+    NEAR_COPY = 3
+
 
 @dataclass(frozen=True)
 class Split:
     folds: list[Fold]
     scored: Examples  # the folds' scored rows, end to end
+    relations: np.ndarray  # a Relation for each of those
     share: float | None = None  # of a single fold
     is_complete: bool = False  # every row that can be scored is
+    copy_share: float = 0.0  # of the texts to come, that will be copies of training texts
 
     @classmethod
-    def given(cls, examples: Examples, valid: Examples) -> Self:
-        return cls([Fold(examples, np.ones(len(examples), bool), valid)], valid)
+    def given(cls, examples: Examples, valid: Examples, relations: np.ndarray) -> Self:
+        fold = Fold(examples, np.ones(len(examples), bool), valid)
+        return cls([fold], valid, relations, copy_share=float(np.mean(relations == Relation.COPY)))
+
+    @property
+    def is_new(self) -> np.ndarray:
+        """Mark the rows that the headline score counts."""
+        return self.relations <= Relation.NEW_CLASS
 
     def with_pseudo_labels(self, by_fold: list[Examples]) -> Self:
         """Give each fold its own pseudo-labelled rows to learn from."""
@@ -49,42 +70,12 @@ class Split:
         folds = [fold._replace(training=fold.training.followed_by(rows)) for fold, rows in pairs]
         return replace(self, folds=folds)
 
-    def within(self, trained: np.ndarray, scored: np.ndarray) -> Self:
-        """Keep to the marked rows, among the user's for training and among the scored ones."""
+    def only_scoring(self, kept: np.ndarray) -> Self:
+        """Keep to the marked rows among the scored ones."""
         ends = np.cumsum([len(fold.scored) for fold in self.folds])
-        folds = [
-            Fold(
-                fold.training.thinned(trained[fold.trained]),
-                fold.trained & trained,
-                fold.scored[kept],
-            )
-            for fold, kept in zip(self.folds, np.split(scored, ends[:-1]), strict=True)
-        ]
-        return replace(self, folds=folds, scored=self.scored[scored])
-
-
-def worth_scoring(valid: Examples, trained: np.ndarray, progress: Progress) -> Examples:
-    """Leave out a user's validation rows that are marked `trained`, or are hard on purpose."""
-    if trained.all():
-        raise TextnnError(
-            "every text of --valid, or its near-duplicate, is in the training data: give other rows"
-        )
-    if trained.any():
-        rows = counted(int(trained.sum()), "row")
-        progress.say(
-            f"Left out {rows} of --valid: they or near-duplicates are in the training data"
-        )
-    valid = valid[~trained]
-    if valid.hard is None or valid.hard.all() or not valid.hard.any():
-        return valid
-    progress.say(f"Left out {counted(int(valid.hard.sum()), 'row')} of --valid marked least_sure")
-    return valid[~valid.hard]
-
-
-def near_copies(training: Texts, valid: Texts) -> np.ndarray:
-    """Mark the validation texts that have a near-duplicate among the training texts."""
-    known, new = np.split(near_duplicates(joined(training, valid)), [len(training)])
-    return np.isin(new, known)
+        pairs = zip(self.folds, np.split(kept, ends[:-1]), strict=True)
+        folds = [fold._replace(scored=fold.scored[marks]) for fold, marks in pairs]
+        return replace(self, folds=folds, scored=self.scored[kept], relations=self.relations[kept])
 
 
 class Splitter:
@@ -92,20 +83,25 @@ class Splitter:
 
     A fold leaves out of training its scored rows' near-duplicates and their user's groups. The two
     are not merged, since one "thanks" from every customer would join all customers.
+
+    Where many texts repeat, a fold also holds out some rows whose near-duplicates it does train on.
+    They show how the model does on texts that come again.
     """
 
     def __init__(self, examples: Examples, seed: int) -> None:
         self.examples, self.seed = examples, seed
         self.copies = near_duplicates(examples.texts)
         self.units = examples.units(self.copies)
-        self.thin, self._only_thin = self._thin_classes()
+        self._only_thin = self._in_thin_classes()
         sizes = np.bincount(self.copies)
         # A stock phrase that fills the data must not be missed in training.
         stock = sizes[self.copies] > max(10 * sizes.mean(), len(examples) / 500)
-        eligible = ~self._only_thin & ~stock
-        if examples.hard is not None:
-            eligible &= ~examples.hard
-        self._repeats_matter = len(sizes) < (1 - _FEW_REPEATS) * len(examples)
+        self._descriptions = class_descriptions(examples)
+        typical = ~self._descriptions & (True if examples.hard is None else ~examples.hard)
+        self._alone = self._sole_rows()
+        eligible = typical & (~self._only_thin | self._alone) & ~stock
+        self._repeats_matter = many_repeat(self.copies)
+        self._repeats = np.flatnonzero(typical & (sizes[self.copies] > 1) & self._repeats_matter)
         self.chosen = self._one_of_each(eligible) if self._repeats_matter else eligible.nonzero()[0]
 
     def split(self, share: float | None, turn: int = 0) -> Split | None:
@@ -121,7 +117,8 @@ class Splitter:
             places = (self._places(self.chosen, self.seed) - turn * folds * share) % 1
             parts = np.where(self._for_missing_classes(places, folds * share), 0, places // share)
         scored = [self.chosen[parts == part] for part in range(folds)]
-        return self._assembled(scored, share if folds == 1 else None, folds == FOLDS)
+        repeats = self._drawn_repeats(share, folds, turn)
+        return self._assembled(scored, repeats, share if folds == 1 else None, folds == FOLDS)
 
     def every_row(self, folds: int, most: int) -> tuple[Split | None, list[np.ndarray]]:
         """Return folds that score up to `most` rows each, and all the rows that each may judge."""
@@ -134,10 +131,12 @@ class Splitter:
             own = np.intersect1d(rows, firsts)
             usable = own[~self._only_thin[own]] if not self._only_thin[own].all() else own
             samples.append(usable[:: 1 + len(usable) // most])
-            found.append(self._fold(own)._replace(scored=self.examples[samples[-1]]))
+            trained = self._trained(own)
+            found.append(Fold(self.examples[trained], trained, self.examples[samples[-1]]))
         if not all(len(fold.training) for fold in found):
             return None, held
-        return Split(found, self.examples[np.concatenate(samples)]), held
+        scored = self.examples[np.concatenate(samples)]
+        return Split(found, scored, np.full(len(scored), Relation.NEW)), held
 
     def remarks(self) -> Iterator[str]:
         """Say which rows stay out of the score."""
@@ -147,11 +146,20 @@ class Splitter:
                 f"Near-duplicates count once in the score: {counted(len(examples), 'row')} hold "
                 f"{counted(different, 'different text')}"
             )
-        if self._only_thin.any():
+        if alone := int(self._alone[self.chosen].sum()):
+            yield (
+                f"Counted as mistakes, since they stand for the classes that these rows miss: "
+                f"{counted(alone, 'row')} with a label that no other row has"
+            )
+        if (unscored := self._only_thin & ~self._alone & ~self._descriptions).any():
+            labels = [examples.labels[at] for at in np.unique(examples.targets[unscored].indices)]
             yield (
                 f"Trained on, but left out of the score and the calibration, having too few "
-                f"different texts or groups: {some(self.thin)}"
+                f"different texts or groups: {some(labels)}"
             )
+        if self._descriptions.any():
+            rows = counted(int(self._descriptions.sum()), "row")
+            yield f"Trained on, but left out of the score: {rows} that list the classes"
         if examples.hard is not None:
             rows = counted(int(examples.hard.sum()), "row")
             yield f"Trained on, but left out of the score: {rows} that --least-sure chose"
@@ -165,8 +173,18 @@ class Splitter:
         least = np.interp(bulk(self.examples), (0.5, 1), (0.15, 0.08))
         share = float(np.clip(_WANTED_ROWS / rows, least, 1 / FOLDS))
         folds = 1 if large else ceil(round(_WANTED_ROWS / (share * rows), 6))
-        most = min(_MOST_ROWS, _MOST_SCORES / self.examples.targets.shape[1])
-        return min(share, most / rows), folds
+        return min(share, self._most_rows / rows), folds
+
+    @property
+    def _most_rows(self) -> float:
+        return min(_MOST_ROWS, _MOST_SCORES / self.examples.targets.shape[1])
+
+    def _drawn_repeats(self, share: float, folds: int, turn: int) -> list[np.ndarray]:
+        """Draw for each fold a share of the repeated rows, but never all those of one text."""
+        rows = self._repeats
+        share = min(share, self._most_rows / max(folds * len(rows), 1))
+        places = _stratified(self.copies[rows], np.random.default_rng([self.seed + turn, _REPEATS]))
+        return [rows[places // share == part] for part in range(folds)]
 
     def _for_missing_classes(self, places: np.ndarray, share: float) -> np.ndarray:
         """Where a user's groups are few, a share may hold none of a class. Mark one for each."""
@@ -185,38 +203,87 @@ class Splitter:
         examples = self.examples
         if examples.hard is not None and examples.hard.all():
             return "Every row was chosen by --least-sure"
+        if self._descriptions.all():
+            return "The rows only list the classes"
         if len(self.chosen) >= MIN_SCORED_ROWS and share:
             return f"--holdout {share:g} holds under {MIN_SCORED_ROWS} rows"
         kinds = "different texts" if examples.groups is None else "groups or different texts"
         return f"Too few {kinds} to hold some out"
 
     def _assembled(
-        self, scored: list[np.ndarray], share: float | None, is_complete: bool
+        self,
+        scored: list[np.ndarray],
+        repeats: list[np.ndarray],
+        share: float | None,
+        is_complete: bool,
     ) -> Split | None:
-        pairs = [(rows, self._fold(rows)) for rows in scored if len(rows)]
-        pairs = [(rows, fold) for rows, fold in pairs if len(fold.training)]
-        if sum(len(rows) for rows, _ in pairs) < MIN_SCORED_ROWS:
+        folds, rows, relations = [], [], []
+        for new, drawn in zip(scored, repeats, strict=True):
+            if not len(new) or not (trained := self._trained(new)).any():
+                continue
+            again = self._scored_repeats(new, drawn, trained)
+            trained[again] = False
+            rows.append(np.append(new, again))
+            folds.append(Fold(self.examples[trained], trained, self.examples[rows[-1]]))
+            relations.append(np.where(self._alone[new], Relation.NEW_CLASS, Relation.NEW))
+            if len(again):
+                keys = self.examples.fingerprints
+                is_copy = np.isin(keys[again], keys[trained])
+                relations.append(np.where(is_copy, Relation.COPY, Relation.NEAR_COPY))
+        if sum(int((part == Relation.NEW).sum()) for part in relations) < MIN_SCORED_ROWS:
             return None
-        rows, folds = zip(*pairs, strict=True)
-        return Split(list(folds), self.examples[np.concatenate(rows)], share, is_complete)
+        held = self.examples[np.concatenate(rows)]
+        return Split(folds, held, np.concatenate(relations), share, is_complete, self._copy_share())
 
-    def _fold(self, scored: np.ndarray) -> Fold:
-        held = np.isin(self.copies, self.copies[scored]) | np.isin(self.units, self.units[scored])
-        return Fold(self.examples[~held], ~held, self.examples[scored])
+    def _trained(self, scored: np.ndarray) -> np.ndarray:
+        """Mark the rows that are no relatives of these."""
+        copies, units = self.copies, self.units
+        return ~(np.isin(copies, copies[scored]) | np.isin(units, units[scored]))
 
-    def _thin_classes(self) -> tuple[list[Any], np.ndarray]:
-        """Return the labels that cannot be on both sides, and mark the rows with no other."""
+    def _scored_repeats(
+        self, new: np.ndarray, drawn: np.ndarray, trained: np.ndarray
+    ) -> np.ndarray:
+        """Return the rows that a fold can score as repeats, given those drawn for it."""
+        if self.examples.groups is not None:  # a group's own rows say nothing of a new group's
+            held = self._repeats[np.isin(self.units[self._repeats], self.units[new])]
+            drawn = held[:: 1 + int(len(held) * FOLDS // self._most_rows)]
+        else:
+            drawn = drawn[trained[drawn]]
+        rest = trained.copy()
+        rest[drawn] = False
+        return drawn[np.isin(self.copies[drawn], self.copies[rest])]
+
+    def _copy_share(self) -> float:
+        """The share of rows whose text is in another row too, of another group if there are any."""
+        if not self._repeats_matter:
+            return 0.0
+        texts = np.unique(self.examples.fingerprints, return_inverse=True)[1]
+        writers = self.examples.units(np.arange(len(texts)))
+        pairs = np.unique(writers * len(texts) + texts)
+        return float(np.mean(np.bincount(pairs % len(texts))[texts] > 1))
+
+    def _in_thin_classes(self) -> np.ndarray:
+        """Mark the rows whose labels all have too few texts or groups to be on both sides."""
         examples, rows = self.examples, np.arange(len(self.examples))
         if not examples.task.has_labels:
-            return [], np.zeros(len(rows), bool)
+            return np.zeros(len(rows), bool)
         thin = np.zeros(len(examples.labels), bool)
         for groups in [self.copies] if examples.groups is None else [self.copies, self.units]:
             members = sparse.csr_array((np.ones(len(rows), np.float32), (groups, rows)))
             thin |= ((members @ examples.targets) > 0).sum(axis=0) < _MIN_GROUPS
-        names = [examples.labels[at] for at in np.flatnonzero(thin)]
         if not examples.task.several and (~thin).sum() < 2:  # one class alone shows nothing
-            return names, np.ones(len(rows), bool)
-        return names, (examples.targets @ thin > 0) & (examples.targets @ ~thin == 0)
+            return np.ones(len(rows), bool)
+        return (examples.targets @ thin > 0) & (examples.targets @ ~thin == 0)
+
+    def _sole_rows(self) -> np.ndarray:
+        """Mark the rows whose labels occur nowhere else.
+
+        By Good and Turing's estimate, new texts bring unseen classes about as often as these occur.
+        """
+        targets = self.examples.targets
+        if not self.examples.task.has_labels or self._only_thin.all():
+            return np.zeros(len(self.examples), bool)
+        return self._only_thin & (targets @ (targets.sum(axis=0) > 1) == 0)
 
     def _one_of_each(self, eligible: np.ndarray) -> np.ndarray:
         """Draw one eligible row from each set of near-duplicates."""
@@ -227,11 +294,20 @@ class Splitter:
 
     def _places(self, rows: np.ndarray, seed: int) -> np.ndarray:
         """Give each row its unit's random place from 0 to 1, evenly spread within its class."""
-        random = np.random.default_rng([seed, _PLACES])
         _, firsts, units = np.unique(self.units[rows], return_index=True, return_inverse=True)
         classes = self.examples.first_classes()[rows[firsts]] + 1
-        order = np.lexsort((random.random(len(classes)), classes))
-        sizes = np.bincount(classes)
-        ranks = np.empty(len(classes))
-        ranks[order] = np.arange(len(classes)) - (np.cumsum(sizes) - sizes)[classes[order]]
-        return ((ranks + random.random(len(sizes))[classes]) / sizes[classes])[units]
+        return _stratified(classes, np.random.default_rng([seed, _PLACES]))[units]
+
+
+def many_repeat(groups: np.ndarray) -> bool:
+    """Whether enough rows share their group with another to move a score."""
+    return len(np.unique(groups)) < (1 - _FEW_REPEATS) * len(groups)
+
+
+def _stratified(strata: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Give each item a random place from 0 to 1, evenly spread within its stratum."""
+    order = np.lexsort((random.random(len(strata)), strata))
+    sizes = np.bincount(strata)
+    ranks = np.empty(len(strata))
+    ranks[order] = np.arange(len(strata)) - (np.cumsum(sizes) - sizes)[strata[order]]
+    return (ranks + random.random(len(sizes))[strata]) / sizes[strata]

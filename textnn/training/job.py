@@ -8,7 +8,7 @@ from textnn.encoder.encoder import Encoder
 from textnn.files.reading import LabelOptions
 from textnn.options import TrainOptions
 from textnn.training.encoder_stage.encodings import Encodings
-from textnn.training.plan import ValidRows
+from textnn.training.valid_rows import ValidRows
 from textnn.training.word_vectors import Vectors
 
 

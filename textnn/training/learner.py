@@ -32,7 +32,11 @@ class Learner:
             self.frozen = (vectors.average(examples.texts, weighted),)
 
     def with_names(self, rows: Examples) -> Examples:
-        return rows.followed_by(self._names) if self._names else rows
+        """A class that a fold lacks stands for an unseen one, so it has no name either."""
+        if not self._names:
+            return rows
+        is_present = rows.labelled.targets.sum(axis=0) > 0
+        return rows.followed_by(self._names[is_present[self._names.first_classes()]])
 
     def for_loss(self, rows: Examples) -> Examples:
         return self.objective.for_loss(self.with_names(rows))

@@ -10,6 +10,8 @@ from textnn.text.tokens import split
 from textnn.training.defaults import has_few_rows
 
 _COPIES = 2  # better than one of twice the weight, since each loses other terms to dropout
+_MOST_UNNAMED = 0.25  # of the classes
+_CLAIM = 0.03  # in rows, for each class that there is
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NEGATIONS = {"no", "non", "not"}
 # A name made of these, or of numbers and letters, says nothing of its texts.
@@ -22,15 +24,21 @@ _EMPTY_WORDS = {
 
 
 def named_rows(examples: Examples) -> Examples | None:
-    """Return rows for each label whose name describes it, if rows are few."""
+    """Return rows of the labels' names, if rows are few and most names describe their class."""
     if not has_few_rows(examples):
         return None
     names = _descriptions(list(map(str, examples.labels)))
-    if not (columns := [column for column, name in enumerate(names) if name]):
+    # Extra rows for only some classes tilt the model towards those. Among a few classes that costs
+    # more than the names give. Among many, a class such as `other` gets a made-up word for a name,
+    # and a slight claim on texts with nothing known.
+    unnamed = [column for column, name in enumerate(names) if not name]
+    if len(unnamed) >= _MOST_UNNAMED * len(names):
         return None
-    columns *= _COPIES
-    targets = indicator(np.array(columns), np.arange(len(columns) + 1), len(names))
-    return examples.synthetic_rows(Texts.of([names[column] for column in columns]), targets)
+    texts = [name or f"qzxj{column}" for column, name in enumerate(names)] * _COPIES
+    columns = np.array([*range(len(names))] * _COPIES + unnamed)
+    weights = np.append(np.ones(len(texts)), [min(_CLAIM * len(names), 1)] * len(unnamed))
+    targets = indicator(columns, np.arange(len(columns) + 1), len(names))
+    return examples.synthetic_rows(Texts.of(texts + [""] * len(unnamed)), targets, weights)
 
 
 def _descriptions(labels: list[str]) -> list[str]:

@@ -24,6 +24,7 @@ class Objective:
         self.start = self.task.start(self.priors if self.task.several else assumed, self._floors)
         self.direction = self.task.direction(assumed)
         self._training_shift = self.start + self.task.handicap(assumed)
+        self.texts_recur = examples.labelled.texts_recur
         self.sample_size = sample_size(examples, settings.batch_size)
 
     def for_loss(self, examples: Examples) -> Examples:

@@ -2,19 +2,15 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple
 
 from textnn.data.examples import Examples
 from textnn.options import TrainOptions
-from textnn.training.defaults import is_large
+from textnn.training.defaults import bulk, effective_classes, is_large
 from textnn.training.folds import Split, Splitter
+from textnn.training.valid_rows import ValidRows
 
-
-class ValidRows(NamedTuple):
-    """The rows of --valid."""
-
-    scored: Examples
-    refit: Examples | None = None  # the rows to learn from afterwards
+_SMALL_SHARE, _PLENTY_A_CLASS = 0.03, 2000
+_MOST_BULK = 4  # that is worth training twice
 
 
 class Ending(Enum):
@@ -40,7 +36,7 @@ def make_plan(
 ) -> Plan:
     if valid:
         ending = Ending.REFIT if valid.refit else Ending.KEEP
-        return Plan(Split.given(examples, valid.scored), ending, valid.refit)
+        return Plan(Split.given(examples, valid.scored, valid.relations), ending, valid.refit)
     unscored = "no validation score, and no calibration"
     if options.holdout == 0:
         split = Splitter(examples, options.seed).split(None) if has_trial else None
@@ -48,5 +44,14 @@ def make_plan(
     splitter = Splitter(examples, options.seed)
     if not (split := splitter.split(options.holdout)):
         return Plan(None, remarks=(f"{splitter.obstacle(options.holdout)}: {unscored}",))
-    ending = Ending.CLOSE if is_large(examples) else Ending.RETRAIN
+    ending = Ending.CLOSE if _can_close(examples, split) else Ending.RETRAIN
     return Plan(split, ending, remarks=tuple(splitter.remarks()))
+
+
+def _can_close(examples: Examples, split: Split) -> bool:
+    """A closing pass saves time, but learns the held-out rows less well than retraining would.
+    That shows where they are many, and classes are still short of rows."""
+    if not (is_large(examples) and split.share):
+        return False
+    has_plenty = len(examples) >= _PLENTY_A_CLASS * effective_classes(examples)
+    return has_plenty or split.share <= _SMALL_SHARE or bulk(examples) > _MOST_BULK

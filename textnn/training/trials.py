@@ -10,14 +10,13 @@ from textnn.threads import in_background
 from textnn.training.candidate import Candidate
 from textnn.training.learner import Learner
 from textnn.training.validation import Validation
-from textnn.training.word_vectors import left_out
 
-# Standard errors by which each must lower the squared error.
-_VECTORS_MARGIN, _CORPUS_MARGIN = 0.5, 1.0
+_CORPUS_MARGIN = 1.0  # standard errors by which it must lower the squared error
 
 
 def has_vectors_on_trial(learner: Learner) -> bool:
-    return bool(learner.vectors and learner.vectors.on_trial and learner.settings.features)
+    vectors = learner.vectors
+    return bool(vectors and vectors.margin is not None and learner.settings.features)
 
 
 def validate(candidate: Candidate, device: str, progress: Progress) -> list[Candidate]:
@@ -33,17 +32,19 @@ def validate(candidate: Candidate, device: str, progress: Progress) -> list[Cand
 def try_vectors(candidates: list[Candidate], progress: Progress) -> Candidate:
     """Choose between the candidates that `validate` gave."""
     using, *twins = candidates
-    if not (twins and (vectors := using.learner.vectors)):
+    if not (twins and (vectors := using.learner.vectors) and vectors.margin is not None):
         return using
     (without,) = twins
     if not (using.fast and without.fast):
-        progress.say(left_out(vectors.name, "cannot be tested on so few rows"))
+        if vectors.margin < 0:
+            return using
+        progress.say(vectors.left_out("cannot be tested on so few rows"))
         return without
     scores = _side_by_side(using.fast, without.fast, "them")
-    if is_clear(without.fast.errors - using.fast.errors, _VECTORS_MARGIN):
-        chosen, verdict = using, f"Kept {vectors.name}, whose vectors help: {scores}"
+    if is_clear(without.fast.errors - using.fast.errors, vectors.margin):
+        chosen, verdict = using, f"Kept {vectors.name}, whose vectors pass validation: {scores}"
     else:
-        chosen, verdict = without, left_out(vectors.name, f"do not clearly help: {scores}")
+        chosen, verdict = without, vectors.left_out(f"do not clearly help: {scores}")
     progress.say(verdict)
     if chosen.plan.is_for_trial:
         return replace(chosen, plan=replace(chosen.plan, split=None), fast=None)

@@ -21,6 +21,7 @@ from textnn.training.defaults import Settings, settle
 from textnn.training.folds import Split, Splitter
 from textnn.training.learner import Learner
 from textnn.training.trials import is_clear
+from textnn.training.valid_rows import ValidRows
 from textnn.training.validation import cross_validate
 from textnn.training.word_vectors import Vectors
 
@@ -47,7 +48,7 @@ def search(
     examples: Examples,
     options: TrainOptions,
     vectors: Vectors | None,
-    valid: Examples | None,
+    valid: ValidRows | None,
     deadline: float,
     progress: Progress,
 ) -> dict[str, Any]:
@@ -68,12 +69,12 @@ class _Trials:
         examples: Examples,
         options: TrainOptions,
         vectors: Vectors | None,
-        valid: Examples | None,
+        valid: ValidRows | None,
         device: str,
     ) -> None:
         self.examples, self.options, self.vectors, self.device = examples, options, vectors, device
         self.defaults = settle(options, examples, vectors is not None)
-        self.splits = [Split.given(examples, valid)] if valid else self._own_splits()
+        self.splits = [Split.given(examples, *valid[:2])] if valid else self._own_splits()
 
     def _own_splits(self) -> list[Split]:
         splitter = Splitter(self.examples, self.options.seed)
@@ -157,6 +158,7 @@ def _with_second_opinion(
 
 def _space(defaults: Settings) -> dict[str, Any]:
     def around(value: float) -> FloatDistribution:
+        value = value or 1  # only a user sets a rate to 0, and then it is not searched
         return FloatDistribution(value / 3, value * 3, log=True)
 
     def among(*values: int) -> CategoricalDistribution:
@@ -173,7 +175,7 @@ def _space(defaults: Settings) -> dict[str, Any]:
         space["label_smoothing"] = FloatDistribution(0, 0.4)
     if defaults.features:
         space["width"] = among(8, 16, 32, 64, 128, 192, 256, defaults.width)
-        space["embedding_rate"] = around(defaults.embedding_rate or 1)
+        space["embedding_rate"] = around(defaults.embedding_rate)
         space["word_dropout"] = FloatDistribution(0, 0.7)
     return space
 

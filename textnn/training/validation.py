@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from textnn.model.about import Epoch
 from textnn.model.scoring import Scored
 from textnn.progress import Progress
 from textnn.tasks import Calibration, Task
-from textnn.training.folds import Split
+from textnn.training.folds import Relation, Split
 from textnn.training.learner import Learner
 from textnn.training.objective import Objective
 from textnn.training.run import Run
@@ -26,12 +27,17 @@ class Validation:
     calibration: Calibration
     task: Task  # with its cutoff
     scored: Scored  # calibrated
-    judged: Judged
+    answers: Judged  # of all the held-out rows
     errors: np.ndarray  # each row's squared error
     # Where the scores come from training:
     runs: list[Run] = field(default_factory=list)  # one a fold
     history: tuple[Epoch, ...] = ()
     epoch: int = 0  # the best, which the scores are of
+
+    @cached_property
+    def judged(self) -> Judged:
+        """The answers to new texts, which give the headline score."""
+        return self.answers[self.split.is_new]
 
     @property
     def is_latest(self) -> bool:
@@ -86,13 +92,21 @@ def calibrated(
     rows, task, (scores, empty, known) = split.scored, objective.task, raw
     targets = rows.dense_targets()[:, : len(objective.priors)]
     # Neither an unknown text nor a label that was never trained on says anything about the scale.
-    weights = rows.weights * known
+    weights = rows.weights * known * (split.relations != Relation.NEW_CLASS)
     if task.has_labels and not task.several:
         weights *= targets.any(1)
     calibration = task.calibrate(scores, targets, weights, objective.direction, may_bend)
+    usual = split.is_new | (objective.texts_recur & (split.relations == Relation.COPY))
+    if may_bend and not usual.all():
+        # The other repeats may not come again, so they must not make the model surer. They keep
+        # their say in the weight of the priors, which could otherwise overrule all that it learned.
+        tilt = 0.0 if task.several else calibration.shift / calibration.scale
+        tilted, free = scores + tilt * objective.direction, objective.direction * task.several
+        calibration = task.calibrate(tilted, targets, weights * usual, free, may_bend)
+        calibration = calibration._replace(shift=calibration.shift + calibration.scale * tilt)
     scores = calibration.applied(scores, objective.direction)
     scored = Scored(scores, empty, known)
     outputs = scored.outputs(task, objective.priors)
-    task = task.decided(outputs.values, targets)
+    task = task.decided(outputs.values[usual], targets[usual])
     errors = np.square(outputs.values - targets).sum(1)
     return Validation(split, calibration, task, scored, Judged.of(rows, [outputs], task), errors)

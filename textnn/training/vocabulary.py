@@ -1,5 +1,6 @@
 """Chooses a model's terms and their weights."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ MAX_TERMS = 2_000_000
 MAX_TABLE_NUMBERS = 80_000_000
 _SAMPLE_BYTES = 40e6  # enough text to tell which terms go with which labels
 _TITLE_TOKENS = 16
+_DIGIT, _CODES_SHARE = re.compile("[0-9]"), 0.05
 _WORDS_AT_ONCE = 20_000
 _COUNTED_AT_ONCE = 1 << 21
 
@@ -59,8 +61,9 @@ def learn_vocabulary(
         pairs.add(terms.keys[~is_word])
     words.prune()
     pairs.prune(settings.pair_texts)
+    shapes = "chars" in groups and _has_many_codes(words)
     if "chars" in groups:
-        _count_grams(words, pieces)
+        _count_grams(words, pieces, shapes)
     pieces.prune(settings.gram_texts)
 
     counts = np.minimum(np.concatenate([words.counts, pairs.counts, pieces.counts]), len(texts))
@@ -73,6 +76,7 @@ def learn_vocabulary(
         unseen_weight=1.0,
         group_weights=settings.group_weights,
         spelled_from=int((words.counts > settings.common_share * len(texts)).sum()),
+        shapes=shapes,
     )
     relevance = _relevance(vocabulary, labelled, settings.relevance_prior)
     idf = (np.log((1 + len(texts)) / (1 + np.append(counts, 1))) + 1) ** settings.idf_power
@@ -93,11 +97,17 @@ def term_matrix(vocabulary: Vocabulary, texts: Texts) -> sparse.csr_array:
     return sparse.csr_array((weights, rows, offsets), (len(texts), len(vocabulary.keys) + 1))
 
 
-def _count_grams(words: Tally, pieces: Tally) -> None:
+def _has_many_codes(words: Tally) -> bool:
+    """Whether much of the text is words with digits that occur once, such as order numbers."""
+    rare = (words.words[at] for at in np.flatnonzero(words.counts == 1))
+    return sum(map(bool, map(_DIGIT.search, rare))) >= _CODES_SHARE * max(words.counts.sum(), 1)
+
+
+def _count_grams(words: Tally, pieces: Tally, shapes: bool) -> None:
     for start in range(0, len(words.words), _WORDS_AT_ONCE):
         rows = slice(start, start + _WORDS_AT_ONCE)
         tokens = Tokens.of_words(words.words[rows], words.keys[rows])
-        offsets, keys = grams(tokens, np.arange(len(tokens.keys), dtype=np.int32))
+        offsets, keys = grams(tokens, np.arange(len(tokens.keys), dtype=np.int32), shapes)
         pieces.add(keys, np.repeat(words.counts[rows], np.diff(offsets)))
 
 

@@ -12,6 +12,7 @@ from textnn.vectors.formats import WordVectors, read_vectors
 
 MAX_SPARE_NUMBERS = 6_000_000  # for words that the training texts lack
 MIN_COVERAGE = 0.05
+DOUBTED, TRUSTED = 0.5, -1.0  # margins
 _MAX_TRAINING_WORDS = 250_000
 
 
@@ -20,7 +21,13 @@ class Vectors:
     name: str
     source: WordVectors | Average  # a ready average is used as it is
     facts: dict[str, Any]  # for `info`
-    on_trial: bool = False  # nobody asked for them, so they stay only if they help
+    # Unless this is None, they stay only if they lower the validation error by so many standard
+    # errors. Below 0 they have the benefit of the doubt.
+    margin: float | None = None
+    remedy: str = "Name it with --vectors to use it anyway"
+
+    def left_out(self, reason: str) -> str:
+        return f"Left out {self.name}, whose vectors {reason}. {self.remedy}"
 
     def average(self, texts: Texts, weighted: bool) -> Average:
         if isinstance(self.source, Average):
@@ -49,7 +56,3 @@ def for_texts(given: Any, texts: Texts, *more: Texts) -> tuple[WordVectors, floa
     keys = word_keys([word for word in vectors.words if word[0].isalpha()])
     covered = words.counts[Index(keys).find(words.keys) >= 0].sum() / max(words.counts.sum(), 1)
     return vectors, round(float(covered), 4)
-
-
-def left_out(name: str, reason: str) -> str:
-    return f"Left out {name}, whose vectors {reason}. Name it with --vectors to use it anyway"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -111,6 +112,11 @@ class Batch:
     arrow: Any = None  # the RecordBatch, for Parquet
     class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
     partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
+
+    def labels_or_none(self) -> list[tuple[str, ...]]:
+        """Read an empty cell as "no label applies", unless --least-sure left it to be filled in."""
+        pairs = zip(self.labels, self.hard or repeat(False), strict=False)
+        return [labels if labels or is_hard else NONE_APPLIES for labels, is_hard in pairs]
 
     def cells(self, name: str) -> Sequence[Any]:
         """A column, left as bytes if it was read so."""

@@ -12,7 +12,7 @@ from textnn.errors import TextnnError
 from textnn.files.opening import explained, shown
 from textnn.files.outputs import atomic, check_output
 from textnn.files.paths import format_of
-from textnn.files.reading.batch import NONE_APPLIES, Batch
+from textnn.files.reading.batch import Batch
 from textnn.files.reading.folder_labels import check_folder_label, in_subfolder, with_partition
 from textnn.files.reading.folders import entries, files_under, read_documents
 from textnn.files.reading.formats import read_source
@@ -59,7 +59,7 @@ class Reader:
         first, has_labels = None, False
         for batch in self._read(paths, Wanted(label_options, trained_columns, trained_labels)):
             if label_options.empty_label == "none-applies":
-                batch.labels = [labels or NONE_APPLIES for labels in batch.labels]
+                batch.labels = batch.labels_or_none()
             elif label_options.empty_label == "skip":
                 batch.labels = [labels if len(labels) else () for labels in batch.labels]
             first, has_labels = first or batch, has_labels or any(batch.labels)

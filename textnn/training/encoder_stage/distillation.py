@@ -7,14 +7,22 @@ from textnn.progress import Progress
 from textnn.text.texts import Texts
 from textnn.text.tokens import composed, word_keys
 from textnn.threads import cores
-from textnn.training.word_vectors import MAX_SPARE_NUMBERS, Vectors, commonest_words
+from textnn.training.word_vectors import (
+    DOUBTED,
+    MAX_SPARE_NUMBERS,
+    TRUSTED,
+    Vectors,
+    commonest_words,
+)
 from textnn.vectors.formats import WordVectors
 
 WIDTH = 256
 MAX_TRAINING_WORDS = 30_000
 
 
-def distilled_vectors(encoder: Encoder, texts: Texts, progress: Progress) -> Vectors:
+def distilled_vectors(
+    encoder: Encoder, texts: Texts, knows_language: bool, progress: Progress
+) -> Vectors:
     """Encode each word alone, and keep the principal components."""
     own = commonest_words(texts, MAX_TRAINING_WORDS, spelled=True)
     words = encoder.words()[: MAX_SPARE_NUMBERS // WIDTH] + composed(own.words)
@@ -26,4 +34,5 @@ def distilled_vectors(encoder: Encoder, texts: Texts, progress: Progress) -> Vec
     directions = np.linalg.eigh((table.T @ table).astype(float))[1][:, ::-1][:, :WIDTH]
     progress.say(f"Word vectors: {len(words):,} words drawn from {encoder.name}")
     vectors = WordVectors(words, table @ directions.astype(np.float32))
-    return Vectors(encoder.name, vectors, {"words": len(words)})
+    margin, remedy = TRUSTED if knows_language else DOUBTED, "Try another --encoder"
+    return Vectors(encoder.name, vectors, {"words": len(words)}, margin, remedy)

@@ -11,11 +11,12 @@ from textnn.model.model import Model
 from textnn.model.scoring import Scored
 from textnn.model.second import Second
 from textnn.options import TrainOptions
-from textnn.progress import Progress
+from textnn.progress import SILENT, Progress
 from textnn.tasks import Calibration
 from textnn.training.defaults import second_options
 from textnn.training.encoder_stage.encodings import MAX_TOKENS, Encodings
 from textnn.training.encoder_stage.routing import Routing, route
+from textnn.training.folds import Fold
 from textnn.training.learner import Learner
 from textnn.training.run import Run
 from textnn.training.validation import Validation, calibrated, cross_validate
@@ -54,7 +55,8 @@ class EncoderStage:
         kept = np.ones(len(split.scored), bool)
         if split.share:  # a share of large data may be more than the encoder has time for
             kept = self.encodings.affordable(split.scored, MAX_TOKENS // 3, self.options.seed)
-        split = split.within(self.encodings.chosen, kept)
+        folds = [fold.only_training(self.encodings.chosen) for fold in split.folds]
+        split = replace(split, folds=folds).only_scoring(kept)
         runs = self.learner.runs([None] * len(split.folds), device)
         second = cross_validate(self.learner, runs, split, progress, may_bend=False)
         first = Scored(*(part[kept] for part in fast.scored))
@@ -84,6 +86,14 @@ class EncoderStage:
     def joined_in_fold(self, model: Model, fold: int) -> Model:
         assert self.fusion
         return self._joined(model, self.learner, self.fusion.second.runs[fold])
+
+    def joined_after(self, model: Model, fold: Fold) -> Model:
+        """Learn afresh from a fold's rows, as the fast model did, and join it."""
+        assert self.fusion
+        second, rows = self.fusion.second, fold.only_training(self.encodings.chosen).training
+        run = Run(second.runs[0].network, None, self.learner.frozen)
+        self.learner.learn_all(run, second.epoch, SILENT, rows)
+        return self._joined(model, self.learner, run)
 
     def _joined(self, model: Model, learner: Learner, run: Run) -> Model:
         """With no validation, the two count equally and the encoder reads every text."""

@@ -30,14 +30,14 @@ def route(
     It is the least share that is cheap enough, both as measured and as the probabilities expect.
     The measured cost alone hangs on two or three rows.
     """
-    rows = fused.split.scored
+    rows, is_new = fused.split.scored, fused.split.is_new
 
     def judged(asked: np.ndarray, task: Task = fused.task) -> Judged:
         scores = np.where(asked[:, None], fused.scored.scores, fast.scores)
         outputs = Scored(scores, fast.empty, fast.known | asked).outputs(task, priors)
         return Judged.of(rows, [outputs], task)
 
-    never, always = judged(np.zeros(len(rows), bool), fast_task), fused.judged
+    never, always = judged(np.zeros(len(rows), bool), fast_task), fused.answers
     margin, share, unsure = None, 1.0, always
     sureness, costs, candidates = margins(fast, fast_task), np.zeros(len(rows)), [0.0]
     if fast_task.has_labels:
@@ -47,12 +47,12 @@ def route(
         asked = sureness < candidate
         if costs[~asked].sum() > _EXPECTED_COST:
             continue
-        if always.headline() - (mixed := judged(asked)).headline() <= MAX_COST:
+        if always[is_new].headline() - (mixed := judged(asked))[is_new].headline() <= MAX_COST:
             margin, share, unsure = candidate, float(asked.mean()), mixed
             break
     modes = {"never": never, "unsure": unsure, "always": always}
-    scores = {name: one.headline() for name, one in modes.items()}
-    return Routing(margin, share, scores), replace(fused, judged=modes[mode])
+    scores = {name: one[is_new].headline() for name, one in modes.items()}
+    return Routing(margin, share, scores), replace(fused, answers=modes[mode])
 
 
 def _expected_costs(fast: Judged, fused: Validation) -> np.ndarray:
@@ -62,6 +62,6 @@ def _expected_costs(fast: Judged, fused: Validation) -> np.ndarray:
     the cutoff. With one label a row c cancels, and F1 is the accuracy.
     """
     worth = fused.task.link(fused.scored.scores) - (fused.task.cutoff or 0)
-    changes = (fused.judged.predicted - fast.predicted)[:, : worth.shape[1]]
-    labels = fused.judged.predicted.nnz + fast.examples.targets.nnz
+    changes = (fused.answers.predicted - fast.predicted)[:, : worth.shape[1]]
+    labels = fused.answers.predicted.nnz + fast.examples.targets.nnz
     return 2 * changes.multiply(worth).sum(axis=1) / max(labels, 1)

@@ -1,6 +1,7 @@
 """Turns a corpus into rows to learn from, given some of the labelled rows."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from textnn.data.corpus import Corpus
 from textnn.data.examples import Examples, indicator
 from textnn.model.model import Model
 from textnn.progress import Progress
-from textnn.text.texts import joined
+from textnn.text.texts import Texts, joined
 from textnn.threads import cores, in_order
 from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.folds import MIN_SCORED_ROWS
@@ -25,36 +26,44 @@ _LEAST_SHARE = 0.03  # of the likeliest label's
 _WEIGHT = 1 / 3
 _MOST_FAR = 0.3  # for each near text
 _MOST_SHARES = 20
-_LEAST_VALIDATION_TEXTS, _MOST_VALIDATION_TEXTS = 20, 1000
+_LEAST_VALIDATION_TEXTS = 20
 _SCORES_AT_ONCE = 15_000_000  # texts times labels: bounds the threads' memory
+
+
+class PseudoLabels(NamedTuple):
+    """Rows made with one fold's labels."""
+
+    corpus: Examples
+    held_out: Examples  # the fold's held-out texts, treated just as the corpus's are
 
 
 class PseudoLabeller:
     """The pool holds the user's rows, the labels' names, the corpus, and any validation texts."""
 
     def __init__(
-        self, learner: Learner, corpus: Corpus, valid: Examples | None, encodings: Encodings | None
+        self, learner: Learner, corpus: Corpus, valid: Texts | None, encodings: Encodings | None
     ) -> None:
-        self.examples, self.texts, self.seed = learner.examples, corpus.texts, learner.settings.seed
+        self.examples, self.seed = learner.examples, learner.settings.seed
         self.labelled = learner.with_names(self.examples)
-        self.corpus_rows = len(self.labelled) + np.arange(len(self.texts))
-        texts = self.texts
-        if valid:
-            texts = joined(texts, valid.texts[:: 1 + len(valid) // _MOST_VALIDATION_TEXTS])
+        texts = joined(corpus.texts, valid) if valid else corpus.texts
         blank = sparse.csr_array((len(texts), len(self.examples.labels)), dtype=np.float32)
         self.all = self.labelled.followed_by(self.examples.synthetic_rows(texts, blank))
+        self.corpus_rows, self.valid_rows = np.split(
+            np.arange(len(self.labelled), len(self.all)), [len(corpus.texts)]
+        )
         encoded = None
         if encodings:
             encoded = encodings.cache.rows(openings(self.all.texts, encodings.encoder))
         self.pool = Pool.of(self.all, learner.settings, encoded)
         self.everyone = np.ones(len(self.examples), bool)
-        self.near = self._nearness(self.everyone) >= _NEAR
+        # The corpus's rows that are on topic.
+        self.near = self.corpus_rows[self._nearness(self.everyone)[self.corpus_rows] >= _NEAR]
 
     def rows(
         self, teachers: Sequence[Model], trained: Sequence[np.ndarray], progress: Progress
-    ) -> list[Examples]:
-        """Return rows for each teacher, made without the labels that it did not see, and lastly
-        rows that draw on all labels."""
+    ) -> tuple[list[PseudoLabels], Examples]:
+        """Return rows for each teacher, made without the labels that it did not see, and rows that
+        draw on all labels."""
         firsts = list(map(self._scores, teachers))
         jobs = list(zip(firsts, trained, strict=True))
         if not trained[0].all():
@@ -64,48 +73,58 @@ class PseudoLabeller:
             for one in in_order(lambda job: self._probabilities(*job), jobs, threads):
                 found.append(one)
                 advance(1)
-        by_fold = found[: len(teachers)]
-        for_all = (found[-1] + np.mean(by_fold, axis=0)) / 2
-        return list(map(self._soft_rows, [*by_fold, for_all], [*trained, self.everyone]))
+        for_all = (found[-1] + np.mean(found[: len(teachers)], axis=0)) / 2
+        by_fold = list(map(self._soft_rows, found, trained))
+        return by_fold, self._soft_rows(for_all, self.everyone).corpus
+
+    def _held_out(self, trained: np.ndarray) -> np.ndarray:
+        return np.append(np.flatnonzero(~trained), self.valid_rows)
 
     def _nearness(self, trained: np.ndarray) -> Floats:
         """Descriptions of classes, and texts chosen for being hard, do not show what is usual.
-        With nothing else to go by, the whole corpus counts as near."""
-        examples, valid = self.examples, np.arange(self.corpus_rows[-1] + 1, len(self.all))
+        With nothing else to go by, every text counts as near."""
+        examples = self.examples
         usual = self.everyone if examples.hard is None else ~examples.hard
-        if len(valid) >= _LEAST_VALIDATION_TEXTS:
-            return self.pool.nearness(np.flatnonzero(trained), valid)[self.corpus_rows]
+        if len(self.valid_rows) >= _LEAST_VALIDATION_TEXTS:
+            return self.pool.nearness(np.flatnonzero(trained), self.valid_rows)
         if usual.sum() >= max(MIN_SCORED_ROWS, 2 * len(examples.labels)) and usual[trained].any():
-            return self.pool.nearness(np.flatnonzero(usual & trained))[self.corpus_rows]
-        return np.ones(len(self.texts), np.float32)
+            return self.pool.nearness(np.flatnonzero(usual & trained))
+        return np.ones(len(self.all), np.float32)
 
     def _scores(self, teacher: Model) -> Floats:
         return np.concatenate([teacher.scored(chunk).scores for chunk in self.all.texts.chunks()])
 
     def _probabilities(self, first: Floats, trained: np.ndarray) -> Floats:
-        (rows,) = np.append(trained, np.ones(len(self.labelled) - len(trained), bool)).nonzero()
+        """Return a row for each text of the pool."""
+        classes = self.labelled.first_classes()
+        own, names = np.split(classes, [len(trained)])
+        (rows,) = np.append(trained, np.isin(names, own[trained])).nonzero()
         weights = self.labelled.weights[rows] / self.examples.weights.mean()
-        places = rows, self.labelled.first_classes()[rows]
-        known = sparse.coo_array((weights, places), self.all.targets.shape)
-        return self_trained(self.pool, known, self.corpus_rows[self.near], first, self.seed)
+        known = sparse.coo_array((weights, (rows, classes[rows])), self.all.targets.shape)
+        open_rows = np.append(self.near, self._held_out(trained))
+        return self_trained(self.pool, known, open_rows, first, self.seed)
 
-    def _soft_rows(self, found: Floats, trained: np.ndarray) -> Examples:
+    def _soft_rows(self, found: Floats, trained: np.ndarray) -> PseudoLabels:
         """A held-out text must not vouch for its neighbours, so each fold judges what is near."""
         nearness = self._nearness(trained)
-        near = self.near & (nearness >= _NEAR)
-        found = found[near[self.near]]
-        soft = (found / found.max(1, keepdims=True)) ** _POWER
+        near, held = (
+            rows[nearness[rows] >= _NEAR] for rows in (self.near, self._held_out(trained))
+        )
+        soft = found[np.append(near, held)]
+        soft = (soft / soft.max(1, keepdims=True)) ** _POWER
         soft[soft < _LEAST_SHARE] = 0
         soft /= soft.sum(1, keepdims=True)
         # Halfway between the corpus's mix of classes and an even one, since either may be wanted.
         weights = soft.sum(0)[soft.argmax(1)] ** -0.5
         weights *= len(weights) / max(weights.sum(), 1e-12)
-        far = np.flatnonzero(nearness < _FAR)[: int(_MOST_FAR * len(soft))]
-        targets = sparse.vstack([sparse.csr_array(soft), _unsure(len(far), soft.shape[1])], "csr")
-        texts = self.texts[np.append(np.flatnonzero(near), far)]
-        return self.examples.synthetic_rows(
-            texts, targets, _WEIGHT * np.append(weights, np.ones(len(far)))
+        far = self.corpus_rows[nearness[self.corpus_rows] < _FAR][: int(_MOST_FAR * len(near))]
+        targets = sparse.vstack([_unsure(len(far), soft.shape[1]), sparse.csr_array(soft)], "csr")
+        rows = self.examples.synthetic_rows(
+            self.all.texts[np.concatenate([far, near, held])],
+            targets,
+            _WEIGHT * np.append(np.ones(len(far)), weights),
         )
+        return PseudoLabels(rows[: len(rows) - len(held)], rows[len(rows) - len(held) :])
 
 
 def _unsure(rows: int, labels: int) -> sparse.csr_array:

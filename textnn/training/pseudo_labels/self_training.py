@@ -19,7 +19,7 @@ _NEIGHBOURS_SHARE, _STEPS = 0.45, 5
 def self_trained(
     pool: Pool, known: sparse.coo_array, open_rows: np.ndarray, first: Floats, seed: int
 ) -> Floats:
-    """Return probabilities for the open rows.
+    """Return probabilities for all rows. Only the open ones get pseudo-labels on the way.
 
     `known` has the labelled rows' weights, by label. `first` scores all rows, and comes from a
     model that learned from those. It keeps a vote, or small classes would take parts of large ones.
@@ -34,12 +34,12 @@ def self_trained(
         own = softmax(_SHARPNESS * total, axis=1)
         own[known.row] = 0
         own[known.row, known.col] = 1
-        return pool.propagate(own, _NEIGHBOURS_SHARE, _STEPS)[open_rows]
+        return pool.propagate(own, _NEIGHBOURS_SHARE, _STEPS)
 
     found = agreed([first], (1,))
     for share in _SHARES:
-        sure = _ranks(found) < share
-        chosen = np.ones(sure.sum(), np.float32), (open_rows[sure], found[sure].argmax(1))
+        sure = open_rows[_ranks(found[open_rows]) < share]
+        chosen = np.ones(len(sure), np.float32), (sure, found[sure].argmax(1))
         targets = (_LABELLED_WEIGHT * known + sparse.coo_array(chosen, known.shape)).tocoo()
         opinions = [
             first,

@@ -1,0 +1,28 @@
+"""Tells whether an encoder knows the language of some texts."""
+
+import numpy as np
+
+from textnn.encoder.encoder import Encoder
+from textnn.text.texts import Texts
+from textnn.text.tokens import UNSPACED_BIT, composed, word_keys
+from textnn.training.word_vectors import commonest_words
+
+_MULTILINGUAL = 60_000  # whole words, which no vocabulary of one language has
+_SAMPLE_BYTES, _MOST_WORDS = 200_000, 50_000
+_SHORT = 3  # letters: a vocabulary has so short a word of any language by chance
+# The share of its own language that a vocabulary holds at least. It may list the single
+# characters of scripts that it cannot read.
+_OF_WORDS, _OF_CHARACTERS = 0.3, 0.8
+
+
+def knows_language(encoder: Encoder, texts: Texts) -> bool:
+    """Judge by how much of the text is in the encoder's vocabulary as whole words."""
+    if len(vocabulary := encoder.words()) > _MULTILINGUAL:
+        return True
+    sample = texts[:: 1 + texts.size // _SAMPLE_BYTES]
+    tally = commonest_words(sample, _MOST_WORDS, spelled=True)
+    words = composed(tally.words)
+    telling = [word[0].isalpha() and (len(word) > _SHORT or not word.isascii()) for word in words]
+    is_known = np.isin(tally.keys, word_keys(vocabulary))
+    expected = np.where(tally.keys & UNSPACED_BIT, _OF_CHARACTERS, _OF_WORDS)
+    return bool((tally.counts * telling) @ (is_known - expected) >= 0)

@@ -1,0 +1,49 @@
+"""Sorts the rows of --valid by how they stand to the training rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from textnn.data.examples import Examples
+from textnn.data.groups import near_duplicates
+from textnn.errors import TextnnError
+from textnn.progress import Progress, counted
+from textnn.text.texts import joined
+from textnn.training.folds import Relation, many_repeat
+
+
+class ValidRows(NamedTuple):
+    scored: Examples
+    relations: np.ndarray
+    refit: Examples | None = None  # the rows to learn from afterwards
+
+    @classmethod
+    def beside(cls, training: Examples, valid: Examples, progress: Progress) -> "ValidRows":
+        """Copies of training texts count as repeats, if texts repeat within the training rows too.
+        Otherwise they are a leak."""
+        groups = near_duplicates(joined(training.texts, valid.texts))
+        known, own = np.split(groups, [len(training)])
+        is_trained = np.isin(own, known)
+        kept, relations = worth_scoring(valid, is_trained, progress), np.zeros(len(valid), int)
+        if is_trained.any() and many_repeat(known):
+            is_copy = np.isin(valid.fingerprints, training.fingerprints)
+            relations[is_trained] = np.where(is_copy, Relation.COPY, Relation.NEAR_COPY)[is_trained]
+            kept |= is_trained & (True if valid.hard is None else ~valid.hard)
+        return cls(valid[kept], relations[kept])
+
+
+def worth_scoring(valid: Examples, trained: np.ndarray, progress: Progress) -> np.ndarray:
+    """Mark the rows that count in the score: those neither `trained` nor hard on purpose."""
+    if trained.all():
+        raise TextnnError(
+            "every text of --valid, or its near-duplicate, is in the training data: give other rows"
+        )
+    if trained.any():
+        rows = counted(int(trained.sum()), "row")
+        progress.say(
+            f"Left out {rows} of --valid: they or near-duplicates are in the training data"
+        )
+    if valid.hard is None or (hard := valid.hard[~trained]).all() or not hard.any():
+        return ~trained
+    progress.say(f"Left out {counted(int(hard.sum()), 'row')} of --valid marked least_sure")
+    return ~trained & ~valid.hard
