@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from textnn.data.examples import Examples
-from textnn.evaluation.thresholds import Coverage
+from textnn.evaluation.thresholds import CONFIDENCE, Coverage
 from textnn.model.decisions import Decisions, Outputs, decide
 from textnn.model.model import Model
 from textnn.model.promises import STEPS
@@ -139,7 +139,7 @@ class Judged:
         right = self.examples.targets[offered.row, offered.col] > 0 if offered.nnz else []
         return offered.row, offered.data, np.asarray(right, bool)
 
-    def coverage(self) -> Coverage:
+    def coverage(self, confidence: float = CONFIDENCE) -> Coverage:
         rows, probabilities, right = self.offers()
         order = np.argsort(-probabilities, kind="stable")
         # Thresholds as they are printed, so that giving one to `predict` passes the same rows.
@@ -148,7 +148,9 @@ class Judged:
         firsts = np.sort(np.unique(rows[order], return_index=True)[1])
         shares = firsts.searchsorted(lasts, "right") / len(self.best)
         hits = np.cumsum(right[order])[lasts]
-        return Coverage(thresholds[lasts], lasts + 1, hits, shares, self._design_effect())
+        return Coverage(
+            thresholds[lasts], lasts + 1, hits, shares, self._design_effect(), confidence
+        )
 
     def _design_effect(self) -> float:
         """Kish's: the variance of the accuracy, over what unrelated rows would give."""

@@ -10,6 +10,8 @@ from scipy.special import betaincinv
 from textnn.model.promises import NONE, PRECISIONS, STEPS, Steps
 
 CONFIDENCE = 0.95  # of each bound; taking the lowest threshold that passes costs a little of it
+# For answers that come from other models than the final one, which may differ from it by chance.
+STRICT_CONFIDENCE = 0.98
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Coverage:
     right: np.ndarray
     shares: np.ndarray  # of the rows, that get a label
     design_effect: float = 1.0  # so many rows of a user's groups tell as much as one unrelated row
+    confidence: float = CONFIDENCE
 
     @property
     def accuracies(self) -> np.ndarray:
@@ -30,7 +33,7 @@ class Coverage:
     def bounds(self) -> np.ndarray:
         """Clopper and Pearson's lower bound of each precision."""
         right, wrong = np.array([self.right, self.passing - self.right]) / self.design_effect
-        return np.nan_to_num(betaincinv(right, wrong + 1, 1 - CONFIDENCE))
+        return np.nan_to_num(betaincinv(right, wrong + 1, 1 - self.confidence))
 
     def promised(self, precision: float) -> float | None:
         """Return the lowest threshold whose bound reaches the precision."""

@@ -8,6 +8,7 @@ from textnn import __version__
 from textnn.data.examples import MAX_FINGERPRINTS
 from textnn.evaluation.record import validated
 from textnn.evaluation.scores import Judged
+from textnn.evaluation.thresholds import CONFIDENCE, STRICT_CONFIDENCE
 from textnn.model.about import About, CorpusUse, EncoderUse, Validated
 from textnn.model.model import Model
 from textnn.model.promises import CORPUS, NEW, NONE, REPEATED, Promises
@@ -74,9 +75,10 @@ def _copies(validation: Validation) -> np.ndarray:
 
 
 def _promises(validation: Validation, corpus: Judged | None, knows_copies: bool) -> Promises:
-    steps = {NEW: validation.judged.coverage().steps()}
+    confidence = STRICT_CONFIDENCE if validation.split.is_complete else CONFIDENCE
+    steps = {NEW: validation.judged.coverage(confidence).steps()}
     if (is_copy := _copies(validation)).any():
-        copies = validation.answers[is_copy].coverage()
+        copies = validation.answers[is_copy].coverage(STRICT_CONFIDENCE)
         # Copies are the easier texts, so too few of them to promise anything can go as new ones.
         own, borrowed = (
             copies.steps(),
@@ -86,7 +88,7 @@ def _promises(validation: Validation, corpus: Judged | None, knows_copies: bool)
         if not knows_copies:
             steps = dict(Promises(steps).for_any_text().steps)
     if corpus:
-        steps[CORPUS] = corpus.coverage().steps()
+        steps[CORPUS] = corpus.coverage(confidence).steps()
     return Promises(steps)
 
 
