@@ -7,6 +7,7 @@ from numbers import Number
 from typing import Any
 
 from textnn.errors import TextnnError
+from textnn.mentions import flag_name
 
 FROM_DATA = object()  # as a default: None, and the data decides
 
@@ -79,10 +80,6 @@ def sorted_out(given: Mapping[str, Any], *kinds: type[Declared]) -> list[Any]:
         kind(**{name: given[name] for name in own if given.get(name) is not None})
         for kind, own in zip(kinds, names, strict=True)
     ]
-
-
-def flag_name(name: str) -> str:
-    return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
 
 
 def as_flags(values: Mapping[str, Any]) -> str:

@@ -32,7 +32,7 @@ def for_python(function: Callable[Arguments, Result]) -> Callable[Arguments, Res
             with installed():
                 return function(*args, **kwargs)
         except TextnnError as error:
-            error.args = (_MENTION.sub(_as_python, error.in_shell),)
+            error.args = (_MENTION.sub(_as_python, error.args[0]),)
             raise
 
     return worded

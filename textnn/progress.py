@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from textnn.mentions import in_shell
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -16,6 +18,7 @@ class Progress:
     def say(self, message: str) -> None:
         if self.quiet or sys.stderr is None:
             return
+        message = in_shell(message)
         with suppress(OSError, ValueError):  # a message that nobody can read is no reason to stop
             if _on_terminal() and (bars := sys.modules.get("tqdm")):
                 bars.tqdm.write(message, sys.stderr)  # moves any bar out of the way

@@ -7,7 +7,8 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from textnn.declare import Declared, Spec, flag_name
+from textnn.declare import Declared, Spec
+from textnn.mentions import flag_name
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
