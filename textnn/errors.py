@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
-from textnn.mentions import in_python, in_shell
+from textnn.mentions import in_shell
 
 # The extra that brings each library which an install may lack. predict/setup.py leaves these out.
 EXTRA_OF = {
@@ -24,13 +24,13 @@ EXTRA_OF = {
 class TextnnError(ValueError):
     """Bad input or a failed run. The message names the place, the cause and the remedy.
 
-    Where it mentions an `Option`, the error reads as Python does, and `in_shell` as a command does.
+    An `Option` in it reads as a flag. The public functions spell it as a keyword instead.
     """
 
     def __init__(self, message: str = "") -> None:
-        super().__init__(in_python(message))
         self.message = message  # still unspelled, to quote in another error
         self.in_shell = in_shell(message)
+        super().__init__(self.in_shell)
 
 
 class NotInstalled(TextnnError, ImportError):

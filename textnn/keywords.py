@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 
 from textnn.declare import Declared
 from textnn.errors import TextnnError, installed
+from textnn.mentions import in_python
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -32,7 +33,7 @@ def for_python(function: Callable[Arguments, Result]) -> Callable[Arguments, Res
             with installed():
                 return function(*args, **kwargs)
         except TextnnError as error:
-            error.args = (_MENTION.sub(_as_python, error.args[0]),)
+            error.args = (_MENTION.sub(_as_python, in_python(error.message)),)
             raise
 
     return worded

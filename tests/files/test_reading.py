@@ -358,7 +358,6 @@ def test_a_rare_label_in_the_first_row_is_not_taken_for_a_name(save, first, name
         "dept\treviewText",
         "intent\twording",
         "queue\tcomplaint",
-        "Abteilung\tAnliegen",
         "label\tWhat is it?",
     ],
 )

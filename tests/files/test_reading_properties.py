@@ -10,6 +10,7 @@ from unittest.mock import patch
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from textnn.files.reading.utf8 import read_utf8
 
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
@@ -18,7 +19,6 @@ from textnn.files.reading.decoding import decoded, whole_lines
 from textnn.files.reading.delimited import read_delimited
 from textnn.files.reading.formats import read_source
 from textnn.files.reading.source import Source
-from textnn.files.reading.utf8 import read_utf8
 from textnn.files.writing import write_rows
 
 seeded = settings(derandomize=True, max_examples=80, deadline=None, database=None)

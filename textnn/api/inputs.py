@@ -37,7 +37,7 @@ def text_batches(
     # A generator may hold more than memory does.
     rest, first = texts if isinstance(texts, Iterator) else iter(as_list(texts, "texts")), 0
     while strings := as_strings(list(islice(rest, _BATCH_TEXTS))):
-        yield Batch("texts", range(first, first + len(strings)), strings)
+        yield Batch("texts", range(first, first + len(strings)), strings, cells={"text": strings})
         first += len(strings)
 
 

@@ -48,12 +48,12 @@ def explain(
     files = shared.files(names)
     check_outputs([options["rejects"]], [*files, model_path])
     from textnn.api.explain import explained
-    from textnn.files.writing.spaced_json import spaced_lines
+    from textnn.files.writing.lines import dumped
 
     model = shared.load(model_path, use_encoder)
     for some in explained(model, files, label, top, Progress(not verbose), options):
         if as_json:
-            click.echo(spaced_lines(some.records()), nl=False)
+            click.echo(b"\n".join(dumped(some.records())))
         else:
             click.echo("\n".join(for_terminal(some, sys.stdout.isatty())))
 

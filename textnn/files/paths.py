@@ -13,13 +13,23 @@ FORMATS = {
     ".json": "json",
     ".parquet": "parquet",
     ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+    ".xls": "xls",
+    ".ods": "ods",
+    ".eml": "mail",
+    ".mbox": "mbox",
+    ".html": "html",
+    ".htm": "html",
     ".zip": "zip",  # the real format shows once it is open
 }
+WORKBOOKS = ("xlsx", "xls", "ods")
+DOCUMENTS = ("mail", "mbox", "html")  # each record is a whole text, with no row or line for it
 
 _CLUTTER = re.compile(
     r"\..*|~\$.*|Thumbs\.db|[Dd]esktop\.ini|__MACOSX|Icon\r"  # file managers and editors
     r"|_SUCCESS|_(common_|spark_)?metadata|_(committed|started)_.*|_temporary"  # Spark and Hadoop
     r"|_delta_log|_change_data|_symlink_format_manifest|.*_\$folder\$"
+    r"|.*\.msf"  # Thunderbird's index of a mailbox
 )
 
 
@@ -38,9 +48,13 @@ def compression_of(path: str) -> str:
     return ending if ending in COMPRESSIONS else ""
 
 
+def ending_of(path: str) -> str:
+    """In lower case, and looking past compression."""
+    return PurePath(path.lower().removesuffix(compression_of(path))).suffix
+
+
 def format_of(path: str) -> str | None:
-    """The format that the ending names, looking past compression."""
-    return FORMATS.get(PurePath(path.lower().removesuffix(compression_of(path))).suffix)
+    return FORMATS.get(ending_of(path))
 
 
 def is_packed(path: str) -> bool:

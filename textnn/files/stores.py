@@ -12,7 +12,7 @@ from pathlib import Path
 from textnn.errors import TextnnError
 from textnn.files.opening import explained
 from textnn.files.paths import is_clutter, is_url
-from textnn.files.reading.folders import files_under
+from textnn.files.reading.folders import files_under, is_maildir
 from textnn.files.urls import S3, s3_client, s3_object
 
 REQUESTS = 8  # made at once, since each one to an object store is mostly waiting
@@ -91,6 +91,8 @@ def _is_pattern(name: str) -> bool:
 def find(name: str) -> tuple[str, list[str]]:
     """The fixed folder that a file, folder or pattern starts from, and the files it stands for."""
     wildcard = _WILDCARD.search(name)
+    if is_maildir(Path(name)):
+        return name.rstrip("/") + "/", list(map(str, files_under(Path(name))))
     if Path(name).is_dir() or (is_url(name) and name.endswith("/") and not wildcard):
         folder, pattern = name.rstrip("/") + "/", "*"
     elif wildcard and not stamp(name):

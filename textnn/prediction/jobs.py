@@ -12,6 +12,7 @@ from textnn.errors import TextnnError
 from textnn.files import stores
 from textnn.files.outputs import remove_leftovers
 from textnn.files.paths import is_url
+from textnn.files.reading.reader import malformed_mails
 from textnn.model.model import dumps
 from textnn.prediction.manifest import RECEIPTS, Manifest, Shard, leave_receipt
 from textnn.prediction.mirror import check_collisions, mirrored, output_name
@@ -121,7 +122,7 @@ def _follow(outcomes: Outcomes, folder: str, total: int, progress: Progress) -> 
 
 def _fail(folder: str, shard: Shard, error: BaseException) -> None:
     """Record the cause, and what became of any file that has the output's name."""
-    cause = str(error) if isinstance(error, TextnnError) else f"{type(error).__name__}: {error}"
+    cause = error.in_shell if isinstance(error, TextnnError) else f"{type(error).__name__}: {error}"
     cause = cause if shard.input in cause else f"{shard.input}: {cause}"
     output, done = f"{folder}/{shard.output}", shard.last_done
     try:
@@ -135,7 +136,7 @@ def _fail(folder: str, shard: Shard, error: BaseException) -> None:
             origin = "an earlier run's" if done else "not in the manifest"
             cause += f". {output} is {origin}, and stays as it was"
     except TextnnError as refusal:
-        cause += f". Also, {refusal}"
+        cause += f". Also, {refusal.in_shell}"
     leave_receipt(folder, replace(shard, status="failed", error=cause))
 
 
@@ -150,6 +151,8 @@ def _report(tried: list[Shard], total: int, manifest: Manifest, progress: Progre
         f"{counted(counts['records'], 'record')} read, {counts['written']:,} written, "
         f"{counts['rejected']:,} set aside, {counts['unknown']:,} with nothing that the model knows"
     )
+    if counts["malformed"]:
+        progress.say(malformed_mails(counts["malformed"]))
     if failures:
         heading = f"{counted(len(failures), 'shard')} failed. {manifest.path} has every cause:"
         raise TextnnError("\n".join([heading, *failures[:20]]))

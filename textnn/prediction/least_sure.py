@@ -9,6 +9,7 @@ import numpy as np
 from textnn.errors import TextnnError
 from textnn.files.reading import Batch
 from textnn.files.writing.tables import refuse_clash
+from textnn.mentions import Option
 from textnn.model.decisions import rounded
 from textnn.model.model import Model
 from textnn.text.texts import Texts
@@ -44,7 +45,9 @@ def least_sure_table(
 ) -> tuple[list[str], list[dict[str, Any]]]:
     """Return the closest calls first, leaving out repeats and texts that were trained on."""
     if not model.task.has_labels:
-        raise TextnnError("--least-sure needs probabilities, and a regression model has none")
+        raise TextnnError(
+            f"{Option('least_sure')} needs probabilities, and a regression model has none"
+        )
     model, threads = model.spread_over(threads)
     guesses = ("prediction", "probability", "prediction_2", "probability_2", MARK)
     ours = [prefix + name for name in guesses]
@@ -96,6 +99,6 @@ def _candidates(model: Model, batch: Batch, count: int) -> dict[int, _Candidate]
 def _cells(model: Model, batch: Batch, row: int) -> dict[str, Any]:
     """A table's row keeps its columns; a bare text takes the name that training used."""
     if batch.text_columns or len(batch.columns) > 1:
-        return dict(zip(batch.columns, batch.rows[row], strict=False))
+        return {name: cells[row] for name, cells in batch.cells.items()}
     names = model.about.text_columns
-    return {names[0] if len(names) == 1 else "text": batch.texts[row]}
+    return {names[0] if len(names) == 1 else "text": batch.cells["text"][row]}

@@ -10,6 +10,7 @@ from textnn.files import stores
 from textnn.files.opening import open_input
 from textnn.files.paths import compression_of, format_of
 from textnn.files.urls import S3
+from textnn.files.writing.tables import written_as
 from textnn.prediction.manifest import Manifest, Shard
 
 
@@ -45,8 +46,9 @@ def output_name(file: str, name: str, format: str | None) -> str:
     """Give an input's mirrored name the format's ending. Parquet and xlsx compress themselves."""
     if format_of(name) == "zip":
         name = _unzipped_name(file, name)
-    if not format:
+    if not format and written_as(format_of(name)) == format_of(name):
         return name
+    format = format or written_as(format_of(name))
     packing = compression_of(name)
     bare = PurePosixPath(name[: len(name) - len(packing)])
     stem = bare.with_suffix("") if format_of(name) or bare.suffix.lower() == ".txt" else bare

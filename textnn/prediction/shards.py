@@ -9,6 +9,8 @@ from textnn.files import stores
 from textnn.files.outputs import atomic
 from textnn.files.paths import format_of
 from textnn.files.reading import Batch, Reader, ReadOptions
+from textnn.files.writing.tables import written_as
+from textnn.mentions import Option
 from textnn.model.model import Model
 from textnn.prediction.manifest import Shard, leave_receipt
 from textnn.prediction.streams import Layout, write_predictions
@@ -38,6 +40,8 @@ def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list
     if rejects and not reader.rejected:
         stores.remove(rejects)
     counts["rejected"] = reader.rejected
+    if reader.malformed:
+        counts["malformed"] = reader.malformed
     done = replace(shard, status="done", counts=counts, output_stamp=stores.stamp(output))
     leave_receipt(folder, replace(done, earlier=None))
     return notes
@@ -47,11 +51,13 @@ def like_input(
     layout: Layout, batches: Iterator[Batch], reader: Reader, paths: Sequence[str]
 ) -> tuple[Layout, Iterator[Batch]]:
     """Give a layout without a format the input's. A `.json` file may turn out to hold lines."""
-    named = {reader.options.input_format or format_of(path) for path in paths}
+    named = {written_as(reader.options.input_format or format_of(path)) for path in paths}
     if len(named) > 1 and not layout.format:
-        raise TextnnError("the inputs differ in format: choose the output's with --format")
+        raise TextnnError(
+            f"the inputs differ in format: choose the output's with {Option('format')}"
+        )
     head = list(islice(batches, 1)) or list(filter(None, [reader.rowless]))
     format = layout.format or (head[0].format if head else named.pop())
     if format in (None, "zip", "text", "fasttext"):
         format = "text" if layout.only_passing else None
-    return replace(layout, format="tsv" if format == "folder" else format), chain(head, batches)
+    return replace(layout, format=written_as(format)), chain(head, batches)

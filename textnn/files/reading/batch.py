@@ -1,34 +1,16 @@
 """A run of records, as the reader yields them and the table writers take them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
-from operator import itemgetter
 from typing import Any
 
 from textnn.files.reading.nested import follow
 
 
-class View(Sequence[Any]):
-    """Rows that are built only when asked for: most runs never look at them."""
-
-    def __init__(self, items: Sequence[Any], convert: Callable[[Any], Any]) -> None:
-        self.items, self.convert = items, convert
-
-    def __len__(self) -> int:
-        return len(self.items)
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.convert, self.items)
-
-    def __getitem__(self, index: Any) -> Any:
-        found = self.items[index]
-        return list(map(self.convert, found)) if isinstance(index, slice) else self.convert(found)
-
-
 class Lazy(Sequence[Any]):
-    """Items that are all built when the first is asked for."""
+    """Items that are all built when the first is asked for. Most runs look at few columns."""
 
     def __init__(self, count: int, build: Callable[[], Sequence[Any]]) -> None:
         self._count, self._build = count, build
@@ -47,36 +29,17 @@ class Lazy(Sequence[Any]):
         return self._build()
 
 
-class EncodedTexts(Sequence[str]):
-    """Text number i is `data[starts[i]:ends[i]]`, in NumPy arrays, and is decoded if asked for."""
+class EncodedTexts(Lazy):
+    """Text number i is the UTF-8 in `data[starts[i]:ends[i]]`, which is what a model reads."""
 
     def __init__(self, data: Any, starts: Any, ends: Any) -> None:
+        super().__init__(len(starts), partial(_strings, data, starts, ends))
         self.data, self.starts, self.ends = data, starts, ends
 
-    def __len__(self) -> int:
-        return len(self.starts)
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._strings)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._strings[index]
-
-    @cached_property
-    def _strings(self) -> list[str]:
-        data, bounds = (
-            self.data.tobytes(),
-            zip(self.starts.tolist(), self.ends.tolist(), strict=True),
-        )
-        return [data[start:end].decode() for start, end in bounds]
-
-
-class EncodedRows(Lazy):
-    """Rows of cells, held as their columns."""
-
-    def __init__(self, columns: list[EncodedTexts]) -> None:
-        super().__init__(len(columns[0]), lambda: list(map(list, zip(*columns, strict=True))))
-        self.columns = columns
+def _strings(data: Any, starts: Any, ends: Any) -> list[str]:
+    whole, bounds = data.tobytes(), zip(starts.tolist(), ends.tolist(), strict=True)
+    return [whole[start:end].decode(errors="surrogateescape") for start, end in bounds]
 
 
 class _NoneApplies(tuple):
@@ -90,10 +53,13 @@ NONE_APPLIES: tuple[str, ...] = _NoneApplies()
 
 @dataclass
 class Batch:
-    """Consecutive records of one file. Each list has one item a record, or is empty."""
+    """Consecutive records of one file. Each sequence has one item a record, or is empty.
+
+    A format's reader gives the `cells`. The texts, labels and so on are then read from them.
+    """
 
     source: str
-    lines: Sequence[int]  # each record's first line, or its row number
+    lines: Sequence[int]  # each record's first line, or its number
     texts: Sequence[str] = field(default_factory=list)
     labels: list[tuple[str, ...]] = field(default_factory=list)
     weights: list[float] | None = None
@@ -102,13 +68,9 @@ class Batch:
     text_columns: tuple[str, ...] = ()  # for the model to remember, as are the label columns
     label_columns: tuple[str, ...] = ()
     format: str = "text"
-    columns: list[str] = field(default_factory=list)
-    rows: Sequence[Sequence[Any]] = ()
+    cells: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # by column
     named: bool = True  # False where the reader made the column names up
     raw: Sequence[str] = ()  # the records as written, for plain text, fastText and JSON
-    objects: Sequence[dict[str, Any]] = ()  # for JSON
-    encoded: dict[str, EncodedTexts] = field(default_factory=dict)  # columns that are still bytes
-    verbatim: bytes = b""  # JSON Lines as written, where each ends in a brace and a line feed
     arrow: Any = None  # the RecordBatch, for Parquet
     class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
     partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
@@ -118,38 +80,37 @@ class Batch:
         pairs = zip(self.labels, self.hard or repeat(False), strict=False)
         return [labels if labels or is_hard else NONE_APPLIES for labels, is_hard in pairs]
 
-    def cells(self, name: str) -> Sequence[Any]:
-        """A column, left as bytes if it was read so."""
-        return self.encoded.get(name) or self.column(name)
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells)
 
     def column(self, name: str) -> list[Any]:
         """The values of one column or dotted path, with None where a record lacks it."""
-        if name not in self.columns:
-            for root in self.columns:
-                if name.startswith(f"{root}."):
-                    return [follow(cell, name[len(root) + 1 :]) for cell in self.column(root)]
-            return [self.partition.get(name)] * len(self.lines)
-        if name in self.encoded:
-            return list(self.encoded[name])
-        if self.objects:
-            return [record.get(name) for record in self.objects]
-        if self.arrow is not None:
-            from textnn.files.reading.arrow import values
+        if name in self.cells:
+            return list(self.cells[name])
+        for root, cells in self.cells.items():
+            if name.startswith(f"{root}."):
+                return [follow(cell, name[len(root) + 1 :]) for cell in cells]
+        return [self.partition.get(name)] * len(self.lines)
 
-            return values(self.arrow.column(self.columns.index(name)))
-        return list(map(itemgetter(self.columns.index(name)), self.rows))
+    @cached_property
+    def rows(self) -> list[list[Any]]:
+        return list(map(list, zip(*self.cells.values(), strict=True)))
 
     def select(self, keep: Sequence[int]) -> "Batch":
         """The records at these positions."""
+
+        def kept(values: Sequence[Any]) -> list[Any]:
+            return list(map(values.__getitem__, keep))
+
         parts: dict[str, Any] = {
-            name: [values[index] for index in keep]
-            for name in ("lines", "texts", "labels", "weights", "groups", "hard", "raw", "objects")
+            name: kept(values)
+            for name in ("lines", "texts", "labels", "weights", "groups", "hard", "raw")
             if (values := getattr(self, name))
         }
         if self.arrow is not None:
             from textnn.files.reading.arrow import taken
 
             parts["arrow"] = taken(self.arrow, keep)
-        return replace(
-            self, rows=View(keep, self.rows.__getitem__), encoded={}, verbatim=b"", **parts
-        )
+        cells = {name: Lazy(len(keep), partial(kept, own)) for name, own in self.cells.items()}
+        return replace(self, cells=cells, **parts)

@@ -1,12 +1,13 @@
-"""Cell values as text, and the guard that keeps CSV cells from running as formulas."""
+"""Cell values as text, what a column of them looks like, and the guard against CSV formulas."""
 
 import re
 from typing import Any
 
 NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
+# Numbers, dates and times; ASCII codes with a digit; addresses.
+_CODE = re.compile(r"[\d\W_TZ]*\d[\d\W_TZ]*|(?=[!-~]*[\d@])[!-~]+|https?://\S+")
 # Apostrophes that a text already has are guarded too, so that reading undoes writing exactly.
 _FORMULA = re.compile(rf"'*+(?=[=+\-@\t\r])(?!{NUMBER.pattern}\Z)")
-FORMULA_STARTS = "'=+-@\t\r"
 GUARDED = re.compile(r"'[=+\-@\t\r]")
 
 
@@ -39,3 +40,21 @@ def as_texts(values: list[Any]) -> list[str]:
 
 def is_blank(row: Any) -> bool:
     return not any(as_text(cell).strip() for cell in row)
+
+
+def is_code(cell: str) -> bool:
+    return len(cell) < 300 and bool(_CODE.fullmatch(cell))
+
+
+def are_codes(cells: list[str]) -> bool:
+    """Like the next two, it takes a column's filled cells."""
+    return sum(map(is_code, cells)) >= 0.9 * len(cells)
+
+
+def are_classes(cells: list[str]) -> bool:
+    return 0 < len(set(cells)) <= len(cells) / 2
+
+
+def is_prose(cells: list[str]) -> bool:
+    """Several words a cell, or as long as that in a script without spaces."""
+    return sum(" " in cell or len(cell.encode()) > 40 for cell in cells) > len(cells) / 2

@@ -1,80 +1,74 @@
 """What each of a table's columns is read for: by option, else as in training, else by a guess."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 from textnn.errors import TextnnError
 from textnn.files.reading.cells import NUMBER, as_texts
-from textnn.files.reading.guesses import guess_label, guess_text, label_flags
+from textnn.files.reading.guesses import guess_label, guess_text, named_label
 from textnn.files.reading.labels import are_flags
-from textnn.files.reading.names import ANY_LABEL_NAME, is_hard_mark, label_stem
+from textnn.files.reading.names import ANY_LABEL_NAME, label_stem
 from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
 from textnn.files.reading.sample import Sample
+from textnn.mentions import Option
 
 
-@dataclass(frozen=True)
-class Choice:
-    text: tuple[str, ...]
-    label: tuple[str, ...] = ()
-    weight: str | None = None
-    group: str | None = None
-    hard: tuple[str, ...] = ()
-    where: tuple[tuple[str, str], ...] = ()  # column, value
-    unused: tuple[str, ...] = ()  # columns that are named like labels
+class Choice(NamedTuple):
+    """The columns or dotted paths for each role."""
+
+    text: Sequence[str]
+    label: Sequence[str] = ()
+    weight: Sequence[str] = ()  # one at most, as for the group
+    group: Sequence[str] = ()
+    hard: Sequence[str] = ()
+    where: Sequence[tuple[str, str]] = ()  # column, value
+    unused: Sequence[str] = ()  # columns that are named like labels
 
     def __str__(self) -> str:
-        roles = {"text": self.text, "label": self.label}
-        roles |= {"weight": _some(self.weight), "group": _some(self.group)}
+        roles = zip(self._fields[:4], self, strict=False)
         return ", ".join(
-            f"{role} from {' and '.join(map(repr, names))}"
-            for role, names in roles.items()
-            if names
-        )
-
-    def warning(self) -> str | None:
-        if not self.unused:
-            return None
-        return (
-            f"no labels are read from {' or '.join(map(repr, self.unused))}. "
-            f"For them too, give {label_flags([*self.label, *self.unused])}"
+            f"{role} from {' and '.join(map(repr, own))}" for role, own in roles if own
         )
 
 
 def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
     given = wanted.labels or LabelOptions()
-    hard = tuple(filter(is_hard_mark, sample.columns))
+    hard = [name for name in sample.columns if name.endswith("least_sure")]
 
-    def located(names: Sequence[str], flag: str) -> list[str]:
+    def located(option: str, *names: str | None) -> list[str]:
         """The table of `--least-sure` has a layout of its own, and may lack training's columns."""
-        if hard and wanted.labels and not any(map(sample.find, names)):
-            return []
-        return [sample.locate(name, flag) for name in names]
+        is_lacking = hard and wanted.labels and not any(map(sample.find, filter(None, names)))
+        return [
+            sample.locate(name, option) for name in names if name is not None and not is_lacking
+        ]
 
-    text = located(options.text_column, "--text-column")
-    label = list(dict.fromkeys(located(given.label_column, "--label-column")))
-    weight = next(iter(located(_some(given.weight_column), "--weight-column")), None)
-    group = next(iter(located(_some(given.group_column), "--group-column")), None)
-    conditions = given.conditions()
-    where = tuple((c, value) for name, value in conditions for c in located([name], "--where"))
+    text = located("text_column", *options.text_column)
+    label = list(dict.fromkeys(located("label_column", *given.label_column)))
+    weight = located("weight_column", given.weight_column)
+    group = located("group_column", given.group_column)
+    where = [(c, value) for name, value in given.conditions() for c in located("where", name)]
     if set(label) & set(text):
-        raise sample.unclear("the text and the label cannot share a column", "--label-column")
+        raise sample.unclear("the text and the label cannot share a column", "label_column")
     if len(label) > 1 and sample.first.named and not given.labels_as_written:
         _refuse_shared_scale(sample, label)
-    if not label:
-        label = _as_trained(sample, wanted.trained_labels, text, "--label-column")
-    taken = [*label, *_some(weight), *hard]
-    text = text or _as_trained(sample, wanted.trained_text, taken, "--text-column")
-    text = text or [guess_text(sample, _without(sample.names, [*taken, *_some(group)]))]
+    label = label or _as_trained(sample, wanted.trained_labels, text, "label_column")
+    taken = [*label, *weight, *hard, *["file"] * (sample.first.format in ("documents", "mail"))]
+    text = text or _as_trained(sample, wanted.trained_text, taken, "text_column")
+    free = [name for name in sample.names if name not in {*taken, *text, *group}]
+    lacks_label = wanted.labels and not label and wanted.folder_label is None
+    label = named_label(sample, free, text) if lacks_label else label
+    text = text or [guess_text(sample, free, label)]
     if wanted.labels is None:
-        return Choice(tuple(text))
-    free = _without(sample.names, [*taken, *text, *_some(group)])
-    if sample.first.format == "folder":
-        free = _without(free, ["file"])
-    if not label and wanted.folder_label is None:
-        label = [guess_label(sample, free, [name for name, _ in where])]
-    unused = [] if wanted.trained_labels or not label else _like_labels(sample, free, label)
-    return Choice(tuple(text), tuple(label), weight, group, hard, where, tuple(unused))
+        return Choice(text)
+    free = [name for name in free if name not in text]
+    if lacks_label and not label:
+        label = [guess_label(sample, [name for name in free if name not in dict(where)], text)]
+    stems = ANY_LABEL_NAME | set(map(label_stem, label if sample.first.named else ()))
+    roots = {name.partition(".")[0] for name in label}.union(label)
+    unused = [name for name in free if label_stem(name) in stems and name not in roots]
+    is_news = bool(label) and not wanted.trained_labels
+    return Choice(text, label, weight, group, hard, where, unused * is_news)
 
 
 def _refuse_shared_scale(sample: Sample, label: list[str]) -> None:
@@ -82,8 +76,7 @@ def _refuse_shared_scale(sample: Sample, label: list[str]) -> None:
     scales = {}
     for name in label:
         values = sample.values(name)
-        is_scale = all(map(NUMBER.fullmatch, values)) or len(set(values)) == 2
-        if is_scale and not are_flags(values):
+        if (all(map(NUMBER.fullmatch, values)) or len(set(values)) == 2) and not are_flags(values):
             scales[name] = as_texts(sample.cells(name))
     for one, other in combinations(scales, 2):
         same = [a for a, b in zip(scales[one], scales[other], strict=True) if a and a == b]
@@ -91,26 +84,13 @@ def _refuse_shared_scale(sample: Sample, label: list[str]) -> None:
             raise TextnnError(
                 f"{sample.first.source}: {one!r} and {other!r} both hold {max(same)[:60]!r}, which "
                 "as a label would not say which column is meant. Write 1 and 0 in them, train on "
-                "one --label-column at a time, or take the values with --labels-as-written"
+                f"one {Option('label_column')} at a time, or take the values with "
+                f"{Option('labels_as_written', True)}"
             )
 
 
-def _as_trained(sample: Sample, trained: Sequence[str], taken: list[str], flag: str) -> list[str]:
+def _as_trained(sample: Sample, trained: Sequence[str], taken: list[str], option: str) -> list[str]:
     found = [name for name in map(sample.find, trained) if name is not None and name not in taken]
     if 0 < len(found) < len(trained):
-        raise sample.unclear(f"the model reads {' and '.join(trained)}", flag)
+        raise sample.unclear(f"the model reads {' and '.join(trained)}", option)
     return found
-
-
-def _like_labels(sample: Sample, free: list[str], label: list[str]) -> list[str]:
-    stems = ANY_LABEL_NAME | set(map(label_stem, label if sample.first.named else ()))
-    roots = [name.partition(".")[0] for name in label]
-    return [name for name in _without(free, [*label, *roots]) if label_stem(name) in stems]
-
-
-def _without(names: list[str], taken: list[str]) -> list[str]:
-    return [name for name in names if name not in taken]
-
-
-def _some(name: str | None) -> tuple[str, ...]:
-    return () if name is None else (name,)

@@ -7,6 +7,7 @@ from textnn.errors import TextnnError
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text, as_texts
 from textnn.files.reading.nested import unpacked
+from textnn.mentions import Option
 
 _VERDICTS = {"accept", "reject", "ignore"}
 
@@ -47,5 +48,5 @@ def refuse_rejected(batch: Batch, used: Sequence[str]) -> None:
         if answer not in ("accept", ""):
             raise TextnnError(
                 f"{batch.source}, line {line}: the answer to this row's label is {answer!r}. "
-                "Read only the accepted rows with --where answer=accept"
+                f"Read only the accepted rows with {Option('where', 'answer=accept')}"
             )

@@ -1,143 +1,139 @@
-"""Bytes to blocks of whole lines."""
+"""Bytes to UTF-8, and that to numbered lines."""
 
 import codecs
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress
-from typing import Any, TypeVar
+from shlex import quote
+from typing import Any, NamedTuple
 
+import numpy as np
 import webencodings
 
 from textnn.errors import TextnnError
-from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Source
+from textnn.files.reading.batch import EncodedTexts
+from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
+from textnn.mentions import Option
 
-Block = tuple[int, str]  # the first line's number, and lines that each end in "\n"
-Records = TypeVar("Records", bound=Sequence[Any])
+_HEAD_SIZE = 64 * 1024  # bytes
+_LF, _CR = b"\n\r"
+_UNDECODED = re.compile("[\ud800-\udfff]")
+_CONTINUATION = bytes(range(0x80, 0xC0))
+# What is invalid in another encoding stays so in UTF-8, where its line can be named or set aside.
+codecs.register_error("textnn.invalid", lambda error: ("\udcff", error.end))
 
-UNDECODED = re.compile("[\ud800-\udfff]")
+
+class Block(NamedTuple):
+    """Some whole lines."""
+
+    numbers: range
+    text: str  # each line ends in a line feed
+    lines: EncodedTexts  # without their ends
+
+    def strings(self) -> list[str]:
+        """The same as `lines`, but quicker where all are needed."""
+        lines = self.text.split("\n")[:-1]
+        return [line.rstrip("\r") for line in lines] if "\r" in self.text else lines
+
+
+def as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    """With line feeds. A byte-order mark overrides the encoding."""
+    start, named = next(chunks, b""), webencodings.Encoding(encoding, codecs.lookup(encoding))
+    found = webencodings.decode(start[:3], named, "ignore")[1]
+    if found.codec_info.name == "utf-8":
+        return _with_line_feeds(chain([start.removeprefix(codecs.BOM_UTF8)], chunks))
+    texts, _ = webencodings.iter_decode(chain([start], chunks), found, "textnn.invalid")
+    return _with_line_feeds(text.encode(errors="surrogateescape") for text in texts)
+
+
+def _with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Translate a file whose lines end in CR alone. In other files a lone CR is part of a text."""
+    translate, held = None, b""
+    for piece in pieces:
+        data = held + piece
+        data, held = (data[:-1], b"\r") if data.endswith(b"\r") else (data, b"")
+        if translate is None and (first := re.search(rb"\r*+\n|\r+", data)):
+            translate = b"\n" not in first[0] and data.count(b"\r") > data.count(b"\n")
+        yield data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if translate else data
+    yield b"\n" * len(held)
+
+
+def peeked(
+    source: Source, pieces: Iterator[bytes], format: str | None = None
+) -> tuple[str, Iterator[bytes]]:
+    """The start as text, and all the pieces. Of a live pipe, the start may be one whole line."""
+    start, counts_blank = b"", source.live and format in (None, "text", "fasttext")
+    for piece in pieces:
+        start += piece
+        has_line = b"\n" in (start if counts_blank else start.lstrip())
+        if (has_line and (source.live or len(start) >= _HEAD_SIZE)) or len(start) > BATCH_SIZE:
+            break
+    head = start.decode(errors="surrogateescape")
+    if head.startswith("SQLite format 3\0"):
+        raise TextnnError(
+            f"{source.name} is an SQLite database. Export a table, as in: sqlite3 -header -csv "
+            f"{quote(source.name)} 'SELECT * FROM my_table' > rows.csv"
+        )
+    if "\0" in head and head.count("\0") > (0 if is_damaged(head[:-3]) else max(8, len(head) // 4)):
+        raise TextnnError(
+            f"{source.name} is binary, not text. Give a compressed file, Parquet or a workbook its "
+            f"usual ending or an {Option('input_format')}, and UTF-16 an encoding such as "
+            f"{Option('encoding', 'utf-16-le')}"
+        )
+    return head, chain([start], pieces)
+
+
+def whole_lines(source: Source, pieces: Iterable[bytes]) -> Iterator[bytearray]:
+    held, size = bytearray(), 0  # an unfinished line, and its characters
+    for data in pieces:
+        end = data.rfind(b"\n") + 1
+        size += len(data[: data.find(b"\n") if end else None].translate(None, _CONTINUATION))
+        if max(size, len(held) // 4) > RECORD_LIMIT:
+            raise source.error(source.line, f"{TOO_LONG}. Split it into several lines")
+        held += memoryview(data)[: end or None]
+        if end:
+            yield held
+            held, size = bytearray(data[end:]), len(data[end:].translate(None, _CONTINUATION))
+    if held:
+        yield held + b"\n"
+
+
+def numbered(source: Source, parts: Iterable[bytearray]) -> Iterator[Block]:
+    """Find the lines in parts that each end in a line feed."""
+    for part in parts:
+        try:
+            text = part.decode()
+        except UnicodeDecodeError as error:
+            if not source.options.rejects:
+                source.bad(source.line + part.count(b"\n", 0, error.start), invalid(source), None)
+            text, source.damaged = part.decode(errors="surrogateescape"), True
+        data = np.frombuffer(part, np.uint8)
+        ends = np.flatnonzero(data == _LF)
+        starts, with_cr = np.append(0, ends[:-1] + 1), np.arange(len(ends) * (b"\r" in part))
+        while len(with_cr := with_cr[data[ends[with_cr] - 1] == _CR]):
+            ends[with_cr] -= 1
+        first, source.line = source.line, source.line + len(ends)
+        yield Block(range(first, source.line), text, EncodedTexts(data, starts, ends))
 
 
 def is_damaged(text: str) -> bool:
-    if text.isascii():
-        return False
-    try:
-        text.encode()  # far quicker than a search
-    except UnicodeEncodeError:
-        return True
-    return False
+    return not text.isascii() and bool(_UNDECODED.search(text))
 
 
-def invalid_bytes(source: Source) -> str:
+def invalid(source: Source) -> str:
     return (
-        f"the bytes are not valid {source.options.encoding}. Name the file's encoding, such as "
-        "--encoding cp1252 (Western Windows) or --encoding latin-1"
+        f"the bytes are not valid {source.options.encoding}. If the whole file is in another "
+        f"encoding, name it, such as {Option('encoding', 'cp1252')} (Western Windows) or "
+        f"{Option('encoding', 'latin-1')}"
     )
 
 
-def _characters(source: Source, chunks: Iterator[bytes]) -> Iterator[str]:
-    """Invalid bytes come as lone surrogates, so that their line can be named or set aside."""
-    name, start = source.options.encoding, next(chunks, b"")
-    "".encode(name)  # refuses codecs that are not for text
-    _, encoding = webencodings.decode(start[:3], webencodings.Encoding(name, codecs.lookup(name)))
-    is_wide = encoding.codec_info.name.startswith(("utf-16", "utf-32"))
-    errors = "surrogatepass" if is_wide else "surrogateescape"
-    decoder = webencodings.IncrementalDecoder(encoding, errors)
-    for chunk in chain([start], chunks):
-        # The decoder would wait for a third byte, to rule out a byte-order mark.
-        yield decoder.decode(chunk, final=source.delivered < 3 and chunk.endswith(b"\n"))
-    try:
-        yield decoder.decode(b"", final=True)
-    except UnicodeDecodeError:  # the file ends within a wide character
-        yield "\udc00"
-
-
-def _line_feeds(pieces: Iterable[str]) -> Iterator[str]:
-    """Translate a file whose lines end in CR alone. In other files a lone CR is part of a text."""
-    translate, held = None, ""
-    for piece in pieces:
-        text = held + piece
-        text, held = (text[:-1], "\r") if text.endswith("\r") else (text, "")
-        if translate is None and (first := re.search(r"\r*+\n|\r+", text)):
-            translate = "\n" not in first[0] and text.count("\r") > text.count("\n")
-        yield text.replace("\r\n", "\n").replace("\r", "\n") if translate else text
-    yield "\n" if held else ""
-
-
-def decoded(source: Source, chunks: Iterator[bytes] | None = None) -> Iterator[Block]:
-    """The file's characters as they arrive, each piece with the number of the line it starts in."""
-    pieces = _line_feeds(_characters(source, chunks or source.chunks()))
-    return _numbered(source, pieces, 1, is_start=True)
-
-
-def is_utf8_with_line_feeds(source: Source, start: bytes) -> bool:
-    """Whether a file's first bytes show that `resumed` can read it from any line on."""
-    is_wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    is_utf8 = codecs.lookup(source.options.encoding).name == "utf-8" and not is_wide
-    return is_utf8 and bool(re.match(rb"[^\r\n]*+\r*+\n", start))
-
-
-def resumed(source: Source, chunks: Iterable[bytes], line: int) -> Iterator[Block]:
-    pieces = codecs.iterdecode(chunks, "utf-8", "surrogateescape")
-    return _numbered(source, pieces, line, is_start=False)
-
-
-def _numbered(source: Source, pieces: Iterable[str], line: int, is_start: bool) -> Iterator[Block]:
-    try:
-        for index, text in enumerate(filter(None, pieces)):
-            _check(source, line, text, is_first=is_start and index == 0)
-            yield line, text
-            line += text.count("\n")
-    except UnicodeDecodeError as error:  # UTF-32 and ISO 2022 cannot go on after every fault
-        line += error.object.count(b"\n", 0, error.start)
-        raise source.error(line, invalid_bytes(source)) from None
-    except (LookupError, UnicodeError) as error:
-        name = source.options.encoding
-        raise TextnnError(f"cannot read {source.name} with --encoding {name}: {error}") from None
-
-
-def _check(source: Source, line: int, text: str, is_first: bool) -> None:
-    damaged = is_damaged(text)
-    if is_first and text.count("\0") > (0 if damaged else max(8, len(text) // 4)):
-        raise TextnnError(
-            f"{source.name} is binary, not text. Give a compressed, Parquet or xlsx file its "
-            "usual ending or an --input-format, and UTF-16 an --encoding such as utf-16-le"
-        )
-    if damaged and not source.options.rejects:
-        before = UNDECODED.split(text, maxsplit=1)[0]
-        raise source.error(line + before.count("\n"), invalid_bytes(source))
-    source.damaged |= damaged
-
-
-def whole_lines(source: Source, pieces: Iterable[Block]) -> Iterator[Block]:
-    parts: list[str] = []
-    size, line, text = 0, 0, ""
-    for line, text in pieces:
-        end = text.rfind("\n") + 1
-        size += text.find("\n") if end else len(text)
-        if size > RECORD_LIMIT:
-            raise source.error(line, f"{TOO_LONG}. Split it into several lines")
-        if end:
-            yield line, "".join([*parts, text[:end]])
-            parts, size = [], len(text) - end
-        parts.append(text[end:])
-    if size:
-        yield line + text.count("\n"), "".join([*parts, "\n"])
-
-
-def split_lines(text: str) -> list[str]:
-    lines = text.split("\n")
-    lines.pop()
-    return [line.rstrip("\r") for line in lines] if "\r" in text else lines
-
-
-def undamaged(
-    source: Source, lines: Sequence[int], records: Records
-) -> tuple[Sequence[int], Records | list[Any]]:
+def undamaged(source: Source, lines: Sequence[int], records: Any) -> tuple[Sequence[int], Any]:
     """Set aside the lines, or rows of cells, that hold invalid bytes."""
     if not source.damaged:
         return lines, records
     sound = [not is_damaged(r if isinstance(r, str) else "".join(r)) for r in records]
     for line, record, is_sound in zip(lines, records, sound, strict=True):
         if not is_sound:
-            source.bad(line, invalid_bytes(source), record)
+            source.bad(line, invalid(source), record)
     return list(compress(lines, sound)), list(compress(records, sound))

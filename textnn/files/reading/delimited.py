@@ -1,58 +1,113 @@
 """CSV and TSV text to rows of cells."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import find_spec, module_from_spec
 from itertools import chain
 from typing import Any
 
-from textnn.errors import TextnnError
-from textnn.files.reading.csvs import parse_csv
+from textnn.files.reading.cells import GUARDED, unguard
 from textnn.files.reading.decoding import Block, undamaged
-from textnn.files.reading.separators import (
-    EXCEL_HINT,
-    SINGLE_QUOTES,
-    first_rows,
-    is_single_quoted,
-)
-from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
-from textnn.files.reading.tsv import TsvParser
+from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Source
+from textnn.mentions import Option
 
 Rows = tuple[Sequence[int], Sequence[list[Any]]]  # each row's first line, and its cells
-# Takes a block and whether it is the last; gives its rows and the text of an unfinished one.
-Parser = Callable[[int, str, bool], tuple[Sequence[int], Sequence[list[str]], str]]
+
+_SINGLE = Option("quote", "'")
+SINGLE_QUOTES = f"The cells seem to be in single quotes. Read them with {_SINGLE}"
 
 
-def read_delimited(
-    source: Source, blocks: Iterable[Block], head: str, separator: str
-) -> Iterator[Rows]:
-    parse = _parser(source, head, separator)
-    held, start, retry_at = "", 1, 0
-    for first, text in chain(blocks, [(0, "")]):
-        last = not text
-        if first == 1 and (hint := EXCEL_HINT.match(text)):
-            first, text = 2, text[hint.end() :]
-        if held:
-            first, text = start, held + text
-        if not last and BATCH_SIZE < len(text) < retry_at:  # keeps a huge cell's cost linear
-            held = text
-            continue
-        lines, rows, held = parse(first, text, last)
-        if held:
-            start = first + text.count("\n") - held.count("\n")
-        if len(held) > RECORD_LIMIT:
-            raise source.error(start, f"{TOO_LONG}. Is a closing quote mark missing?")
-        retry_at = min(2 * len(held), RECORD_LIMIT)
+def _own_csv() -> Any:
+    """The standard parser, loaded afresh: the limit on a cell in `csv` belongs to the host."""
+    spec = find_spec("_csv")
+    assert spec and spec.loader
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**31 - 1)  # records have a limit of their own
+    return module
+
+
+csv = _own_csv()
+
+
+class Window:
+    """The lines that have been read and not yet used. A quoted cell may draw more into it."""
+
+    def __init__(self, source: Source, blocks: Iterable[Block]) -> None:
+        self._source, self._blocks = source, iter(blocks)
+        self.lines: list[str] = []
+        self.first = 1  # the first one's number
+
+    def fill(self) -> bool:
+        """Whether there are lines left. It waits for input only if it holds none."""
+        return bool(self.lines or self._extend())
+
+    def onward(self, at: int) -> Iterator[str]:
+        """The lines from this place to the file's end."""
+        held = range(at, len(self.lines))
+        return chain(map(self.lines.__getitem__, held), chain.from_iterable(self._more()))
+
+    def drop(self, count: int) -> None:
+        del self.lines[:count]
+        self.first += count
+
+    def _extend(self) -> list[str]:
+        block = next(self._blocks, None)
+        self.lines += (added := io.StringIO(block and block.text, newline="\n").readlines())
+        return added
+
+    def _more(self) -> Iterator[list[str]]:
+        size = 0
+        while size <= RECORD_LIMIT:
+            if not (added := self._extend()):
+                return
+            yield added
+            size += sum(map(len, added))
+        raise OverflowError
+
+
+def read_csv(source: Source, blocks: Iterable[Block], dialect: dict[str, Any]) -> Iterator[Rows]:
+    window = Window(source, blocks)
+    while window.fill():
+        rows: list[list[str]] = []
+        starts, count = [0], len(window.lines)
+        while (at := starts[-1]) < count:
+            reader = csv.reader(window.onward(at), strict=True, **dialect)
+            try:
+                for row in reader:
+                    rows.append(row)
+                    starts.append(end := at + reader.line_num)
+                    if end >= count:
+                        break
+            except csv.Error as error:
+                line = window.lines[starts[-1]].rstrip("\r\n")
+                cause = _not_valid(error, line, dialect["delimiter"])
+                source.bad(window.first + starts[-1], cause, line)
+                starts[-1] += 1
+            except OverflowError:
+                cause = f"{TOO_LONG}. Is a closing quote mark missing?"
+                raise source.error(window.first + starts[-1], cause) from None
+        used, first = starts.pop(), window.first
+        if GUARDED.search("".join(window.lines[:used])):
+            rows = [list(map(unguard, row)) for row in rows]
+        window.drop(used)
+        lines = range(first, first + used) if used == len(rows) else [first + n for n in starts]
         yield undamaged(source, lines, rows)
 
 
-def _parser(source: Source, head: str, separator: str) -> Parser:
-    quote = source.options.quote
-    if separator == "\t" and quote == '"':
-        return TsvParser(source).parse
-    rows = first_rows(head, separator, quote)
-    if quote != "'" and sum(map(is_single_quoted, rows)) > max(1, len(rows) / 2):
-        raise TextnnError(f"{source.name}: {SINGLE_QUOTES}")  # cut alike, they would pass as even
-    top = head.lstrip().partition("\n")[0]
-    spaced = 0 < top.count(separator) == top.count(separator + " ")
-    dialect = {"delimiter": separator, "quotechar": quote, "skipinitialspace": spaced}
-    return partial(parse_csv, source, dialect)
+def is_single_quoted(row: list[str]) -> bool:
+    """Whether every cell is in apostrophes, or a separator has cut one that is."""
+    cells = list(filter(None, map(str.strip, row)))
+    marks = [(cell.startswith("'"), cell.endswith("'")) for cell in cells]
+    if (True, False) in marks:
+        return (False, True) in marks[marks.index((True, False)) :]
+    return len(marks) > 1 and set(marks) == {(True, True)}
+
+
+def _not_valid(error: Exception, line: str, separator: str) -> str:
+    if is_single_quoted(line.split(separator)):
+        return f"not valid CSV. {SINGLE_QUOTES}"
+    cause = f"not valid CSV ({error}). Quote the whole cell, and double its quote marks"
+    if '\\"' in line:
+        cause += ". A backslash escapes nothing; Spark needs .option('escape', '\"') to write CSV"
+    return cause

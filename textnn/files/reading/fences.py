@@ -2,28 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
-from textnn.files.reading.decoding import Block
-
-OPENING_FENCE = re.compile(r"\s*```+ ?\w*[ \t\r]*\n")
-_CLOSING_FENCE = re.compile(r"```+\s*")
+OPENING_FENCE = re.compile(r"\A(\s*)```+ ?\w*(?=[ \t\r]*\n)")
+_CLOSING_FENCE = re.compile(rb"^```+\s*\Z", re.MULTILINE)
 
 
-def unfenced(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Leave out Markdown's fence, which is the first and the last line that are not blank."""
-    is_inside = False
-    held: list[Block] = []  # a fence, which is the closing one if only blank lines follow
-    for line, text in blocks:
-        if not is_inside and (fence := OPENING_FENCE.match(text)):
-            is_inside, text = True, "\n" * fence[0].count("\n") + text[fence.end() :]
-        if text.strip():
-            yield from held
-            start = text.rstrip().rfind("\n") + 1
-            held = []
-            if _CLOSING_FENCE.fullmatch(text, start):
-                held, text = [(line + text.count("\n", 0, start), text[start:])], text[:start]
-        elif held:
-            held.append((line, text))
-            continue
-        if text:
-            yield line, text
+def unfenced(parts: Iterator[bytearray]) -> Iterator[bytearray]:
+    """Each part is some whole lines. A fence is the closing one if only blank lines follow."""
+    held = bytearray()
+    for part in chain([bytearray(re.sub(rb"```.*", b"", next(parts), count=1))], parts):
+        part, held = held + part, bytearray()
+        if fence := _CLOSING_FENCE.search(part):
+            part, held = part[: fence.start()], part[fence.start() :]
+        if part:
+            yield part

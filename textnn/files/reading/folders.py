@@ -1,17 +1,39 @@
-"""The files in a folder, and those that each hold one text."""
+"""The files in a folder, and what its name says of them: their label, or a KEY=VALUE column."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
-from textnn.files.paths import is_clutter
+from textnn.errors import TextnnError
+from textnn.files.paths import format_of, is_clutter
 from textnn.files.reading.batch import Batch
-from textnn.files.reading.decoding import decoded, undamaged
-from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
+from textnn.files.reading.names import ANY_LABEL_NAME, find, folded
+from textnn.files.reading.options import Wanted
+from textnn.mentions import Option
+
+_DELIVERED = ("cur", "new")  # a Maildir's mails; those in tmp are still being written
+_PARTITION = re.compile(r"(\w+)=(.*)")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_maildir(folder: Path) -> bool:
+    return (folder / "cur").is_dir() and any((folder / name).is_dir() for name in ("new", "tmp"))
+
+
+def format_at(path: str) -> str | None:
+    """The format that a file's place or ending gives it."""
+    folder = Path(path).parent
+    return "mail" if folder.name in _DELIVERED and is_maildir(folder.parent) else format_of(path)
 
 
 def entries(folder: Path) -> list[Path]:
     """What a folder holds, in a fixed order, less what file managers and jobs leave there."""
-    return [path for path in sorted(folder.iterdir()) if not is_clutter(path.name)]
+    found = sorted(folder.iterdir())
+    if is_maildir(folder):
+        return [path for path in found if path.name in _DELIVERED or is_maildir(path)]
+    return [path for path in found if not is_clutter(path.name)]
 
 
 def files_under(folder: Path) -> Iterator[Path]:
@@ -19,28 +41,43 @@ def files_under(folder: Path) -> Iterator[Path]:
         yield from files_under(entry) if entry.is_dir() else [entry]
 
 
-def read_documents(folder: Path, sources: Iterable[Source]) -> Iterator[Batch]:
-    """Each file is one record, numbered by its place in the folder."""
-    lines: list[int] = []
-    rows: list[list[str]] = []
+def _partition(folder: Path) -> dict[str, str]:
+    """The values in a path such as year=2024/label=spam, which Spark and Hive keep only there."""
+    found = filter(None, map(_PARTITION.fullmatch, folder.parts))
+    return {match[1]: "" if match[2] == _NO_VALUE else unquote(match[2]) for match in found}
 
-    def batch() -> Batch:
-        texts = [row[1] for row in rows]
-        return Batch(
-            str(folder), lines, texts, format="folder", columns=["file", "text"], rows=rows
+
+def with_partition(wanted: Wanted, path: Path) -> Wanted:
+    """In a path that the user gave, only keys that are asked for or name a label count."""
+    asked = ANY_LABEL_NAME | set(map(folded, wanted.columns())) if wanted.labels else ()
+    keys = _partition(path if path.is_dir() else path.parent)
+    return replace(wanted, partition={k: value for k, value in keys.items() if folded(k) in asked})
+
+
+def in_subfolder(wanted: Wanted, folder: Path, file: Path) -> Wanted:
+    """A subfolder's name is a label, unless it is KEY=VALUE or such a key names the label."""
+    if not wanted.labels:
+        return wanted
+    keys = wanted.partition | _partition(file.parent.relative_to(folder.parent))
+    label_names = ANY_LABEL_NAME | set(map(folded, wanted.labels.label_column))
+    if _partition(Path(folder.name)) or not label_names.isdisjoint(map(folded, keys)):
+        return replace(wanted, partition=keys)
+    label = folder.name
+    if label in _DELIVERED and is_maildir(maildir := folder.parent.resolve()):
+        label = "INBOX" if any(map(is_maildir, entries(maildir))) else maildir.name
+    return replace(wanted, partition=keys, folder_label=label.strip().removeprefix("."))
+
+
+def with_folder_label(batch: Batch, wanted: Wanted) -> Batch:
+    """Refuses to take `train/` and `test/`, say, for the classes of tables that have their own."""
+    if batch.labels or not wanted.labels or (label := wanted.folder_label) is None:
+        return batch
+    if batch.lines and wanted.labels.weight_column and batch.weights is None:
+        raise TextnnError(f"{batch.source} holds plain texts, with no {Option('weight_column')}")
+    column = find(batch.columns, "label")
+    if column and any(str(cell).strip() != label for cell in batch.column(column) if cell):
+        raise TextnnError(
+            f"{batch.source}: its column {column!r} disagrees with its folder's name. "
+            f"Use the column with {Option('label_column', column)}, or remove it"
         )
-
-    size = 0
-    for number, source in enumerate(sources, 1):
-        text = ""
-        for _, piece in decoded(source):
-            text += piece
-            if len(text) > RECORD_LIMIT:
-                raise source.error(1, f"{TOO_LONG}. Split it into several files")
-        for sound in undamaged(source, [1], [text.replace("\r\n", "\n").strip("\n")])[1]:
-            lines.append(number)
-            rows.append([source.name, sound])
-        if (size := size + len(text)) >= BATCH_SIZE:
-            yield batch()
-            lines, rows, size = [], [], 0
-    yield batch()
+    return replace(batch, labels=[(label,)] * len(batch.lines))

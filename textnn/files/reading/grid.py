@@ -3,137 +3,118 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress, count
 from operator import itemgetter
 from typing import Any
 
-from textnn.files.reading.batch import Batch, EncodedRows
-from textnn.files.reading.cells import as_text, is_blank
-from textnn.files.reading.delimited import Rows
-from textnn.files.reading.header import SAMPLE_ROWS, find_header, is_plainly_header, is_prose
-from textnn.files.reading.names import distinct, folded
-from textnn.files.reading.separators import SINGLE_QUOTES, is_single_quoted
-from textnn.files.reading.source import Source
+from textnn.files.reading.batch import Batch
+from textnn.files.reading.cells import as_text, as_texts, is_blank, is_prose
+from textnn.files.reading.delimited import SINGLE_QUOTES, Rows, is_single_quoted
+from textnn.files.reading.header import find_header, is_header
+from textnn.files.reading.names import distinct
+from textnn.files.reading.source import SAMPLE_ROWS, Source
+from textnn.mentions import Option
 
-_SAMPLE_BLOCKS = 16  # bounds the sample's memory where rows are huge
-
-
-@dataclass(frozen=True)
-class _Shape:
-    header: list[Any] | None
-    width: int
-    reach: int  # the last column's text may spill over the unnamed columns up to here
-    separator: str
+# Enough rows for a label to come again among hundreds; the blocks bound the memory of huge ones.
+_JUDGED_ROWS, _JUDGED_BLOCKS = 3000, 16
 
 
 def read_grid(
-    source: Source, format: str, parts: Iterator[Rows], wanted: Sequence[str], separator: str = ""
+    source: Source, format: str, parts: Iterator[Rows], mark: str = ""
 ) -> Iterator[Batch]:
-    """`wanted` holds the columns that the user or the model asks for."""
-    asked = {folded(name) for name in wanted if not name.isdecimal()}
-    lines, rows = _opening(source, parts, asked)
-    if not rows:
+    """`mark` is what separated the cells."""
+    lines, rows, filled = _opening(source, parts)
+    if not filled:
         return
-    sample = [[as_text(cell).strip() for cell in row] for row in rows[:SAMPLE_ROWS]]
-    at = find_header(source, lines, sample, asked)
-    header, skip = (None, 0) if at is None else (rows[at], at + 1)
-    shape = _shape(header, rows[skip:SAMPLE_ROWS], separator)
-    names = [f"column_{position}" for position in range(1, shape.width + 1)]
-    if shape.header:
-        names = distinct(list(map(as_text, shape.header)))
-    for numbers, cells in chain([(lines[skip:], rows[skip:])], parts):
-        numbers, cells = _even(source, numbers, cells, shape)
-        batch = Batch(
-            source.name, numbers, format=format, columns=names, rows=cells, named=bool(skip)
-        )
-        if isinstance(cells, EncodedRows):
-            batch.encoded = dict(zip(names, cells.columns, strict=True))
-        yield batch
+    at = find_header(source, [lines[at] for at in filled], list(filled.values())[:_JUDGED_ROWS])
+    start = min(filled) if at is None else list(filled)[at] + 1
+    header = [] if at is None else as_texts(rows[start - 1])
+    body = [rows[place] for place in list(filled)[:SAMPLE_ROWS] if place >= start]
+    width, reach = _widths(header, body, may_spill=bool(mark))
+    names = distinct(header[:width]) or [f"column_{place + 1}" for place in range(width)]
+    # Files joined with `cat` repeat their header, perhaps after a byte-order mark.
+    repeats = [[bom + header[0], *header[1:width]] for bom in ("", "\ufeff") if header[1:width]]
+    keeps_empty = width == 1 and not source.wanted.labels  # or later answers would shift
+
+    def evened(lines: Sequence[int], rows: Sequence[list[Any]]) -> Iterator[tuple[int, list[Any]]]:
+        for line, row in zip(lines, rows, strict=True):
+            if len(row) > width and (end := _filled_width(row)) > width:
+                if end > reach:
+                    source.bad(line, _too_many_cells(source, row, reach, mark), row)
+                    continue
+                row = [*row[: width - 1], mark.join(row[width - 1 : end])]
+            if (keeps_empty or not is_blank(row)) and row[:width] not in repeats:
+                yield line, row + [""] * (width - len(row))
+
+    parts = chain([(lines[start:], rows[start:])], parts)
+    for numbers, cells in _less_last_blanks(parts) if keeps_empty and not source.live else parts:
+        if not _are_even(cells, width, repeats):
+            kept = dict(evened(numbers, cells))
+            numbers, cells = list(kept), list(kept.values())
+        columns = {name: list(map(itemgetter(at), cells)) for at, name in enumerate(names)}
+        yield Batch(source.name, numbers, format=format, cells=columns, named=bool(header))
 
 
-def _opening(source: Source, parts: Iterator[Rows], asked: set[str]) -> Rows:
-    """Enough rows to judge the header by. A live pipe waits only if the first is unclear."""
+def _opening(source: Source, parts: Iterator[Rows]) -> tuple[list[int], list[Any], dict[int, Any]]:
+    """Rows to judge the header by; the filled ones also by place, as stripped text."""
     lines: list[int] = []
     rows: list[list[Any]] = []
-    for count, (numbers, cells) in enumerate(parts, 1):
-        for number, row in zip(numbers, cells, strict=True):
-            if not is_blank(row):
-                lines.append(number)
-                rows.append(row)
-        if rows and source.live:
-            top = [as_text(cell).strip() for cell in rows[0]]
+    filled: dict[int, list[str]] = {}
+    for blocks, (numbers, cells) in enumerate(parts, 1):
+        stripped = enumerate(([as_text(c).strip() for c in row] for row in cells), len(rows))
+        filled |= {at: row for at, row in stripped if any(row)}
+        lines += numbers
+        rows += cells
+        if filled and source.live:  # it waits only while in doubt
             is_told = source.options.header or source.options.text_column
-            if is_told or is_plainly_header(top, asked):
+            if is_told or is_header(filled[min(filled)], [], source.asked) or rows[SAMPLE_ROWS:]:
                 break
-        elif rows and count >= _SAMPLE_BLOCKS:
+        elif len(filled) >= _JUDGED_ROWS or (filled and blocks >= _JUDGED_BLOCKS):
             break
-        if len(rows) >= SAMPLE_ROWS:
-            break
-    return lines, rows
+    return lines, rows, filled
 
 
-def _shape(header: list[Any] | None, body: Sequence[list[Any]], separator: str) -> _Shape:
-    """Trailing separators make no columns, and nor do those that a text rarely spills into."""
-    padded = len(header) if header else Counter(map(len, body)).most_common(1)[0][0]
-    named = _filled_width(header) if header else 2  # the first labels or texts may be missing
-    width = min(max([named, *(_filled_width(row[:padded]) for row in body)]), padded)
-    if separator:
-        usual = Counter(map(_filled_width, body)).most_common(1)
-        edge = named if header else max(named, usual[0][0])
-        if edge < padded and _ends_in_spill(body, edge, padded):
-            return _Shape(header and header[:edge], edge, padded, separator)
-    return _Shape(header and header[:width], width, width, separator)
+def _widths(header: list[str], body: list[list[Any]], may_spill: bool) -> tuple[int, int]:
+    """The number of columns, and how far the last one's text may spill into unnamed ones."""
+    padded = len(header) or Counter(map(len, body)).most_common(1)[0][0]
+    ends = [_filled_width(row[:padded]) for row in body]
+    named = _filled_width(header) if header else max(2, Counter(ends).most_common(1)[0][0])
+    beyond = [row[named] for row, end in zip(body, ends, strict=True) if end > named]
+    if may_spill and named < padded and len(beyond) <= max(2, len(body) / 10):
+        is_notes = beyond and padded == named + 1 and not any(x.startswith(" ") for x in beyond)
+        if not is_notes and is_prose(["".join(row[named - 1 : named]) for row in body]):
+            return named, padded
+    return (min(max([named, *ends]), padded),) * 2
 
 
 def _filled_width(row: list[Any]) -> int:
     return max((at for at, cell in enumerate(row, 1) if as_text(cell).strip()), default=1)
 
 
-def _ends_in_spill(body: Sequence[list[str]], edge: int, padded: int) -> bool:
-    """Whether what lies beyond the edge goes on from a text, unlike a column of notes."""
-    texts = [row[edge - 1] for row in body if len(row) >= edge]
-    beyond = [row[edge] for row in body if not is_blank(row[edge:])]
-    if not is_prose(texts) or len(beyond) > max(2, len(body) / 10):
-        return False
-    if not beyond or any(cell.startswith(" ") for cell in beyond):
-        return True
-    return padded > edge + 1 and all(beyond)
+def _less_last_blanks(parts: Iterator[Rows]) -> Iterator[Rows]:
+    """Blank lines that nothing follows are no records."""
+    held: Rows = [], []
+    for numbers, cells in parts:
+        lines, rows = [*held[0], *numbers], [*held[1], *cells]
+        end = max(compress(count(1), rows), default=0)
+        held = lines[end:], rows[end:]
+        yield lines[:end], rows[:end]
 
 
-def _even(source: Source, lines: Sequence[int], rows: Sequence[list[Any]], shape: _Shape) -> Rows:
-    header, width = shape.header, shape.width
-    # Files joined with `cat` repeat their header, perhaps after a byte-order mark.
-    headers = [header, [f"\ufeff{header[0]}", *header[1:]]] if header and width > 1 else []
-    if isinstance(rows, EncodedRows) and len(rows.columns) == width:
-        from textnn.files.reading.quick import are_filled_and_new
-
-        if are_filled_and_new(rows, headers):
-            return lines, rows
-    if set(map(len, rows)) == {width}:
-        for at in range(width):  # one full column without the header's name clears every row
-            cells = list(map(itemgetter(at), rows))
-            repeats = headers and (headers[0][at] in cells or headers[1][at] in cells)
-            with suppress(TypeError):  # a workbook's cells need not be text
-                if not repeats and all(map(str.strip, cells)):
-                    return lines, rows
-    numbers, even = [], []
-    for line, row in zip(lines, rows, strict=True):
-        if len(row) > width and not is_blank(row[width:]):
-            if (end := _filled_width(row)) > shape.reach:
-                source.bad(line, _too_many_cells(source, row, shape), row)
-                continue
-            row = [*row[: width - 1], shape.separator.join(row[width - 1 : end])]
-        if not is_blank(row) and row[:width] not in headers:
-            numbers.append(line)
-            even.append(row[:width] + [""] * (width - len(row)))
-    return numbers, even
+def _are_even(rows: Sequence[list[Any]], width: int, repeats: list[list[str]]) -> bool:
+    """A quick test: one column that is full, and lacks the header's name, clears every row."""
+    for at in range(width) if set(map(len, rows)) == {width} else ():
+        cells = list(map(itemgetter(at), rows))
+        with suppress(TypeError):  # a workbook's cells need not be text
+            if all(map(str.strip, cells)) and not any(row[at] in cells for row in repeats):
+                return True
+    return False
 
 
-def _too_many_cells(source: Source, row: list[Any], shape: _Shape) -> str:
+def _too_many_cells(source: Source, row: list[Any], width: int, mark: str) -> str:
     remedy = "Put quote marks around a text with a separator"
-    if shape.separator and source.options.quote != "'" and is_single_quoted(row):
+    if mark and source.options.quote != "'" and is_single_quoted(row):
         remedy = SINGLE_QUOTES
-    elif shape.separator and shape.width == 1:
-        remedy += ", or read each line as one text with --input-format text"
-    return f"{len(row)} cells where the table has {shape.reach}. {remedy}"
+    elif mark and width == 1:
+        remedy += f", or read each line as one text with {Option('input_format', 'text')}"
+    return f"{len(row)} cells where the table has {width}. {remedy}"

@@ -1,95 +1,68 @@
 """The text column and the label column where nobody named them: by usual name, else by content."""
 
-import re
-from collections.abc import Sequence
-from shlex import quote
-
-from textnn.files.reading.cells import NUMBER
-from textnn.files.reading.header import are_classes
+from textnn.files.reading import names
+from textnn.files.reading.cells import NUMBER, are_classes, are_codes
 from textnn.files.reading.labels import are_flags
-from textnn.files.reading.names import (
-    ANY_LABEL_NAME,
-    ANY_TEXT_NAME,
-    LABEL_NAMES,
-    TEXT_NAMES,
-    folded,
-    is_id_name,
-    label_stem,
-    predicted,
-)
+from textnn.files.reading.names import ANY_LABEL_NAME, folded, is_id_name, predicted
 from textnn.files.reading.sample import Sample
 from textnn.files.reading.unlabelled import no_labels
+from textnn.mentions import Option
 
-# Numbers, dates and times; ASCII codes with a digit; addresses.
-_CODE = re.compile(r"[\d\W_TZ]*\d[\d\W_TZ]*|(?=[!-~]*[\d@])[!-~]+|https?://\S+")
 _LABEL_STEPS = ANY_LABEL_NAME | {"annotation", "annotations", "cats", "choices"}
 
 
-def label_flags(names: Sequence[str]) -> str:
-    return " ".join(f"--label-column {quote(name)}" for name in names)
+def guess_text(sample: Sample, free: list[str], labels: list[str]) -> str:
+    """The column called text; a chat's user; the one column of prose, or else the one such path."""
+
+    def allowed(some: list[str]) -> list[str]:
+        some = [name for name in some if not is_id_name(name) and not _is_label_path(name)]
+        return [name for name in some if not any(sample.overlaps(name, x) for x in labels)]
+
+    free = [name for name in free if name in sample.columns and name not in predicted(free)]
+    flat = [name for name in allowed(free) if not sample.holds_records(name)]
+    paths = allowed([path for name in free if name not in flat for path in sample.paths_in(name)])
+    named = [name for name in flat if folded(name) in names.TEXT_NAMES[0]]
+    for found in named, allowed(_turns(sample, free, "user")), flat * (len(sample.columns) == 1):
+        if len(found) == 1:
+            return found[0]
+    for some in allowed(free), flat + paths:
+        if (best := _most_like_text(sample, some)) in flat + paths:
+            return best
+    raise sample.unclear("cannot tell which column holds the text", "text_column")
 
 
-def guess_text(sample: Sample, free: list[str]) -> str:
-    ours = predicted(free)
-    free = [name for name in free if name in sample.columns and name not in ours]
-    found = _text_column(sample, free)
-    if found is None or sample.holds_records(found):
-        found = _text_path(sample, free)
-    if found is None:
-        raise sample.unclear("cannot tell which column holds the text", "--text-column")
-    return found
+def _most_like_text(sample: Sample, some: list[str]) -> str:
+    """The one with a usual name, or else the one that is much the longest; "" if there is none."""
+    worded = {name: cells for name in some if not are_codes(cells := sample.values(name))}
+    prose = [name for name, own in worded.items() if len(" ".join(own).split()) >= 3 * len(own)]
+    likely = [name for name, cells in worded.items() if not are_classes(cells)] or prose or worded
+    if named := {n for n in [*likely, *prose] if _last_step(n) in names.ANY_TEXT_NAME}:
+        return "" if len(named) > 1 else named.pop()
+    # In bytes, since a Chinese character says about as much as three Latin letters.
+    lengths = {name: len("".join(worded[name]).encode()) / len(worded[name]) for name in likely}
+    best, *others = sorted(likely, key=lengths.__getitem__, reverse=True) or [""]
+    return "" if any(n in prose or 1.5 * lengths[n] >= lengths[best] for n in others) else best
 
 
-def _text_column(sample: Sample, free: list[str]) -> str | None:
-    if len(named := [name for name in free if folded(name) in TEXT_NAMES[0]]) == 1:
-        return named[0]
-    free = [n for n in free if not is_id_name(n) and folded(n) not in ANY_LABEL_NAME]
-    if len(sample.columns) == len(free) == 1:
-        return free[0]
-    return _most_like_text(sample, free, [name for name in free if folded(name) in TEXT_NAMES[1]])
+def named_label(sample: Sample, free: list[str], text: list[str]) -> list[str]:
+    """The one column with a usual name, or else a chat's assistant, or nothing."""
+    tiers = [[name for name in free if folded(name) in tier] for tier in names.LABEL_NAMES]
+    answers = _turns(sample, free, "assistant")
+    tiers.append([path for path in answers if not any(sample.overlaps(x, path) for x in text)])
+    return next((found for found in tiers if len(found) == 1), [])
 
 
-def _text_path(sample: Sample, free: list[str]) -> str | None:
-    """Look inside the columns that hold records."""
-    if not (records := list(filter(sample.holds_records, free))):
-        return None
-    free = [n for name in free for n in (sample.paths_in(name) if name in records else [name])]
-    free = [name for name in free if not is_id_name(name) and not _is_label_path(name)]
-    named = [name for name in free if folded(name.rpartition(".")[2]) in ANY_TEXT_NAME]
-    return _most_like_text(sample, free, named)
-
-
-def _most_like_text(sample: Sample, free: list[str], usual: list[str]) -> str | None:
-    values = {name: sample.values(name) for name in free}
-    worded = {name: cells for name, cells in values.items() if not _are_codes(cells)}
-    varied = {name: cells for name, cells in worded.items() if not are_classes(cells)}
-    # Where the texts repeat too, length alone has to tell.
-    prose = {name: cells for name, cells in worded.items() if _words(cells) >= 3}
-    likely = varied or prose or worded
-    named = [name for name in likely | prose if name in usual]
-    ranked = named or sorted(likely, key=lambda name: -_length(likely[name]))
-    if ranked and all(
-        not named and name not in prose and 1.5 * _length(likely[name]) < _length(likely[ranked[0]])
-        for name in ranked[1:]
-    ):
-        return ranked[0]
-    return None
-
-
-def guess_label(sample: Sample, free: list[str], conditions: Sequence[str]) -> str:
-    """The columns in `conditions` choose rows, so only their name can make them the label."""
-    for tier in LABEL_NAMES:
-        if len(named := [name for name in free if folded(name) in tier]) == 1:
-            return named[0]
-    if len(sample.names) == 1:
-        first = sample.first
-        raise no_labels(first.source, first.lines[0], "".join(sample.values(sample.names[0])[:1]))
+def guess_label(sample: Sample, free: list[str], text: list[str]) -> str:
+    """The one other column that is no id."""
+    first = sample.first
+    if len(sample.names) == 1 and not sample.paths:
+        raise no_labels(first.source, "".join(sample.values(sample.names[0])[:1]), first.lines[0])
     if ours := predicted(free):
         cause = f"{ours[0]!r} holds a model's predictions, and no column is named as the label"
-        advice = f"To take the predictions for the truth, give {label_flags(ours[:1])}"
-        raise sample.unclear(cause, "--label-column", advice)
-    free = [name for name in free if not is_id_name(name) and name not in conditions]
-    values = {name: sample.values(name) for name in free}
+        advice = f"To take the predictions for the truth, give {Option('label_column', ours[0])}"
+        raise sample.unclear(cause, "label_column", advice)
+    free = [name for name in free if not is_id_name(name)]
+    values = {n: sample.values(n) for n in free if not any(sample.overlaps(x, n) for x in text)}
     likely = [name for name, cells in values.items() if cells and not _are_ids(cells)]
     if len(likely) > 1:
         likely = [name for name in likely if len(set(values[name])) < len(values[name])]
@@ -98,33 +71,28 @@ def guess_label(sample: Sample, free: list[str], conditions: Sequence[str]) -> s
     if len(likely) == 1 and all(path.startswith(f"{likely[0]}.") for path in rivals):
         return likely[0]
     cause = "cannot tell which column holds the label"
-    raise sample.unclear(cause, "--label-column", _advice(values, rivals))
+    raise sample.unclear(cause, "label_column", _advice(values, rivals))
 
 
 def _advice(values: dict[str, list[str]], paths: list[str]) -> str:
-    if named := [path for path in paths if _is_label_path(path.rpartition(".")[2])]:
-        return f"Perhaps {label_flags(named[:1])}"
-    numbered = [name for name in values if label_stem(name) in ANY_LABEL_NAME]
+    if named := [path for path in paths if _last_step(path) in _LABEL_STEPS]:
+        return f"Perhaps {Option('label_column', named[0])}"
+    numbered = [name for name in values if names.label_stem(name) in ANY_LABEL_NAME]
     flags = [name for name, cells in values.items() if cells and are_flags(cells)]
     several = max(flags, numbered, key=len)
-    return f"To read several, give {label_flags(several)}" if len(several) > 1 else ""
+    return f"To read several, give {Option('label_column', *several)}" if several[1:] else ""
+
+
+def _turns(sample: Sample, free: list[str], role: str) -> list[str]:
+    return [f"{name}.{role}" for name in free if sample.holds_turns(f"{name}.{role}")]
+
+
+def _last_step(path: str) -> str:
+    return folded(path.rpartition(".")[2])
 
 
 def _is_label_path(path: str) -> bool:
     return not _LABEL_STEPS.isdisjoint(folded(path).split("."))
-
-
-def _length(cells: list[str]) -> float:
-    # In bytes, since a Chinese character says about as much as three Latin letters.
-    return sum(len(cell.encode()) for cell in cells) / len(cells)
-
-
-def _words(cells: list[str]) -> float:
-    return sum(cell.count(" ") + 1 for cell in cells) / len(cells)
-
-
-def _are_codes(cells: list[str]) -> bool:
-    return sum(len(c) < 300 and bool(_CODE.fullmatch(c)) for c in cells) >= 0.9 * len(cells)
 
 
 def _are_ids(cells: list[str]) -> bool:
@@ -133,4 +101,4 @@ def _are_ids(cells: list[str]) -> bool:
         return False
     if all(cell.isdecimal() and len(cell) < 30 for cell in cells):
         return cells == sorted(cells, key=int)
-    return _are_codes(cells) and not all(map(NUMBER.fullmatch, cells))
+    return are_codes(cells) and not all(map(NUMBER.fullmatch, cells))

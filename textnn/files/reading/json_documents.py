@@ -5,6 +5,7 @@ from typing import Any
 
 from textnn.errors import TextnnError
 from textnn.files.reading.cells import as_text
+from textnn.files.reading.chats import is_chat
 from textnn.files.reading.names import (
     ANY_LABEL_NAME,
     ANY_TEXT_NAME,
@@ -14,13 +15,16 @@ from textnn.files.reading.names import (
     locate,
 )
 from textnn.files.reading.source import Source
+from textnn.mentions import Option
 
 _OF_A_DATA_SET_TOO = {"title", "description", "comment", "comments"}
 
 
-def records_in(source: Source, document: dict[str, Any]) -> list[Any] | None:
+def records_in(source: Source, document: Any) -> list[Any] | None:
     """None where the document is itself a record."""
-    if _has_own_text(document, source.options.text_column):
+    if not isinstance(document, dict):
+        return None
+    if _has_own_text(document, source.options.text_column) or any(map(is_chat, document.values())):
         return None
     if records := _laid_out(document):
         return records
@@ -29,12 +33,12 @@ def records_in(source: Source, document: dict[str, Any]) -> list[Any] | None:
     if not worded and all(len(records) < 2 for records in tables.values()):
         return None
     if source.options.sheet is not None:
-        key = locate(source.name, list(tables), source.options.sheet, "--sheet")
+        key = locate(source.name, list(tables), source.options.sheet, "sheet")
     else:
         if len(keys := worded or list(tables)) > 1:
             raise TextnnError(
                 f"{source.name} has records under several keys: {', '.join(tables)}. "
-                "Choose one with --sheet"
+                f"Choose one with {Option('sheet')}"
             )
         key = keys[0]
     source.part = f", key {key!r}"

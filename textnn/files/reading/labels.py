@@ -7,8 +7,10 @@ from typing import Any
 
 from textnn.files.reading.batch import NONE_APPLIES, Batch
 from textnn.files.reading.cells import as_text, as_texts
+from textnn.files.reading.chats import Turns
 from textnn.files.reading.nested import unpacked
 from textnn.files.reading.options import LabelOptions
+from textnn.files.reading.plain import tokens_as_labels
 
 Labels = tuple[str, ...]
 
@@ -24,7 +26,6 @@ _MISSING = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "\\N", "<NA>")
 _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"  # pasted along with a word
 _HALF_OPEN_RANGE = re.compile(r"\([-\d][^,]*,[^,]+\]|\[[-\d][^,]*,[^,]+\)")
 _BARE_FLAGS = re.compile(r"\(?[01](?:\.0)?(?:[ ,;|]+[01](?:\.0)?){2,}\)?")
-_PREFIX = "__label__"
 BETWEEN_BRACKETS = {"><": ("<", ">"), "][": ("[", "]"), ")(": ("(", ")")}
 
 
@@ -50,6 +51,12 @@ def split_at(separator: str, name: str) -> list[str]:
     return [part.strip() for part in inner.split(separator)]
 
 
+def label_cells(batch: Batch, name: str) -> list[Any]:
+    """Of the turns that a path takes from a chat, only the last is a label."""
+    cells = batch.column(name)
+    return cells if name in batch.cells else [c.last if isinstance(c, Turns) else c for c in cells]
+
+
 class LabelColumn:
     """Reads one column of one file. The first cells that are filled settle its kind."""
 
@@ -62,7 +69,7 @@ class LabelColumn:
         self._positions = 0  # the length of lists such as [1, 0, 1]
 
     def read(self, batch: Batch) -> list[Labels]:
-        cells = batch.column(self.name)
+        cells = label_cells(batch, self.name)
         is_nested = bool({list, tuple, dict} & set(map(type, cells)))
         if not is_nested:
             cells = as_texts(cells)
@@ -121,8 +128,8 @@ class LabelColumn:
         text = as_text(value).strip().strip(_INVISIBLE)
         if text in _MISSING:
             return ()
-        if text.startswith(_PREFIX):
-            return self._names([part.rstrip(" ,;|") for part in text.split(_PREFIX)])
+        if text.startswith("__label__"):
+            return self._names(tokens_as_labels([text]))
         if not self.is_alone and text.lower() in _FILLERS:
             return NONE_APPLIES
         is_split_at_commas = (self.options.label_separator or "").strip() == ","

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from textnn.errors import TextnnError
+from textnn.mentions import Option
 
 # In tiers: a name from the first wins over any from the second.
 TEXT_NAMES = (
@@ -19,6 +20,15 @@ LABEL_NAMES = (
 )
 ANY_TEXT_NAME = TEXT_NAMES[0] | TEXT_NAMES[1]
 ANY_LABEL_NAME = LABEL_NAMES[0] | LABEL_NAMES[1]
+_HEADING = (  # the last word of other usual names, as in reviewText or raw_input
+    r"(?i)(?:^|[\W_]|(?-i:(?=[A-Z])))(?:abstract|answer|area|article|author|caption|code|complaint"
+    r"|data|department|dept|desc|detail|doc|domain|email|emotion|example|flag|genre|group|issue"
+    r"|kind|lang|language|level|narrative|news|note|output|paragraph|passage|phrase|polarity|post"
+    r"|priority|problem|product|prompt|queue|rating|reason|remark|reply|request|response|section"
+    r"|severity|snippet|source|statement|status|story|summary|team|ticket|transcript|txt|type"
+    rf"|verbatim|verdict|x|y|{'|'.join(ANY_TEXT_NAME | ANY_LABEL_NAME)})s?$"
+)
+_NAME = re.compile(r"[^\s.?!。？！，]{0,30}(?:[ .][^\s.?!]{1,20}){0,2}")
 _ID_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:id|uuid|guid)|index|idx|unnamed: \d+)|.*[a-z]I[dD]")
 _PREDICTION = re.compile(r"(.*)prediction(_\d+)?")
 
@@ -27,13 +37,17 @@ def folded(name: str) -> str:
     return name.strip().casefold()
 
 
+def is_name(cell: str) -> bool:
+    """Whether the cell is short enough for a column's name, and no sentence."""
+    return bool(_NAME.fullmatch(cell.strip()))
+
+
+def is_heading(cell: str) -> bool:
+    return bool(re.search(_HEADING, cell))  # compiled only if needed, since that takes a while
+
+
 def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name.strip()))
-
-
-def is_hard_mark(name: str) -> bool:
-    """Whether `predict --least-sure` wrote this column, with or without a --prefix."""
-    return name.endswith("least_sure")
 
 
 def predicted(names: Sequence[str]) -> list[str]:
@@ -69,7 +83,7 @@ def find(names: Sequence[str], wanted: str) -> str | None:
     return next((name for name in names if folded(name) == folded(wanted)), None)
 
 
-def locate(source: str, names: Sequence[str], wanted: str | int, flag: str) -> str:
+def locate(source: str, names: Sequence[str], wanted: str | int, option: str) -> str:
     """The name that an option's value stands for."""
     wanted = str(wanted)
     if (name := find(names, wanted)) is not None:
@@ -77,4 +91,4 @@ def locate(source: str, names: Sequence[str], wanted: str | int, flag: str) -> s
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     listing = ", ".join(f"{position} {name!r}" for position, name in enumerate(names[:50], 1))
-    raise TextnnError(f"{source} has nothing for {flag} {wanted}. It has: {listing}")
+    raise TextnnError(f"{source} has nothing for {Option(option, wanted)}. It has: {listing}")

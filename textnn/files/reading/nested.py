@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from textnn.files.reading.chats import Turns, is_chat, role_of, spoken
+
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++\.?+\d*+|True|False""")
 # NumPy prints ['a' 'b'], which Python would read as the one string 'ab'.
 _WITHOUT_COMMAS = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})(?:\s++|(?=\])))++\]")
@@ -56,6 +58,9 @@ def follow(value: Any, path: str) -> Any:
 
 def _reached(value: Any, path: str) -> Iterator[Any]:
     step, _, rest = path.partition(".")
+    if is_chat(value) and (turns := spoken(value, step)):
+        yield Turns([follow(t, rest) for t in turns], turns.is_over) if rest else turns
+        return
     if isinstance(value, list) and not step.isdecimal():
         for item in value:
             yield from _reached(item, path)
@@ -77,6 +82,7 @@ def leaves(value: Any, path: str) -> Iterator[str]:
     if not is_record(value) or path.count(".") >= _DEEPEST:
         yield path
     elif isinstance(value, list):
+        yield from (f"{path}.{role_of(turn)}" for turn in (value if is_chat(value) else ()))
         for item in value:
             yield from leaves(item, path)
     else:

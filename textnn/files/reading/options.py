@@ -5,8 +5,10 @@ from functools import partial
 
 from textnn.declare import Declared, option
 from textnn.errors import TextnnError
+from textnn.files.paths import FORMATS
+from textnn.mentions import Option
 
-INPUT_FORMATS = ("text", "tsv", "csv", "jsonl", "json", "parquet", "xlsx", "fasttext")
+INPUT_FORMATS = tuple(dict.fromkeys(["text", "fasttext", *FORMATS.values()]))[:-1]  # less zip
 
 setting = partial(option, kind=str, group="Input")
 
@@ -24,10 +26,14 @@ class ReadOptions(Declared):
     header: str | None = setting(
         None, help="Whether a table starts with column names.", choices=("yes", "no")
     )
-    quote: str = setting('"', help="The quote mark of a CSV file.", choices=('"', "'"))
+    quote: str | None = setting(
+        None,
+        help='The quote mark of a CSV or TSV file.  [default: ", which TSV may also hold raw]',
+        choices=('"', "'", "none"),
+    )
     sheet: str | None = setting(
         None,
-        help="The sheet of an xlsx file, or the key of a JSON document: "
+        help="The sheet of a workbook, or the key of a JSON document: "
         "a name, or a position from 1.",
         metavar="SHEET",
     )
@@ -38,9 +44,22 @@ class ReadOptions(Declared):
         metavar="COLUMN",
         repeated=True,
     )
+    html: str | None = setting(
+        None,
+        help="Whether the texts are HTML, to be read as their visible text.  "
+        "[default: as the model was trained, else from the data]",
+        choices=("yes", "no"),
+    )
     rejects: str | None = setting(
         None, help="Set bad records aside in this file and carry on.", metavar="FILE"
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            b"a".decode(self.encoding, "replace")
+        except (LookupError, ValueError) as error:
+            raise TextnnError(f"{Option('encoding', self.encoding)}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -92,7 +111,7 @@ class LabelOptions(Declared):
         super().__post_init__()
         for condition in self.where:
             if "=" not in condition[1:]:
-                raise TextnnError(f"--where takes COLUMN=VALUE, not {condition!r}")
+                raise TextnnError(f"{Option('where')} takes COLUMN=VALUE, not {condition!r}")
 
     def conditions(self) -> list[tuple[str, str]]:
         """The column and the value of each `where`."""
@@ -112,6 +131,8 @@ class Wanted:
     labels: LabelOptions | None  # None: only the texts
     trained_text: tuple[str, ...] = ()  # the columns that a model was trained on
     trained_labels: tuple[str, ...] = ()
+    is_corpus: bool = False  # the options were given for the labelled files
+    names_files: bool = False  # there are several, so a document needs a column to say which
     folder_label: str | None = None  # for rows that have no label column
     partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
 

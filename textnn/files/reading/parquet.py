@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from functools import cache
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow.parquet
 
 from textnn.files.opening import explained
 from textnn.files.reading.arrow import values, without_views
-from textnn.files.reading.batch import Batch, View
+from textnn.files.reading.batch import Batch, Lazy
 from textnn.files.reading.names import distinct
 from textnn.files.reading.source import BATCH_SIZE, Source
 
@@ -117,13 +117,12 @@ def _compact(column: Any) -> Any:
 
 
 def _batch(name: str, first: int, arrow: Any, class_names: dict[str, list[str]]) -> Batch:
-    cells = cache(lambda: list(map(values, arrow.columns)))
+    columns = zip(distinct(arrow.schema.names), arrow.columns, strict=True)
     return Batch(
         name,
         range(first, first + len(arrow)),
         format="parquet",
-        columns=distinct(arrow.schema.names),
-        rows=View(range(len(arrow)), lambda index: [column[index] for column in cells()]),
+        cells={name: Lazy(len(arrow), partial(values, column)) for name, column in columns},
         arrow=arrow,
         class_names=class_names,
     )

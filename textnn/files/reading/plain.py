@@ -1,10 +1,10 @@
 """One text a line, with or without fastText's `__label__` tokens."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from textnn.files.reading.batch import Batch, View
-from textnn.files.reading.decoding import Block, split_lines, undamaged
+from textnn.files.reading.batch import Batch
+from textnn.files.reading.decoding import Block, undamaged
 from textnn.files.reading.source import Source
 
 # The look-behind follows the literal so that the search can skip ahead quickly.
@@ -12,16 +12,35 @@ LABEL_TOKEN = re.compile(r"__label__(?<!\S__label__)(\S*)\s*")
 
 
 def read_plain(source: Source, blocks: Iterable[Block], labelled: bool) -> Iterator[Batch]:
-    for first, text in blocks:
-        raw = split_lines(text)
-        lines, raw = undamaged(source, range(first, first + len(raw)), raw)
-        batch = Batch(source.name, lines, raw, raw=raw, columns=["text"])
-        if labelled or "__label__" in text:
-            batch.format = "fasttext"
+    """Lines without labels stay UTF-8, since strings would cost as much as a small model."""
+    as_written = bool(source.wanted.labels and source.wanted.labels.labels_as_written)
+    for block in blocks:
+        has_tokens = labelled or _may_hold_tokens(block)
+        lines, raw = undamaged(
+            source, block.numbers, block.strings() if has_tokens else block.lines
+        )
+        batch = Batch(source.name, lines, raw, raw=raw, cells={"text": raw})
+        if has_tokens:
             batch.texts = [LABEL_TOKEN.sub("", t).strip() if "__label__" in t else t for t in raw]
-        batch.rows = View(batch.texts, lambda text: [text])
         if labelled:
-            found = map(LABEL_TOKEN.findall, raw)
-            batch.labels = [tuple(dict.fromkeys(filter(None, labels))) for labels in found]
+            batch.format, batch.cells = "fasttext", {"text": batch.texts}
+            found = [tuple(LABEL_TOKEN.findall(line)) for line in raw]
+            labels = {tokens: tokens_as_labels(tokens, as_written) for tokens in set(found)}
+            batch.labels = list(map(labels.__getitem__, found))
             batch = batch.select([index for index, line in enumerate(raw) if line.strip()])
         yield batch
+
+
+def tokens_as_labels(tokens: Sequence[str], as_written: bool = False) -> tuple[str, ...]:
+    """What follows each `__label__`, less the commas that people put between such tokens."""
+    if not as_written:
+        tokens = [part.strip(" ,;|") for token in tokens for part in token.split("__label__")]
+    return tuple(dict.fromkeys(filter(None, tokens)))
+
+
+def _may_hold_tokens(block: Block) -> bool:
+    """The first two tests are many times as quick as the third."""
+    if "_" not in block.text:
+        return False
+    marks = block.lines.data == ord("_")
+    return (marks[:-8] & marks[8:]).any() and "__label__" in block.text

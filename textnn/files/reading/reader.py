@@ -1,23 +1,27 @@
 """The reader that every command shares."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from textnn.errors import TextnnError
-from textnn.files.opening import explained, shown
+from textnn.files.opening import explained, open_input, shown
 from textnn.files.outputs import atomic, check_output
-from textnn.files.paths import format_of
+from textnn.files.paths import DOCUMENTS, compression_of, ending_of, format_of
+from textnn.files.reading import folders
 from textnn.files.reading.batch import Batch
-from textnn.files.reading.folder_labels import check_folder_label, in_subfolder, with_partition
-from textnn.files.reading.folders import entries, files_under, read_documents
-from textnn.files.reading.formats import read_source
 from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
-from textnn.files.reading.source import Source, open_source
+from textnn.files.reading.source import Source
+from textnn.files.reading.unlabelled import no_labels
+from textnn.mentions import Option, in_shell
+from textnn.progress import counted
+
+_lines = attrgetter("lines")
 
 
 class Reader:
@@ -27,6 +31,7 @@ class Reader:
         self.options, self.notify = options, notify
         self.bytes_read = 0
         self.rejected = 0
+        self.malformed = 0  # mails
         self.rowless: Batch | None = None  # the columns of the last table that had no rows
         self._said: set[str] = set()
         self._has_tables = False  # column options may then be meant for another input
@@ -41,12 +46,16 @@ class Reader:
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
         if self.rejected and failure[0] is None:
-            records = "record" if self.rejected == 1 else "records"
-            self.notify(f"Set {self.rejected:,} bad {records} aside in {self.options.rejects}")
+            records = counted(self.rejected, "bad record")
+            self.notify(f"Set {records} aside in {self.options.rejects}")
+        if self.malformed and failure[0] is None:
+            self.notify(malformed_mails(self.malformed))
 
-    def texts(self, paths: Sequence[str], trained_columns: tuple[str, ...] = ()) -> Iterator[Batch]:
-        """Every record's text."""
-        return self._read(paths, Wanted(None, trained_columns))
+    def texts(
+        self, paths: Sequence[str], trained_columns: tuple[str, ...] = (), is_corpus: bool = False
+    ) -> Iterator[Batch]:
+        """Every record's text. A corpus heeds only those options that fit its own format."""
+        return self._read(paths, Wanted(None, trained_columns, is_corpus=is_corpus))
 
     def labelled(
         self,
@@ -58,6 +67,8 @@ class Reader:
         """Every chosen record's text and labels, also where one of them is missing."""
         first, has_labels = None, False
         for batch in self._read(paths, Wanted(label_options, trained_columns, trained_labels)):
+            if not batch.labels:
+                raise no_labels(batch.source, batch.texts[0], batch.lines[0])
             if label_options.empty_label == "none-applies":
                 batch.labels = batch.labels_or_none()
             elif label_options.empty_label == "skip":
@@ -65,11 +76,9 @@ class Reader:
             first, has_labels = first or batch, has_labels or any(batch.labels)
             yield batch
         if first and first.format == "fasttext" and not has_labels:
-            from textnn.files.reading.unlabelled import no_labels
-
-            raise no_labels(first.source, first.lines[0], first.raw[0])
+            raise no_labels(first.source, first.raw[0], first.lines[0])
         if not first and label_options.where:
-            given = " ".join(f"--where {condition}" for condition in label_options.where)
+            given = Option("where", *label_options.where)
             raise TextnnError(f"no row meets {given}. Values must match in letter case too")
 
     def _read(self, paths: Sequence[str], wanted: Wanted) -> Iterator[Batch]:
@@ -78,89 +87,93 @@ class Reader:
         self._has_tables |= any(format_of(str(path)) for path in paths)
         for path in map(str, paths):
             read = self._folder if path != "-" and Path(path).is_dir() else self._file
+            own = replace(wanted, names_files=read == self._folder or len(paths) > 1)
             empty = True
-            for batch in read(path, with_partition(wanted, Path(path))):
-                if batch.lines:
-                    empty = False
-                    yield batch
+            for batch in filter(_lines, read(path, folders.with_partition(own, Path(path)))):
+                empty = False
+                yield batch
             if empty and wanted.labels and not wanted.labels.where:
                 raise TextnnError(f"{shown(path)} is empty: it holds no rows to read")
 
-    def _open(self, paths: Iterable[Path | str], eager: bool = False) -> Iterator[Source]:
-        for path in paths:
-            with open_source(str(path), self.options, self._reject, eager) as source:
-                yield source
+    def _format(self, path: str, wanted: Wanted) -> str | None:
+        told, own = self.options.input_format, folders.format_at(path)
+        is_own = wanted.is_corpus and (own or (ending_of(path) == ".txt" and told != "text"))
+        return own if is_own else told or own
+
+    @contextmanager
+    def _open(self, path: str, format: str | None, wanted: Wanted) -> Iterator[Source]:
+        is_told = self.options.input_format in (None, format)
+        options = self.options if is_told else replace(self.options, input_format=None)
+        with open_input(path) as opened:
+            yield (source := Source(shown(path), *opened, options, wanted, self._reject))
+        self.malformed += source.malformed
 
     def _file(self, path: str, wanted: Wanted) -> Iterator[Batch]:
-        names = [*(self.options.text_column or wanted.trained_text), *wanted.columns()]
-        names += [name.partition(".")[0] for name in names if "." in name]
-        format = self.options.input_format or format_of(path)
+        from textnn.files.reading.formats import read_source  # spares --help NumPy's import
+
+        format, unpacked = self._format(path, wanted), path.removesuffix(compression_of(path))
+        if format == "mbox" and path != "-":  # like a folder, it is named for its label
+            wanted = replace(wanted, folder_label=Path(unpacked).stem)
         is_labelled = bool(wanted.labels) and wanted.folder_label is None
         is_labelled &= not wanted.partition or format == "fasttext"
-        with open_source(path, self.options, self._reject, eager=not wanted.labels) as source:
-            batches = read_source(source, format, is_labelled, names)
+        with self._open(path, format, wanted) as source:
+            if format == "zip":
+                format = None if (inside := format_of(source.stream.name)) == "zip" else inside
             before = self.bytes_read
-            for batch in self._filled(batches, wanted, source):
+            for batch in self._filled(read_source(source, format, is_labelled), wanted, source):
                 done = source.position() if source.position else source.delivered
                 self.bytes_read = max(self.bytes_read, before + done)
-                yield batch
+                yield folders.with_folder_label(batch, wanted)
 
     def _filled(
         self, batches: Iterator[Batch], wanted: Wanted, source: Source | None = None
     ) -> Iterator[Batch]:
-        """Plain texts pass as they are. A table's columns are chosen and read."""
+        """Give the records their texts and labels, where their format has not."""
         for first in batches:
             if first.lines:
                 break
-            if source:
-                self.rowless = first if first.columns else None
+            self.rowless = first if first.columns else None
         else:
-            return
-        batches = chain([first], (batch for batch in batches if batch.lines))
-        if not first.texts or (wanted.partition and not first.labels and not wanted.folder_label):
-            yield from self._table(batches, wanted, source)
-            return
-        if source and not self._has_tables and self._names_columns(wanted):
+            return batches
+        batches = chain([first], filter(_lines, batches))
+        named = [*self.options.text_column, *(wanted.labels.columns() if wanted.labels else ())]
+        if _has_choice(first, wanted, named):
+            return self._table(batches, wanted, source)
+        if named and source and not (self._has_tables or wanted.is_corpus):
             raise TextnnError(
                 f"{source.name} is read as one text a line, so it has no columns to choose. "
-                "If it is a table, name its --input-format"
+                f"If it is a table, name its {Option('input_format')}"
             )
         if wanted.labels and wanted.labels.where:
-            raise TextnnError(f"{first.source} holds plain texts, with no columns for --where")
-        yield from batches
-
-    def _names_columns(self, wanted: Wanted) -> bool:
-        return bool(self.options.text_column or (wanted.labels and wanted.labels.columns()))
+            raise TextnnError(f"{first.source} has no columns for {Option('where')}")
+        return batches
 
     def _table(
         self, batches: Iterator[Batch], wanted: Wanted, source: Source | None
     ) -> Iterator[Batch]:
         from textnn.files.reading.columns import choose
-        from textnn.files.reading.records import Records
+        from textnn.files.reading.records import filled, lists_texts
         from textnn.files.reading.sample import Sample
 
         batches = (replace(batch, partition=wanted.partition) for batch in batches)
-        opening = []
-        for batch in batches:
-            opening.append(batch)
-            # Huge records come one or two to a batch, which is too few to judge columns by.
-            if (source and source.live) or sum(len(batch.lines) for batch in opening) >= 8:
-                break
-        sample, first = Sample(opening), opening[0]
-        choice = choose(sample, self.options, wanted)
-        records = Records(sample, choice, wanted.labels, self._reject)
-        remark = ", a row for each text in a list" if records.lists_texts else ""
-        remark += "" if first.named else " (no header)"
-        for said in filter(None, (f"{choice}{remark}", choice.warning())):
-            if said not in self._said:  # once for a thousand shards
-                self._said.add(said)
-                self.notify(f"{first.source}{source.part if source else ''}: {said}")
-        yield from map(records.fill, chain(opening, batches))
+        sample = Sample(batches, is_live=bool(source and source.live))
+        choice, first = choose(sample, self.options, wanted), sample.first
+        remark = ", a row for each text in a list" if lists_texts(sample, choice) else ""
+        notes = [f"{choice}{remark}{'' if first.named else ' (no header)'}"]
+        if choice.unused:
+            unused = " or ".join(map(repr, choice.unused))
+            flags = Option("label_column", *choice.label, *choice.unused).shell
+            notes.append(f"no labels are read from {unused}. For them too, give {flags}")
+        for note in (note for note in notes if note not in self._said):  # once for many shards
+            self.notify(f"{first.source}{source.part if source else ''}: {note}")
+        self._said.update(notes)
+        labelling = wanted.labels or LabelOptions()
+        return filled(chain(sample.batches, batches), sample, choice, labelling, self._reject)
 
     def _folder(self, path: str, wanted: Wanted) -> Iterator[Batch]:
         with explained(path):
-            found = entries(Path(path))
-            groups = {entry: list(files_under(entry)) for entry in found if entry.is_dir()}
+            found = folders.entries(Path(path))
+            groups = {entry: list(folders.files_under(entry)) for entry in found if entry.is_dir()}
         loose = [str(entry) for entry in found if entry not in groups]
         if wanted.labels and groups and loose:
             self.notify(f"{path}: left out {len(loose)} file(s) in no label's folder: {loose[0]}")
@@ -168,26 +181,48 @@ class Reader:
             for file in loose:
                 yield from self._file(file, wanted)
         for folder, files in groups.items():
-            for inside, alike in groupby(files, partial(in_subfolder, wanted, folder)):
-                yield from self._subfolder(folder, list(alike), inside)
+            for own, alike in groupby(files, partial(folders.in_subfolder, wanted, folder)):
+                yield from self._subfolder(str(folder), list(map(str, alike)), own)
 
-    def _subfolder(self, folder: Path, files: list[Path], wanted: Wanted) -> Iterator[Batch]:
-        shards = {f: str(f) for f in files if self.options.input_format or format_of(f.name)}
-        documents = read_documents(folder, self._open(f for f in files if f not in shards))
-        parts = [self._filled(documents, wanted), *(self._file(s, wanted) for s in shards.values())]
-        for batch in chain.from_iterable(parts):
-            if wanted.labels and wanted.folder_label is not None and not batch.labels:
-                check_folder_label(batch, wanted.folder_label, wanted.labels)
-                batch.labels = [(wanted.folder_label,)] * len(batch.lines)
-            yield batch
+    def _subfolder(self, folder: str, files: list[str], wanted: Wanted) -> Iterator[Batch]:
+        """Its tables are read as ever. Each other file is a document, numbered by its place."""
+        from textnn.files.reading.documents import batched, documents
+        from textnn.files.reading.mailboxes import sniffed
+
+        def records() -> Iterator[dict[str, str]]:
+            for file in (file for file in files if formats[file] in (None, *DOCUMENTS)):
+                with self._open(file, formats[file], wanted) as source:
+                    yield from (x for _, x in documents(source, *sniffed(source, formats[file])))
+
+        formats = {file: self._format(file, wanted) for file in files}
+        for batch in self._filled(batched(folder, enumerate(records(), 1)), wanted):
+            yield folders.with_folder_label(batch, wanted)
+        for file in (file for file in files if formats[file] not in (None, *DOCUMENTS)):
+            yield from self._file(file, wanted)
 
     def _reject(self, name: str, line: int, cause: str, record: Any) -> None:
         if self._rejects is None:
-            remedy = "--rejects FILE sets bad records aside"
+            remedy = f"If only a few records are bad, {Option('rejects', 'FILE')} sets them aside"
             raise TextnnError(f"{name}, line {line}: {cause}. {remedy}")
         import json
 
-        entry = {"file": name, "line": line, "cause": cause, "record": record}
+        entry = {"file": name, "line": line, "cause": in_shell(cause), "record": record}
         with explained(str(self.options.rejects), "write"):
             self._rejects.write(json.dumps(entry, default=str).encode() + b"\n")
         self.rejected += 1
+
+
+def malformed_mails(count: int) -> str:
+    return f"Read what could be read of {counted(count, 'mail')} with a malformed part or charset"
+
+
+def _has_choice(first: Batch, wanted: Wanted, named: list[str]) -> bool:
+    """A table's columns are always chosen. A mail has a text, unless other columns are wanted."""
+    if not first.texts or (wanted.partition and not first.labels and not wanted.folder_label):
+        return True
+    if first.format != "mail":
+        return False
+    if named and not wanted.is_corpus:
+        return True
+    trained = {*wanted.trained_text, *wanted.trained_labels} - {"text"}
+    return bool(trained) and trained <= first.cells.keys()

@@ -1,7 +1,7 @@
 """Fill a table's batches with their texts, labels, weights and groups."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator
 from math import inf
 from typing import Any
 
@@ -10,113 +10,88 @@ from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text, as_texts
 from textnn.files.reading.columns import Choice
 from textnn.files.reading.conditions import chosen_rows, refuse_rejected
-from textnn.files.reading.labels import LabelColumn, Labels, NoLabelValue, flag, joined
+from textnn.files.reading.labels import LabelColumn, Labels, NoLabelValue, flag, joined, label_cells
 from textnn.files.reading.nested import unpacked
 from textnn.files.reading.options import LabelOptions
 from textnn.files.reading.sample import Sample
-from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG
+from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Reject
+from textnn.mentions import Option
 
 _BREAK = re.compile(r"[\t\r\n]")
 _LONGEST_TOKEN = 16  # bytes
 
 
-class Records:
-    """The reading of one table, once its columns are chosen."""
-
-    def __init__(
-        self,
-        sample: Sample,
-        choice: Choice,
-        options: LabelOptions | None,
-        reject: Callable[[str, int, str, Any], None],
-    ) -> None:
-        self.sample, self.choice, self.options, self.reject = sample, choice, options, reject
-        self._label_columns = [
-            LabelColumn(name, options or LabelOptions(), is_alone=len(choice.label) == 1)
-            for name in choice.label
-        ]
-        self.lists_texts = _lists_texts_by_label(sample, choice)
-
-    def fill(self, batch: Batch) -> Batch:
-        """Returns the batch less the records that were not chosen or were set aside."""
-        choice = self.choice
-        if choice.where:
-            batch = chosen_rows(batch, choice.where)
-        if not batch.lines:
-            return batch
-        if self.options and not self.options.labels_as_written:
-            refuse_rejected(batch, [*choice.label, *(name for name, _ in choice.where)])
-        batch.texts = _texts(batch, choice.text)
+def filled(
+    batches: Iterable[Batch], sample: Sample, choice: Choice, options: LabelOptions, reject: Reject
+) -> Iterator[Batch]:
+    """The batches, less the records that were not chosen or were set aside."""
+    columns = [LabelColumn(name, options, is_alone=len(choice.label) == 1) for name in choice.label]
+    is_listed = lists_texts(sample, choice)
+    for batch in batches:
+        batch = chosen_rows(batch, choice.where) if choice.where else batch
+        if choice.label and not options.labels_as_written:
+            refuse_rejected(batch, [*choice.label, *dict(choice.where)])
+        texts = [_texts(batch, name) for name in choice.text]
+        batch.texts = _joined(texts) if texts[1:] else texts[0]
         # A single position would mislead on a file that is laid out otherwise.
-        batch.text_columns = choice.text if batch.named or len(choice.text) > 1 else ()
-        batch.label_columns = choice.label if batch.named or len(choice.label) > 1 else ()
-        if choice.group is not None:
-            batch.groups = list(map(str.strip, as_texts(batch.column(choice.group))))
+        batch.text_columns = tuple(choice.text) if batch.named or choice.text[1:] else ()
+        batch.label_columns = tuple(choice.label) if batch.named or choice.label[1:] else ()
+        for name in choice.group:
+            batch.groups = list(map(str.strip, as_texts(batch.column(name))))
         if choice.hard:
             marks = zip(*map(batch.column, choice.hard), strict=True)
             batch.hard = [any(map(flag, row)) for row in marks]
-        faults = _too_long(batch) | self._add_labels(batch) | _add_weights(batch, choice.weight)
-        for at in sorted(faults):
-            record = batch.raw[at] if batch.raw else batch.rows[at]
-            self.reject(batch.source, batch.lines[at], faults[at], record)
-        if faults:
+        for name in choice.weight:
+            batch.weights = list(map(_weight, as_texts(batch.column(name))))
+        if found := [_labels(sample, column, batch) for column in columns]:
+            batch.labels = list(map(joined, zip(*found, strict=True))) if found[1:] else found[0]
+        if faults := dict(_faults(batch, choice)):
+            for at, cause in sorted(faults.items()):
+                reject(batch.source, batch.lines[at], cause, (batch.raw or batch.rows)[at])
             batch = batch.select([at for at in range(len(batch.lines)) if at not in faults])
-        return _a_row_for_each_text(batch, choice.text[0]) if self.lists_texts else batch
-
-    def _add_labels(self, batch: Batch) -> dict[int, str]:
-        if not self._label_columns:
-            return {}
-        found = [self._read(column, batch) for column in self._label_columns]
-        batch.labels = found[0] if len(found) == 1 else list(map(joined, zip(*found, strict=True)))
-        broken = {labels for labels in set(batch.labels) if _BREAK.search("".join(labels))}
-        cause = "the label holds a tab or a line break. Mend it, or check --label-column"
-        return {at: cause for at, row in enumerate(batch.labels) if row in broken} if broken else {}
-
-    def _read(self, column: LabelColumn, batch: Batch) -> list[Labels]:
-        try:
-            return column.read(batch)
-        except NoLabelValue as error:
-            cell, cause = as_text(error.args[0]), error.args[1]
-        line = batch.lines[as_texts(batch.column(column.name)).index(cell)]
-        cause = f"{column.name!r} holds {cell[:60]!r} on line {line}, and {cause}"
-        if self.sample.paths_in(column.name):
-            raise self.sample.unclear(cause, "--label-column")
-        raise TextnnError(
-            f"{batch.source}: {cause}. Mend it, choose other rows with --where or another "
-            "--label-column, or take each value for a label with --labels-as-written"
-        )
+        if is_listed:
+            lists = list(map(_items, batch.column(choice.text[0])))
+            batch = batch.select([at for at, texts in enumerate(lists) for _ in texts])
+            batch.texts = [as_text(text) for texts in lists for text in texts]
+        yield batch
 
 
-def _texts(batch: Batch, names: tuple[str, ...]) -> Sequence[str]:
-    if len(names) == 1 and names[0] in batch.encoded:
-        return batch.encoded[names[0]]
-    parts = []
-    for name in names:
-        cells = batch.column(name)
-        if name not in batch.columns:  # a path through a list gathers several values
-            cells = [" ".join(map(as_text, c)) if isinstance(c, tuple) else c for c in cells]
-        parts.append(as_texts(cells))
-    if len(parts) == 1:
-        return parts[0]
-    return [" ".join(filter(None, cells)) for cells in zip(*parts, strict=True)]
+def _texts(batch: Batch, name: str) -> list[str]:
+    cells = batch.column(name)
+    if name not in batch.cells:  # a path through a list gathers several values
+        cells = [" ".join(map(as_text, c)) if isinstance(c, tuple) else c for c in cells]
+    return as_texts(cells)
 
 
-def _too_long(batch: Batch) -> dict[int, str]:
-    if batch.arrow is None:  # the other formats were held to the limit as they were read
-        return {}
-    return {at: TOO_LONG for at, text in enumerate(batch.texts) if len(text) > RECORD_LIMIT}
+def _joined(columns: list[list[str]]) -> list[str]:
+    return [" ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
 
 
-def _add_weights(batch: Batch, column: str | None) -> dict[int, str]:
-    if column is None:
-        return {}
-    cells = as_texts(batch.column(column))
-    batch.weights = list(map(_weight, cells))
-    return {
-        at: f"the weight {cells[at][:30]!r} is not a number from 0 upward, like 1.5"
-        for at, weight in enumerate(batch.weights)
-        if not 0 <= weight < inf
-    }
+def _labels(sample: Sample, column: LabelColumn, batch: Batch) -> list[Labels]:
+    try:
+        return column.read(batch)
+    except NoLabelValue as error:
+        cell, cause = as_text(error.args[0]), error.args[1]
+    line = batch.lines[as_texts(label_cells(batch, column.name)).index(cell)]
+    cause = f"{column.name!r} holds {cell[:60]!r} on line {line}, and {cause}"
+    if sample.paths_in(column.name):
+        raise sample.unclear(cause, "label_column")
+    raise TextnnError(
+        f"{batch.source}: {cause}. Mend it, choose other rows with {Option('where')} or another "
+        f"{Option('label_column')}, or take each value for a label with "
+        f"{Option('labels_as_written', True)}"
+    )
+
+
+def _faults(batch: Batch, choice: Choice) -> Iterator[tuple[int, str]]:
+    if batch.arrow is not None:  # the other formats were held to the limit as they were read
+        yield from ((at, TOO_LONG) for at, x in enumerate(batch.texts) if len(x) > RECORD_LIMIT)
+    if broken := {labels for labels in set(batch.labels) if _BREAK.search("".join(labels))}:
+        cause = f"the label holds a tab or a line break. Mend it, or check {Option('label_column')}"
+        yield from ((at, cause) for at, labels in enumerate(batch.labels) if labels in broken)
+    for at in (at for at, weight in enumerate(batch.weights or ()) if not 0 <= weight < inf):
+        cell = as_text(batch.select([at]).column(choice.weight[0])[0])
+        yield at, f"the weight {cell[:30]!r} is not a number from 0 upward, like 1.5"
 
 
 def _weight(cell: str) -> float:
@@ -131,22 +106,14 @@ def _items(cell: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _lists_texts_by_label(sample: Sample, choice: Choice) -> bool:
+def lists_texts(sample: Sample, choice: Choice) -> bool:
     """Whether each record is a class with its texts, and not one text in tokens or sentences."""
-    if len(choice.text) != 1 or len(choice.label) != 1:
+    if len(choice.text) != 1 or len(choice.label) != 1 or sample.holds_turns(choice.text[0]):
         return False
     labels = [cell for batch in sample.batches for cell in batch.column(choice.label[0])]
     if list in map(type, labels) or len(set(as_texts(labels))) < len(labels):
         return False
-    lists = [items for items in map(_items, sample.cells(choice.text[0])) if len(items) > 1]
-    texts = [item for items in lists for item in items]
-    return all(isinstance(text, str) for text in texts) and any(
+    texts = [x for items in map(_items, sample.cells(choice.text[0])) if items[1:] for x in items]
+    return set(map(type, texts)) == {str} and any(
         " " in text or len(text.encode()) > _LONGEST_TOKEN for text in texts
     )
-
-
-def _a_row_for_each_text(batch: Batch, column: str) -> Batch:
-    lists = list(map(_items, batch.column(column)))
-    batch = batch.select([at for at, texts in enumerate(lists) for _ in texts])
-    batch.texts = [as_text(text) for texts in lists for text in texts]
-    return batch

@@ -1,6 +1,6 @@
 """A table's first records, by which its columns are found and judged."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -8,16 +8,23 @@ from typing import Any
 from textnn.errors import TextnnError
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_texts
-from textnn.files.reading.header import SAMPLE_ROWS
+from textnn.files.reading.chats import Turns
+from textnn.files.reading.labels import label_cells
 from textnn.files.reading.names import find, locate
 from textnn.files.reading.nested import is_record, leaves, unpacked
+from textnn.files.reading.source import SAMPLE_ROWS
+from textnn.mentions import Option
 
 _MOST_LISTED = 60
 
 
 class Sample:
-    def __init__(self, batches: Sequence[Batch]) -> None:
-        self.batches, self.first = batches, batches[0]
+    def __init__(self, rest: Iterator[Batch], is_live: bool) -> None:
+        self.batches = batches = [next(rest)]
+        # Huge records come one or two to a batch, which is too few to judge columns by.
+        while not is_live and sum(len(b.lines) for b in batches) < 8 and (more := next(rest, None)):
+            batches.append(more)
+        self.first = batches[0]
         self.columns = list(dict.fromkeys(chain.from_iterable(b.columns for b in batches)))
         self.names = list(dict.fromkeys([*self.columns, *self.first.partition]))
         self._heads = [b.select(range(min(len(b.lines), SAMPLE_ROWS))) for b in batches]
@@ -32,6 +39,21 @@ class Sample:
 
     def holds_records(self, name: str) -> bool:
         return any(map(is_record, self.cells(name)))
+
+    def holds_turns(self, path: str) -> bool:
+        return Turns in map(type, self.cells(path))
+
+    def overlaps(self, text: str, label: str) -> bool:
+        """Whether one column or path would give away what the other holds."""
+        if f"{label}.".startswith(f"{text}.") or text.startswith(f"{label}."):
+            return True
+        if self.first.format == "mail" and text == "text":
+            return label in ("subject", "body")
+        if text.partition(".")[0] != label.partition(".")[0]:
+            return False
+        labels = [cell for batch in self._heads for cell in label_cells(batch, label)]
+        pairs = zip(map(_gathered, self.cells(text)), map(_gathered, labels), strict=True)
+        return sum(any(x and x in texts for x in own) for texts, own in pairs) > len(labels) / 10
 
     def paths_in(self, name: str) -> list[str]:
         """The dotted paths into one column."""
@@ -52,15 +74,15 @@ class Sample:
             return wanted
         return find(self.paths, wanted)
 
-    def locate(self, wanted: str, flag: str) -> str:
+    def locate(self, wanted: str, option: str) -> str:
         """What an option's value stands for: a name, a path or a position."""
         if (name := self.find(wanted)) is not None:
             return name
         if not wanted.isdecimal() and self.paths:
-            raise self.unclear(f"there is nothing for {flag} {wanted}", flag)
-        return locate(self.first.source, self.names, wanted, flag)
+            raise self.unclear(f"there is nothing for {Option(option, wanted)}", option)
+        return locate(self.first.source, self.names, wanted, option)
 
-    def unclear(self, cause: str, flag: str, advice: str = "") -> TextnnError:
+    def unclear(self, cause: str, option: str, advice: str = "") -> TextnnError:
         rows = []
         for position, name in enumerate(self.names, 1):
             rows.append((f"{position}  {name}", name))
@@ -70,6 +92,10 @@ class Sample:
             for title, name in rows[:_MOST_LISTED]
         )
         return TextnnError(
-            f"{self.first.source}: {cause}. Choose with {flag}, from:{listing}"
+            f"{self.first.source}: {cause}. Choose with {Option(option)}, from:{listing}"
             + (advice and f"\n{advice}")
         )
+
+
+def _gathered(cell: Any) -> tuple[Any, ...]:
+    return cell if isinstance(cell, tuple) else (cell,)

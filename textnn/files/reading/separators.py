@@ -2,55 +2,67 @@
 
 import re
 from collections import Counter
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 
-from textnn.files.reading.csvs import csv, physical_lines
-from textnn.files.reading.header import SAMPLE_ROWS, TITLE_ROWS, is_name
-from textnn.files.reading.names import is_known
-from textnn.files.reading.options import ReadOptions
+from textnn.errors import TextnnError
+from textnn.files.reading.cells import are_classes
+from textnn.files.reading.decoding import Block
+from textnn.files.reading.delimited import SINGLE_QUOTES, Rows, csv, is_single_quoted, read_csv
+from textnn.files.reading.header import TITLE_ROWS
+from textnn.files.reading.names import is_known, is_name
+from textnn.files.reading.source import SAMPLE_ROWS, Source
+from textnn.files.reading.tsv import TsvReader
+from textnn.files.reading.unlabelled import no_labels
 
-EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n')
-SINGLE_QUOTES = 'The cells seem to be in single quotes. Read them with --quote "\'"'
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?(?=\n)')
 _SEPARATORS = "\t;,|"
 
 
-def first_rows(head: str, separator: str, quote: str) -> list[list[str]]:
-    """Forgives any fault, which the real parse will name."""
-    lines = filter(str.strip, physical_lines(head.replace("\r", "")))
-    return list(islice(csv.reader(lines, delimiter=separator, quotechar=quote), SAMPLE_ROWS))
+def read_delimited(
+    source: Source, format: str | None, head: str, blocks: Iterator[Block], labelled: bool
+) -> tuple[str, Iterator[Rows]]:
+    """The separator and the rows. `head` is the start of `blocks`."""
+    quote = source.options.quote or '"'
+    dialect = {"quoting": csv.QUOTE_NONE} if quote == "none" else {"quotechar": quote}
+    lines = [f"{line}\n" for line in head.replace("\r", "").split("\n") if line.strip()]
+    tables = {  # this forgives any fault, which the real parse will name
+        mark: list(islice(csv.reader(lines, delimiter=mark, **dialect), SAMPLE_ROWS))
+        for mark in _SEPARATORS
+    }
+    if hint := _EXCEL_HINT.match(head):
+        separator, first = hint[1], next(blocks)
+        blocks = chain([first._replace(text=first.text[hint.end() :])], blocks)
+    else:
+        separator = _separator(source, format, tables, labelled)
+        if labelled and source.options.header != "yes" and not _is_table(tables[separator]):
+            raise no_labels(source.name, head)
+    if separator == "\t" and quote != "'":
+        return separator, iter(TsvReader(source, blocks))
+    rows = tables.get(separator, [])
+    if quote == '"' and sum(map(is_single_quoted, rows)) > max(1, len(rows) / 2):
+        raise TextnnError(f"{source.name}: {SINGLE_QUOTES}")  # cut alike, they would pass as even
+    dialect |= {"delimiter": separator, "skipinitialspace": bool(rows) and _is_spaced(rows[0])}
+    return separator, read_csv(source, blocks, dialect)
 
 
-def find_separator(head: str, format: str | None, options: ReadOptions, labelled: bool) -> str:
-    """The separator under which a header appears, or else the rows are most alike in width."""
-    if hint := EXCEL_HINT.match(head):
-        return hint[1]
-    if options.input_format == "tsv":
-        return "\t"
-    tables = {separator: first_rows(head, separator, options.quote) for separator in _SEPARATORS}
-    evenness = {separator: _evenness(rows) for separator, rows in tables.items()}
+def _separator(
+    source: Source, format: str | None, tables: dict[str, list[list[str]]], labelled: bool
+) -> str:
+    """A tab where the name says so; else the one that shows a header, or gives even rows."""
+    evenness = {mark: _evenness(rows) for mark, rows in tables.items()}
     best = max(evenness, key=evenness.__getitem__)
-    for separator, rows in tables.items():
-        if rows and _is_header(rows[0], format, is_most_even=evenness[separator] == evenness[best]):
-            return separator
-    # Without any tab, a file named .tsv has labels only if it is CSV after all.
-    is_tsv = format == "tsv" and not (labelled and evenness[best] > 0.9 and "\t" not in head)
-    if is_tsv or (format is None and evenness["\t"] > 0.5):
+    if source.options.input_format == "tsv" or (evenness["\t"] > 0.5 and format != "csv"):
         return "\t"
-    if evenness[best] <= 0.5:
-        return ","
-    needs_columns = labelled or any(str(name).isdecimal() for name in options.text_column)
-    if best in ";|" and not needs_columns and _is_one_column(tables[best]):
-        return ","
-    return best
-
-
-def is_single_quoted(row: list[str]) -> bool:
-    """Whether every cell is in apostrophes, or a separator has cut one that is."""
-    cells = list(filter(None, map(str.strip, row)))
-    marks = [(cell.startswith("'"), cell.endswith("'")) for cell in cells]
-    if (True, False) in marks:
-        return (False, True) in marks[marks.index((True, False)) :]
-    return len(marks) > 1 and set(marks) == {(True, True)}
+    for mark, rows in tables.items():
+        if any(map(_is_plain_header, rows[:TITLE_ROWS])):
+            return mark
+    # Without any tab, a file named .tsv has labels only if it is CSV after all.
+    if format == "tsv" and not (labelled and evenness[best] > 0.9 and not evenness["\t"]):
+        return "\t"
+    needs_columns = labelled or any(map(str.isdecimal, source.options.text_column))
+    is_punctuation = best in ";|" and not needs_columns and _is_one_column(tables[best])
+    return "," if evenness[best] <= 0.5 or is_punctuation else best
 
 
 def _evenness(rows: list[list[str]]) -> float:
@@ -58,15 +70,9 @@ def _evenness(rows: list[list[str]]) -> float:
     return max(widths.values(), default=0) / max(len(rows), 1)
 
 
-def _is_header(row: list[str], format: str | None, is_most_even: bool) -> bool:
-    """Usual names, with no sign that they are only words within a cell."""
-    whole = "".join(row)
-    if sum(map(is_known, row)) < 2 or "\t" in whole:
-        return False
-    has_other_separator = any(separator in whole for separator in _SEPARATORS)
-    if _is_spaced(row):
-        return format != "tsv" and all(map(is_name, row)) and not has_other_separator
-    return is_most_even or not has_other_separator
+def _is_plain_header(row: list[str]) -> bool:
+    is_whole = all(map(is_name, row)) and set(_SEPARATORS).isdisjoint("".join(row))
+    return is_whole and sum(map(is_known, row)) > 1
 
 
 def _is_spaced(row: list[str]) -> bool:
@@ -76,11 +82,20 @@ def _is_spaced(row: list[str]) -> bool:
 
 def _is_one_column(rows: list[list[str]]) -> bool:
     """Whether the separator is only a part of the texts, as in `Headline | Source`."""
-    split = [row for row in rows if len(row) > 1]
-    if any(any(map(is_known, row)) and all(map(is_name, row)) for row in split[:TITLE_ROWS]):
-        return False
     if len(rows[0]) == 1 and is_known(rows[0][0]):
         return True
-    in_prose = [_is_spaced(row) and " " in row[0].strip() for row in split]
-    starts = [row[0] for row in split]
-    return sum(in_prose) > len(split) / 2 and len(set(starts)) > len(starts) / 2
+    in_prose = sum(_is_spaced(row) and " " in row[0].strip() for row in rows) > len(rows) / 2
+    return in_prose and not any(map(is_known, rows[0])) and not are_classes([r[0] for r in rows])
+
+
+def _is_table(rows: list[list[str]]) -> bool:
+    """Else the lines only happen to hold a separator here and there, as prose does."""
+    split = [row for row in rows if len(row) > 1]
+    if len(rows) < 2 or any(any(map(is_known, row)) for row in split[:TITLE_ROWS]):
+        return True
+    if len(split) <= len(rows) / 2:  # under a header, most rows may end before their label
+        return len(rows[0]) > 1 and not _is_spaced(rows[0]) and all(map(is_name, rows[0]))
+    if sum(map(_is_spaced, split)) <= len(split) / 2:
+        return not rows[0][0].lower().startswith(("@relation", "%"))  # ARFF
+    # A table may have spaces after its commas too, but then its first or last cells are labels.
+    return any(sum(is_name(row[at]) for row in split) >= 0.9 * len(rows) for at in (0, -1))

@@ -7,37 +7,48 @@ from pathlib import Path
 from typing import Any
 
 from textnn.errors import TextnnError
-from textnn.files.opening import open_input, reading, shown
+from textnn.files.opening import reading
 from textnn.files.paths import is_packed
-from textnn.files.reading.options import ReadOptions
+from textnn.files.reading.options import ReadOptions, Wanted
 from textnn.files.scratch import scratch_file
 
 BATCH_SIZE = 256 * 1024
-_READ_SIZE = BATCH_SIZE  # tests shrink this one, which no other module copies as it is imported
+_READ_SIZE = 240 * 1024  # long texts then fit one of the model's chunks; tests shrink it
+SAMPLE_ROWS = 200  # by which a table is judged
 RECORD_LIMIT = 32_000_000  # characters
 TOO_LONG = f"the record is longer than the limit of {RECORD_LIMIT:,} characters"
+
+Reject = Callable[[str, int, str, Any], None]  # file, line, cause, record: raises or sets aside
 
 
 @dataclass
 class Source:
     name: str
     stream: Any
+    position: Callable[[], int] | None  # in the stored bytes; a pipe has none
     options: ReadOptions
-    reject: Callable[[str, int, str, Any], None]  # file, line, cause, record: raises or sets aside
-    live: bool  # someone may be waiting for each record's answer, so never read ahead
-    position: Callable[[], int] | None  # in the stored bytes, where that is known
+    wanted: Wanted
+    reject: Reject
     part: str = ""  # which part of the file was chosen, for the user's information
-    only_texts: bool = False  # no labels are wanted, so cells need not become strings
-    delivered: int = 0
+    delivered: int = 0  # bytes
+    line: int = 1  # the next one's number
     damaged: bool = False  # bytes were met that the encoding does not allow
+    malformed: int = 0  # mails that could be read only by forgiving a fault
+
+    @property
+    def live(self) -> bool:
+        """Whether someone may be waiting for each record's answer, so that none may be held."""
+        return not self.position and not self.wanted.labels
+
+    @property
+    def asked(self) -> set[str]:
+        """The columns that the user or the model names, and the roots of their paths, folded."""
+        names = [*(self.options.text_column or self.wanted.trained_text), *self.wanted.columns()]
+        names += [name.partition(".")[0] for name in names if "." in name]
+        return {name.strip().casefold() for name in names if not name.isdecimal()}
 
     def bad(self, line: int, cause: str, record: Any) -> None:
         self.reject(self.name, line, cause, record)
-
-    def suits_kernels(self, block: str) -> bool:
-        """Whether to try reading a block as bytes. The start is needed as strings, to judge it."""
-        is_large = self.delivered > _READ_SIZE and len(block) > _READ_SIZE // 8
-        return self.only_texts and is_large and not self.damaged
 
     def error(self, line: int, cause: str) -> TextnnError:
         return TextnnError(f"{self.name}, line {line}: {cause}")
@@ -54,7 +65,7 @@ class Source:
 
     @contextmanager
     def seekable(self) -> Iterator[Any]:
-        """The bytes with random access, which Parquet and xlsx need and pipes lack."""
+        """The bytes with random access, which Parquet and workbooks need and pipes lack."""
         if self.stream.seekable() and not is_packed(self.name):
             yield self.stream
             return
@@ -62,17 +73,6 @@ class Source:
             copy.writelines(self.chunks())
             copy.seek(0)
             yield copy
-
-
-@contextmanager
-def open_source(
-    path: str, options: ReadOptions, reject: Callable[[str, int, str, Any], None], eager: bool
-) -> Iterator[Source]:
-    """Open a file, a pipe, a URL or `-`. With `eager`, a pipe's lines pass as they arrive."""
-    with open_input(path) as (stream, position):
-        yield Source(
-            shown(path), stream, options, reject, eager and not position, position, only_texts=eager
-        )
 
 
 def total_bytes(paths: Sequence[str]) -> int | None:

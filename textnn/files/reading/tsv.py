@@ -1,111 +1,106 @@
 """TSV, which comes raw (a quote mark is just a character) or quoted as spreadsheets write it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 
 from textnn.files.reading.cells import NUMBER
-from textnn.files.reading.decoding import split_lines
+from textnn.files.reading.decoding import Block, undamaged
+from textnn.files.reading.delimited import Rows, Window, csv
 from textnn.files.reading.source import Source
+from textnn.mentions import Option
 
-_BARE = re.compile(r"[^\t\n]*")
-_QUOTED = re.compile(r'"((?:[^"]++|"")*+)(?:("(?=\t|\r*\n))|\Z)')  # closed, or open at the end
-_NEEDS_QUOTES = re.compile(r'[",\t\r\n]')
+_NEEDS_QUOTES = re.compile(r'[",\r]')
+_OPENS_CELL = re.compile(r'"(?<![^\t\n]")')
+_QUOTED_CELL = re.compile(rf'{_OPENS_CELL.pattern}(?:[^"]++|"")*+"')
 # A quote mark opens no cell if this many lines from it could each be a row of its own.
 # A live pipe waits that long, so the larger count needs a sign that the file is quoted.
 _FEW_LINES, _MANY_LINES = 20, 10_000
 
 
-class TsvParser:
-    """Quote marks are taken for quoting only where the row or the file gives evidence of it.
+class TsvReader:
+    """Quote marks are taken for quoting only where the row, or an earlier one, shows it."""
 
-    Evidence comes from earlier rows alone, so it does not matter where the blocks are cut.
-    """
+    def __init__(self, source: Source, blocks: Iterable[Block]) -> None:
+        self.source, self.window, self.told = source, Window(source, blocks), source.options.quote
+        self.width = 1  # of the first row that has a tab
+        self.is_raw = False  # a quote mark was seen that no spreadsheet would have written
+        self.is_quoted = False  # a row was read as quoted
+        self.doubt = 0  # the first line that was read raw, and may be quoted
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.tabs = 0  # in the first row that has any
-        self.raw = False  # a quote mark was seen that no spreadsheet would have written
-        self.has_quoted = False
-
-    def parse(
-        self, first: int, text: str, last: bool
-    ) -> tuple[Sequence[int], Sequence[list[str]], str]:
-        is_bare = '"' not in text or not (text[:1] == '"' or '\t"' in text or '\n"' in text)
-        self.raw |= is_bare and '"' in text
-        if is_bare and self.tabs and self.source.suits_kernels(text):
-            from textnn.files.reading.quick import delimited_rows
-
-            if quickly := delimited_rows(first, text, "\t", quote=""):
-                return quickly
-        physical = split_lines(text)
-        rows = list(map(str.split, physical, repeat("\t")))
-        if is_bare:
-            if not self.tabs and "\t" in text:
-                self.tabs = next(len(row) - 1 for row in rows if len(row) > 1)
-            return range(first, first + len(rows)), rows, ""
-        kept, lines, index, at = [], [], 0, 0
-        while index < len(rows):
-            row, end, span = rows[index], text.index("\n", at) + 1, 1
-            if '"' in physical[index]:
-                if (found := self._quoted_row(text, at, end, row, last)) is None:
-                    break
-                row, end = found
-                span = text.count("\n", at, end)
-            if not self.tabs:
-                self.tabs = len(row) - 1
-            kept.append(row)
-            lines.append(first + index)
-            index, at = index + span, end
-        return lines, kept, text[at:]
-
-    def _quoted_row(
-        self, text: str, start: int, line_end: int, verbatim: list[str], last: bool
-    ) -> tuple[list[str], int] | None:
-        """The row's cells and where it ends, or None if it may go on in the next block."""
-        cells, quoted, at = [], [], start
-        bare: list[str] = []
-        while at == start or text[at - 1] == "\t":
-            cell = _QUOTED.match(text, at)
-            if cell and cell.end() > line_end and self._spans_rows(text[start : cell.end()], bare):
-                cell = None
-            if cell and cell[2]:
-                cells.append(cell[1].replace('""', '"'))
-                quoted.append(cell[1])
-            elif cell and not last:
-                return None
+    def __iter__(self) -> Iterator[Rows]:
+        window = self.window
+        while window.fill():
+            count, text = len(window.lines), "".join(window.lines)
+            if self.told != "none" and _OPENS_CELL.search(text):
+                lines, rows, count = self._row_by_row(count)
             else:
-                cell = _BARE.match(text, at)
-                assert cell  # the pattern also matches nothing
-                cells.append(cell[0].rstrip("\r"))
-                bare.append(cells[-1])
-            at = cell.end() + 1
-        end = text.index("\n", at - 1) + 1
-        tabs = self.tabs or len(cells) - 1
-        stray = any('"' in cell for cell in bare)
-        if end > line_end:
-            only_quoted = not bare and len(cells) == tabs + 1 > 1
-            is_quoted = only_quoted or not self._are_rows(text[start:end].split("\n"), tabs)
-            stray |= not is_quoted
-        elif len(cells) != len(verbatim):
-            is_quoted = len(verbatim) != tabs + 1
-        else:
-            all_quoted = all(not cell or NUMBER.fullmatch(cell) for cell in bare)
-            is_quoted = not self.raw and (all_quoted or any(map(_NEEDS_QUOTES.search, quoted)))
-        self.raw |= stray
-        self.has_quoted |= is_quoted and bool(quoted)
-        return (cells, end) if is_quoted else (verbatim, line_end)
+                lines, rows = range(window.first, window.first + count), _split(window.lines)
+                self.is_raw |= '"' in text
+                if self.width == 1:
+                    self.width = next(filter((1).__lt__, map(len, rows)), 1)
+            window.drop(count)
+            yield undamaged(self.source, lines, rows)
+        if self.doubt and not self.is_raw:
+            quoted, raw = Option("quote", '"'), Option("quote", "none")
+            cause = "cannot tell whether the quote mark opens a cell of several lines"
+            raise self.source.error(self.doubt, f"{cause}. If so, give {quoted}; if not, {raw}")
 
-    def _are_rows(self, lines: list[str], tabs: int) -> bool:
-        """Whether each line is a full row by itself."""
-        if not tabs:
-            return self.raw
-        return all(line.count("\t") >= tabs for line in lines if line.strip())
+    def _row_by_row(self, count: int) -> tuple[Sequence[int], list[list[str]], int]:
+        lines: list[int] = []
+        split, rows, at = _split(self.window.lines), [], 0
+        while at < count:
+            found, span = [split[at]], 1
+            if '"' in self.window.lines[at]:
+                found, span = self._rows_at(at, split[at])
+            lines += range(self.window.first + at, self.window.first + at + len(found))
+            rows += found
+            at, self.width = at + span, self.width if self.width > 1 else len(found[0])
+        return lines, rows, at
 
-    def _spans_rows(self, text: str, bare: list[str]) -> bool:
-        """Whether a row, up to a quoted cell's end, starts with too many rows to be one."""
-        seems_quoted = not self.raw and (self.has_quoted or not bare)
-        count = _MANY_LINES if seems_quoted else _FEW_LINES
-        lines = text.split("\n", count)
-        tabs = self.tabs or lines[0].count("\t")
-        return len(lines) > count and self._are_rows(lines[:count], tabs)
+    def _rows_at(self, at: int, raw: list[str]) -> tuple[list[list[str]], int]:
+        """What a line with a quote mark starts, and how many lines that takes."""
+        reader = csv.reader(self._reach(at, len(raw)), delimiter="\t", strict=True)
+        try:
+            cells, span = next(reader), reader.line_num
+        except (csv.Error, OverflowError):
+            self.is_raw = True
+            return [raw], 1
+        lines = self.window.lines[at : at + span]
+        bare = _QUOTED_CELL.sub("", "".join(lines)).rstrip("\r\n").split("\t")
+        is_all_quoted = all(not cell or NUMBER.fullmatch(cell) for cell in bare)
+        may_be_quoted = not (self.is_raw or self.doubt)
+        self.is_raw |= '"' in "".join(bare)
+        width = self.width if self.width > 1 else len(cells)
+        if self.told:
+            is_quoted = True
+        elif span == 1 and len(cells) == len(raw):  # only the marks themselves are at stake
+            has_cause = any(_NEEDS_QUOTES.search(cell) for cell in cells if cell not in bare)
+            is_quoted = may_be_quoted and (is_all_quoted or has_cause)
+        elif not all(_is_row(line, width) for line in lines):
+            is_quoted = True
+        elif span == 1 or self.is_raw:
+            is_quoted = False
+        elif not (is_quoted := may_be_quoted and (self.is_quoted or is_all_quoted)):
+            self.doubt = self.doubt or self.window.first + at
+            return _split(lines), span
+        self.is_quoted |= is_quoted and cells != raw
+        return ([cells], span) if is_quoted else ([raw], 1)
+
+    def _reach(self, at: int, own_width: int) -> Iterator[str]:
+        """The lines that a quoted cell may span."""
+        seems_quoted = not self.is_raw and (self.is_quoted or self.window.lines[at][0] == '"')
+        most = _MANY_LINES if seems_quoted else _FEW_LINES
+        width, are_rows = self.width if self.width > 1 else own_width, not self.told
+        for count, line in enumerate(self.window.onward(at), 1):
+            yield line
+            if (are_rows := are_rows and _is_row(line, width)) and count >= most:
+                return
+
+
+def _split(lines: list[str]) -> list[list[str]]:
+    return list(map(str.split, map(str.rstrip, lines, repeat("\r\n")), repeat("\t")))
+
+
+def _is_row(line: str, width: int) -> bool:
+    return line.count("\t") == width - 1 or not line.strip()

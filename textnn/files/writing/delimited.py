@@ -1,12 +1,21 @@
 """CSV and TSV, quoted as spreadsheets do it."""
 
-from collections.abc import Iterator
+import csv
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import BinaryIO
+from itertools import compress, count
+from math import inf
+from types import SimpleNamespace
+from typing import Any, BinaryIO
+
+import orjson
 
 from textnn.files.reading.batch import Batch
-from textnn.files.reading.cells import as_texts
+from textnn.files.reading.cells import as_texts, guard
 from textnn.files.writing.tables import Added, Layout, Sink
+
+_MAY_NEED_GUARD = re.compile(r"\0['=+\-@\t\r]")
 
 
 @contextmanager
@@ -14,34 +23,42 @@ def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
     layout = Layout()
 
     def write(batch: Batch, added: Added) -> None:
-        columns = layout.columns(batch, added)
+        columns = [_texts(list(cells)) for cells in layout.columns(batch, added)]
         if format == "csv":
-            from textnn.files.writing.csvs import csv_rows  # spares TSV the import of numba
-
-            stream.write(csv_rows(columns))
+            text = "\r\n".join([*_lines(list(map(_guarded, columns)), ","), ""])
         else:
-            stream.write(_tsv([as_texts(list(cells)) for cells in columns]).encode())
+            text = "\n".join([*_lines(columns, "\t"), ""])
+        stream.write(text.encode())
         stream.flush()
 
     yield write
 
 
-def _tsv(columns: list[list[str]]) -> str:
-    special = any(_needs_quotes("".join(cells)) for cells in columns)
-    lines = map(_tsv_line if special else "\t".join, zip(*columns, strict=True))
-    return "\n".join([*lines, ""])
+def _texts(cells: list[Any]) -> list[str]:
+    if set(map(type, cells)) - {type(None)} == {float} and inf not in cells and -inf not in cells:
+        return orjson.dumps(cells)[1:-1].decode().replace("null", "").split(",")  # much quicker
+    return as_texts(cells)
 
 
-def _needs_quotes(text: str) -> bool:
-    return '"' in text or "\t" in text or "\n" in text or "\r" in text
+def _guarded(cells: list[str]) -> list[str]:
+    return list(map(guard, cells)) if _MAY_NEED_GUARD.search("\0".join(["", *cells])) else cells
 
 
-def _tsv_line(row: tuple[str, ...]) -> str:
-    whole = "".join(row)
-    if not _needs_quotes(whole):
-        return "\t".join(row)
-    # Tabs beside line breaks could pass for several raw rows, unless every cell is quoted.
-    every = "\t" in whole and "\n" in whole
-    return "\t".join(
-        '"' + c.replace('"', '""') + '"' if every or _needs_quotes(c) else c for c in row
+def _lines(columns: Sequence[list[str]], separator: str) -> list[str]:
+    """`csv` is slow, so it gets only the rows that have something to quote."""
+    echo: Any = SimpleNamespace(write=str)  # so that `writerow` returns the line
+    some, every = (
+        csv.writer(echo, delimiter=separator, quoting=quoting).writerow
+        for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
     )
+    rows = list(zip(*columns, strict=True))
+    lines = list(map(separator.join, rows))
+    special = set() if all(lines) else {at for at, line in enumerate(lines) if not line}
+    for cells in columns:
+        for mark in filter("".join(cells).__contains__, (separator, '"', "\r", "\n")):
+            special.update(compress(count(), [mark in cell for cell in cells]))
+    for at in special:
+        # Tabs beside line breaks could pass for several raw rows, unless every cell is quoted.
+        is_unclear = separator == "\t" and all(mark in "".join(rows[at]) for mark in "\t\n")
+        lines[at] = (every if is_unclear else some)(rows[at]).removesuffix("\r\n")
+    return lines

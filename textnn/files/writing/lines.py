@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import repeat
 from typing import Any, BinaryIO
 
 import orjson
@@ -25,13 +26,11 @@ def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
 
     def write(batch: Batch, added: Added) -> None:
         nonlocal started
-        if format == "jsonl":
-            stream.write(_objects(batch, added))
-        elif format != "json":
-            stream.write(b"\n".join([*_texts(batch), b""]))
+        if format != "json":
+            lines = _objects(batch, added) if format == "jsonl" else _texts(batch)
+            stream.write(b"\n".join([*lines, b""]))
         elif batch.lines:
-            records = _objects(batch, added, b",\n")[: -len(b",\n")]
-            stream.write((b",\n" if started else b"[\n") + records)
+            stream.write((b",\n" if started else b"[\n") + b",\n".join(_objects(batch, added)))
             started = True
         stream.flush()
 
@@ -46,40 +45,26 @@ def _texts(batch: Batch) -> list[bytes]:
     return [" ".join(text.splitlines()).encode() for text in batch.texts]
 
 
-def _objects(batch: Batch, added: Added, ending: bytes = b"\n") -> bytes:
-    if not batch.objects:
-        columns = {name: batch.column(name) for name in batch.columns}
-        return _filled([b"{"] * len(batch.lines), b"", columns | added, ending)
+def _objects(batch: Batch, added: Added) -> list[bytes]:
+    is_json = batch.format in ("json", "jsonl")
+    columns = added if is_json else {**batch.cells, **added}
+    rows = zip(*columns.values(), strict=True) if columns else [()] * len(batch.lines)
+    objects = dumped(list(map(dict, map(zip, repeat(columns), rows))))
+    if not is_json:
+        return objects
     # The input's own JSON is kept, so that no number is rounded and no key is added or moved.
-    if batch.verbatim:
-        return _filled(batch.verbatim.split(b"}\n")[:-1], b",", added, ending)
-    if not added:
-        return b"".join([text.strip().encode() + ending for text in batch.raw])
-    pairs = zip(batch.raw, batch.objects, strict=True)
-    starts = [f"{text.strip()[:-1]},".encode() if some else b"{" for text, some in pairs]
-    return _filled(starts, b"", added, ending)
+    starts = (text.strip()[:-1].rstrip().encode() for text in batch.raw)
+    pairs = zip(starts, objects, strict=True)
+    return [
+        (b"," if added and start != b"{" else b"").join((start, end[1:])) for start, end in pairs
+    ]
 
 
-def _filled(starts: list[bytes], comma: bytes, columns: Added, ending: bytes) -> bytes:
-    """Finish each object with its value from each column."""
-    step = 2 * len(columns) + 2
-    pieces = [b"}" + ending] * (step * len(starts))
-    pieces[::step] = starts
-    for at, (name, values) in enumerate(columns.items() if starts else ()):
-        pieces[2 * at + 1 :: step] = [(b"," if at else comma) + _dumps(name) + b":"] * len(starts)
-        pieces[2 * at + 2 :: step] = _dumped(values)
-    return b"".join(pieces)
-
-
-def _dumped(column: list[Any]) -> list[bytes]:
-    """Each value's JSON. One call does a whole column of scalars, which come out one a line."""
+def dumped(records: list[Any]) -> list[bytes]:
     try:
-        listing = _dumps(column, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_INDENT_2)
+        return list(map(_dumps, records))
     except orjson.JSONEncodeError:  # it takes integers of up to 64 bits
-        return list(map(_dumps, _spelled_out(column)))
-    if listing.count(b"\n") == len(column) + 1:
-        return listing[len(b"[\n  ") : -len(b"\n]")].split(b",\n  ")
-    return list(map(_dumps, column))
+        return list(map(_dumps, _spelled_out(records)))
 
 
 def _spelled_out(value: Any) -> Any:

@@ -15,6 +15,7 @@ from textnn.files.reading.cells import as_text
 from textnn.files.scratch import scratch_file
 from textnn.files.writing.parquet_notes import with_true_notes
 from textnn.files.writing.tables import Added, Sink
+from textnn.mentions import Option
 
 _GROUP_BYTES = 16 * 1024 * 1024
 
@@ -59,7 +60,7 @@ def _same_types(source: str) -> Iterator[None]:
     try:
         yield
     except pa.ArrowException as error:
-        remedy = "Use --format jsonl, where types may vary"
+        remedy = f"Use {Option('format', 'jsonl')}, where types may vary"
         raise TextnnError(f"{source} does not fit one Parquet table ({error}). {remedy}") from None
 
 

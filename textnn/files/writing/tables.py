@@ -6,9 +6,10 @@ from importlib import import_module
 from typing import Any, BinaryIO
 
 from textnn.errors import TextnnError, installed
-from textnn.files.paths import format_of
+from textnn.files.paths import DOCUMENTS, WORKBOOKS, ending_of, format_of
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text
+from textnn.mentions import Option
 
 TABLE_FORMATS = ("tsv", "csv", "jsonl", "parquet", "xlsx")
 
@@ -31,17 +32,24 @@ _MODULES = {
 
 def table_format(path: str) -> str | None:
     """The table format that the ending names, looking past compression."""
-    if path.lower().endswith((".xls", ".ods")):
+    if format_of(path) in WORKBOOKS and ending_of(path) != ".xlsx":
         raise TextnnError(f"{path}: textnn writes spreadsheets only as .xlsx or .csv")
     if format_of(path) == "zip":
         raise TextnnError(f"{path}: textnn writes no zip files. End the name in .gz to compress")
-    return format_of(path)
+    return None if format_of(path) in DOCUMENTS else format_of(path)
+
+
+def written_as(format: str | None) -> str | None:
+    """The format that takes an input's records, where textnn does not write the input's own."""
+    if format in (*DOCUMENTS, "documents"):
+        return "tsv"
+    return "xlsx" if format in WORKBOOKS else format
 
 
 def refuse_clash(batch: Batch, ours: Iterable[str]) -> None:
-    if clash := [name for name in ours if name in batch.columns]:
+    if clash := [name for name in ours if name in batch.cells]:
         raise TextnnError(
-            f"{batch.source} already has a column {clash[0]!r}. Rename ours with --prefix"
+            f"{batch.source} already has a column {clash[0]!r}. Rename ours with {Option('prefix')}"
         )
 
 
@@ -81,7 +89,7 @@ def write_rows(
     rows = list(rows)
     added = {name: [row[at] for row in rows] for at, name in enumerate(columns)}
     with open_table(stream, format, choices) as table:
-        table.write(Batch("", range(len(rows)), rows=[()] * len(rows)), added)
+        table.write(Batch("", range(len(rows))), added)
 
 
 class Layout:
@@ -92,7 +100,7 @@ class Layout:
 
     def columns(self, batch: Batch, added: Added) -> list[Sequence[Any]]:
         """The values column by column; the first time, each starts with its name."""
-        given = {name: batch.cells(name) for name in batch.columns}
+        given = dict(batch.cells)
         given |= {name: _joined(values) for name, values in added.items()}
         if self.names is None:
             self.names = list(given)
@@ -100,7 +108,7 @@ class Layout:
         if new := [name for name in given if name not in self.names]:
             raise TextnnError(
                 f"{batch.source} has a column {new[0]!r} that the rows before it lack. "
-                "Use --format jsonl or parquet, or write one output per input"
+                f"Use {Option('format', 'jsonl')} or parquet, or write one output per input"
             )
         return [given.get(name) or [None] * len(batch.lines) for name in self.names]
 

@@ -15,6 +15,7 @@ from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text
 from textnn.files.scratch import scratch_folder, scratch_space
 from textnn.files.writing.tables import Added, Choices, Layout, Sink
+from textnn.mentions import Option
 
 _DATES = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
 _LIMITS = "1,048,576 rows, 16,384 columns and 32,767 characters a cell"
@@ -36,7 +37,7 @@ def open_sink(stream: BinaryIO, format: str, choices: Choices | None) -> Iterato
                 if any(_put(sheet, written, at, value, styles) for at, value in enumerate(row)):
                     raise TextnnError(
                         f"row {written + 1:,} of the output does not fit in xlsx, which holds "
-                        f"{_LIMITS}. Choose another --format"
+                        f"{_LIMITS}. Choose another {Option('format')}"
                     )
                 written += 1
 

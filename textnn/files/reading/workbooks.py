@@ -1,4 +1,4 @@
-"""One sheet of an xlsx workbook."""
+"""One sheet of an xlsx, xls or ods workbook."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,10 +11,11 @@ from textnn.files.opening import explained
 from textnn.files.reading.delimited import Rows
 from textnn.files.reading.names import TEXT_NAMES, folded, locate
 from textnn.files.reading.source import BATCH_SIZE, Source
+from textnn.mentions import Option
 
 
-def read_xlsx(source: Source) -> Iterator[Rows]:
-    with explained(f"{source.name} as xlsx"), source.seekable() as stream:
+def read_workbook(source: Source, format: str) -> Iterator[Rows]:
+    with explained(f"{source.name} as {format}"), source.seekable() as stream:
         sheet = _sheet(source, CalamineWorkbook.from_filelike(stream))
         grid = sheet.to_python(skip_empty_area=False)
         for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -37,7 +38,7 @@ def _is_whole(number: float) -> bool:
 def _sheet(source: Source, book: Any) -> Any:
     names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=True)
     if source.options.sheet is not None:
-        return load(locate(source.name, names, source.options.sheet, "--sheet"))
+        return load(locate(source.name, names, source.options.sheet, "sheet"))
     shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     sheets = list(map(load, shown or names))
     filled = [sheet for sheet in sheets if sheet.height]
@@ -46,7 +47,9 @@ def _sheet(source: Source, book: Any) -> Any:
     tables = [sheet for sheet in filled if _names_text(sheet)]
     if len(tables) != 1:
         listing = ", ".join(sheet.name for sheet in filled)
-        raise TextnnError(f"{source.name} has several sheets: {listing}. Choose one with --sheet")
+        raise TextnnError(
+            f"{source.name} has several sheets: {listing}. Choose one with {Option('sheet')}"
+        )
     source.part = f", sheet {tables[0].name!r}"
     return tables[0]
 

@@ -1,0 +1,53 @@
+"""Records that are whole documents: a mail, a page, or a file in a label's folder."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from textnn.files.reading.batch import Batch
+from textnn.files.reading.decoding import as_utf8, numbered, peeked, undamaged, whole_lines
+from textnn.files.reading.mail import Mail
+from textnn.files.reading.mailboxes import mails
+from textnn.files.reading.pages import declared_charset, python_codec, visible_text
+from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
+
+Document = tuple[int, dict[str, str]]  # its line or number, and its columns
+
+_ROW_SIZE = 100  # what a record costs beyond its text
+
+
+def documents(source: Source, format: str | None, chunks: Iterator[bytes]) -> Iterator[Document]:
+    named = {"file": source.name} if source.wanted.names_files else {}
+    if format in ("mail", "mbox"):
+        for line, data in mails(source, chunks, is_mbox=format == "mbox"):
+            mail = Mail(data, source.options.encoding)
+            source.malformed += mail.is_malformed
+            yield line, named | mail.record
+        return
+    start, text = next(chunks, b""), ""
+    declared = python_codec(declared_charset(start)) if format == "html" else None
+    _, pieces = peeked(source, as_utf8(chain([start], chunks), declared or source.options.encoding))
+    for block in numbered(source, whole_lines(source, pieces)):
+        text += block.text
+        if len(text) > RECORD_LIMIT + 1:
+            raise source.error(1, f"{TOO_LONG}. Split it into several files")
+    for sound in undamaged(source, [1], [text.replace("\r\n", "\n").strip("\n")])[1]:
+        yield 1, named | {"text": visible_text(sound) if format == "html" else sound}
+
+
+def batched(name: str, found: Iterable[Document], one_by_one: bool = False) -> Iterator[Batch]:
+    held: list[Document] = []
+    size = 0
+    for document in found:
+        held.append(document)
+        if (size := size + len(document[1]["text"]) + _ROW_SIZE) >= BATCH_SIZE or one_by_one:
+            yield _batch(name, held)
+            held, size = [], 0
+    if held:
+        yield _batch(name, held)
+
+
+def _batch(name: str, held: list[Document]) -> Batch:
+    lines, records = zip(*held, strict=True)
+    cells = {key: [one.get(key, "") for one in records] for key in max(records, key=len)}
+    format = "mail" if "subject" in cells else "documents"
+    return Batch(name, lines, cells["text"], format=format, cells=cells)

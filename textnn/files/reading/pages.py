@@ -1,0 +1,96 @@
+"""HTML as the text that a browser shows."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from html import unescape
+
+import webencodings
+
+_UNSEEN = {"script", "style", "template", "noscript", "iframe", "xml"}
+_BLOCKS = (
+    "address|article|aside|blockquote|body|br|button|caption|center|dd|details|div|dl|dt|fieldset"
+    "|figcaption|figure|footer|form|h1|h2|h3|h4|h5|h6|header|hr|html|img|label|legend|li|main|nav"
+    "|ol|option|p|pre|section|summary|table|td|textarea|th|title|tr|ul"
+)
+_BREAKING = set(_BLOCKS.split("|"))
+# A script shows a hidden body. The others have no end tag, which the parser would wait for.
+_NEVER_HIDDEN = {"html", "body", "bgsound", "embed", "source", "track", "wbr"}
+_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_MARKUP = re.compile(  # an end tag, a tag that needs none, or one with an attribute
+    r"<(?:/[a-z][\w:]*+\s*+>"
+    r"|(?:(?:br|hr|p|li|html|body|!doctype)\b|!--|[a-z]\w*+\s++[\w-]++=)[^<>]*+>)",
+    re.IGNORECASE,
+)
+_OPENING = re.compile(rf"\s*<(?:!doctype|!--|\?xml|(?:head|meta|style|span|{_BLOCKS})\b)", re.I)
+_CLOSING = re.compile(r"</[a-z]\w*>", re.IGNORECASE)
+_CHARSET = re.compile(rb"<(?:meta|\?xml)[^<>]+(?:charset|encoding)\s*=[\s\"']*([\w:.-]+)", re.I)
+
+
+class _Screen:
+    """Takes the parser's events. No tree is built, so a page may be nested to any depth."""
+
+    def __init__(self) -> None:
+        self._parts: list[str] = []
+        self._hidden = 0  # how deep within an element that is not shown
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        if self._hidden or tag in _UNSEEN or (attributes and _is_hidden(tag, attributes)):
+            self._hidden += 1
+        elif tag in _BREAKING:
+            self._parts.append("\0")
+
+    def end(self, tag: str) -> None:
+        if self._hidden:
+            self._hidden -= 1
+        elif tag in _BREAKING:
+            self._parts.append("\0")
+
+    def data(self, text: str) -> None:
+        if not self._hidden:
+            self._parts.append(text)
+
+    def close(self) -> str:
+        lines = (" ".join(line.split()) for line in "".join(self._parts).split("\0"))
+        return "\n".join(filter(None, lines))
+
+
+def _is_hidden(tag: str, attributes: Mapping[str, str]) -> bool:
+    is_marked = "hidden" in attributes or _HIDING_STYLE.search(attributes.get("style", ""))
+    return bool(is_marked) and tag not in _NEVER_HIDDEN
+
+
+def visible_text(page: str) -> str:
+    from lxml import etree
+
+    parser = etree.HTMLParser(target=_Screen(), encoding="utf-8", huge_tree=True)
+    return etree.fromstring(b"%b\n" % page.encode(errors="replace"), parser)
+
+
+def visible_texts(texts: Iterable[str]) -> list[str]:
+    """For a column of HTML. A text that only mentions <b> or a < b is no markup."""
+    return [visible_text(text) if _MARKUP.search(text) else unescape(text) for text in texts]
+
+
+def are_pages(texts: Sequence[str]) -> bool:
+    """Whether a tenth of the texts start as HTML does, and close a tag."""
+    pages = sum(bool(_OPENING.match(text) and _CLOSING.search(text)) for text in texts)
+    return pages >= max(1, len(texts) / 10)
+
+
+def declared_charset(start: bytes) -> str | None:
+    found = _CHARSET.search(start[:4096])
+    # A page that could be searched as ASCII is no UTF-16, whatever it says.
+    return found[1].decode() if found and b"16" not in found[1][3:6] else None
+
+
+def python_codec(charset: str | None) -> str | None:
+    """As in browsers and mail programs, latin-1 means cp1252, and GB2312 means GBK."""
+    label = (charset or "").partition("*")[0]  # a language may follow
+    known = webencodings.lookup(label)
+    if known and known.name not in ("replacement", "x-user-defined"):
+        return known.codec_info.name
+    try:
+        b"a".decode(label, "replace")
+    except (LookupError, ValueError):
+        return None
+    return label
