@@ -39,6 +39,7 @@ class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore
     corpus: Any = None
     tune: float | None = None
     labels_as_written: bool = False
+    html: str | None = None
     verbose: bool = False
 
     def __post_init__(self) -> None:
@@ -74,6 +75,7 @@ class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore
         given = {
             "vectors": None if taught else vectors,
             "labels_as_written": about.labelling.labels_as_written,
+            "html": "yes" if model.html else None,
         }
         return cls(**{**about.options, **given, "device": "auto"})._adopt(model)
 

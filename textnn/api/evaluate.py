@@ -1,7 +1,8 @@
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from textnn.api.inputs import as_files, labelled_batches
+from textnn.api.inputs import labelled_batches
 from textnn.data.checks import checked_for_scoring
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
@@ -52,10 +53,9 @@ def evaluate(
     judged = judge(model, examples)
     found = results(model, judged, precision, threshold)
     if against:
-        if as_files(texts) and _reads_other_columns(against, examples):
-            reader = replace(
-                model, about=replace(model.about, text_columns=against.about.text_columns)
-            )
+        if _reads_otherwise(against, model, examples) and _can_read_again(texts, examples):
+            about = replace(model.about, text_columns=against.about.text_columns)
+            reader = replace(model, about=about, html=against.html)
             examples = scored_examples(reader, texts, labels, options, SILENT, groups)
         own = _labelling(against, options)
         old = judge(against, checked_for_scoring(examples, against.labels, own))
@@ -77,7 +77,7 @@ def scored_examples(
     # Format 1 kept the label column only as the user had named it.
     named = tuple(name for name in about.labelling.label_column if not name.isdecimal())
     trained = about.text_columns, about.label_columns or named
-    with Reader(reading, progress.say) as reader:
+    with Reader(reading, progress.say, model.html) as reader:
         batches = labelled_batches(
             texts, labels, reader, labelling, progress, trained, groups=groups
         )
@@ -91,6 +91,10 @@ def _labelling(model: Model, options: dict[str, Any]) -> LabelOptions:
     return replace(given, **{n: getattr(given, n) or getattr(trained, n) for n in _INHERITED})
 
 
-def _reads_other_columns(old: Model, examples: Examples) -> bool:
+def _reads_otherwise(old: Model, new: Model, examples: Examples) -> bool:
     theirs, ours = old.about.text_columns, examples.text_columns
-    return bool(theirs and ours) and theirs != ours and "standard input" not in examples.sources
+    return old.html != new.html or (bool(theirs and ours) and theirs != ours)
+
+
+def _can_read_again(texts: Any, examples: Examples) -> bool:
+    return not isinstance(texts, Iterator) and "standard input" not in examples.sources

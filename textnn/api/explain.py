@@ -33,7 +33,7 @@ def explained(
     if top < 1:
         raise TextnnError(f"--top must be at least 1, not {top}")
     (reading,) = sorted_out(options, ReadOptions)
-    with Reader(reading, progress.say) as reader:
+    with Reader(reading, progress.say, model.html) as reader:
         for batch in text_batches(texts, reader, SILENT, model.about.text_columns):
             strings = list(batch.texts)
             for rows in Texts.of(batch.texts).slices(chunk_bytes=_BYTES_AT_ONCE):

@@ -29,15 +29,20 @@ def as_files(given: Any) -> list[str] | None:
 
 
 def text_batches(
-    texts: Any, reader: Reader, progress: Progress, trained: tuple[str, ...] = ()
+    texts: Any,
+    reader: Reader,
+    progress: Progress,
+    trained: tuple[str, ...] = (),
+    is_corpus: bool = False,
 ) -> Iterator[Batch]:
     if (files := as_files(texts)) is not None:
-        yield from _tracked(reader.texts(files, trained), reader, files, progress)
+        yield from _tracked(reader.texts(files, trained, is_corpus), reader, files, progress)
         return
     # A generator may hold more than memory does.
     rest, first = texts if isinstance(texts, Iterator) else iter(as_list(texts, "texts")), 0
     while strings := as_strings(list(islice(rest, _BATCH_TEXTS))):
-        yield Batch("texts", range(first, first + len(strings)), strings, cells={"text": strings})
+        lines = range(first, first + len(strings))
+        yield reader.as_seen(Batch("texts", lines, strings, cells={"text": strings}))
         first += len(strings)
 
 
@@ -54,7 +59,7 @@ def labelled_batches(
     if (files := as_files(texts)) is None:
         from textnn.api.columns import as_batch  # spares `predict` SciPy's import
 
-        return [as_batch(texts, labels, labelling, **by_row)]
+        return [reader.as_seen(as_batch(texts, labels, labelling, **by_row))]
     for name, value in {"labels": labels, **by_row}.items():
         if value is not None:
             raise TextnnError(f"{name} go with texts in Python: for a file, name its column")

@@ -29,7 +29,7 @@ def least_sure(
     if count < 1:
         raise TextnnError(f"count must be at least 1, not {count}")
     (reading,), progress = sorted_out(options, ReadOptions), Progress(quiet=not verbose)
-    with Reader(reading, progress.say) as reader:
+    with Reader(reading, progress.say, model.html) as reader:
         batches = text_batches(texts, reader, progress, model.about.text_columns)
         columns, records = least_sure_table(model, batches, count, prefix, threads or cores())
     return Records(records, columns)

@@ -20,7 +20,7 @@ def predict_files(
     progress: Progress,
 ) -> None:
     shares_screen = output == "-" and sys.stdout.isatty()
-    with Reader(reading, progress.say) as reader, atomic(output) as stream:
+    with Reader(reading, progress.say, model.html) as reader, atomic(output) as stream:
         bar = SILENT if shares_screen else progress
         batches = text_batches(files, reader, bar, model.about.text_columns)
         if layout.only_passing:

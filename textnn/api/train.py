@@ -61,6 +61,7 @@ def train(
     labels, given = parsed(texts, labels), None
     with Reader(reading, progress.say) as reader:
         examples = training_examples(texts, labels, settings, reader, labelling, progress, **by_row)
+        html = bool(reader.html)
         named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
         progress.say(f"{counted(len(examples), 'row')}{named}, {examples.task.name}")
         if valid is not None:
@@ -97,7 +98,7 @@ def train(
         gates.enforce(model.about.validation.scores, ", so the new model is not kept")
     elif gates:
         raise TextnnError("a gate needs a validation score: add rows, or give --valid")
-    return model
+    return replace(model, html=html)
 
 
 def _suggest_more(examples: Examples, progress: Progress) -> None:
@@ -122,7 +123,7 @@ def _corpus(
     if len(examples) > MAX_TEXTS or examples.texts.size > MAX_BYTES:
         progress.say("Set the corpus aside, since the labelled texts outweigh any sample of it")
         return None
-    batches = text_batches(texts, reader, progress, examples.text_columns)
+    batches = text_batches(texts, reader, progress, examples.text_columns, is_corpus=True)
     corpus = Corpus.sampled((batch.texts for batch in batches), seed)
     sample = f", sampled to {len(corpus.texts):,}" if corpus.is_sample else ""
     progress.say(f"Corpus: {counted(corpus.read, 'text')}{sample}")

@@ -1,6 +1,7 @@
 """Streams `model.transform` of files into a NumPy file."""
 
 import shutil
+from dataclasses import replace
 
 from numpy.lib.format import write_array_header_1_0
 
@@ -16,11 +17,11 @@ def vectorize_files(
     model: Model, files: Files, output: str, reading: ReadOptions, progress: Progress
 ) -> tuple[int, int]:
     """Return the array's shape."""
-    rows = 0
+    rows, as_read = 0, replace(model, html=False)  # the reader has taken the markup out
     # The header comes first and holds the number of rows, so the rows wait on disk.
-    with Reader(reading, progress.say) as reader, scratch_file() as spool:
+    with Reader(reading, progress.say, model.html) as reader, scratch_file() as spool:
         for batch in text_batches(files, reader, progress, model.about.text_columns):
-            spool.write(model.transform(batch.texts).astype("<f4", copy=False).data)
+            spool.write(as_read.transform(batch.texts).astype("<f4", copy=False).data)
             rows += len(batch.texts)
         shape = rows, sum(average.width for average in model.averages)
         spool.seek(0)

@@ -28,6 +28,7 @@ def described(model: Model, contents: file.Contents) -> dict[str, Any]:
         "labels": model.labels,
         "threshold": model.task.cutoff,
         "highest_precision": model.promises and model.promises.highest,
+        "html": model.html,
         "averages": [average.kind for average in model.averages],
         "words_with_vectors": 0,
     }

@@ -2,7 +2,8 @@
 
 Format 2 keeps each average's arrays under `averages.N.` and the MLP's under `mlp.`. It grows by
 optional parts: a reader passes over facts and arrays that it does not know, and refuses an average
-of a kind that it does not know.
+of a kind that it does not know. Later formats are laid out alike, and only keep older readers from
+passing over a fact that they must not.
 """
 
 import json
@@ -17,7 +18,9 @@ from textnn.errors import TextnnError
 from textnn.files.opening import open_input
 from textnn.text import tokens
 
-FORMAT = 2
+# The facts without which a model would answer wrongly, each with the format that brought it.
+_ESSENTIAL_SINCE = {"html": 3}
+FORMAT = max(_ESSENTIAL_SINCE.values())  # the newest that can be read
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 DAMAGE = (ValueError, KeyError, TypeError, safetensors.SafetensorError)
 
@@ -56,7 +59,8 @@ def read(path: str) -> bytes:
 
 def packed(contents: Contents) -> bytes:
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
-    facts = {"format": FORMAT, "tokenizer": tokens.VERSION, **contents.facts}
+    format = max(_ESSENTIAL_SINCE.get(name, 2) for name in contents.facts)
+    facts = {"format": format, "tokenizer": tokens.VERSION, **contents.facts}
     facts["checksum"] = _checksum(facts, arrays)
     return safetensors.numpy.save(arrays, {"textnn": json.dumps(facts)})
 

@@ -47,6 +47,7 @@ class Model:
     about: About
     second: Second | None = None  # reads the contextual average, and the first MLP all others
     corpus_fingerprints: Keys | None = None  # sorted
+    html: bool = False  # it was trained on the visible text of HTML, and reads texts likewise
 
     @cached_property
     def classes_(self) -> np.ndarray:
@@ -64,7 +65,7 @@ class Model:
                 lambda model, chunk: likeliest(model.outputs(chunk).values)[0], texts
             )
             return self.classes_[best]
-        decisions = self.decide(Texts.of(as_strings(texts)), Rule(), cores())
+        decisions = self.decide(self.encoded(texts), Rule(), cores())
         return decisions.split(self.classes_[decisions.columns].tolist())
 
     def predict_proba(self, texts: Iterable[str]) -> Floats:
@@ -83,7 +84,7 @@ class Model:
         """Return each text's (label, probability) pairs, best first, as `textnn predict` does."""
         self._require_probabilities()
         rule = Rule(k=k, threshold=threshold, precision=precision)
-        decisions = self.decide(Texts.of(as_strings(texts)), rule, cores())
+        decisions = self.decide(self.encoded(texts), rule, cores())
         labels = self.classes_[decisions.columns].tolist()
         return decisions.split(list(zip(labels, decisions.values.tolist(), strict=True)))
 
@@ -118,6 +119,14 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<textnn {self.task.name} model, {len(self.labels)} labels>"
+
+    def encoded(self, texts: Iterable[str]) -> Texts:
+        """Return a caller's texts as this model reads them."""
+        if not self.html:
+            return Texts.of(as_strings(texts))
+        from textnn.files.reading.pages import visible_texts
+
+        return Texts.of(visible_texts(as_strings(texts)))
 
     def average(self, kind: type[Kind]) -> Kind | None:
         return next((one for one in self.averages if isinstance(one, kind)), None)
@@ -202,7 +211,7 @@ class Model:
         yield from in_order(partial(work, model), chunks, threads if len(chunks) > 1 else 1)
 
     def _stack(self, work: Work[np.ndarray], strings: Iterable[str]) -> np.ndarray:
-        texts = Texts.of(as_strings(strings))
+        texts = self.encoded(strings)
         if len(texts) == 1:
             return work(self, texts)
         return np.concatenate([*self.map(work, texts, cores())])
@@ -272,6 +281,8 @@ def dumps(model: Model) -> bytes:
         own_facts, own_arrays = average.state()
         facts["averages"].append({"kind": average.kind, **own_facts})
         arrays |= file.prefixed(f"averages.{number}.", own_arrays)
+    if model.html:
+        facts["html"] = True
     if second := model.second:
         arrays |= file.prefixed("second.", second.mlp.arrays)
         facts["second"] = {
@@ -312,6 +323,7 @@ def assembled(contents: file.Contents, name: str) -> Model:
                 about=About.from_json(facts["about"]),
                 second=_second(contents) if "second" in facts else None,
                 corpus_fingerprints=arrays.get("corpus_fingerprints"),
+                html=facts.get("html", False),
             )
     except file.DAMAGE as error:
         raise file.damaged(name) from error

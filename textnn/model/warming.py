@@ -7,7 +7,7 @@ from textnn.compiled.ahead import compile_ahead
 if TYPE_CHECKING:
     from textnn.model.model import Model
 
-_SAMPLE = ["A first text, naïve 文字."]
+_SAMPLE = ["<p>A first text, naïve 文字.</p>"]
 
 
 def warmed(model: "Model") -> "Model":

@@ -12,7 +12,6 @@ from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
 from textnn.options import Rule
 from textnn.serving.messages import MAX_PAIRS, Query
-from textnn.text.texts import Texts
 
 _INSTANT_SCORES = 10_000  # texts x labels
 
@@ -43,7 +42,7 @@ class ModelAnswers:
             rule = self._rule(query)
         except TextnnError as error:
             raise HTTPException(422, f"{error!s:.2000}") from None
-        texts, pairs, predictions = Texts.of(query.texts), 0, []
+        texts, pairs, predictions = self.model.encoded(query.texts), 0, []
         for chunk in [texts] if len(texts) == 1 else (texts[r] for r in self.model.slices(texts)):
             decisions = self.model.decide(chunk, rule)
             if (pairs := pairs + len(decisions.values)) > MAX_PAIRS:

@@ -73,8 +73,9 @@ def visible_texts(texts: Iterable[str]) -> list[str]:
 
 def are_pages(texts: Sequence[str]) -> bool:
     """Whether a tenth of the texts start as HTML does, and close a tag."""
-    pages = sum(bool(_OPENING.match(text) and _CLOSING.search(text)) for text in texts)
-    return pages >= max(1, len(texts) / 10)
+    some = texts[:: 1 + len(texts) // 100]
+    pages = sum(bool(_OPENING.match(text) and _CLOSING.search(text)) for text in some)
+    return pages >= max(1, len(some) / 10)
 
 
 def declared_charset(start: bytes) -> str | None:

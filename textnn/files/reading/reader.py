@@ -27,8 +27,12 @@ _lines = attrgetter("lines")
 class Reader:
     """Streams records from files. As a context manager it owns the rejects file."""
 
-    def __init__(self, options: ReadOptions, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, options: ReadOptions, notify: Callable[[str], None], html: bool | None = None
+    ) -> None:
+        """`html` is what a model was trained on. Without it or its option, the texts decide."""
         self.options, self.notify = options, notify
+        self.html = options.html == "yes" if options.html else html
         self.bytes_read = 0
         self.rejected = 0
         self.malformed = 0  # mails
@@ -81,6 +85,17 @@ class Reader:
             given = Option("where", *label_options.where)
             raise TextnnError(f"no row meets {given}. Values must match in letter case too")
 
+    def as_seen(self, batch: Batch) -> Batch:
+        """Put the visible text in place of texts that are HTML. The cells stay as they were."""
+        if self.html is False:
+            return batch
+        from textnn.files.reading.pages import are_pages, visible_texts
+
+        if not self.html and are_pages(batch.texts):
+            self.html = True
+            self.notify(f"{batch.source}: read as the visible text of HTML; --html no keeps it all")
+        return replace(batch, texts=visible_texts(batch.texts)) if self.html else batch
+
     def _read(self, paths: Sequence[str], wanted: Wanted) -> Iterator[Batch]:
         if self.options.rejects:
             check_output(self.options.rejects, paths)
@@ -91,7 +106,7 @@ class Reader:
             empty = True
             for batch in filter(_lines, read(path, folders.with_partition(own, Path(path)))):
                 empty = False
-                yield batch
+                yield self.as_seen(batch)
             if empty and wanted.labels and not wanted.labels.where:
                 raise TextnnError(f"{shown(path)} is empty: it holds no rows to read")
 
