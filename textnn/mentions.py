@@ -53,4 +53,7 @@ def flag_name(name: str) -> str:
 
 
 def _quoted(value: str) -> str:
-    return '"\'"' if value == "'" else shlex.quote(value)
+    """Punctuation is always quoted, or it would pass for the sentence's own."""
+    if value == "'":
+        return '"\'"'
+    return shlex.quote(value) if re.search(r"[^\W_]|'", value) else f"'{value}'"

@@ -30,6 +30,7 @@ def test_parameters_are_the_commands_options():
         "corpus",
         "tune",
         "labels_as_written",
+        "html",
         "verbose",
     }
     assert set(TextClassifier().get_params()) == set(TextRegressor().get_params()) == names

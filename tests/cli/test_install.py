@@ -12,7 +12,6 @@ import pickle, pydoc, sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 import pytest
-from conftest import FORMATS
 
 find = PathFinder.find_spec
 PathFinder.find_spec = lambda name, *rest: None if name in sys.argv[2:] else find(name, *rest)

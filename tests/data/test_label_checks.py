@@ -194,3 +194,18 @@ def test_nested_columns_of_flags_are_remembered(cli):
     assert trained(cli, "a.jsonl", *columns).labels == ["is.billing", "is.long"]
     assert list(scored(cli, "a.jsonl")["per_label"]) == ["is.billing", "is.long"]
     assert len(cli("predict", "a.jsonl").stdout.splitlines()) == len(TEXTS)
+
+
+@pytest.mark.parametrize("usual", [{"objective": 6}, {"pos": 300}])
+def test_a_lone_label_with_a_full_stop_is_named(usual):
+    (name,) = usual
+    assert f"'{name}.' (1) beside '{name}'" in suspicions.likely_typos(usual | {f"{name}.": 1})
+    assert suspicions.likely_typos({"C": 9, "C++": 1, "C#": 1, ".": 1, "!": 1}) is None
+
+
+def test_labels_that_often_differ_in_punctuation_stop():
+    labels = [f"{topic}," if at % 2 else topic for at, topic in enumerate(TOPICS)]
+    with pytest.raises(textnn.TextnnError, match=r"only in punctuation.*label_case='fold'"):
+        textnn.train(TEXTS, labels)
+    model = textnn.train(TEXTS, labels, label_case="fold", epochs=1, holdout=0)
+    assert model.labels == sorted(set(TOPICS))

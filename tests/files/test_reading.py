@@ -1,13 +1,17 @@
 """The reader, on files as people save them."""
 
 import bz2
+import contextlib
 import csv
 import gzip
 import io
 import json
 import os
+import sqlite3
 import sys
 import threading
+import zipfile
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -516,3 +520,91 @@ def test_a_title_over_one_column(save, title):
     assert texts(save("a.csv", "\n".join([title + "text", *TEXTS]))) == TEXTS
     lines = [TEXTS[0], "text", *TEXTS]
     assert texts(save("b.csv", "\n".join(lines))) == lines
+
+
+@pytest.mark.parametrize(
+    "first", ["Team\tHow can we help you today?", "Returns\tRefund", "Abteilung\tAnliegen"]
+)
+def test_a_first_row_that_is_new_among_the_labels_stops(save, first):
+    path = save("a.tsv", f"{first}\n{BODY}")
+    with pytest.raises(TextnnError, match=r"line 1.*--header yes"):
+        pairs(path)
+    assert pairs(path, header="yes") == ROWS
+    assert pairs(path, header="no") == [tuple(first.split("\t")), *ROWS]
+
+
+@pytest.mark.parametrize("between", [0, 100])
+def test_a_first_row_whose_label_comes_again_is_data(save, between):
+    rows = [("Returns", "Refund"), *ROWS * (1 + between), ("returns", "Send it back")]
+    assert pairs(save("a.csv", table(rows, ","))) == rows
+
+
+def test_a_tsv_cell_that_could_be_two_rows_needs_a_sign_of_quoting(save):
+    cell, content = "lost\nnew\tcard", 'label\ttext\na\t"lost\nnew\tcard"\n'
+    with pytest.raises(TextnnError, match=r"line 2.*--quote '\"'.*--quote none"):
+        texts(save("a.tsv", content))
+    assert texts(save("a.tsv", content), quote='"') == [cell]
+    assert texts(save("a.tsv", content), quote="none") == ['"lost', 'card"']
+    assert texts(save("a.tsv", content + 'a\ta 5" nail\n'))[:2] == ['"lost', 'card"']
+    assert texts(save("a.tsv", content.replace("\n", '\na\t"say ""hi"""\n', 1)))[1] == cell
+
+
+@pytest.mark.parametrize("joint", [", ", ",", "; ", " , "])
+def test_commas_between_label_tokens_are_no_part_of_a_label(save, joint):
+    path = save("a.txt", f"__label__a{joint}__label__b x\n__label__b, y\n__label__c z\n")
+    assert [label for label, _ in pairs(path)] == ["a+b", "b", "c"]
+
+
+def test_a_stop_names_the_remedy_that_works(save, tmp_path):
+    with pytest.raises(TextnnError, match=r"line 3.*--encoding.*--rejects"):
+        pairs(save("a.tsv", TSV.encode("latin-1")))
+    path = save("a.csv", BODY.replace("\t", ";") + """login;'no;"see" below'\n""")
+    with pytest.raises(TextnnError, match=r"line 7.*--quote \"'\""):
+        pairs(path)
+    assert pairs(path, quote="'")[-1] == ("login", 'no;"see" below')
+    with contextlib.closing(sqlite3.connect(tmp_path / "a.db")) as database:
+        database.execute("CREATE TABLE tickets (label, text)")
+    for read in pairs, texts:
+        with pytest.raises(TextnnError, match=r"SQLite.*sqlite3 -header -csv .*a\.db 'SELECT"):
+            read(tmp_path / "a.db")
+
+
+def test_an_ods_workbook(tmp_path):
+    def cell(value):
+        opening = '<table:table-cell office:value-type="string">'
+        return f"{opening}<text:p>{value}</text:p></table:table-cell>"
+
+    rows = [
+        f"<table:table-row>{cell(x)}{cell(t)}</table:table-row>"
+        for x, t in [("label", "text"), *ROWS]
+    ]
+    sheet = f'<table:table table:name="a">{"".join(rows)}</table:table>'
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f"<office:spreadsheet>{sheet}</office:spreadsheet>")
+    assert pairs(tmp_path / "a.ods") == ROWS
+
+
+def test_an_xls_workbook():
+    """The file was written once by xlwt, from ROWS."""
+    assert pairs(Path(__file__).with_name("rows.xls")) == ROWS
+
+
+def test_a_corpus_goes_by_its_own_ending(save):
+    options = ReadOptions(input_format="csv", text_column="body")
+    corpus = {
+        "a.txt": "one, two\n",
+        "a.jsonl": '{"text": "no", "body": "one, two"}\n',
+        "a": 'id,body\n1,"one, two"\n',
+        "a.eml": "Subject: one, two\n\n",
+    }
+    for name, content in corpus.items():
+        [batch] = Reader(options, print).texts([save(name, content)], ("body",), is_corpus=True)
+        assert list(batch.texts) == ["one, two"], name
+
+
+def test_a_header_that_shares_a_word_with_its_column_stops(save):
+    path = save("a.tsv", "Login\tMessage\n" + BODY)
+    with pytest.raises(TextnnError, match=r"line 1.*--header yes"):
+        pairs(path)

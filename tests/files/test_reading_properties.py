@@ -4,34 +4,29 @@ import csv
 import io
 import json
 from contextlib import suppress
-from itertools import product
+from itertools import chain
 from unittest.mock import patch
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from textnn.files.reading.utf8 import read_utf8
 
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
-from textnn.files.reading.batch import EncodedTexts
-from textnn.files.reading.decoding import decoded, whole_lines
-from textnn.files.reading.delimited import read_delimited
-from textnn.files.reading.formats import read_source
-from textnn.files.reading.source import Source
+from textnn.files.reading.cells import as_text, guard
 from textnn.files.writing import write_rows
 
 seeded = settings(derandomize=True, max_examples=80, deadline=None, database=None)
 awkward = st.sampled_from([*"\"\t\n\r,;'=-1 \0\u2028\ufeff", '""', "\r\n"])
 any_text = st.lists(awkward | st.characters(codec="utf-8"), max_size=8).map("".join)
 any_texts = st.lists(any_text, min_size=1, max_size=6)
-read_sizes = st.sampled_from([1, 7, 1 << 18])
+read_sizes = st.sampled_from([3, 7, 1 << 18])
 
 
-def read(content, format, size):
+def read(content, format, size, **options):
     stdin = io.TextIOWrapper(io.BytesIO(content))
     with patch("sys.stdin", stdin), patch("textnn.files.reading.source._READ_SIZE", size):
-        reader = Reader(ReadOptions(input_format=format), lambda _: None)
+        reader = Reader(ReadOptions(input_format=format, **options), lambda _: None)
         batches = (
             reader.texts(["-"]) if format == "text" else reader.labelled(["-"], LabelOptions())
         )
@@ -54,62 +49,37 @@ def test_plain_lines(texts, size, encoding):
     assert read("".join(f"{line}\n" for line in lines).encode(encoding), "text", size) == lines
 
 
-def numbered_lines(content, size, rejects):
-    """Return the lines, with their numbers, and the faults that reading plain text gives."""
-    found = []
-    options = ReadOptions(input_format="text", rejects=rejects)
-    source = Source("a", io.BytesIO(content), options, lambda *bad: found.append(bad), True, None)
-    with patch("textnn.files.reading.source._READ_SIZE", size):
-        try:
-            for batch in read_source(source, "text", False, []):
-                found += zip(
-                    batch.lines, batch.texts, batch.raw, map(tuple, batch.rows), strict=True
-                )
-        except TextnnError as error:
-            return str(error)
-    return sorted(found, key=repr)
+def records(content, format, size, rejects="rejects"):
+    """Return each record's line and cells, and the lines that were set aside."""
+    stdin, faults = io.TextIOWrapper(io.BytesIO(content)), []
+    with (
+        patch("sys.stdin", stdin),
+        patch("textnn.files.reading.source._READ_SIZE", size),
+        patch.object(Reader, "_reject", lambda _, name, line, *rest: faults.append(line)),
+    ):
+        options = ReadOptions(input_format=format, rejects=rejects, header="yes")
+        batches = Reader(options, lambda _: None).texts(["-"], ("text",))
+        return [pair for b in batches for pair in zip(b.lines, b.rows, strict=True)], sorted(faults)
 
 
-EDGES = [0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF]
-LEADS = [0x80, 0xC0, 0xC1, 0xC2, 0xDF, 0xE0, 0xE1, 0xED, 0xEF, 0xF0, 0xF1, 0xF4, 0xF5, 0xFF]
-PIECES = [
-    "\n",
-    "\n",
-    "\r\n",
-    "\r",
-    "a",
-    "x" * 59,
-    "é",
-    "好" * 9,
-    "🙂",
-    "\ufeff",
-    "__label__a ",
-    "_",
-]
+TEXTS = ["\n", "\n", "\r\n", "\r", "a", "x" * 59, "é", "好" * 9, "🙂", "__label__a ", "_"]
+INVALID = [b"\xe5\xa5", b"\xc0\x80", b"\xed\xa0\x80", b"\xf4\x90\x80\x80", b"\xff"]
 
 
 @seeded
 @given(
     st.sampled_from([b"a\n", b"\n", b"\xef\xbb\xbfa\r\n"]),
-    st.lists(st.sampled_from([*map(str.encode, PIECES), b"\xe5\xa5"]), max_size=20).map(b"".join),
-    st.sampled_from([7, 100, 1 << 18]),
-    st.sampled_from([None, "rejects"]),
+    st.lists(st.sampled_from([*map(str.encode, TEXTS), *INVALID]), max_size=20).map(b"".join),
+    read_sizes,
 )
-def test_lines_kept_as_bytes_are_those_of_the_general_reader(start, rest, size, rejects):
-    with patch("textnn.files.reading.formats.is_utf8_with_line_feeds", return_value=False):
-        expected = numbered_lines(start + rest, size, rejects)
-    assert numbered_lines(start + rest, size, rejects) == expected
-
-
-def test_lines_stay_bytes_just_if_they_are_valid_utf8():
-    tails = [(), *product(EDGES), *product(EDGES, [0x80]), *product(EDGES, [0xBF], [0x80, 0x41])]
-    for lead, tail, before in product(LEADS, tails, (0, 61, 62, 63)):
-        line = b"a" * before + bytes([lead, *tail])
-        source = Source("a", None, ReadOptions(rejects="rejects"), lambda *_: None, True, None)
-        batch = next(read_utf8(source, iter([line + b"\n"])))
-        assert isinstance(batch.texts, EncodedTexts) == (
-            "\ufffd" not in line.decode(errors="replace")
-        )
+def test_each_line_is_kept_as_written_or_set_aside_for_its_bytes(start, rest, size):
+    lines = (start + rest).decode("utf-8-sig", "replace").removesuffix("\n").split("\n")
+    numbered = [(number, [line.rstrip("\r")]) for number, line in enumerate(lines, 1)]
+    sound = [(number, row) for number, row in numbered if "\ufffd" not in row[0]]
+    assert records(start + rest, "text", size) == (
+        sound,
+        [number for number, row in numbered if (number, row) not in sound],
+    )
 
 
 @seeded
@@ -143,7 +113,7 @@ quoting = st.sampled_from(['"', '""', "\t", "\n", "\na\t", '\na\t"', ",", "b", "
 
 
 @settings(seeded, max_examples=200)
-@given(st.lists(quoting, max_size=14).map("".join), st.sampled_from([1, 7, 50]))
+@given(st.lists(quoting, max_size=14).map("".join), st.sampled_from([3, 7, 50]))
 @example('"b, c"\na\t5" nail', 7)
 @example('"b' + "\na\tb" * 25 + '\nb"', 7)
 def test_tsv_does_not_depend_on_where_reads_are_cut(rest, size):
@@ -161,11 +131,34 @@ def test_csv_cells_and_lines_are_those_of_the_standard_parser(rest, size):
         for row in reader:
             expected.append((line, row))
             line = reader.line_num + 1
-    faults = []
-    stream = io.BytesIO(content.encode())
-    source = Source("a", stream, ReadOptions(), lambda _, at, *__: faults.append(at), False, None)
-    with patch("textnn.files.reading.source._READ_SIZE", size):
-        parts = read_delimited(source, whole_lines(source, decoded(source)), content, ",")
-        found = [pair for part in parts for pair in zip(*part, strict=True)]
-    assert found[: len(expected)] == expected
-    assert faults[:1] == ([line] if line <= content.count("\n") else [])
+    found, faults = records(content.encode(), "csv", size)
+    fitting = [(at, [*row, ""][:2]) for at, row in expected[1:] if any(map(str.strip, row))]
+    too_wide = [at for at, row in expected if any(map(str.strip, row[2:]))]
+    assert [pair for pair in found if pair[0] < line] == [
+        p for p in fitting if p[0] not in too_wide
+    ]
+    assert [at for at in faults if at <= line] == too_wide + [line] * (line <= content.count("\n"))
+
+
+@settings(seeded, max_examples=300)
+@given(st.lists(st.lists(st.sampled_from([*'ab"\t\n,']), max_size=6).map("".join), max_size=4))
+def test_tsv_from_the_standard_writer_is_read_back_or_stops(texts):
+    texts, content = [f"x{text}" for text in ["y", *texts]], io.StringIO()
+    csv.writer(content, delimiter="\t").writerows([("label", "text"), *(("a", t) for t in texts)])
+    found = outcome(content.getvalue(), "tsv", 1 << 18)
+    assert found == texts or "cannot tell whether the quote mark" in found
+    assert read(content.getvalue().encode(), "tsv", 1 << 18, quote='"') == texts
+
+
+values = st.none() | any_text | st.integers() | st.floats(allow_nan=False)
+
+
+@seeded
+@given(st.integers(1, 3).flatmap(lambda n: st.lists(st.tuples(*[values] * n), min_size=1)))
+def test_csv_holds_the_cells_that_the_standard_writer_would_give(rows):
+    stream, names = io.BytesIO(), [*"xyz"[: len(rows[0])]]
+    write_rows(stream, "csv", names, rows)
+    header, *written = csv.reader(io.StringIO(stream.getvalue().decode(), newline=""))
+    assert (header, len(written)) == (names, len(rows))
+    for cell, value in zip(chain(*written), chain(*rows), strict=True):
+        assert cell == guard(as_text(value)) or float(cell) == value

@@ -25,8 +25,9 @@ def test_files_of_every_released_format_give_their_stored_answers(version):
         assert np.allclose(
             answer(expected["texts"]), expected[task]["values"], rtol=0, atol=tolerance
         )
-    vectors = read_vectors(str(folder / "vectors.bin"))
-    assert [vectors.words[0], vectors.table[0].tolist()] == expected["first_vector"]
+    if version < 3:  # that format changed only models
+        vectors = read_vectors(str(folder / "vectors.bin"))
+        assert [vectors.words[0], vectors.table[0].tolist()] == expected["first_vector"]
 
 
 def test_saving_a_loaded_model_changes_nothing(model_path):

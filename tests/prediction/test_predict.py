@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 
 import textnn
 from textnn.cli import COMMANDS
+from textnn.model.decisions import rounded
 
 BILL = "I was charged twice"
 
@@ -240,3 +241,26 @@ def test_the_least_sure_workbook_offers_the_labels(cli, model_path):
     with ZipFile("next.xlsx") as book:
         assert b'<dataValidation type="list"' in book.read("xl/worksheets/sheet1.xml")
         assert any(b"product_question" in book.read(name) for name in book.namelist())
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("digits", [5, 6, 9])
+def test_rounding_is_that_of_printing(kind, digits):
+    draw = np.random.default_rng(0)
+    near_tens = np.outer(10.0 ** -np.arange(12), [1, 1 - 6e-8, 1 + 1e-7, -1]).ravel()
+    parts = np.exp(draw.uniform(-25, 3, 20_000)), np.arange(1025) / 1024, near_tens
+    values = np.concatenate(parts).astype(kind)
+    assert rounded(values, digits) == [float(f"{value:.{digits}g}") for value in values.tolist()]
+
+
+def test_table_output_keeps_label_tokens_in_the_text(cli, model_path, predict):
+    line = f"__label__login {BILL} __label__x"
+    for how in ("--format", "jsonl"), ("--format", "jsonl", "--least-sure", 1):
+        assert json.loads(cli("predict", "-m", model_path, *how, input=line).stdout)["text"] == line
+    assert predict(input=line) == predict(input=BILL)
+
+
+@pytest.mark.parametrize(("name", "empty"), [("a.csv", '""'), ("a.csv", ""), ("a.tsv", '""')])
+def test_an_empty_record_of_one_column_keeps_its_place(predict, name, empty):
+    Path(name).write_text(f"text\n{empty}\n{BILL}\n{empty}\nreset my password\n\n")
+    assert [pairs[:1] for pairs in predict(name)] == [[], ["billing"], [], ["account"]]

@@ -13,6 +13,7 @@ from textnn.evaluation.results import compared, in_training, results
 from textnn.evaluation.scores import judge
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
 from textnn.keywords import for_python
+from textnn.mentions import Option
 from textnn.model.model import Model
 from textnn.options import WANTED_PRECISION, Rule
 from textnn.progress import SILENT, Progress
@@ -46,7 +47,8 @@ def evaluate(
     Rule(precision=precision)
     if against and against.task.name != model.task.name:
         raise TextnnError(
-            f"--against needs another {model.task.name} model, not a {against.task.name} one"
+            f"{Option('against')} needs another {model.task.name} model, "
+            f"not a {against.task.name} one"
         )
     progress = Progress(quiet=not verbose)
     examples = scored_examples(model, texts, labels, options, progress, groups)

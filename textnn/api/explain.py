@@ -7,6 +7,7 @@ from textnn.errors import TextnnError
 from textnn.evaluation.explanations import Explanations, explanations
 from textnn.files.reading import Reader, ReadOptions
 from textnn.keywords import for_python
+from textnn.mentions import Option
 from textnn.model.model import Model
 from textnn.progress import SILENT, Progress
 from textnn.text.texts import Texts
@@ -31,7 +32,7 @@ def explained(
 ) -> Iterator[Explanations]:
     """Explain the texts, some at a time, as they arrive."""
     if top < 1:
-        raise TextnnError(f"--top must be at least 1, not {top}")
+        raise TextnnError(f"{Option('top')} must be at least 1, not {top}")
     (reading,) = sorted_out(options, ReadOptions)
     with Reader(reading, progress.say, model.html) as reader:
         for batch in text_batches(texts, reader, SILENT, model.about.text_columns):

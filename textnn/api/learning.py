@@ -1,7 +1,6 @@
 """What `train` and `audit` learn from: checked examples, word vectors and an encoder."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -16,6 +15,7 @@ from textnn.data.gathering import gather
 from textnn.encoder.encoder import Encoder
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, Reader
+from textnn.mentions import Option
 from textnn.options import FoundFile, TrainOptions
 from textnn.progress import Progress
 from textnn.tasks import MultiLabel
@@ -49,18 +49,24 @@ def training_examples(
     except TextnnError as error:
         if labels is None:
             raise
-        in_memory = re.sub(r"check --(text|label|weight)-column", r"check the \1s", error.in_shell)
-        raise TextnnError(in_memory) from None
+        message = error.message
+        for role in "text", "label", "weight":  # texts in Python have no columns
+            message = message.replace(f"check {Option(f'{role}_column')}", f"check the {role}s")
+        raise TextnnError(message) from None
 
 
 def named_encoder(options: TrainOptions, vectors: Any, progress: Progress) -> Encoder | None:
     if options.encoder is None:
         if options.use_encoder == "always":
-            raise TextnnError("--use-encoder always needs an encoder, such as --encoder english")
+            raise TextnnError(
+                f"{Option('use_encoder', 'always')} needs an encoder, such as "
+                f"{Option('encoder', 'english')}"
+            )
         return None
     if options.use_encoder == "never" and not isinstance(vectors, FoundFile | None):
         raise TextnnError(
-            "with --use-encoder never the encoder gives the word vectors: leave out --vectors"
+            f"with {Option('use_encoder', 'never')} the encoder gives the word vectors: leave out "
+            f"{Option('vectors')}"
         )
     from textnn.encoder.sources import fetch
 
@@ -108,7 +114,7 @@ def _word_vectors(given: Any, progress: Progress, *texts: Texts) -> Vectors | No
     if covered < MIN_COVERAGE:
         misfit = f"shares almost no words with the texts ({covered:.1%} of them)"
         if not on_trial:
-            remedy = "Embed a corpus like these texts, or train with --no-vectors"
+            remedy = f"Embed a corpus like these texts, or train with {Option('vectors', None)}"
             raise TextnnError(f"{name} {misfit}. {remedy}")
         progress.say(f"Left out {name}, which {misfit}")
         return None

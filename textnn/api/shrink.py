@@ -6,6 +6,7 @@ from textnn.declare import sorted_out
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, ReadOptions
 from textnn.keywords import for_python
+from textnn.mentions import Option
 from textnn.model import shrinking
 from textnn.model.model import Model, dumps
 from textnn.model.promises import NEW, Promises
@@ -44,7 +45,7 @@ def _measured(
     if model.about.shrunk_to:
         raise TextnnError(
             "this model is shrunk, and no longer knows which texts it was trained on: "
-            "shrink the original with --valid"
+            f"shrink the original with {Option('valid')}"
         )
     rows = scored_examples(model, *pair(valid), options, progress)
     rows, reserved = rows[worth_scoring(rows, model.has_seen(rows.fingerprints), progress)], 0

@@ -15,6 +15,7 @@ from textnn.evaluation.gates import Gates
 from textnn.evaluation.record import encoder_summary
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
 from textnn.keywords import for_python
+from textnn.mentions import Command, Option
 from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress, counted
@@ -52,11 +53,14 @@ def train(
     deadline, progress = monotonic() + (tune or 0), Progress(quiet=not verbose)
     settings, reading, labelling = sorted_out(options, TrainOptions, ReadOptions, LabelOptions)
     if tune is not None and not tune > 0:
-        raise TextnnError(f"--tune takes seconds, above 0, not {tune!r}")
+        raise TextnnError(f"{Option('tune')} takes seconds, above 0, not {tune!r}")
     if tune and corpus is not None:
-        raise TextnnError("--tune cannot search for a model that learns from --corpus: give one")
+        raise TextnnError(
+            f"{Option('tune')} cannot search for a model that learns from {Option('corpus')}: "
+            "give one"
+        )
     if refit and valid is None:
-        raise TextnnError("--refit learns from the rows of --valid: give some")
+        raise TextnnError(f"{Option('refit')} learns from the rows of {Option('valid')}: give some")
     by_row = {"weights": weights, "groups": groups, "least_sure": least_sure}
     labels, given = parsed(texts, labels), None
     with Reader(reading, progress.say) as reader:
@@ -97,7 +101,7 @@ def train(
     if model.about.validation:
         gates.enforce(model.about.validation.scores, ", so the new model is not kept")
     elif gates:
-        raise TextnnError("a gate needs a validation score: add rows, or give --valid")
+        raise TextnnError(f"a gate needs a validation score: add rows, or give {Option('valid')}")
     return replace(model, html=html)
 
 
@@ -118,7 +122,8 @@ def _corpus(
     """Read a sample of the unlabelled texts, if there is any use for them."""
     if problem := misfit(examples):
         raise TextnnError(
-            f"--corpus {problem}. Leave it out; `textnn embed` can still use its texts"
+            f"{Option('corpus')} {problem}. Leave it out; "
+            f"{Command('embed')} can still use its texts"
         )
     if len(examples) > MAX_TEXTS or examples.texts.size > MAX_BYTES:
         progress.say("Set the corpus aside, since the labelled texts outweigh any sample of it")
@@ -156,6 +161,8 @@ def _valid_rows(
     if not refit:
         return given
     if len({isinstance(label, str) for label in rows.labels}) > 1:
-        raise TextnnError("the labels of --valid mix with the others' as strings and numbers")
+        raise TextnnError(
+            f"the labels of {Option('valid')} mix with the others' as strings and numbers"
+        )
     usual = 1 if weighted else training.weights.mean()
     return given._replace(refit=replace(rows, weights=rows.weights * usual))

@@ -1,6 +1,5 @@
 """Stops a run whose labels would train or score the wrong model."""
 
-from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from textnn.data.numbers import refuse_wild_numbers
 from textnn.data.twins import as_in_model, one_spelling
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions
+from textnn.mentions import Option
 from textnn.progress import Progress, counted
 from textnn.text.tokens import tokenize
 
@@ -27,10 +27,10 @@ def checked_for_training(
 ) -> Examples:
     """Refuse labels that would train the wrong model, and put the rest in order."""
     if not any(len(tokenize(chunk).keys) for chunk in examples.texts.chunks()):
-        raise TextnnError("the texts hold nothing visible: check --text-column")
+        raise TextnnError(f"the texts hold nothing visible: check {Option('text_column')}")
     if not examples.task.has_labels:
         if not np.ptp(examples.targets):
-            raise TextnnError("every row has the same number: check --label-column")
+            raise TextnnError(f"every row has the same number: check {Option('label_column')}")
         if not labelling.labels_as_written:
             refuse_wild_numbers(examples)
         return examples
@@ -39,17 +39,19 @@ def checked_for_training(
     if len(labels) < 2:
         raise TextnnError(
             f"the only labels are {labels}, and training needs two classes: "
-            f"add rows of another, or check --label-column{_path_to_flag(examples)}"
+            f"add rows of another, or check {Option('label_column')}{_path_to_flag(examples)}"
         )
     if task == "binary" and len(labels) != 2:
-        raise TextnnError(f"--task binary needs 2 labels, and there are {len(labels):,}")
+        raise TextnnError(
+            f"{Option('task', 'binary')} needs 2 labels, and there are {len(labels):,}"
+        )
     if not examples.task.several:
-        _require_single_labels(examples, "Train with --task multilabel")
+        _require_single_labels(examples, f"Train with {Option('task', 'multilabel')}")
     elif examples.targets.nnz == len(examples) * len(labels):
         raise TextnnError(
             f"{_sources(examples)}: every row has every label, such as "
-            f"{suspicions.some(map(str, labels))}. Choose a --label-column that holds only those "
-            "that apply"
+            f"{suspicions.some(map(str, labels))}. Choose a {Option('label_column')} that holds "
+            "only those that apply"
         )
     elif task is None and labelling.empty_label is None:
         _refuse_unfinished_labelling(examples)
@@ -57,7 +59,8 @@ def checked_for_training(
         counts = dict(zip(map(str, labels), map(int, examples.targets.sum(axis=0)), strict=True))
         if sign := _sign_of_nonsense(examples, counts, task, has_encoder):
             raise TextnnError(
-                f"{_sources(examples)}: {sign}, or keep them as they are with --labels-as-written"
+                f"{_sources(examples)}: {sign}, or keep them as they are with "
+                f"{Option('labels_as_written', True)}"
             )
         for doubt in filter(
             None, [suspicions.likely_typos(counts), suspicions.likely_gaps(counts)]
@@ -82,7 +85,7 @@ def checked_for_scoring(examples: Examples, labels: list[Any], labelling: LabelO
         raise TextnnError(
             f"{_sources(examples)}: none of its labels, such as {suspicions.some(unseen)}, is one "
             f"of the model's, such as {suspicions.some(known)}. Check the model and "
-            "--label-column, or try --labels-as-written"
+            f"{Option('label_column')}, or try {Option('labels_as_written', True)}"
         )
     return examples
 
@@ -118,7 +121,7 @@ def _require_single_labels(examples: Examples, remedy: str) -> None:
         if not examples.targets[[row]].nnz:
             found, remedy = (
                 "an empty list of labels",
-                f"{remedy}. --empty-label skip leaves such rows out",
+                f"{remedy}. {Option('empty_label', 'skip')} leaves such rows out",
             )
         raise TextnnError(f"{examples.place(row)}: {found} where one is expected. {remedy}")
 
@@ -130,8 +133,8 @@ def _refuse_unfinished_labelling(examples: Examples) -> None:
         raise TextnnError(
             f"{examples.place(int(sizes.argmin()))}: no label is marked in "
             f"{counted(int((sizes == 0).sum()), 'row')} like this one, and exactly one in every "
-            "other. If they are not labelled yet, give --empty-label skip; if no label fits them, "
-            "--empty-label none-applies"
+            f"other. If they are not labelled yet, give {Option('empty_label', 'skip')}; if no "
+            f"label fits them, {Option('empty_label', 'none-applies')}"
         )
 
 
@@ -139,7 +142,7 @@ def _path_to_flag(examples: Examples) -> str:
     if not (examples.task.several and examples.labels and len(examples.label_columns) == 1):
         return ""
     path = f"{examples.label_columns[0]}.{examples.labels[0]}"
-    return f". Where the label is mapped to 0 or 1, give --label-column {quote(path)}"
+    return f". Where the label is mapped to 0 or 1, give {Option('label_column', path)}"
 
 
 def _sources(examples: Examples) -> str:

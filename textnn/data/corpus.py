@@ -10,6 +10,7 @@ from textnn.compiled import Keys
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
 from textnn.errors import TextnnError
+from textnn.mentions import Option
 from textnn.text.texts import Texts, joined
 from textnn.text.tokens import tokenize
 
@@ -45,7 +46,9 @@ class Corpus:
             if size > 2 * MAX_BYTES or len(kept) > 2 * MAX_TEXTS:
                 (kept, bound), size = _lowest(kept, bound), MAX_BYTES
         if not kept:
-            raise TextnnError("--corpus holds no text: check the file and --text-column")
+            raise TextnnError(
+                f"{Option('corpus')} holds no text: check the file and {Option('text_column')}"
+            )
         kept, bound = _lowest(kept, bound)
         keys = np.array(list(kept), np.uint64) * np.uint64(pow(int(scramble), -1, 2**64))
         return cls(Texts.of(list(kept.values())), keys, read, bound < _HIGHEST_HASH)

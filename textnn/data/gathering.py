@@ -12,6 +12,7 @@ import numpy as np
 from textnn.data.examples import Examples, indicator
 from textnn.errors import TextnnError
 from textnn.files.reading import Batch
+from textnn.mentions import Option
 from textnn.progress import SILENT, Progress, counted
 from textnn.tasks import TASKS, MultiClass, MultiLabel, Task
 from textnn.text.texts import TextSpool
@@ -39,9 +40,9 @@ def gather(
             rows.add(batch)
     skipped.report(progress)
     if not rows.lines and "the weight 0" in skipped.counts:
-        raise TextnnError("every row has the weight 0: check --weight-column")
+        raise TextnnError(f"every row has the weight 0: check {Option('weight_column')}")
     if not rows.lines:
-        raise TextnnError("no row has both a label and a text: check --label-column")
+        raise TextnnError(f"no row has both a label and a text: check {Option('label_column')}")
     return rows.finish(skipped.counts)
 
 
@@ -82,8 +83,9 @@ class _Rows:
         if len(self.columns) > MAX_LABELS:
             raise TextnnError(
                 f"{batch.source}: more than {MAX_LABELS:,} different labels by line "
-                f"{self.lines[-1]}, which is the limit. Check --label-column; for lists of labels "
-                "give --label-separator, and for numbers --task regression"
+                f"{self.lines[-1]}, which is the limit. Check {Option('label_column')}; for lists "
+                f"of labels give {Option('label_separator')}, and for numbers "
+                f"{Option('task', 'regression')}"
             )
 
     def finish(self, skipped: dict[str, int]) -> Examples:
@@ -128,9 +130,9 @@ def _numbers(batch: Batch) -> Iterable[float]:
             number = math.nan
         if not abs(number) < _LARGEST_NUMBER:
             raise TextnnError(
-                f"{batch.source}, line {line}: regression needs a number such as 3.5, "
-                f"below {_LARGEST_NUMBER:g}, not "
-                f"{'|'.join(map(str, labels))!r}. Correct it, or choose another --label-column"
+                f"{batch.source}, line {line}: regression needs a number such as 3.5, below "
+                f"{_LARGEST_NUMBER:g}, not {'|'.join(map(str, labels))!r}. Correct it, or choose "
+                f"another {Option('label_column')}"
             )
         yield number
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from textnn.data.examples import Examples
 from textnn.errors import TextnnError
+from textnn.mentions import Option
 
 _MOST_WILD = 0.05  # of the rows
 _GAP = 30  # even heavy tails, as of prices, seldom jump so far from one row to the next
@@ -23,6 +24,7 @@ def refuse_wild_numbers(examples: Examples) -> None:
         more = f", and so are {len(wild) - 1:,} more" if len(wild) > 1 else ""
         raise TextnnError(
             f"{examples.place(wild[0])}: the target {numbers[wild[0]]:.12g} is far from the "
-            f"others, which run from {numbers[usual].min():.12g} to {numbers[usual].max():.12g}"
-            f"{more}. Correct or remove it; if it is right, give --labels-as-written"
+            f"others, which run from {numbers[usual].min():.12g} to "
+            f"{numbers[usual].max():.12g}{more}. Correct or remove it; if it is right, give "
+            f"{Option('labels_as_written', True)}"
         )

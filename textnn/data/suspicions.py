@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 
 from textnn.files.reading.labels import BETWEEN_BRACKETS, split_at
+from textnn.mentions import Option
 
 Counts = dict[str, int]  # the rows of each label
 
@@ -18,11 +19,13 @@ _WITHIN_NAMES = (" ", "-", "_", ".")
 _WITHIN_SOME_NAMES = ("/", "&", ":", ">", " and ")
 _SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation", "eval"}
 _LONGEST_CLASS_LIST, _LONGEST_DESCRIBED_LIST = 250, 1000
+RARE = 3  # rows at most, of a label that may be a slip
 
 
 def structure(labels: Collection[str]) -> str | None:
     if all(map(_BARE_LIST.fullmatch, labels)) and (lists := [x for x in labels if "," in x]):
-        return f"labels such as {some(lists)} are lists. Split them with --label-separator ','"
+        remedy = f"Split them with {Option('label_separator', ',')}"
+        return f"labels such as {some(lists)} are lists. {remedy}"
     found = list(filter(_STRUCTURE.fullmatch, labels))
     if len(found) > len(labels) / 10:
         return (
@@ -38,7 +41,7 @@ def data_splits(labels: Collection[str]) -> str | None:
         return None
     return (
         f"the labels {some(labels)} name the parts of a data set. "
-        "Give only the training part's folder or files, or choose another --label-column"
+        f"Give only the training part's folder or files, or choose another {Option('label_column')}"
     )
 
 
@@ -54,7 +57,7 @@ def joined_lists(labels: Collection[str], suspects: Collection[str]) -> str | No
         return None
     return (
         f"labels such as {some(found[separator])} look like joined lists. "
-        f"Split them with --label-separator '{separator}'"
+        f"Split them with {Option('label_separator', separator)}"
     )
 
 
@@ -119,7 +122,8 @@ def nearly_all_different(
         return None
     return (
         f"the {sum(counts.values()):,} rows have {len(counts):,} different labels, such as "
-        f"{some(single)}. Choose other columns with --label-column and --text-column"
+        f"{some(single)}. Choose other columns with {Option('label_column')} and "
+        f"{Option('text_column')}"
     )
 
 
@@ -128,7 +132,7 @@ def _numbers(examples: Sequence[str], count: int) -> str:
     return (
         f"the labels are {count:,} different numbers, such as {some(examples)}. "
         f"{'Predict' if are_plain else 'Write them like 3.5 and predict'} a number "
-        "with --task regression"
+        f"with {Option('task', 'regression')}"
     )
 
 
@@ -144,7 +148,7 @@ def whole_files(texts: Sequence[str], rows_per_class: float) -> str | None:
         return None
     return (
         f"each label has few texts, of up to {max(lines):,} lines. If each line is a text, "
-        "keep each label's files in a folder of its name and give --input-format text"
+        f"keep each label's files in a folder of its name and give {Option('input_format', 'text')}"
     )
 
 
@@ -159,7 +163,7 @@ def likely_gaps(counts: Counts) -> str | None:
 
 
 def likely_typos(counts: Counts) -> str | None:
-    """Rare labels that are one letter away from a common one."""
+    """Rare labels that are one letter away from a common one, or a full stop away from any."""
     common = {
         variant: name
         for name, count in sorted(counts.items(), key=lambda item: item[1])
@@ -167,16 +171,23 @@ def likely_typos(counts: Counts) -> str | None:
         for variant in _one_letter_less(name)
     }
     found = []
-    for name in (name for name, count in counts.items() if count <= 3):
+    for name in (name for name, count in counts.items() if count <= RARE):
         near = [common[variant] for variant in _one_letter_less(name) if variant in common]
         usual = max((x for x in near if _is_slip(name, x)), key=counts.__getitem__, default=name)
-        if counts[usual] >= 10 * counts[name]:
+        is_punctuated = name != unpunctuated(name) in counts
+        usual = unpunctuated(name) if is_punctuated else usual
+        if is_punctuated or counts[usual] >= 10 * counts[name]:
             found.append(f"{name!r} ({counts[name]}) beside {usual!r} ({counts[usual]:,})")
     if not found:
         return None
     return f"Labels that may be typos, with their rows: {', '.join(found[:5])}" + (
         f" and {len(found) - 5:,} more" if found[5:] else ""
     )
+
+
+def unpunctuated(name: str) -> str:
+    """Less what ends a sentence or an item of a list. A label of punctuation alone stays."""
+    return name.rstrip(" .,;:!。，") or name
 
 
 def _one_letter_less(name: str) -> list[str]:

@@ -1,12 +1,14 @@
-"""Two spellings of what may be one label: Spam and spam, or 1, 1.0 and True."""
+"""Two spellings of what may be one label: Spam and spam, spam and spam., or 1, 1.0 and True."""
 
 import re
 from dataclasses import replace
 from typing import Any
 
 from textnn.data.examples import Examples, label_key
+from textnn.data.suspicions import RARE, unpunctuated
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions
+from textnn.mentions import Option
 
 _ZERO_FRACTION = re.compile(r"^(-?\d+)\.0+$")
 _TRUTHS = {"true": "1", "false": "0"}
@@ -26,7 +28,7 @@ def as_in_model(examples: Examples, labels: list[Any], labelling: LabelOptions) 
 
 
 def _plain(name: str) -> str:
-    return _TRUTHS.get(name.lower()) or _ZERO_FRACTION.sub(r"\1", name)
+    return _TRUTHS.get(name.lower()) or _ZERO_FRACTION.sub(r"\1", unpunctuated(name))
 
 
 def _respelt(
@@ -46,17 +48,22 @@ def _respelt(
             return label
         # Python's 1.0 is the number 1, and no spelling of it.
         if labelling.label_case is None and isinstance(label, str):
-            raise _twins(examples, twin, label)
+            rows = examples.targets[:, [examples.labels.index(label)]].nonzero()[0]
+            if len(rows) <= RARE and unpunctuated(label) != label:
+                return label  # a slip, which gets its line among the typos
+            raise _twins(examples.place(rows[0]), twin, label)
         return twin
 
     return replace(examples, labels=list(map(spelling, examples.labels)))
 
 
-def _twins(examples: Examples, twin: Any, label: Any) -> TextnnError:
-    row = examples.targets[:, [examples.labels.index(label)]].nonzero()[0][0]
-    is_case = label_key(twin, True) == label_key(label, True)
+def _twins(place: str, twin: Any, label: str) -> TextnnError:
+    difference = "how the number is written"
+    if label_key(twin, True) == label_key(label, True):
+        difference = "letter case"
+    elif unpunctuated(str(twin)).casefold() == unpunctuated(label).casefold():
+        difference = "punctuation"
     return TextnnError(
-        f"{examples.place(row)}: the labels {twin!r} and {label!r} differ only in "
-        f"{'letter case' if is_case else 'how the number is written'}. Make them one with "
-        "--label-case fold, or keep both with --label-case keep"
+        f"{place}: the labels {twin!r} and {label!r} differ only in {difference}. Make them one "
+        f"with {Option('label_case', 'fold')}, or keep both with {Option('label_case', 'keep')}"
     )

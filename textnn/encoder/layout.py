@@ -12,6 +12,7 @@ from textnn.encoder import pieces
 from textnn.encoder.encoder import Encoder, Facts
 from textnn.encoder.weights import Arrays, converted
 from textnn.errors import TextnnError
+from textnn.mentions import Option
 
 WEIGHTS, TOKENISER = "model.safetensors", "tokenizer.json"
 CONFIG, MODULES, POOLING = "config.json", "modules.json", "1_Pooling/config.json"
@@ -36,7 +37,7 @@ POOLING_NAMES = {
 def refusal(name: str, reason: str) -> TextnnError:
     return TextnnError(
         f"cannot use {name} as an encoder: {reason}. Name a sentence-transformers model of the "
-        "BERT type, or use --encoder english or --encoder multilingual"
+        f"BERT type, or use {Option('encoder', 'english')} or {Option('encoder', 'multilingual')}"
     )
 
 

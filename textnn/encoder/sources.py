@@ -11,6 +11,7 @@ from textnn.encoder import layout
 from textnn.encoder.encoder import Encoder
 from textnn.errors import TextnnError
 from textnn.files.opening import explained
+from textnn.mentions import Option
 from textnn.progress import Progress
 
 SHORT_NAMES = {
@@ -135,7 +136,7 @@ def _bar(advance: Callable[[int], object]) -> Any:
 def _unknown(name: str) -> TextnnError:
     return TextnnError(
         f"there is no folder {name}, and Hugging Face offers no model of that name. Give a full "
-        "name, such as --encoder sentence-transformers/all-MiniLM-L6-v2, or "
+        f"name, such as {Option('encoder', 'sentence-transformers/all-MiniLM-L6-v2')}, or "
         f"{' or '.join(SHORT_NAMES)}; for a private model, set HF_TOKEN"
     )
 
@@ -147,5 +148,5 @@ def _unreachable(name: str, error: Exception) -> TextnnError:
     return TextnnError(
         f"{name} is not on this machine, and cannot be downloaded ({cause}). Run this once "
         f"online, or run `hf download {name} --local-dir FOLDER` on a machine that is, copy the "
-        "folder here and use --encoder FOLDER"
+        f"folder here and use {Option('encoder', 'FOLDER')}"
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from textnn.errors import TextnnError
+from textnn.mentions import Option
 from textnn.options import ERRORS
 from textnn.tasks import Task
 
@@ -19,8 +20,8 @@ class Gates:
 
     def check_names(self, task: Task) -> None:
         for flag, names, are_errors in (
-            ("--fail-under", self.floors, False),
-            ("--fail-over", self.ceilings, True),
+            (Option("fail_under"), self.floors, False),
+            (Option("fail_over"), self.ceilings, True),
         ):
             if not isinstance(names, Mapping):
                 raise TextnnError(f"{flag} takes a dict, such as {{'accuracy': 0.8}}")

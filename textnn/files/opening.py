@@ -1,5 +1,6 @@
 """The one way to open an input, and to word a failure."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -68,9 +69,13 @@ def open_input(path: str | os.PathLike[str]) -> Iterator[Opened]:
 
 def with_codec(stream: Any, mode: str, path: str) -> Any:
     """Compress or decompress as the path's ending says."""
+    if (ending := compression_of(path)) == ".gz":
+        from isal.igzip import GzipFile  # several times as fast as zlib, for a larger file
+
+        packed: Any = GzipFile("", mode, fileobj=stream, mtime=0)  # with no name or time in it
+        return packed if mode == "rb" else io.BufferedWriter(packed)
     from smart_open.compression import compression_wrapper
 
-    ending = compression_of(path)
     try:
         return compression_wrapper(stream, mode, ending)
     except ImportError as error:

@@ -31,7 +31,7 @@ def atomic(path: str) -> Iterator[BinaryIO]:
             with explained(name, "write"):
                 stream = _open(path, stack)
                 if compression_of(path):
-                    stream = stack.enter_context(_compressed(stream, path))
+                    stream = stack.enter_context(with_codec(stream, "wb", path))
             yield stream
             with explained(name, "write"):
                 stream.flush()
@@ -90,16 +90,6 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
         temporary.unlink(missing_ok=True)
 
 
-def _compressed(stream: Any, path: str) -> Any:
-    if compression_of(path) == ".gz":
-        from isal.igzip import GzipFile  # several times as fast as zlib, for a larger file
-
-        # smart_open would put the time and the temporary file's name into the header.
-        packed: Any = GzipFile("", "wb", fileobj=stream, mtime=0)
-        return io.BufferedWriter(packed)
-    return with_codec(stream, "wb", path)
-
-
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
     """Before any work, refuse outputs that cannot be written, or name an input or each other."""
     taken = [path for path in inputs if path]
@@ -121,7 +111,7 @@ def check_output(path: str, inputs: Iterable[str]) -> None:
         return
     with explained(path, "write"):
         if compression_of(path):
-            _compressed(io.BytesIO(), path).close()  # its package may be missing
+            with_codec(io.BytesIO(), "wb", path).close()  # its package may be missing
         if _is_stream(path):
             return
         target = Path(path).resolve()

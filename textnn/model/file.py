@@ -16,6 +16,7 @@ import safetensors.numpy
 from textnn.averages.base import Arrays
 from textnn.errors import TextnnError
 from textnn.files.opening import open_input
+from textnn.mentions import Command
 from textnn.text import tokens
 
 # The facts without which a model would answer wrongly, each with the format that brought it.
@@ -53,7 +54,7 @@ def read(path: str) -> bytes:
         if not isinstance(error.__cause__, FileNotFoundError):
             raise
         raise TextnnError(
-            f"{path}: no such model. Check the path, or make one with `textnn train`"
+            f"{path}: no such model. Check the path, or make one with {Command('train')}"
         ) from error
 
 

@@ -15,6 +15,7 @@ from textnn.compiled import Floats, Keys
 from textnn.errors import TextnnError, require
 from textnn.files.outputs import atomic
 from textnn.keywords import for_python
+from textnn.mentions import Option
 from textnn.model import file
 from textnn.model.about import About
 from textnn.model.decisions import Decisions, Outputs, decide, likeliest
@@ -98,11 +99,15 @@ class Model:
     def using_encoder(self, mode: str | None) -> "Model":
         """Return this model with its encoder asked never, when unsure, or always."""
         if mode not in (None, *ENCODER_MODES):
-            raise TextnnError(f"--use-encoder takes {', '.join(ENCODER_MODES)}, not {mode!r}")
+            raise TextnnError(
+                f"{Option('use_encoder')} takes {', '.join(ENCODER_MODES)}, not {mode!r}"
+            )
         if mode in (None, self.second.mode if self.second else "never"):
             return self
         if not (self.second and self.about.encoder and mode):
-            raise TextnnError("this model holds no encoder. Train one with --encoder english")
+            raise TextnnError(
+                f"this model holds no encoder. Train one with {Option('encoder', 'english')}"
+            )
         # The scores and thresholds were measured in the other mode.
         about = replace(self.about, validation=None, encoder=replace(self.about.encoder, mode=mode))
         model = replace(self, promises=None, about=about)
@@ -176,7 +181,8 @@ class Model:
         """Refuse a rule that does not fit this model, and narrow it to what was promised."""
         if not self.task.has_labels and rule != Rule():
             raise TextnnError(
-                "a regression model has no labels for -k, --threshold, --precision or --score"
+                f"a regression model has no labels for {Option('k')}, {Option('threshold')}, "
+                f"{Option('precision')} or {Option('score')}"
             )
         if rule.score is not None:
             self.column(rule.score)
@@ -184,8 +190,8 @@ class Model:
             return rule
         if rule.threshold is not None or rule.score is not None or rule.k not in (None, 1):
             raise TextnnError(
-                "--precision sets its own threshold, "
-                "so it does not go with -k, --threshold or --score"
+                f"{Option('precision')} sets its own threshold, "
+                f"so it does not go with {Option('k')}, {Option('threshold')} or {Option('score')}"
             )
         return replace(rule, k=1) if self._promises_for(rule.precision).top_label_only else rule
 
@@ -234,18 +240,19 @@ class Model:
             remedy = "Train it again, with enough rows to validate on"
             if self.about.shrunk_to:
                 remedy = (
-                    "Shrink the original with --valid, on labelled rows that it never trained on"
+                    f"Shrink the original with {Option('valid')}, on labelled rows that it "
+                    "never trained on"
                 )
             elif (
                 self.about.encoder and self.about.encoder.mode != self.about.options["use_encoder"]
             ):
-                remedy = "Leave out --use-encoder, or train with the mode that you want"
+                remedy = f"Leave out {Option('use_encoder')}, or train with the mode that you want"
             raise TextnnError(f"no threshold was measured for this model. {remedy}")
         if len(self.promises.unanswered(precision)) == len(self.promises.steps):
             raise TextnnError(
                 f"this model's {self.about.validation.rows:,} validation rows cannot promise "
                 f"{precision * 100:g}% precision, only {self.promises.highest * 100:g}%. "
-                "Lower --precision, or train on more rows"
+                f"Lower {Option('precision')}, or train on more rows"
             )
         return self.promises
 

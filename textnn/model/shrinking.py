@@ -11,6 +11,7 @@ from textnn.averages.table import NARROW_WIDTH, StoredTable
 from textnn.averages.word_vectors import VectorAverage
 from textnn.compiled import Floats
 from textnn.errors import TextnnError
+from textnn.mentions import Option
 from textnn.model.model import Model, dumps
 
 _TERM_BYTES, _VECTOR_BYTES = 16, 12  # a row's key, scale and so on, beside its numbers
@@ -49,7 +50,8 @@ def shrink(model: Model, size: int, reserved: int = 0) -> Model:
     least = len(dumps(_pruned(model, order[:_MIN_ROWS], _MIN_ROWS))) + _HEADER_SLACK + reserved
     if least > size:
         raise TextnnError(
-            f"this model cannot get below {min(least, whole):,} bytes: give a larger --size"
+            f"this model cannot get below {min(least, whole):,} bytes: give a larger "
+            f"{Option('size')}"
         )
     spare, vectors = size - least, 0
     if frozen := model.average(VectorAverage):

@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from textnn.averages.contextual import ContextualAverage
 from textnn.errors import TextnnError
 from textnn.keywords import for_python
+from textnn.mentions import Option
 from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
 from textnn.options import Rule
@@ -54,7 +55,7 @@ class ModelAnswers:
     @for_python  # whose keywords are a request's keys
     def _rule(self, query: Query) -> Rule:
         if query.k and query.score is not None:
-            raise TextnnError("give -k or --score, not both")
+            raise TextnnError(f"give {Option('k')} or {Option('score')}, not both")
         score = None if query.score is None else str(query.score)
         return self.model.settled(Rule(query.k, query.threshold, query.precision, score))
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from textnn.errors import TextnnError
 from textnn.host import environment, muted
+from textnn.mentions import Option
 
 Result = TypeVar("Result")
 
@@ -60,7 +61,8 @@ def on_device(wanted: str, say: Callable[[str], None], work: Callable[[str], Res
             cause = _in_a_line(failure)
             if wanted == "gpu":
                 raise TextnnError(
-                    f"the GPU failed: {cause}. Use --device cpu, or a smaller --batch-size"
+                    f"the GPU failed: {cause}. Use {Option('device', 'cpu')}, or a smaller "
+                    f"{Option('batch_size')}"
                 ) from failure
             say(f"The GPU failed: {cause}")
             _give_up_gpus()
@@ -87,7 +89,7 @@ def _start(wanted: str, say: Callable[[str], None]) -> bool:
                 keras.ops.zeros(1)
             return True
     if wanted == "gpu":
-        raise TextnnError(f"{NAME} sees no GPU. Use --device cpu, or {_GPU_REMEDY}")
+        raise TextnnError(f"{NAME} sees no GPU. Use {Option('device', 'cpu')}, or {_GPU_REMEDY}")
     if _has_nvidia_card():
         say(f"This machine has an NVIDIA GPU that {NAME} cannot use: {_GPU_REMEDY}")
     return False

@@ -13,6 +13,7 @@ import numpy as np
 from textnn.averages.table import NARROW_WIDTH
 from textnn.data.examples import Examples
 from textnn.errors import TextnnError
+from textnn.mentions import Command, Option
 from textnn.options import FEATURE_GROUPS, TrainOptions
 
 FEW_ROWS = 20
@@ -127,10 +128,12 @@ def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Sett
     if not chosen["features"] and not has_vectors:
         raise TextnnError(
             "this model reads only word2vec vectors, and there are none: "
-            "run `textnn embed` first, or give --vectors"
+            f"run {Command('embed')} first, or give {Option('vectors')}"
         )
     if not examples.task.has_labels and (options.loss, options.class_weight) != ("log", "none"):
-        raise TextnnError("--loss and --class-weight do not apply to regression")
+        raise TextnnError(
+            f"{Option('loss')} and {Option('class_weight')} do not apply to regression"
+        )
     others = _without_options(chosen["features"], examples, has_vectors, scarcity)
     return Settings(**chosen, **others)
 

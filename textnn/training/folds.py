@@ -12,6 +12,7 @@ from scipy import sparse
 from textnn.data.descriptions import class_descriptions
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
+from textnn.mentions import Option
 from textnn.progress import counted, some
 from textnn.training.defaults import bulk, is_large
 
@@ -202,11 +203,11 @@ class Splitter:
         """Say why there is no split."""
         examples = self.examples
         if examples.hard is not None and examples.hard.all():
-            return "Every row was chosen by --least-sure"
+            return f"Every row was chosen by {Option('least_sure')}"
         if self._descriptions.all():
             return "The rows only list the classes"
         if len(self.chosen) >= MIN_SCORED_ROWS and share:
-            return f"--holdout {share:g} holds under {MIN_SCORED_ROWS} rows"
+            return f"{Option('holdout', share)} holds under {MIN_SCORED_ROWS} rows"
         kinds = "different texts" if examples.groups is None else "groups or different texts"
         return f"Too few {kinds} to hold some out"
 

@@ -14,6 +14,7 @@ from textnn.averages.table import Bags, LearningTable
 from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.errors import TextnnError
+from textnn.mentions import Option
 from textnn.model.scoring import Scored, scored
 from textnn.text.texts import CHUNK_BYTES, RELEASE_CHUNKS, Texts
 from textnn.text.tokens import tokenize
@@ -137,5 +138,6 @@ class Run:
 
 def _diverged() -> TextnnError:
     return TextnnError(
-        "training diverged, so there is no model. Lower --learning-rate or --embedding-rate"
+        f"training diverged, so there is no model. Lower {Option('learning_rate')} or "
+        f"{Option('embedding_rate')}"
     )

@@ -13,6 +13,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from textnn.data.examples import Examples
 from textnn.errors import TextnnError
 from textnn.evaluation.scores import Judged
+from textnn.mentions import Option
 from textnn.options import TrainOptions
 from textnn.progress import SILENT, Progress, counted
 from textnn.tasks import MultiClass
@@ -82,7 +83,8 @@ class _Trials:
             holdout = self.options.holdout
             cause = "No rows are held out" if holdout == 0 else splitter.obstacle(holdout)
             raise TextnnError(
-                f"--tune needs validation rows. {cause}: change that, or give --valid"
+                f"{Option('tune')} needs validation rows. {cause}: change that, or give "
+                f"{Option('valid')}"
             )
         return [first, splitter.split(self.options.holdout, turn=1) or first]
 

@@ -7,6 +7,7 @@ import numpy as np
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
 from textnn.errors import TextnnError
+from textnn.mentions import Option
 from textnn.progress import Progress, counted
 from textnn.text.texts import joined
 from textnn.training.folds import Relation, many_repeat
@@ -36,7 +37,8 @@ def worth_scoring(valid: Examples, trained: np.ndarray, progress: Progress) -> n
     """Mark the rows that count in the score: those neither `trained` nor hard on purpose."""
     if trained.all():
         raise TextnnError(
-            "every text of --valid, or its near-duplicate, is in the training data: give other rows"
+            f"every text of {Option('valid')}, or its near-duplicate, is in the training data: "
+            "give other rows"
         )
     if trained.any():
         rows = counted(int(trained.sum()), "row")

@@ -11,6 +11,7 @@ from textnn.compiled import Floats
 from textnn.errors import TextnnError
 from textnn.files.opening import open_input
 from textnn.files.paths import compression_of
+from textnn.mentions import Command
 from textnn.text.index import Index
 from textnn.text.tokens import word_keys
 from textnn.vectors.entries import NOTE, Entries, parse
@@ -91,7 +92,7 @@ def read_vectors(
         except ValueError as error:
             raise TextnnError(
                 f"{path}: cannot read word vectors: {error}. Give a whole word2vec, GloVe or .vec "
-                "file, or make one with `textnn embed`"
+                f"file, or make one with {Command('embed')}"
             ) from error
 
 

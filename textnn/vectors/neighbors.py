@@ -1,6 +1,7 @@
 """Nearest words and analogies, by gensim."""
 
 from textnn.errors import TextnnError
+from textnn.mentions import Option
 from textnn.text.index import Index
 from textnn.text.tokens import split, word_keys
 from textnn.vectors.formats import read_vectors
@@ -20,7 +21,7 @@ def nearest(path: str, plus: list[str], minus: list[str], count: int) -> list[tu
         if (rows < 0).any():
             raise TextnnError(
                 f"{path} has no vector for {tokens[rows.argmin()]!r}: try a commoner word, "
-                "or embed with a lower --min-count"
+                f"or embed with a lower {Option('min_count')}"
             )
         return [vectors.words[row] for row in rows]
 

@@ -17,6 +17,7 @@ from textnn import __version__
 from textnn.compiled import Bytes
 from textnn.errors import TextnnError
 from textnn.files.scratch import scratch_file, scratch_folder, scratch_space
+from textnn.mentions import Option
 from textnn.options import EmbedOptions
 from textnn.progress import SILENT, Progress
 from textnn.text import tokens
@@ -46,7 +47,7 @@ def embed(
             raise TextnnError(
                 f"the corpus has too few words: {len(tally.words)} different ones occur at least "
                 f"{options.min_count} times, and {MIN_WORDS} are needed. Add text, lower "
-                "--min-count, or skip embed: train works without vectors"
+                f"{Option('min_count')}, or skip embed: train works without vectors"
             )
         progress.say(
             f"{total:,} words, {len(tally.words):,} different ones kept; {options.algorithm}, "
@@ -54,7 +55,7 @@ def embed(
         )
         table = _train(spool, tally, options, progress)
     if not np.isfinite(table).all():
-        raise TextnnError("word2vec diverged: lower --rate")
+        raise TextnnError(f"word2vec diverged: lower {Option('rate')}")
     made = {"textnn": __version__, "tokenizer": tokens.VERSION, "corpus_words": total}
     return WordVectors(tokens.composed(tally.words), table, made | {"options": asdict(options)})
 

@@ -43,7 +43,7 @@ def spoken(chat: list[dict[str, Any]], role: str) -> Turns:
 
 
 def _usual(role: str) -> str:
-    return _ROLES.get(role.lower(), role.lower())
+    return _ROLES.get(folded := role.strip().lower(), folded)
 
 
 def _words(content: Any) -> Any:

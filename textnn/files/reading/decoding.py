@@ -28,10 +28,18 @@ class Block(NamedTuple):
 
     numbers: range
     text: str  # each line ends in a line feed
-    lines: EncodedTexts  # without their ends
+    data: Any  # the same as UTF-8, in an array
+    breaks: Any  # where its line feeds are
+
+    def encoded(self) -> EncodedTexts:
+        """The lines without their ends, as a model reads them."""
+        data, ends = self.data, self.breaks.copy()
+        with_cr = np.arange(len(ends) * ("\r" in self.text))
+        while len(with_cr := with_cr[data[ends[with_cr] - 1] == _CR]):
+            ends[with_cr] -= 1
+        return EncodedTexts(data, np.append(0, self.breaks[:-1] + 1), ends)
 
     def strings(self) -> list[str]:
-        """The same as `lines`, but quicker where all are needed."""
         lines = self.text.split("\n")[:-1]
         return [line.rstrip("\r") for line in lines] if "\r" in self.text else lines
 
@@ -41,12 +49,12 @@ def as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     start, named = next(chunks, b""), webencodings.Encoding(encoding, codecs.lookup(encoding))
     found = webencodings.decode(start[:3], named, "ignore")[1]
     if found.codec_info.name == "utf-8":
-        return _with_line_feeds(chain([start.removeprefix(codecs.BOM_UTF8)], chunks))
+        return with_line_feeds(chain([start.removeprefix(codecs.BOM_UTF8)], chunks))
     texts, _ = webencodings.iter_decode(chain([start], chunks), found, "textnn.invalid")
-    return _with_line_feeds(text.encode(errors="surrogateescape") for text in texts)
+    return with_line_feeds(text.encode(errors="surrogateescape") for text in texts)
 
 
-def _with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """Translate a file whose lines end in CR alone. In other files a lone CR is part of a text."""
     translate, held = None, b""
     for piece in pieces:
@@ -108,12 +116,9 @@ def numbered(source: Source, parts: Iterable[bytearray]) -> Iterator[Block]:
                 source.bad(source.line + part.count(b"\n", 0, error.start), invalid(source), None)
             text, source.damaged = part.decode(errors="surrogateescape"), True
         data = np.frombuffer(part, np.uint8)
-        ends = np.flatnonzero(data == _LF)
-        starts, with_cr = np.append(0, ends[:-1] + 1), np.arange(len(ends) * (b"\r" in part))
-        while len(with_cr := with_cr[data[ends[with_cr] - 1] == _CR]):
-            ends[with_cr] -= 1
-        first, source.line = source.line, source.line + len(ends)
-        yield Block(range(first, source.line), text, EncodedTexts(data, starts, ends))
+        breaks = np.flatnonzero(data == _LF)
+        first, source.line = source.line, source.line + len(breaks)
+        yield Block(range(first, source.line), text, data, breaks)
 
 
 def is_damaged(text: str) -> bool:

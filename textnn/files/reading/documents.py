@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from textnn.files.reading import decoding
 from textnn.files.reading.batch import Batch
-from textnn.files.reading.decoding import as_utf8, numbered, peeked, undamaged, whole_lines
 from textnn.files.reading.mail import Mail
 from textnn.files.reading.mailboxes import mails
 from textnn.files.reading.pages import declared_charset, python_codec, visible_text
@@ -18,19 +18,20 @@ _ROW_SIZE = 100  # what a record costs beyond its text
 def documents(source: Source, format: str | None, chunks: Iterator[bytes]) -> Iterator[Document]:
     named = {"file": source.name} if source.wanted.names_files else {}
     if format in ("mail", "mbox"):
-        for line, data in mails(source, chunks, is_mbox=format == "mbox"):
+        for line, data in mails(source, decoding.with_line_feeds(chunks), is_mbox=format == "mbox"):
             mail = Mail(data, source.options.encoding)
             source.malformed += mail.is_malformed
             yield line, named | mail.record
         return
     start, text = next(chunks, b""), ""
     declared = python_codec(declared_charset(start)) if format == "html" else None
-    _, pieces = peeked(source, as_utf8(chain([start], chunks), declared or source.options.encoding))
-    for block in numbered(source, whole_lines(source, pieces)):
+    pieces = decoding.as_utf8(chain([start], chunks), declared or source.options.encoding)
+    parts = decoding.whole_lines(source, decoding.peeked(source, pieces)[1])
+    for block in decoding.numbered(source, parts):
         text += block.text
         if len(text) > RECORD_LIMIT + 1:
             raise source.error(1, f"{TOO_LONG}. Split it into several files")
-    for sound in undamaged(source, [1], [text.replace("\r\n", "\n").strip("\n")])[1]:
+    for sound in decoding.undamaged(source, [1], [text.replace("\r\n", "\n").strip("\n")])[1]:
         yield 1, named | {"text": visible_text(sound) if format == "html" else sound}
 
 

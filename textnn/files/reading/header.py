@@ -40,20 +40,16 @@ def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool |
     is_numbered = worded and _NUMBERED.fullmatch(" ".join(under))
     if named & {"text", "label", *asked} or _usual(row, asked) > 1 or is_numbered:
         return True
-    if again:
-        return False
-    if any(not is_code(cell) and folded(cell) not in _NO_VALUE for cell in coded):
+    if not again and any(not is_code(cell) and folded(cell) not in _NO_VALUE for cell in coded):
         return True
     has_usual = any(is_known(cell) and len(under[cell]) != 1 for cell in apt)
     if is_short and (has_usual or (worded and all(map(is_heading, worded)))):
-        return True
+        return None if again else True
     # Beside a sentence, a word in lower case is a rare label, since forms capitalise their fields.
-    rare = {
-        c for c in worded if c.islower() and c not in {"text", *ANY_LABEL_NAME} and not is_short
-    }
+    rare = set() if is_short else set(filter(str.islower, worded)) - {"text", *ANY_LABEL_NAME}
     new = [cell for cell in worded - rare if are_classes(under[cell])]
     lone = [c for c in worded if is_prose(under[c]) and is_name(c) and not is_prose([c])]
-    return None if (new or lone) and row not in below else False
+    return None if (new or lone) and not again and row not in below else False
 
 
 def _below_titles(lines: Sequence[int], rows: list[list[str]], asked: set[str]) -> int:

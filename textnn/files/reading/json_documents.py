@@ -3,19 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from textnn.errors import TextnnError
 from textnn.files.reading.cells import as_text
 from textnn.files.reading.chats import is_chat
-from textnn.files.reading.names import (
-    ANY_LABEL_NAME,
-    ANY_TEXT_NAME,
-    LABEL_NAMES,
-    TEXT_NAMES,
-    folded,
-    locate,
-)
+from textnn.files.reading.names import ANY_LABEL_NAME, ANY_TEXT_NAME, folded
 from textnn.files.reading.source import Source
-from textnn.mentions import Option
 
 _OF_A_DATA_SET_TOO = {"title", "description", "comment", "comments"}
 
@@ -32,17 +23,7 @@ def records_in(source: Source, document: Any) -> list[Any] | None:
     worded = [key for key, records in tables.items() if _has_own_text(records[0], ())]
     if not worded and all(len(records) < 2 for records in tables.values()):
         return None
-    if source.options.sheet is not None:
-        key = locate(source.name, list(tables), source.options.sheet, "sheet")
-    else:
-        if len(keys := worded or list(tables)) > 1:
-            raise TextnnError(
-                f"{source.name} has records under several keys: {', '.join(tables)}. "
-                f"Choose one with {Option('sheet')}"
-            )
-        key = keys[0]
-    source.part = f", key {key!r}"
-    return tables[key]
+    return tables[source.sheet(list(tables), worded or list(tables), "key")]
 
 
 def _has_own_text(record: Any, asked: tuple[str, ...]) -> bool:
@@ -90,9 +71,8 @@ def _are_all(values: list[Any], kind: type) -> bool:
 
 def _names_columns(document: dict[str, Any]) -> bool:
     names = set(map(folded, document))
-    return bool(names & (TEXT_NAMES[0] | LABEL_NAMES[0])) or bool(
-        names & ANY_TEXT_NAME and names & ANY_LABEL_NAME
-    )
+    is_sure = names & {"text", "texts", "label", "labels"}
+    return bool(is_sure or (names & ANY_TEXT_NAME and names & ANY_LABEL_NAME))
 
 
 def _is_numbered(document: dict[str, Any]) -> bool:

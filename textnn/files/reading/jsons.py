@@ -23,7 +23,6 @@ _FILLED = re.compile(r"\S")
 # orjson reads no value off the start of a text, and refuses the NaN that Python and pandas write.
 _LENIENT = json.JSONDecoder(parse_constant=lambda _: None)
 _DIGITS = bytes.maketrans(b"-123456789", b"0000000000")
-_LONG_NUMBER = b"0" * 20  # orjson rounds it to a float, so that two ids could become one
 
 
 def are_lines(source: Source, head: str) -> bool:
@@ -90,9 +89,10 @@ def _runs(source: Source, pieces: Iterable[str], is_array: bool) -> Iterator[dic
 
 def _batch(source: Source, format: str, lines: Sequence[int], raw: Sequence[str]) -> Batch:
     values: Sequence[Any] = ()
-    with suppress(orjson.JSONDecodeError, UnicodeEncodeError):
-        if _LONG_NUMBER not in "".join(raw).encode().translate(_DIGITS):
-            values = list(map(orjson.loads, raw))
+    with suppress(orjson.JSONDecodeError):
+        values = list(map(orjson.loads, raw))
+        if _has_long_number("".join(raw)):
+            values = [_value(x) if _has_long_number(x) else values[at] for at, x in enumerate(raw)]
     if set(map(type, values)) != {dict}:
         found = list(filter(None, map(partial(_record, source), lines, raw)))
         lines, raw, values = zip(*found, strict=True) if found else ((), (), ())
@@ -103,6 +103,11 @@ def _batch(source: Source, format: str, lines: Sequence[int], raw: Sequence[str]
     names = dict.fromkeys(chain.from_iterable(values))
     cells = {name: Lazy(len(values), partial(column, name)) for name in names}
     return Batch(source.name, lines, format=format, cells=cells, raw=raw)
+
+
+def _has_long_number(text: str) -> bool:
+    """orjson rounds an integer of more than 64 bits to a float, so two ids could become one."""
+    return b"0" * 20 in text.encode().translate(_DIGITS)  # far quicker than a regular expression
 
 
 def _value(text: str) -> Any:

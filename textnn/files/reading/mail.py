@@ -79,9 +79,9 @@ class Mail:
             with suppress(ValueError):
                 text = data.decode(codec)
                 self.is_malformed |= codec != declared and not is_raw
-                return text.encode(errors="replace").decode()  # UTF-7 can hold half a character
+                return text.encode().decode()  # UTF-7 can hold half a character
         self.is_malformed = True
-        text = data.decode(declared, "replace")
+        text = data.decode(declared, "replace").encode(errors="replace").decode()
         beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
         is_mostly_valid = text.count("\ufffd") <= beyond_ascii / 2
         return text if is_mostly_valid else data.decode(self._last_resort, "replace")

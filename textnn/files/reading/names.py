@@ -3,9 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from textnn.errors import TextnnError
-from textnn.mentions import Option
-
 # In tiers: a name from the first wins over any from the second.
 TEXT_NAMES = (
     {"text", "texts"},
@@ -83,12 +80,5 @@ def find(names: Sequence[str], wanted: str) -> str | None:
     return next((name for name in names if folded(name) == folded(wanted)), None)
 
 
-def locate(source: str, names: Sequence[str], wanted: str | int, option: str) -> str:
-    """The name that an option's value stands for."""
-    wanted = str(wanted)
-    if (name := find(names, wanted)) is not None:
-        return name
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return names[int(wanted) - 1]
-    listing = ", ".join(f"{position} {name!r}" for position, name in enumerate(names[:50], 1))
-    raise TextnnError(f"{source} has nothing for {Option(option, wanted)}. It has: {listing}")
+def at_position(names: Sequence[str], wanted: str) -> str | None:
+    return names[int(wanted) - 1] if wanted.isdecimal() and 0 < int(wanted) <= len(names) else None

@@ -78,8 +78,8 @@ class LabelOptions(Declared):
     )
     label_case: str | None = setting(
         None,
-        help="Whether labels that differ only in letter case, or as 1 and 1.0, are different "
-        "or the same.",
+        help="Whether labels that differ only in letter case, in a closing full stop or comma, "
+        "or as 1 and 1.0, are different or the same.",
         choices=("keep", "fold"),
     )
     labels_as_written: bool = setting(

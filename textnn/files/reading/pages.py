@@ -21,8 +21,11 @@ _MARKUP = re.compile(  # an end tag, a tag that needs none, or one with an attri
     r"|(?:(?:br|hr|p|li|html|body|!doctype)\b|!--|[a-z]\w*+\s++[\w-]++=)[^<>]*+>)",
     re.IGNORECASE,
 )
-_OPENING = re.compile(rf"\s*<(?:!doctype|!--|\?xml|(?:head|meta|style|span|{_BLOCKS})\b)", re.I)
-_CLOSING = re.compile(r"</[a-z]\w*>", re.IGNORECASE)
+_PAGE = re.compile(  # a whole one, even if cut short; or a part, from a block's start to an end tag
+    r"\s*+(?:<(?:\?xml|!--)[^>]*+>\s*+)*+"
+    rf"<(?:!doctype html|html\b.*</|(?:head|meta|style|span|{_BLOCKS})\b.*</\w++>\s*+$)",
+    re.IGNORECASE | re.DOTALL,
+)
 _CHARSET = re.compile(rb"<(?:meta|\?xml)[^<>]+(?:charset|encoding)\s*=[\s\"']*([\w:.-]+)", re.I)
 
 
@@ -72,10 +75,8 @@ def visible_texts(texts: Iterable[str]) -> list[str]:
 
 
 def are_pages(texts: Sequence[str]) -> bool:
-    """Whether a tenth of the texts start as HTML does, and close a tag."""
     some = texts[:: 1 + len(texts) // 100]
-    pages = sum(bool(_OPENING.match(text) and _CLOSING.search(text)) for text in some)
-    return pages >= max(1, len(some) / 10)
+    return sum(bool(_PAGE.match(text)) for text in some) >= max(1, len(some) / 10)
 
 
 def declared_charset(start: bytes) -> str | None:

@@ -16,9 +16,8 @@ def read_plain(source: Source, blocks: Iterable[Block], labelled: bool) -> Itera
     as_written = bool(source.wanted.labels and source.wanted.labels.labels_as_written)
     for block in blocks:
         has_tokens = labelled or _may_hold_tokens(block)
-        lines, raw = undamaged(
-            source, block.numbers, block.strings() if has_tokens else block.lines
-        )
+        written = block.strings() if has_tokens else block.encoded()
+        lines, raw = undamaged(source, block.numbers, written)
         batch = Batch(source.name, lines, raw, raw=raw, cells={"text": raw})
         if has_tokens:
             batch.texts = [LABEL_TOKEN.sub("", t).strip() if "__label__" in t else t for t in raw]
@@ -42,5 +41,5 @@ def _may_hold_tokens(block: Block) -> bool:
     """The first two tests are many times as quick as the third."""
     if "_" not in block.text:
         return False
-    marks = block.lines.data == ord("_")
+    marks = block.data == ord("_")
     return (marks[:-8] & marks[8:]).any() and "__label__" in block.text

@@ -235,9 +235,7 @@ def _has_choice(first: Batch, wanted: Wanted, named: list[str]) -> bool:
     """A table's columns are always chosen. A mail has a text, unless other columns are wanted."""
     if not first.texts or (wanted.partition and not first.labels and not wanted.folder_label):
         return True
-    if first.format != "mail":
+    if first.format != "mail" or wanted.is_corpus:
         return False
-    if named and not wanted.is_corpus:
-        return True
-    trained = {*wanted.trained_text, *wanted.trained_labels} - {"text"}
-    return bool(trained) and trained <= first.cells.keys()
+    trained = set(wanted.trained_text) - {"text"}, set(wanted.trained_labels)
+    return bool(named) or any(names and names <= first.cells.keys() for names in trained)

@@ -10,7 +10,7 @@ from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_texts
 from textnn.files.reading.chats import Turns
 from textnn.files.reading.labels import label_cells
-from textnn.files.reading.names import find, locate
+from textnn.files.reading.names import at_position, find
 from textnn.files.reading.nested import is_record, leaves, unpacked
 from textnn.files.reading.source import SAMPLE_ROWS
 from textnn.mentions import Option
@@ -76,11 +76,10 @@ class Sample:
 
     def locate(self, wanted: str, option: str) -> str:
         """What an option's value stands for: a name, a path or a position."""
-        if (name := self.find(wanted)) is not None:
-            return name
-        if not wanted.isdecimal() and self.paths:
-            raise self.unclear(f"there is nothing for {Option(option, wanted)}", option)
-        return locate(self.first.source, self.names, wanted, option)
+        for name in self.find(wanted), at_position(self.names, wanted):
+            if name is not None:
+                return name
+        raise self.unclear(f"there is nothing for {Option(option, wanted)}", option)
 
     def unclear(self, cause: str, option: str, advice: str = "") -> TextnnError:
         rows = []

@@ -91,7 +91,7 @@ def _is_one_column(rows: list[list[str]]) -> bool:
 def _is_table(rows: list[list[str]]) -> bool:
     """Else the lines only happen to hold a separator here and there, as prose does."""
     split = [row for row in rows if len(row) > 1]
-    if len(rows) < 2 or any(any(map(is_known, row)) for row in split[:TITLE_ROWS]):
+    if len(rows) < 2 or any(any(map(is_known, row)) for row in [rows[0], *split[:TITLE_ROWS]]):
         return True
     if len(split) <= len(rows) / 2:  # under a header, most rows may end before their label
         return len(rows[0]) > 1 and not _is_spaced(rows[0]) and all(map(is_name, rows[0]))

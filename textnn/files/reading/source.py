@@ -9,8 +9,10 @@ from typing import Any
 from textnn.errors import TextnnError
 from textnn.files.opening import reading
 from textnn.files.paths import is_packed
+from textnn.files.reading.names import at_position, find
 from textnn.files.reading.options import ReadOptions, Wanted
 from textnn.files.scratch import scratch_file
+from textnn.mentions import Option
 
 BATCH_SIZE = 256 * 1024
 _READ_SIZE = 240 * 1024  # long texts then fit one of the model's chunks; tests shrink it
@@ -52,6 +54,17 @@ class Source:
 
     def error(self, line: int, cause: str) -> TextnnError:
         return TextnnError(f"{self.name}, line {line}: {cause}")
+
+    def sheet(self, names: list[str], likely: list[str], noun: str) -> str:
+        """The part of a workbook or document that its option names, or else the one likely part."""
+        if (wanted := self.options.sheet) is not None:
+            likely = list(filter(None, [find(names, wanted) or at_position(names, wanted)]))
+        if len(likely) != 1:
+            has = f"nothing for {Option('sheet', wanted)} among its" if wanted else "several"
+            listing = f"{', '.join(names[:50])}. Choose one with {Option('sheet')}"
+            raise TextnnError(f"{self.name} has {has} {noun}s: {listing}")
+        self.part = f", {noun} {likely[0]!r}" if names[1:] else ""
+        return likely[0]
 
     def chunks(self) -> Iterator[bytes]:
         read = self.stream.read1 if self.live else self.stream.read

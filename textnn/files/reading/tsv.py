@@ -55,7 +55,7 @@ class TsvReader:
                 found, span = self._rows_at(at, split[at])
             lines += range(self.window.first + at, self.window.first + at + len(found))
             rows += found
-            at, self.width = at + span, self.width if self.width > 1 else len(found[0])
+            at, self.width = at + span, self.width if self.width > 1 else len(found[0]) or 1
         return lines, rows, at
 
     def _rows_at(self, at: int, raw: list[str]) -> tuple[list[list[str]], int]:
@@ -99,7 +99,7 @@ class TsvReader:
 
 
 def _split(lines: list[str]) -> list[list[str]]:
-    return list(map(str.split, map(str.rstrip, lines, repeat("\r\n")), repeat("\t")))
+    return [line.split("\t") if line else [] for line in map(str.rstrip, lines, repeat("\r\n"))]
 
 
 def _is_row(line: str, width: int) -> bool:

@@ -6,19 +6,18 @@ from typing import Any
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from textnn.errors import TextnnError
 from textnn.files.opening import explained
 from textnn.files.reading.delimited import Rows
-from textnn.files.reading.names import TEXT_NAMES, folded, locate
+from textnn.files.reading.names import TEXT_NAMES, folded
 from textnn.files.reading.source import BATCH_SIZE, Source
-from textnn.mentions import Option
 
 
 def read_workbook(source: Source, format: str) -> Iterator[Rows]:
     with explained(f"{source.name} as {format}"), source.seekable() as stream:
-        sheet = _sheet(source, CalamineWorkbook.from_filelike(stream))
+        merged = format != "ods"  # the library cannot tell which of its cells are
+        sheet = _sheet(source, CalamineWorkbook.from_filelike(stream), merged)
         grid = sheet.to_python(skip_empty_area=False)
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges if merged else ():
             for row in grid[top + 1 : bottom + 1]:  # a label merged down stands for each row
                 row[left : left + 1] = grid[top][left : left + 1]
     rows, size = [], 0
@@ -35,23 +34,14 @@ def _is_whole(number: float) -> bool:
     return number.is_integer() and abs(number) < 2**63
 
 
-def _sheet(source: Source, book: Any) -> Any:
-    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=True)
-    if source.options.sheet is not None:
-        return load(locate(source.name, names, source.options.sheet, "sheet"))
+def _sheet(source: Source, book: Any, merged: bool) -> Any:
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=merged)
     shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    sheets = list(map(load, shown or names))
-    filled = [sheet for sheet in sheets if sheet.height]
-    if len(filled) < 2:
-        return (filled or sheets)[0]
-    tables = [sheet for sheet in filled if _names_text(sheet)]
-    if len(tables) != 1:
-        listing = ", ".join(sheet.name for sheet in filled)
-        raise TextnnError(
-            f"{source.name} has several sheets: {listing}. Choose one with {Option('sheet')}"
-        )
-    source.part = f", sheet {tables[0].name!r}"
-    return tables[0]
+    sheets = {name: load(name) for name in (shown or names) if source.options.sheet is None}
+    filled = [name for name, sheet in sheets.items() if sheet.height] or list(sheets)[:1]
+    likely = [name for name in filled if _names_text(sheets[name])] or filled
+    name = source.sheet(names, likely, "sheet")
+    return sheets[name] if name in sheets else load(name)
 
 
 def _names_text(sheet: Any) -> bool:

@@ -1,17 +1,5 @@
 """The table writers."""
 
-from textnn.files.writing.tables import (
-    TABLE_FORMATS,
-    TableWriter,
-    open_table,
-    table_format,
-    write_rows,
-)
+from textnn.files.writing.tables import TABLE_FORMATS, open_table, table_format, write_rows
 
-__all__ = [
-    "TABLE_FORMATS",
-    "TableWriter",
-    "open_table",
-    "table_format",
-    "write_rows",
-]
+__all__ = ["TABLE_FORMATS", "open_table", "table_format", "write_rows"]

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from textnn.files.reading.batch import Batch
-from textnn.files.reading.cells import as_texts, guard
+from textnn.files.reading.cells import as_text, guard
 from textnn.files.writing.tables import Added, Layout, Sink
 
 _MAY_NEED_GUARD = re.compile(r"\0['=+\-@\t\r]")
@@ -35,9 +35,11 @@ def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
 
 
 def _texts(cells: list[Any]) -> list[str]:
-    if set(map(type, cells)) - {type(None)} == {float} and inf not in cells and -inf not in cells:
+    if (kinds := set(map(type, cells))) <= {str}:
+        return cells
+    if kinds - {type(None)} == {float} and inf not in cells and -inf not in cells:
         return orjson.dumps(cells)[1:-1].decode().replace("null", "").split(",")  # much quicker
-    return as_texts(cells)
+    return list(map(as_text, cells))
 
 
 def _guarded(cells: list[str]) -> list[str]:

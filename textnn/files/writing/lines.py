@@ -53,11 +53,10 @@ def _objects(batch: Batch, added: Added) -> list[bytes]:
     if not is_json:
         return objects
     # The input's own JSON is kept, so that no number is rounded and no key is added or moved.
-    starts = (text.strip()[:-1].rstrip().encode() for text in batch.raw)
+    starts = [text.strip()[:-1].rstrip().encode() for text in batch.raw]
+    comma = b"," * bool(added)
     pairs = zip(starts, objects, strict=True)
-    return [
-        (b"," if added and start != b"{" else b"").join((start, end[1:])) for start, end in pairs
-    ]
+    return [start + comma + ours[1:] if start != b"{" else ours for start, ours in pairs]
 
 
 def dumped(records: list[Any]) -> list[bytes]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time
+from functools import partial
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from textnn.files.writing.tables import Added, Sink
 from textnn.mentions import Option
 
 _GROUP_BYTES = 16 * 1024 * 1024
+_promoted = partial(pa.unify_schemas, promote_options="permissive")
 
 
 @contextmanager
@@ -69,15 +71,11 @@ def _unified(old: Any, new: Any, is_typed: bool) -> Any:
     for at, field in enumerate(new):
         if not is_typed and (place := old.get_field_index(field.name)) >= 0:
             try:
-                _promoted(pa.schema([old.field(place)]), pa.schema([field]))
+                _promoted([pa.schema([old.field(place)]), pa.schema([field])])
             except pa.ArrowException:
                 text = field.with_type(pa.string())
                 old, new = old.set(place, text), new.set(at, text)
-    return _promoted(old, new)
-
-
-def _promoted(*schemas: Any) -> Any:
-    return pa.unify_schemas(schemas, promote_options="permissive")
+    return _promoted([old, new])
 
 
 def _table(batch: Batch, added: Added) -> Any:

@@ -18,16 +18,7 @@ Choices = Mapping[str, Sequence[str]]  # for some columns, the values of a drop-
 Sink = Callable[[Batch, Added], None]
 
 # Each module's `open_sink(stream, format)` is a context manager that gives a Sink.
-_MODULES = {
-    "tsv": "delimited",
-    "csv": "delimited",
-    "jsonl": "lines",
-    "json": "lines",
-    "text": "lines",
-    "fasttext": "lines",
-    "parquet": "parquet",
-    "xlsx": "xlsx",
-}
+_MODULES = {"tsv": "delimited", "csv": "delimited", "parquet": "parquet", "xlsx": "xlsx"}
 
 
 def table_format(path: str) -> str | None:
@@ -72,7 +63,7 @@ def open_table(
     stream: BinaryIO, format: str, choices: Choices | None = None
 ) -> Iterator[TableWriter]:
     with installed():
-        module = import_module(f"textnn.files.writing.{_MODULES[format]}")
+        module = import_module(f"textnn.files.writing.{_MODULES.get(format, 'lines')}")
     extras = {"choices": choices} if format == "xlsx" else {}
     with module.open_sink(stream, format, **extras) as sink:
         yield TableWriter(sink, adds_columns=format not in ("text", "fasttext"))

@@ -1,0 +1,241 @@
+"""Mail is read as a mail program shows it, from files, mailboxes and pipes."""
+
+import base64
+import gzip
+import io
+import json
+import mailbox
+import os
+import sys
+import threading
+from email.message import EmailMessage
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from textnn.errors import TextnnError
+from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.files.reading.mail import Mail
+
+HEADERS = b"From: ann@example.com\nTo: desk@example.com\nSubject: Help\n"
+BODIES = {"billing": "I was charged twice", "login": "From now on\n\nFrom here: no password"}
+ROWS = [((label,), f"Help\n\n{body}") for label, body in BODIES.items() for _ in range(2)]
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def mail(body, subject="Help", **how):
+    message = EmailMessage()
+    message["Received"] = "from somewhere.example.net"
+    message["From"], message["To"], message["Subject"] = "ann@example.com", "desk@x.org", subject
+    message.set_content(body, **how)
+    return message
+
+
+def save(name, content):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(bytes(content))
+    return name
+
+
+def texts(*paths, notes=None, **options):
+    with Reader(ReadOptions(**options), ([] if notes is None else notes).append) as reader:
+        return [text for batch in reader.texts(paths) for text in batch.texts]
+
+
+def rows(*paths, **options):
+    batches = Reader(ReadOptions(), print).labelled(paths, LabelOptions(**options))
+    return sorted(row for b in batches for row in zip(b.labels, b.texts, strict=True))
+
+
+@pytest.mark.parametrize("transfer", ["base64", "quoted-printable", "8bit"])
+@pytest.mark.parametrize(
+    ("charset", "body"),
+    [("utf-8", "café 好"), ("iso-8859-1", "café"), ("koi8-r", "привет"), ("iso-2022-jp", "請求書")],
+)
+def test_subject_and_body_are_decoded(transfer, charset, body):
+    notes, subject = [], "Größe " * 20 + "and more"
+    path = save("a.eml", mail(body, subject, charset=charset, cte=transfer))
+    assert (texts(path, notes=notes), notes) == ([f"{subject}\n\n{body}"], [])
+
+
+def test_each_part_has_its_own_charset_and_attachments_are_left_out():
+    message = mail("view this in a browser")
+    page = "<style>p {color: red}</style><p>d&eacute;j<b>à</b> vu</p>"
+    message.add_alternative(page, subtype="html", charset="iso-8859-1")
+    message.add_attachment("secret", filename="notes.txt")
+    message.add_attachment(b"\x89PNG", "image", "png")
+    message.add_attachment(mail("attached"))
+    message.add_attachment("привет", charset="koi8-r", disposition="inline")
+    assert texts(save("a.eml", message)) == ["Help\n\ndéjà vu\n\nпривет"]
+
+
+MALFORMED = {
+    "UTF-8 called latin-1": (b"Content-Type: text/plain; charset=latin1\n\ncaf\xc3\xa9", "café"),
+    "latin-1 called UTF-8": (b"Content-Type: text/plain; charset=utf-8\n\ncaf\xe9", "café"),
+    "no charset": (b"\n\x93caf\xe9\x94", "“café”"),
+    "unknown charset": (b"Content-Type: text/plain; charset=DEFAULT\n\ncaf\xe9", "café"),
+    "one bad byte": (b"\n" + "好好".encode() + b"\xff", "好好\ufffd"),
+    "cut base64": (b"Content-Transfer-Encoding: BASE64 \n\naGVsbG8", "hello"),
+    "no boundary": (b"Content-Type: multipart/mixed; boundary=x\n\nhello", "hello"),
+    "cut short": (b"Content-Type: multipart/mixed; boundary=x\n\n--x\n\nhello", "hello"),
+    "no blank line": (b"hello there\n", "hello there"),
+}
+
+
+@pytest.mark.parametrize("fault", MALFORMED)
+def test_a_malformed_mail_is_read_and_counted(fault):
+    (rest, body), notes = MALFORMED[fault], []
+    paths = save("a.eml", HEADERS + rest), save("b.eml", mail("fine"))
+    assert texts(*paths, notes=notes) == [f"Help\n\n{body}", "Help\n\nfine"]
+    assert len(notes) == 1 and "of 1 mail with" in notes[0]
+
+
+def test_subjects_that_are_raw_or_half_encoded():
+    word = b"=?gb2312?B?" + base64.b64encode("你好".encode("gbk")) + b"?="
+    for subject, shown in ("café ".encode() + word, "café 你好"), (b"caf\xe9", "café"):
+        assert texts(save("a.eml", b"Subject: " + subject + b"\n\n")) == [shown]
+
+
+PIECES = [
+    *(rest for rest, _ in MALFORMED.values()),
+    b"Content-Type: message/rfc822\n\n" * 600,
+    b"Content-Type: text/html; charset*0*=a'b; charset*=c\n",
+    b"Content-Type: text/plain; charset=utf-7\n\n+2AA-",
+    b"Content-Type: text/plain; charset=hex\n",
+    b"Subject: =?utf-8?b?a?= =?\xff?q?=ff?=\n",
+    b"Content-Transfer-Encoding: x-uuencode\n",
+    b"--x\n",
+    b"\n",
+]
+
+
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=6), max_size=5).map(b"".join))
+def test_any_bytes_give_a_record_that_can_be_written(data):
+    record = Mail(data, "utf-8").record
+    assert list(record) == ["text", "subject", "body", "from", "to", "date"]
+    assert record["body"].encode() in record["text"].encode()
+
+
+def fill(box, label):
+    for _ in range(2):
+        box.add(mail(BODIES[label]))
+    box.close()
+
+
+def test_a_mailbox_for_each_label():
+    for label in BODIES:
+        for folder in "flat", "maildirs", f"boxes/{label}":
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        fill(mailbox.mbox(f"flat/{label}.mbox"), label)
+        fill(mailbox.mbox(f"boxes/{label}/Inbox"), label)
+        fill(mailbox.Maildir(f"maildirs/{label}"), label)
+        fill(mailbox.Maildir("Maildir").add_folder(label), label)
+        save(f"packed/{label}.mbox.gz", gzip.compress(Path(f"flat/{label}.mbox").read_bytes()))
+        for clutter in f"maildirs/{label}/tmp/1", f"maildirs/{label}/dovecot.index":
+            save(clutter, b"no mail")
+        for name in "1.eml", "2.7848dd":
+            save(f"files/{label}/{name}", mail(BODIES[label]))
+    for folder in "flat", "boxes", "maildirs", "Maildir", "packed", "files":
+        assert rows(folder) == ROWS, folder
+        assert sorted(texts(folder)) == [text for _, text in sorted(ROWS, key=lambda row: row[1])]
+    assert rows("maildirs/billing", "flat/login.mbox") == ROWS
+    fill(mailbox.Maildir("Maildir"), "billing")
+    assert rows("Maildir")[0][0] == ("INBOX",)
+    with pytest.raises(TextnnError, match="no labels were found"):
+        rows("files/login")
+
+
+@pytest.mark.parametrize("size", [5, 1 << 18])
+@pytest.mark.parametrize("end", [b"\n", b"\r\n"])
+def test_an_mbox_is_cut_only_where_a_mail_starts(size, end):
+    one = b"From ann Mon Jan  1 00:00:00 2024\n" + HEADERS + b"\nFrom me\n\nFrom 9:30 on\n>From x\n"
+    with patch("textnn.files.reading.source._READ_SIZE", size):
+        [batch] = Reader(ReadOptions(), print).texts([save("box", (one * 3).replace(b"\n", end))])
+    assert list(batch.texts) == ["Help\n\nFrom me\n\nFrom 9:30 on\nFrom x"] * 3
+    assert list(batch.lines) == [1, 10, 19]
+
+
+def test_a_mail_past_the_limit_is_refused():
+    with (
+        patch("textnn.files.reading.mailboxes.MAIL_LIMIT", 100),
+        pytest.raises(TextnnError) as stop,
+    ):
+        texts(save("a.eml", mail("word " * 100)))
+    assert "limit of 100 bytes" in str(stop.value)
+
+
+def test_a_mails_columns():
+    save("mail/a/1.eml", mail("the first body", "billing"))
+    save("mail/b/1.eml", mail("the second body", "login"))
+    assert texts("mail", text_column="subject") == ["billing", "login"]
+    expected = [(("billing",), "the first body"), (("login",), "the second body")]
+    assert rows("mail", label_column="subject") == expected
+    assert rows("mail", where="subject=login") == [(("b",), "login\n\nthe second body")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Subject: one\nSubject: two\nSubject: three\n\nmore\n",
+        "Note: one\nWarning: two\nError: three\n\nmore\n",
+        "From: a\nTo: b\nSubject: c\nno header\n\n",
+        "From: a\nTo: b\nSubject: c\n",
+        "From here to there\n\nmore\n",
+    ],
+)
+def test_lines_that_only_resemble_a_mail(content):
+    assert texts(save("lines", content.encode())) == content.splitlines()
+
+
+def test_the_format_option_overrides():
+    assert len(texts(save("a", HEADERS + b"\nhello\n"), input_format="text")) == 5
+    assert texts(save("a", b"Subject: Help\n\nhello\n"), input_format="mail") == ["Help\n\nhello"]
+
+
+@pytest.fixture
+def feed(monkeypatch):
+    ends = os.pipe()
+    with os.fdopen(ends[0]) as stdin, os.fdopen(ends[1], "wb", buffering=0) as feed:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        monkeypatch.setattr("textnn.files.reading.mailboxes._PATIENCE", 0.05)
+        watchdog = threading.Timer(20, feed.close)  # turns a hang into a failure
+        watchdog.start()
+        yield feed
+        watchdog.cancel()
+
+
+@pytest.mark.parametrize("first", ["Subject: a refund", "Error: disk full", "From me"])
+def test_piped_lines_are_answered_as_they_arrive(feed, first):
+    batches = Reader(ReadOptions(), print).texts(["-"])
+    for line in first, "To: you", "Date: today", "":
+        feed.write(f"{line}\n".encode())
+        assert list(next(batches).texts) == [line]
+    assert not feed.closed
+
+
+def test_a_piped_mail_may_be_slow(feed):
+    feed.write(HEADERS)
+    threading.Timer(0.2, lambda: (feed.write(b"\nhello\n"), feed.close())).start()
+    assert texts("-") == ["Help\n\nhello"]
+
+
+def test_predict_is_a_mail_filter(cli, model_path):
+    def predict(*args, **more):
+        return cli("predict", "-m", model_path, *args, **more)
+
+    content = bytes(mail("I was charged twice\n\non my invoice\n", cte="base64"))
+    done = predict(input=io.BytesIO(content))
+    assert (done.stdout.split("\t")[0], done.stdout.count("\n"), done.stderr) == ("billing", 1, "")
+    record = json.loads(predict("--format", "jsonl", input=content).stdout)
+    assert (record["subject"], record["from"]) == ("Help", "ann@example.com")
+    save("in/a.eml", HEADERS + b"\ncaf\xe9")
+    assert "of 1 mail with" in predict("in", "-o", "out/").stderr
+    assert Path("out/a.tsv").read_text().startswith("text\tsubject\tbody\tfrom\tto\tdate\tpred")
