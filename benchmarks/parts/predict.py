@@ -21,8 +21,8 @@ FORMATS = {
     "TSV in": (".tsv", None, 0.5),
     "CSV in": (".csv", None, 0.5),
     "JSON Lines in": (".jsonl", None, 0.5),
-    "CSV in and out": (".csv", ".csv", 0.5),
-    "gzipped JSON Lines in and out": (".jsonl.gz", ".jsonl.gz", 0.45),
+    "CSV in and out": (".csv", ".csv", 0.4),
+    "gzipped JSON Lines in and out": (".jsonl.gz", ".jsonl.gz", 0.3),
 }
 NUMERICAL = {"numpy", "scipy", "numba", "sklearn", "gensim", "keras", "tensorflow", "pyarrow"}
 

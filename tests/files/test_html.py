@@ -1,8 +1,10 @@
 """HTML is read as its visible text, and a model that was trained so reads all texts likewise."""
 
 import csv
+import gc
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import process_time
 
@@ -12,6 +14,7 @@ from conftest import invoke, sample
 
 import textnn
 from textnn.files.reading import Reader, ReadOptions
+from textnn.files.reading.mail import Mail
 from textnn.files.reading.pages import visible_text, visible_texts
 from textnn.serving.answers import ModelAnswers
 from textnn.serving.messages import Query
@@ -52,6 +55,26 @@ def test_deep_nesting_loses_nothing_and_takes_no_time():
     began = process_time()
     assert visible_text("<div>a" * 100_000).count("a") == 100_000
     assert process_time() - began < 5
+
+
+def test_threads_do_not_mix_their_pages():
+    words = [f"word{number}" for number in range(2000)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(visible_text, (f"{page(w)}<div hidden>" for w in words))) == words
+
+
+def test_pages_and_mails_leave_nothing_for_the_collector():
+    """The commands seldom run it, so that cycles would make memory grow with the input."""
+    mail = b"Subject: a\nContent-Type: text/html\n\n" + page(BILL).encode()
+    assert Mail(mail, "utf-8").record["body"] == BILL
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in range(200):
+            Mail(mail, "utf-8")
+        assert gc.collect() < 200
+    finally:
+        gc.enable()
 
 
 def test_html_files_heed_their_own_charset(cli):

@@ -1,5 +1,6 @@
 """The files in a folder, and what its name says of them: their label, or a KEY=VALUE column."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,12 +29,12 @@ def format_at(path: str) -> str | None:
     return "mail" if folder.name in _DELIVERED and is_maildir(folder.parent) else format_of(path)
 
 
-def entries(folder: Path) -> list[Path]:
+def entries(folder: Path) -> Iterator[Path]:
     """What a folder holds, in a fixed order, less what file managers and jobs leave there."""
-    found = sorted(folder.iterdir())
+    found = map(folder.joinpath, sorted(os.listdir(folder)))  # noqa: PTH208 (names take less room)
     if is_maildir(folder):
-        return [path for path in found if path.name in _DELIVERED or is_maildir(path)]
-    return [path for path in found if not is_clutter(path.name)]
+        return (path for path in found if path.name in _DELIVERED or is_maildir(path))
+    return (path for path in found if not is_clutter(path.name))
 
 
 def files_under(folder: Path) -> Iterator[Path]:
@@ -54,11 +55,11 @@ def with_partition(wanted: Wanted, path: Path) -> Wanted:
     return replace(wanted, partition={k: value for k, value in keys.items() if folded(k) in asked})
 
 
-def in_subfolder(wanted: Wanted, folder: Path, file: Path) -> Wanted:
+def in_subfolder(wanted: Wanted, folder: Path, file: str) -> Wanted:
     """A subfolder's name is a label, unless it is KEY=VALUE or such a key names the label."""
     if not wanted.labels:
         return wanted
-    keys = wanted.partition | _partition(file.parent.relative_to(folder.parent))
+    keys = wanted.partition | _partition(Path(file).parent.relative_to(folder.parent))
     label_names = ANY_LABEL_NAME | set(map(folded, wanted.labels.label_column))
     if _partition(Path(folder.name)) or not label_names.isdisjoint(map(folded, keys)):
         return replace(wanted, partition=keys)

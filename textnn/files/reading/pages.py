@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
 from html import unescape
+from typing import Any
 
 import webencodings
 
@@ -53,8 +55,8 @@ class _Screen:
             self._parts.append(text)
 
     def close(self) -> str:
-        lines = (" ".join(line.split()) for line in "".join(self._parts).split("\0"))
-        return "\n".join(filter(None, lines))
+        text, self._parts, self._hidden = "".join(self._parts), [], 0
+        return "\n".join(filter(None, (" ".join(line.split()) for line in text.split("\0"))))
 
 
 def _is_hidden(tag: str, attributes: Mapping[str, str]) -> bool:
@@ -62,11 +64,17 @@ def _is_hidden(tag: str, attributes: Mapping[str, str]) -> bool:
     return bool(is_marked) and tag not in _NEVER_HIDDEN
 
 
-def visible_text(page: str) -> str:
+@cache
+def _parser() -> Any:
+    """One for all threads, which lxml lets in by turns. A new one would wait for the collector."""
     from lxml import etree
 
     parser = etree.HTMLParser(target=_Screen(), encoding="utf-8", huge_tree=True)
-    return etree.fromstring(b"%b\n" % page.encode(errors="replace"), parser)
+    return partial(etree.fromstring, parser=parser)
+
+
+def visible_text(page: str) -> str:
+    return _parser()(b"%b\n" % page.encode(errors="replace"))
 
 
 def visible_texts(texts: Iterable[str]) -> list[str]:

@@ -187,9 +187,9 @@ class Reader:
 
     def _folder(self, path: str, wanted: Wanted) -> Iterator[Batch]:
         with explained(path):
-            found = folders.entries(Path(path))
-            groups = {entry: list(folders.files_under(entry)) for entry in found if entry.is_dir()}
-        loose = [str(entry) for entry in found if entry not in groups]
+            inner = filter(Path.is_dir, folders.entries(Path(path)))
+            groups = {folder: list(map(str, folders.files_under(folder))) for folder in inner}
+            loose = [str(entry) for entry in folders.entries(Path(path)) if entry not in groups]
         if wanted.labels and groups and loose:
             self.notify(f"{path}: left out {len(loose)} file(s) in no label's folder: {loose[0]}")
         else:
@@ -197,7 +197,7 @@ class Reader:
                 yield from self._file(file, wanted)
         for folder, files in groups.items():
             for own, alike in groupby(files, partial(folders.in_subfolder, wanted, folder)):
-                yield from self._subfolder(str(folder), list(map(str, alike)), own)
+                yield from self._subfolder(str(folder), list(alike), own)
 
     def _subfolder(self, folder: str, files: list[str], wanted: Wanted) -> Iterator[Batch]:
         """Its tables are read as ever. Each other file is a document, numbered by its place."""
