@@ -2,15 +2,16 @@
 either install replaces the other, and its version ends in +predict."""
 
 import re
+import sys
 from configparser import ConfigParser
-from pathlib import Path
-from runpy import run_path
+from importlib import import_module
 
 from setuptools import find_packages, setup
 
 whole = ConfigParser()
 whole.read("../setup.cfg", "utf-8")
-extra_of = run_path("../textnn/errors.py")["EXTRA_OF"]
+sys.path.insert(0, "..")
+textnn = import_module("textnn")  # which loads no library until one is needed
 
 
 def lines(text: str) -> list[str]:
@@ -19,17 +20,16 @@ def lines(text: str) -> list[str]:
 
 def extra(requirement: str) -> str | None:
     name = re.split(r"[^\w-]", requirement)[0]
-    return extra_of.get({"scikit-learn": "sklearn"}.get(name, name))
+    return textnn.EXTRA_OF.get({"scikit-learn": "sklearn"}.get(name, name))
 
 
 requirements = lines(whole["options"]["install_requires"])
 extras = {name: lines(whole["options.extras_require"][name]) for name in ("serve", "s3", "cluster")}
 extras |= {name: [r for r in requirements if extra(r) == name] for name in ("encoder", "parquet")}
-(version,) = re.findall(r'__version__ = "(.+)"', Path("../textnn/__init__.py").read_text("utf-8"))
 
 setup(
     name=whole["metadata"]["name"],
-    version=f"{version}+predict",
+    version=f"{textnn.__version__}+predict",
     description=whole["metadata"]["description"],
     python_requires=whole["options"]["python_requires"],
     packages=find_packages("..", include=["textnn*"]),
