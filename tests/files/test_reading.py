@@ -523,7 +523,13 @@ def test_a_title_over_one_column(save, title):
 
 
 @pytest.mark.parametrize(
-    "first", ["Team\tHow can we help you today?", "Returns\tRefund", "Abteilung\tAnliegen"]
+    "first",
+    [
+        "Team\tHow can we help you today?",
+        "team\tWhat went wrong?",
+        "Returns\tRefund",
+        "Abteilung\tAnliegen",
+    ],
 )
 def test_a_first_row_that_is_new_among_the_labels_stops(save, first):
     path = save("a.tsv", f"{first}\n{BODY}")
@@ -608,3 +614,7 @@ def test_a_header_that_shares_a_word_with_its_column_stops(save):
     path = save("a.tsv", "Login\tMessage\n" + BODY)
     with pytest.raises(TextnnError, match=r"line 1.*--header yes"):
         pairs(path)
+
+
+def test_an_empty_first_record_of_one_column_is_kept(save):
+    assert texts(save("a.csv", "\n".join(["", '""', *TEXTS]))) == ["", *TEXTS]

@@ -27,7 +27,7 @@ def read_grid(
     if not filled:
         return
     at = find_header(source, [lines[at] for at in filled], list(filled.values())[:_JUDGED_ROWS])
-    start = min(filled) if at is None else list(filled)[at] + 1
+    start = next(compress(count(), rows)) if at is None else list(filled)[at] + 1
     header = [] if at is None else as_texts(rows[start - 1])
     body = [rows[place] for place in list(filled)[:SAMPLE_ROWS] if place >= start]
     width, reach = _widths(header, body, may_spill=bool(mark))

@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from textnn.files.reading import names
 from textnn.files.reading.cells import are_classes, are_codes, is_code, is_prose
-from textnn.files.reading.names import ANY_LABEL_NAME, folded, is_heading, is_known, is_name
+from textnn.files.reading.names import folded, is_heading, is_known, is_name
 from textnn.files.reading.source import Source
 from textnn.mentions import Option
 
@@ -35,7 +36,7 @@ def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool |
     classes = {cell for cell in under if are_classes(under[cell]) and not is_prose(under[cell])}
     worded, is_short = under.keys() - coded, all(map(is_name, row))
     # A text's usual name over classes, or a label's over prose, could be a value like any other.
-    apt = {c for c in under.keys() - again if (c in classes) == (folded(c) in ANY_LABEL_NAME)}
+    apt = {c for c in under.keys() - again if (c in classes) == (folded(c) in names.ANY_LABEL_NAME)}
     named = {folded(c) for c in under.keys() - again if c in apt or folded(c) != "text"}
     is_numbered = worded and _NUMBERED.fullmatch(" ".join(under))
     if named & {"text", "label", *asked} or _usual(row, asked) > 1 or is_numbered:
@@ -45,9 +46,7 @@ def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool |
     has_usual = any(is_known(cell) and len(under[cell]) != 1 for cell in apt)
     if is_short and (has_usual or (worded and all(map(is_heading, worded)))):
         return None if again else True
-    # Beside a sentence, a word in lower case is a rare label, since forms capitalise their fields.
-    rare = set() if is_short else set(filter(str.islower, worded)) - {"text", *ANY_LABEL_NAME}
-    new = [cell for cell in worded - rare if are_classes(under[cell])]
+    new = [c for c in worded if are_classes(under[c]) and (is_short or not _is_rare(c, under[c]))]
     lone = [c for c in worded if is_prose(under[c]) and is_name(c) and not is_prose([c])]
     return None if (new or lone) and not again and row not in below else False
 
@@ -58,13 +57,19 @@ def _below_titles(lines: Sequence[int], rows: list[list[str]], asked: set[str]) 
     least = min(2, Counter(filled).most_common(1)[0][0])
     full = [at for at, count in enumerate(filled[:TITLE_ROWS]) if count >= least] or [0]
     at = max([*full, *[0] * (not rows[0][0])], key=lambda at: _usual(rows[at], asked))
-    names, above = _usual(rows[at], asked), {row[0] for row in rows[:at]} - {""}
-    if names > 1 and above.isdisjoint(row[0] for row in rows[at:]):
+    usual, above = _usual(rows[at], asked), {row[0] for row in rows[:at]} - {""}
+    if usual > 1 and above.isdisjoint(row[0] for row in rows[at:]):
         return at
     if filled[at] == least and folded("".join(rows[at])) in {"text", *asked}:  # one column
         is_set_off = 0 < at <= 3 and lines[at] > lines[at - 1] + rows[at - 1][0].count("\n") + 1
         return at if is_set_off or all(title.startswith("#") for title in above) else 0
-    return at if names and max(filled[:at], default=0) < filled[at] else full[0]
+    return at if usual and max(filled[:at], default=0) < filled[at] else full[0]
+
+
+def _is_rare(cell: str, labels: list[str]) -> bool:
+    """Beside a sentence, a word in the labels' lower case is one of them, unless it heads them."""
+    heads_labels = is_heading(cell) and cell not in names.TEXT_NAMES[1]
+    return cell.islower() and labels[0].islower() and not heads_labels
 
 
 def _usual(row: list[str], asked: set[str]) -> int:

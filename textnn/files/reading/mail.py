@@ -15,7 +15,8 @@ from textnn.files.reading.pages import declared_charset, python_codec, visible_t
 
 _HEADERS = ("subject", "from", "to", "date")
 _ENCODED_WORD = r"=\?[\w*:.-]+\?[BbQq]\?[ ->@-~]*\?="
-_ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*{_ENCODED_WORD})*")
+# A character may span two words. The bound keeps `decode_header` quick.
+_ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*{_ENCODED_WORD}){{,100}}")
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 

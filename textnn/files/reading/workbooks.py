@@ -10,10 +10,12 @@ from textnn.files.opening import explained
 from textnn.files.reading.delimited import Rows
 from textnn.files.reading.names import TEXT_NAMES, folded
 from textnn.files.reading.source import BATCH_SIZE, Source
+from textnn.mentions import Option
 
 
 def read_workbook(source: Source, format: str) -> Iterator[Rows]:
-    with explained(f"{source.name} as {format}"), source.seekable() as stream:
+    hint = f". If it holds text under that ending, name its {Option('input_format')}"
+    with explained(f"{source.name} as {format}", if_damaged=hint), source.seekable() as stream:
         merged = format != "ods"  # the library cannot tell which of its cells are
         sheet = _sheet(source, CalamineWorkbook.from_filelike(stream), merged)
         grid = sheet.to_python(skip_empty_area=False)
