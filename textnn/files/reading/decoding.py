@@ -28,13 +28,13 @@ class Block(NamedTuple):
 
     numbers: range
     text: str  # each line ends in a line feed
-    data: Any  # the same as UTF-8, in an array
+    data: bytearray  # the same as UTF-8, which is quicker to search
     breaks: Any  # where its line feeds are
 
     def encoded(self) -> EncodedTexts:
         """The lines without their ends, as a model reads them."""
-        data, ends = self.data, self.breaks.copy()
-        with_cr = np.arange(len(ends) * ("\r" in self.text))
+        data, ends = np.frombuffer(self.data, np.uint8), self.breaks.copy()
+        with_cr = np.arange(len(ends) * (b"\r" in self.data))
         while len(with_cr := with_cr[data[ends[with_cr] - 1] == _CR]):
             ends[with_cr] -= 1
         return EncodedTexts(data, np.append(0, self.breaks[:-1] + 1), ends)
@@ -115,10 +115,9 @@ def numbered(source: Source, parts: Iterable[bytearray]) -> Iterator[Block]:
             if not source.options.rejects:
                 source.bad(source.line + part.count(b"\n", 0, error.start), invalid(source), None)
             text, source.damaged = part.decode(errors="surrogateescape"), True
-        data = np.frombuffer(part, np.uint8)
-        breaks = np.flatnonzero(data == _LF)
+        breaks = np.flatnonzero(np.frombuffer(part, np.uint8) == _LF)
         first, source.line = source.line, source.line + len(breaks)
-        yield Block(range(first, source.line), text, data, breaks)
+        yield Block(range(first, source.line), text, part, breaks)
 
 
 def is_damaged(text: str) -> bool:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.decoding import Block, undamaged
 from textnn.files.reading.source import Source
@@ -39,7 +41,7 @@ def tokens_as_labels(tokens: Sequence[str], as_written: bool = False) -> tuple[s
 
 def _may_hold_tokens(block: Block) -> bool:
     """The first two tests are many times as quick as the third."""
-    if "_" not in block.text:
+    if b"_" not in block.data:
         return False
-    marks = block.data == ord("_")
-    return (marks[:-8] & marks[8:]).any() and "__label__" in block.text
+    marks = np.frombuffer(block.data, np.uint8) == ord("_")
+    return (marks[:-8] & marks[8:]).any() and b"__label__" in block.data
