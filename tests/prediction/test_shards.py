@@ -256,6 +256,16 @@ def test_a_stopped_job_resumes(predict, model_path, how):
     assert listing() == [".manifest.json", "a.txt", "b.txt"]
 
 
+def test_a_signal_within_a_kernel_stops_the_job_and_fails_no_shard(predict, monkeypatch):
+    def interrupted(*_):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    put("in/a.txt", BILL)
+    monkeypatch.setattr("textnn.prediction.jobs.predict_shard", interrupted)
+    predict("in", "-o", "out/", status=130)
+    assert manifest()["a.txt"]["status"] == "pending"
+
+
 @pytest.fixture
 def s3(monkeypatch):
     """A client of an S3 server on loopback, which is all that boto3 may contact."""

@@ -102,6 +102,11 @@ def _here(job: Job, folder: str, shards: list[Shard], threads: int) -> Outcomes:
         try:
             yield shard, predict_shard(job, folder, shard, threads)
         except Exception as error:
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):  # what numba makes of a signal within a kernel
+                cause = cause.__cause__
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
             yield shard, error
 
 
