@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import page
 from benchmarks.bench import Bench
+from benchmarks.datasets import PUBLIC
 from benchmarks.parts import (
     accuracy,
     corpus,
@@ -20,6 +21,7 @@ from benchmarks.parts import (
     reading,
     scale,
     serve,
+    tables,
     tasks,
     tools,
     tuning,
@@ -35,6 +37,7 @@ PARTS = {
     "encoder": encoder.measure,
     "few": few.measure,
     "tasks": tasks.measure,
+    "tables": tables.measure,
     "promises": promises.measure,
     "tools": tools.measure,
     "scale": scale.measure,
@@ -84,6 +87,8 @@ def _measure(name: str, bench: Bench, results: Path) -> bool:
         return False
     stored = json.loads(results.read_text()) if results.exists() else {}
     sets = bench.data.names + (["corpus"] if name == "corpus" and report.tables else [])
+    if name == "tables":
+        sets = [table for table in PUBLIC if bench.data.table(table, "train")]
     stored[name] = asdict(report) | {"quick": bench.quick, "environment": environment, "sets": sets}
     results.parent.mkdir(parents=True, exist_ok=True)
     results.write_text(json.dumps(stored, indent=1))

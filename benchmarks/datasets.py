@@ -29,6 +29,9 @@ PUBLIC = {
     "sst5": ("regression", "Socher et al. 2013"),
     "mr500": ("few labelled rows", "Pang and Lee 2005; 500 training rows of mr"),
     "swda": ("calibration only", "Jurafsky et al. 1997"),
+    "airbnb": ("records", "Inside Airbnb; Coleworld19/NYC-Air-BnB-Data, split by host"),
+    "cards": ("records", "Birmingham City Council; fcortes10/purchases-clustering, split by date"),
+    "products": ("a hierarchy", "Semantic Web Challenge 2020; ir-ischool-uos/mwpd"),
     "corpus": ("unlabelled text", "Maas et al. 2011; the American Presidency Project"),
 }
 

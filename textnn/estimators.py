@@ -10,9 +10,10 @@ import numpy as np
 from textnn.averages.word_vectors import VectorAverage
 from textnn.compiled import Floats
 from textnn.errors import TextnnError, installed
+from textnn.files.reading.frames import as_records
 from textnn.model.model import Model, load
 from textnn.options import TrainOptions
-from textnn.tasks import TASKS, MultiClass, MultiLabel, Regression
+from textnn.tasks import TASKS, MultiClass, MultiLabel, MultiTarget, Regression
 from textnn.text.strings import as_strings
 
 with installed():  # unpickling an estimator imports this module
@@ -40,6 +41,10 @@ class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore
     tune: float | None = None
     labels_as_written: bool = False
     html: str | None = None
+    text_column: Any = None
+    category_column: Any = None
+    number_column: Any = None
+    decimal_mark: str | None = None
     verbose: bool = False
 
     def __post_init__(self) -> None:
@@ -72,11 +77,17 @@ class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore
         taught = about.encoder is not None and about.options["use_encoder"] == "never"
         # Vectors that came from no file live on in the model.
         vectors = (about.vectors or {}).get("path") or model.average(VectorAverage)
-        given = {
+        given: dict[str, Any] = {
             "vectors": None if taught else vectors,
             "labels_as_written": about.labelling.labels_as_written,
             "html": "yes" if model.html else None,
         }
+        if model.inputs:
+            given |= {
+                "text_column": about.text_columns or None,
+                "category_column": model.inputs.categories or None,
+                "number_column": model.inputs.numbers or None,
+            }
         return cls(**{**about.options, **given, "device": "auto"})._adopt(model)
 
     def __sklearn_tags__(self) -> Any:
@@ -93,26 +104,28 @@ class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore
         check_is_fitted(self)
         return self.model_
 
-    def _fit(self, X: Any, labels: Labels, task: str, **by_keyword: Any) -> Self:
+    def _fit(self, X: Any, labels: Labels, task: str | None, **by_keyword: Any) -> Self:
         if () in labels.rows and not labels.are_lists:
             raise TextnnError("a label must be a string or a number, and one is missing or NaN")
         options = self.get_params(deep=False) | {"task": task, "label_case": "keep"}
-        return self._adopt(train(as_strings(X), labels, **by_keyword, **options))
+        return self._adopt(
+            train(X if as_records(X) else as_strings(X), labels, **by_keyword, **options)
+        )
 
 
-def _labels(y: Any) -> Labels:
+def _labels(y: Any, task: str | None = None) -> Labels:
     if y is None:
         raise TextnnError("fit requires y to be passed, but the target y is None")
     if getattr(y, "shape", ())[1:] == (1,) and not sparse.issparse(y):
         y = column_or_1d(y, warn=True)
-    return Labels.of(y)
+    return Labels.of(y, task)
 
 
 class TextClassifier(ClassifierMixin, _TextEstimator):
     """Classifies texts. Its parameters are the options of `textnn.train`.
 
     For multi-label tasks `y` holds lists of labels or is a 0/1 matrix, and `predict` answers in
-    the same form.
+    the same form. For several targets `y` is a table, and `predict` gives a column for each.
     """
 
     def fit(
@@ -127,7 +140,11 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         """`valid` is a pair (texts, labels) to validate on; `groups` has an item for each text."""
         if self.task in TASKS and not TASKS[self.task].has_labels:
             raise TextnnError("use TextRegressor for regression")
-        labels = _labels(y)
+        labels = _labels(y, self.task)
+        if labels.targets:
+            return self._fit(
+                X, labels, self.task, weights=sample_weight, valid=valid, groups=groups
+            )
         given = {label for row in labels.rows for label in row}
         fractions = sum(isinstance(label, float) and not label.is_integer() for label in given)
         if fractions > max(10, len(labels.rows) / 2) and not self.labels_as_written:
@@ -152,7 +169,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
     def predict_proba(self, X: Iterable[str]) -> Floats:
         """Return calibrated probabilities, in the order of `classes_`."""
         found = self._model().predict_proba(X)
-        if found.shape[1] == len(self.classes_):
+        if self.model_.task.columns or found.shape[1] == len(self.classes_):
             return found
         widened = np.zeros((len(found), len(self.classes_)), np.float32)
         widened[:, np.isin(self.classes_, self.model_.classes_)] = found
@@ -160,7 +177,11 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
 
     def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
         """Return the share of texts that get exactly their labels."""
-        if not self._model().task.several:
+        if self._model().task.columns:
+            rows = zip(self.predict(X), Labels.of(y, MultiTarget.name).rows, strict=True)
+            right = [all(found[at] == label for at, label in own) for found, own in rows]
+            return float(np.average(right, weights=sample_weight))
+        if not self.model_.task.several:
             return super().score(X, y, sample_weight)
         pairs = zip(self.model_.predict(X), Labels.of(y).rows, strict=True)
         return float(np.average([set(a) == set(b) for a, b in pairs], weights=sample_weight))

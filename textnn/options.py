@@ -67,7 +67,7 @@ class TrainOptions(Declared):
         FROM_DATA,
         str,
         "What to predict.",
-        choices=("binary", "multiclass", "multilabel", "regression"),
+        choices=("binary", "multiclass", "multilabel", "multitarget", "regression"),
     )
     class_weight: str = goal(
         "none", str, "balanced makes each class count equally.", choices=("none", "balanced")

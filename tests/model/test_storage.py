@@ -30,6 +30,16 @@ def test_files_of_every_released_format_give_their_stored_answers(version):
         assert [vectors.words[0], vectors.table[0].tolist()] == expected["first_vector"]
 
 
+@pytest.mark.parametrize("name", ["records", "codes"])
+def test_stored_models_of_records_and_of_codes_give_their_answers(name):
+    expected = json.loads((FORMATS / f"3/{name}.json").read_text("utf-8"))
+    model = textnn.load(FORMATS / f"3/{name}.textnn")
+    assert model.predict(expected["inputs"]).tolist() == expected["answers"]
+    values = model.outputs(model.encoded(expected["inputs"])).values
+    assert np.allclose(values, expected["values"], rtol=0, atol=1e-4)
+    assert file.unpacked(dumps(model), name).facts["format"] == 3
+
+
 def test_saving_a_loaded_model_changes_nothing(model_path):
     assert dumps(textnn.load(model_path)) == model_path.read_bytes()
 

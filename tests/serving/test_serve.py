@@ -339,3 +339,32 @@ def test_a_process_switches_under_load_and_finishes_its_requests_at_sigterm(tmp_
             assert read(HTTPResponse(link)) == (200, {"predictions": [expected]})
         assert server.communicate() == ("", f"Switched to the new {path}\n")
         assert server.returncode == 0
+
+
+def test_records_and_several_targets(serving):
+    model = FORMATS / "3/records.textnn"
+    records = [{"text": "fire", "tier": "gold", "amount": "1.500,5"}, {"amount": 3}, {}]
+    port = serving(Watched(str(model), None, SILENT).answers)
+    status, answer = ask(port, {"records": records})
+    expected = textnn.load(model).top(records)
+    assert status == 200 and [[one["label"] for one in row] for row in answer["predictions"]] == [
+        [label for label, _ in row] for row in expected
+    ]
+    assert answer["predictions"][2][0] == {"target": "team", "label": None, "probability": None}
+    for body, cause in [
+        ({"records": [{"text": "fire", "tier": "gold"}]}, "no column 'amount'"),
+        ({"texts": ["fire"]}, "no column 'tier'"),
+        ({"records": [records[0] | {"amount": "lots"}]}, "record number 0: 'amount' holds 'lots'"),
+        ({"texts": [], "records": []}, "or else records"),
+    ]:
+        status, answer = ask(port, body)
+        assert status == 422 and cause in answer["error"]
+    route = ask(port, path="/openapi.json")[1]["paths"]["/predict"]["post"]
+    keys = route["requestBody"]["content"]["application/json"]["schema"]["properties"]
+    assert list(keys["records"]["anyOf"][0]["items"]["properties"]) == ["text", "tier", "amount"]
+
+
+def test_a_text_model_takes_records_too(serving):
+    port = serving(stored("multiclass"))
+    records = [{"id": n, "text": text} for n, text in enumerate(TEXTS)]
+    assert ask(port, {"records": records}) == ask(port, {"texts": TEXTS})

@@ -212,3 +212,13 @@ def test_an_encoder_that_lacks_the_language_says_so(minilm, cli, tiny):
         said = cli("train", table, "--encoder", tiny, "--use-encoder", mode, "--epochs", 2).stderr
         assert "try --encoder multilingual" in said
         assert not textnn.load("model.textnn").average(VectorAverage)
+
+
+def test_columns_and_several_targets_go_with_an_encoder(tiny):
+    records = [{"text": text * (n % 9 > 0), "n": n % 7} for n, text in enumerate(TEXTS)]
+    labels = [{"topic": x, "size": "ab"[r["n"] > 3]} for x, r in zip(LABELS, records, strict=True)]
+    given = {"encoder": tiny, "use_encoder": "always", "number_column": "n", "holdout": 0.3}
+    model = pickle.loads(pickle.dumps(textnn.train(records, labels, **given, epochs=8)))
+    assert model.about.validation.by_target["size"] > 0.95
+    assert model.predict([{"text": "", "n": 6}])[0, 1] == "b"
+    assert textnn.explain(model, records[:2])[3]["columns"][0]["weight"] > 1

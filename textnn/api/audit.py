@@ -1,10 +1,16 @@
 from typing import Any
 
 from textnn.api.inputs import Records
-from textnn.api.learning import named_encoder, parsed, pretrained, training_examples
+from textnn.api.learning import (
+    named_encoder,
+    parsed,
+    pretrained,
+    training_examples,
+    training_reader,
+)
 from textnn.declare import sorted_out
 from textnn.evaluation.suspects import COLUMNS
-from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.files.reading import ColumnOptions, LabelOptions, ReadOptions
 from textnn.keywords import for_python
 from textnn.options import TrainOptions
 from textnn.progress import Progress
@@ -26,10 +32,12 @@ def audit(
 
     For texts in Python, a record's `line` is its position from 0.
     """
-    settings, reading, labelling = sorted_out(options, TrainOptions, ReadOptions, LabelOptions)
-    progress, labels = Progress(quiet=not verbose), parsed(texts, labels)
+    settings, reading, columns, labelling = sorted_out(
+        options, TrainOptions, ReadOptions, ColumnOptions, LabelOptions
+    )
+    progress, labels = Progress(quiet=not verbose), parsed(texts, labels, settings.task)
     by_row = {"weights": weights, "groups": groups}
-    with Reader(reading, progress.say) as reader:
+    with training_reader(reading, columns, labelling, progress) as reader:
         examples = training_examples(
             texts, labels, settings, reader, labelling, progress, keep_cells=True, **by_row
         )

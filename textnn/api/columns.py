@@ -9,6 +9,9 @@ from scipy import sparse
 
 from textnn.errors import TextnnError
 from textnn.files.reading import NONE_APPLIES, Batch, LabelOptions
+from textnn.files.reading.frames import as_records
+from textnn.files.reading.labels import tagged
+from textnn.tasks import MultiTarget
 from textnn.text.strings import as_list, as_strings, is_missing
 
 _LISTS = list | tuple | set | frozenset | np.ndarray
@@ -18,14 +21,19 @@ class Labels(NamedTuple):
     rows: list[tuple]  # () where there is no label, and NONE_APPLIES for an empty list
     are_lists: bool
     matrix_columns: int | None = None
+    targets: tuple[str, ...] = ()  # of several; a label is then a position among them and a value
 
     @classmethod
-    def of(cls, given: Any) -> "Labels":
-        """Take a label or a list of them for each text, or a 0/1 matrix."""
+    def of(cls, given: Any, task: str | None = None) -> "Labels":
+        """Take a label or a list of them for each text, a 0/1 matrix, or a table of targets."""
         if isinstance(given, Labels):
             return given
         if given is None:
             raise TextnnError("texts in Python need their labels; to read a file, give a Path")
+        if columns := _target_columns(given, task):
+            parts = [cls.of(cells) for cells in columns.values()]
+            rows = [tagged(row) for row in zip(*(part.rows for part in parts), strict=True)]
+            return cls(rows, False, targets=tuple(columns))
         if len(getattr(given, "shape", ())) == 2 and given.shape[1] > 1:
             return cls._of_matrix(given if sparse.issparse(given) else np.asarray(given))
         values = as_list(given.toarray() if sparse.issparse(given) else given, "labels")
@@ -43,6 +51,20 @@ class Labels(NamedTuple):
         ones = sparse.csr_array(matrix == 1)
         rows = np.split(ones.indices, ones.indptr[1:-1])
         return cls([tuple(row.tolist()) or NONE_APPLIES for row in rows], True, ones.shape[1])
+
+
+def _target_columns(given: Any, task: str | None) -> dict[str, list[Any]]:
+    """Return the columns of a table of labels, unless they are flags. An array's count from 1."""
+    is_named = task == MultiTarget.name
+    if records := as_records(given):
+        columns = {name: records.column(name) for name in records.columns}
+    elif isinstance(given, np.ndarray) or (is_named and isinstance(given, list)):
+        table = np.array(given, object)
+        columns = {str(at): own for at, own in enumerate(table.T.tolist(), 1) if table.ndim == 2}
+    else:
+        return {}
+    are_flags = all(np.isscalar(x) and x in (0, 1) for own in columns.values() for x in own)
+    return columns if len(columns) > 1 and (is_named or not are_flags) else {}
 
 
 def _is_matrix(values: list[Any]) -> bool:
@@ -71,17 +93,29 @@ def as_batch(
     texts: Any,
     labels: Any,
     labelling: LabelOptions,
+    task: str | None = None,
     weights: Any = None,
     groups: Any = None,
     least_sure: Any = None,
 ) -> Batch:
-    """Rows are numbered from 0."""
+    """Give texts, or a batch of records, their labels. Rows are numbered from 0."""
     if labelling.columns():
-        raise TextnnError("columns can be named only in a file: give a Path, or leave them out")
-    strings, rows = as_strings(texts), Labels.of(labels).rows
+        raise TextnnError(
+            "columns can be named only in a file, or in a table that holds its own labels: "
+            "give a Path, or leave them out"
+        )
+    batch = texts if isinstance(texts, Batch) else None
+    strings, (rows, _, _, targets) = (
+        batch.texts if batch else as_strings(texts),
+        Labels.of(labels, task),
+    )
+    are_targets = bool(targets) and task in (None, MultiTarget.name)
+    if targets and not are_targets:
+        rows = [tuple(label for _, label in row) for row in rows]
     if labelling.label_separator:
         rows = [row and (tuple(_parts(row, labelling.label_separator)) or row) for row in rows]
-    batch = Batch("the texts", range(len(strings)), strings, rows)
+    batch = batch or Batch("the texts", range(len(strings)), strings)
+    batch.labels, batch.are_targets, batch.label_columns = rows, are_targets, targets * are_targets
     if weights is not None:
         batch.weights = as_list(weights, "weights")
         if not all(isinstance(one, Real) and 0 <= float(one) < np.inf for one in batch.weights):

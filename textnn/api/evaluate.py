@@ -11,7 +11,7 @@ from textnn.errors import TextnnError
 from textnn.evaluation.evaluation import Evaluation
 from textnn.evaluation.results import compared, in_training, results
 from textnn.evaluation.scores import judge
-from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.files.reading import LabelOptions, ReadOptions
 from textnn.keywords import for_python
 from textnn.mentions import Option
 from textnn.model.model import Model
@@ -19,7 +19,7 @@ from textnn.options import WANTED_PRECISION, Rule
 from textnn.progress import SILENT, Progress
 
 # How labels are written, which holds for every file of the same source.
-_INHERITED = ("label_separator", "label_case", "empty_label", "labels_as_written")
+_INHERITED = ("label_separator", "label_case", "empty_label", "labels_as_written", "decimal_mark")
 
 
 @for_python
@@ -57,10 +57,12 @@ def evaluate(
     if against:
         if _reads_otherwise(against, model, examples) and _can_read_again(texts, examples):
             about = replace(model.about, text_columns=against.about.text_columns)
-            reader = replace(model, about=about, html=against.html)
+            reader = replace(model, about=about, html=against.html, inputs=against.inputs)
             examples = scored_examples(reader, texts, labels, options, SILENT, groups)
+        elif against.inputs not in (None, model.inputs):
+            raise TextnnError("the two models read other columns, so give a file to read twice")
         own = _labelling(against, options)
-        old = judge(against, checked_for_scoring(examples, against.labels, own))
+        old = judge(against, checked_for_scoring(examples, against.task, against.labels, own))
         found["against"] = compared(judged, old) | {"in_training": in_training(against, examples)}
     return Evaluation(model, judged, found)
 
@@ -79,12 +81,14 @@ def scored_examples(
     # Format 1 kept the label column only as the user had named it.
     named = tuple(name for name in about.labelling.label_column if not name.isdecimal())
     trained = about.text_columns, about.label_columns or named
-    with Reader(reading, progress.say, model.html) as reader:
+    with model.reader(reading, progress.say) as reader:
         batches = labelled_batches(
-            texts, labels, reader, labelling, progress, trained, groups=groups
+            texts, labels, reader, labelling, progress, trained, model.task.name, groups=groups
         )
-        examples = gather(batches, model.task.name, keep_empty=True, progress=progress)
-    return checked_for_scoring(examples, model.labels, labelling)
+        examples = gather(
+            batches, model.task.name, True, progress, False, model.inputs, labelling.decimal_mark
+        )
+    return checked_for_scoring(examples, model.task, model.labels, labelling)
 
 
 def _labelling(model: Model, options: dict[str, Any]) -> LabelOptions:
@@ -95,7 +99,9 @@ def _labelling(model: Model, options: dict[str, Any]) -> LabelOptions:
 
 def _reads_otherwise(old: Model, new: Model, examples: Examples) -> bool:
     theirs, ours = old.about.text_columns, examples.text_columns
-    return old.html != new.html or (bool(theirs and ours) and theirs != ours)
+    return (old.html, old.inputs) != (new.html, new.inputs) or (
+        bool(theirs and ours) and theirs != ours
+    )
 
 
 def _can_read_again(texts: Any, examples: Examples) -> bool:

@@ -5,7 +5,7 @@ from textnn.api.inputs import text_batches
 from textnn.declare import sorted_out
 from textnn.errors import TextnnError
 from textnn.evaluation.explanations import Explanations, explanations
-from textnn.files.reading import Reader, ReadOptions
+from textnn.files.reading import ReadOptions
 from textnn.keywords import for_python
 from textnn.mentions import Option
 from textnn.model.model import Model
@@ -34,8 +34,7 @@ def explained(
     if top < 1:
         raise TextnnError(f"{Option('top')} must be at least 1, not {top}")
     (reading,) = sorted_out(options, ReadOptions)
-    with Reader(reading, progress.say, model.html) as reader:
+    with model.reader(reading, progress.say) as reader:
         for batch in text_batches(texts, reader, SILENT, model.about.text_columns):
-            strings = list(batch.texts)
             for rows in Texts.of(batch.texts).slices(chunk_bytes=_BYTES_AT_ONCE):
-                yield explanations(model, strings[rows], label, top)
+                yield explanations(model, batch.select(range(len(batch.lines))[rows]), label, top)

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from textnn.errors import TextnnError
 from textnn.files.reading import Batch, LabelOptions, Reader, total_bytes
+from textnn.files.reading.frames import as_records
 from textnn.files.stores import expanded
 from textnn.progress import Progress
 from textnn.text.strings import as_list, as_strings
@@ -38,12 +40,19 @@ def text_batches(
     if (files := as_files(texts)) is not None:
         yield from _tracked(reader.texts(files, trained, is_corpus), reader, files, progress)
         return
+    if records := as_records(texts):
+        yield from reader.texts(records, trained)
+        return
     # A generator may hold more than memory does.
     rest, first = texts if isinstance(texts, Iterator) else iter(as_list(texts, "texts")), 0
-    while strings := as_strings(list(islice(rest, _BATCH_TEXTS))):
-        lines = range(first, first + len(strings))
-        yield reader.as_seen(Batch("texts", lines, strings, cells={"text": strings}))
-        first += len(strings)
+    while some := list(islice(rest, _BATCH_TEXTS)):
+        lines = range(first, first := first + len(some))
+        if records := as_records(some):
+            yield from reader.texts(replace(records, lines=lines), trained)
+        else:
+            reader.refuse_bare_texts("the texts")
+            strings = as_strings(some)
+            yield reader.as_seen(Batch("texts", lines, strings, cells={"text": strings}))
 
 
 def labelled_batches(
@@ -53,17 +62,27 @@ def labelled_batches(
     labelling: LabelOptions,
     progress: Progress,
     trained: tuple[tuple[str, ...], tuple[str, ...]] = ((), ()),
+    task: str | None = None,
     **by_row: Any,
 ) -> Iterable[Batch]:
     """`trained` holds a model's text and label columns; `by_row` goes with texts in Python."""
-    if (files := as_files(texts)) is None:
+    files, records = as_files(texts), as_records(texts)
+    if files is None and not (records and labels is None):
         from textnn.api.columns import as_batch  # spares `predict` SciPy's import
 
-        return [reader.as_seen(as_batch(texts, labels, labelling, **by_row))]
+        if records:
+            for batch in reader.texts(records, trained[0]):
+                return [as_batch(batch, labels, labelling, task, **by_row)]
+            texts = []
+        reader.refuse_bare_texts("the texts")
+        return [reader.as_seen(as_batch(texts, labels, labelling, task, **by_row))]
     for name, value in {"labels": labels, **by_row}.items():
         if value is not None:
             raise TextnnError(f"{name} go with texts in Python: for a file, name its column")
-    return _tracked(reader.labelled(files, labelling, *trained), reader, files, progress)
+    if records:
+        return reader.labelled(records, labelling, *trained, task)
+    assert files is not None
+    return _tracked(reader.labelled(files, labelling, *trained, task), reader, files, progress)
 
 
 def _tracked(
@@ -80,7 +99,7 @@ def _tracked(
 
 def pair(valid: Any) -> tuple[Any, Any]:
     """Return validation data as texts and labels."""
-    if as_files(valid) is not None:
+    if as_files(valid) is not None or (not isinstance(valid, tuple) and as_records(valid)):
         return valid, None
     if not isinstance(valid, tuple | list) or len(valid) != 2:
         raise TextnnError("valid must be a pair (texts, labels), or a Path")

@@ -14,7 +14,9 @@ from textnn.data.examples import Examples
 from textnn.data.gathering import gather
 from textnn.encoder.encoder import Encoder
 from textnn.errors import TextnnError
-from textnn.files.reading import LabelOptions, Reader
+from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
+from textnn.files.reading.frames import as_records
+from textnn.files.reading.input_columns import InputColumns
 from textnn.mentions import Option
 from textnn.options import FoundFile, TrainOptions
 from textnn.progress import Progress
@@ -26,9 +28,22 @@ from textnn.training.encoder_stage.language import knows_language
 from textnn.training.word_vectors import DOUBTED, MIN_COVERAGE, Vectors, for_texts
 
 
-def parsed(texts: Any, labels: Any) -> Labels | None:
-    """Return the labels of texts in Python. A file has its own."""
-    return None if labels is None and as_files(texts) is not None else Labels.of(labels)
+def parsed(texts: Any, labels: Any, task: str | None) -> Labels | None:
+    """Return the labels of texts in Python. A file has its own, and so may a table."""
+    has_own = labels is None and (as_files(texts) is not None or as_records(texts))
+    return None if has_own else Labels.of(labels, task)
+
+
+def training_reader(
+    reading: ReadOptions, columns: ColumnOptions, labelling: LabelOptions, progress: Progress
+) -> Reader:
+    categories, numbers, mark = (
+        columns.category_column,
+        columns.number_column,
+        labelling.decimal_mark,
+    )
+    inputs = InputColumns(categories, numbers, [mark] * len(numbers) if mark else None)
+    return Reader(reading, progress.say, inputs=inputs if inputs.names else None)
 
 
 def training_examples(
@@ -42,9 +57,12 @@ def training_examples(
     **by_row: Any,
 ) -> Examples:
     task = options.task or (MultiLabel.name if labels and labels.are_lists else None)
-    batches = labelled_batches(texts, labels, reader, labelling, progress, **by_row)
+    batches = labelled_batches(texts, labels, reader, labelling, progress, task=task, **by_row)
     try:
-        found = gather(batches, task, progress=progress, keep_cells=keep_cells)
+        found = gather(
+            batches, task, False, progress, keep_cells, reader.inputs, labelling.decimal_mark
+        )
+        reader.inputs = found.inputs  # other files are read by these rows' decimal marks
         return checked_for_training(found, task, labelling, progress, bool(options.encoder))
     except TextnnError as error:
         if labels is None:

@@ -3,7 +3,7 @@ from typing import Any
 from textnn.api.inputs import Records, text_batches
 from textnn.declare import sorted_out
 from textnn.errors import TextnnError
-from textnn.files.reading import Reader, ReadOptions
+from textnn.files.reading import ReadOptions
 from textnn.keywords import for_python
 from textnn.model.model import Model
 from textnn.prediction.least_sure import least_sure_table
@@ -29,7 +29,7 @@ def least_sure(
     if count < 1:
         raise TextnnError(f"count must be at least 1, not {count}")
     (reading,), progress = sorted_out(options, ReadOptions), Progress(quiet=not verbose)
-    with Reader(reading, progress.say, model.html) as reader:
+    with model.reader(reading, progress.say) as reader:
         batches = text_batches(texts, reader, progress, model.about.text_columns)
         columns, records = least_sure_table(model, batches, count, prefix, threads or cores())
     return Records(records, columns)

@@ -4,7 +4,7 @@ import sys
 
 from textnn.api.inputs import Files, text_batches
 from textnn.files.outputs import atomic
-from textnn.files.reading import Reader, ReadOptions
+from textnn.files.reading import ReadOptions
 from textnn.model.model import Model
 from textnn.prediction.streams import Layout, write_predictions
 from textnn.progress import SILENT, Progress, counted
@@ -20,7 +20,7 @@ def predict_files(
     progress: Progress,
 ) -> None:
     shares_screen = output == "-" and sys.stdout.isatty()
-    with Reader(reading, progress.say, model.html) as reader, atomic(output) as stream:
+    with model.reader(reading, progress.say) as reader, atomic(output) as stream:
         bar = SILENT if shares_screen else progress
         batches = text_batches(files, reader, bar, model.about.text_columns)
         if layout.only_passing:

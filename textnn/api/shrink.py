@@ -54,7 +54,7 @@ def _measured(
         judged = judge(small, rows)
         small = replace(small, about=replace(small.about, validation=validated(judged)))
         if model.task.has_labels:
-            steps = judged.coverage().steps()
+            steps = judged.steps()
             before = model.promises or Promises({NEW: steps})
             small = replace(small, promises=before.for_any_text(steps))
         if (excess := len(dumps(small)) - size) <= 0:

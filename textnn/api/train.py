@@ -1,10 +1,16 @@
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from time import monotonic
 from typing import Any
 
 from textnn.api.inputs import labelled_batches, pair, text_batches
-from textnn.api.learning import named_encoder, parsed, pretrained, training_examples
+from textnn.api.learning import (
+    named_encoder,
+    parsed,
+    pretrained,
+    training_examples,
+    training_reader,
+)
 from textnn.data.checks import checked_for_scoring
 from textnn.data.corpus import LEAST_TEXTS, MAX_BYTES, MAX_TEXTS, Corpus, misfit
 from textnn.data.examples import Examples
@@ -13,13 +19,16 @@ from textnn.declare import as_flags, sorted_out
 from textnn.errors import TextnnError
 from textnn.evaluation.gates import Gates
 from textnn.evaluation.record import encoder_summary
-from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
 from textnn.keywords import for_python
 from textnn.mentions import Command, Option
 from textnn.model.model import Model
 from textnn.options import TrainOptions
-from textnn.progress import Progress, counted
+from textnn.progress import Progress, counted, some
+from textnn.tasks import MultiTarget
+from textnn.text.texts import Texts
 from textnn.training import pipeline
+from textnn.training.columns import ColumnUse, column_use
 from textnn.training.defaults import has_few_rows
 from textnn.training.job import Job
 from textnn.training.valid_rows import ValidRows
@@ -45,13 +54,17 @@ def train(
 ) -> Model:
     """Train a model on texts and their labels, or on a Path to a labelled file.
 
+    `texts` may be a data frame or a list of dicts, whose columns are chosen as a file's are.
+
     `vectors` is a path or gensim's KeyedVectors, `corpus` unlabelled texts or a Path, and `valid`
     a pair (texts, labels) or a Path.
     `groups`, `weights` and `least_sure` (the marks of `textnn.least_sure`'s records) have an item
     for each text. The options are the flags of `textnn train`, with underscores.
     """
     deadline, progress = monotonic() + (tune or 0), Progress(quiet=not verbose)
-    settings, reading, labelling = sorted_out(options, TrainOptions, ReadOptions, LabelOptions)
+    settings, reading, columns, labelling = sorted_out(
+        options, TrainOptions, ReadOptions, ColumnOptions, LabelOptions
+    )
     if tune is not None and not tune > 0:
         raise TextnnError(f"{Option('tune')} takes seconds, above 0, not {tune!r}")
     if tune and corpus is not None:
@@ -62,12 +75,14 @@ def train(
     if refit and valid is None:
         raise TextnnError(f"{Option('refit')} learns from the rows of {Option('valid')}: give some")
     by_row = {"weights": weights, "groups": groups, "least_sure": least_sure}
-    labels, given = parsed(texts, labels), None
-    with Reader(reading, progress.say) as reader:
+    labels, given = parsed(texts, labels, settings.task), None
+    with training_reader(reading, columns, labelling, progress) as reader:
         examples = training_examples(texts, labels, settings, reader, labelling, progress, **by_row)
         html = bool(reader.html)
-        named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
-        progress.say(f"{counted(len(examples), 'row')}{named}, {examples.task.name}")
+        labelling = replace(labelling, decimal_mark=examples.decimal_mark or labelling.decimal_mark)
+        use = column_use(examples, settings.seed)
+        for remark in _remarks(examples, use):
+            progress.say(remark)
         if valid is not None:
             given = _valid_rows(valid, refit, examples, reader, labelling, progress)
         if corpus is None and not settings.encoder:
@@ -87,6 +102,7 @@ def train(
         job = Job(
             examples=examples,
             options=settings,
+            columns=use,
             valid=given,
             corpus=corpus,
             vectors=vectors,
@@ -103,6 +119,27 @@ def train(
     elif gates:
         raise TextnnError(f"a gate needs a validation score: add rows, or give {Option('valid')}")
     return replace(model, html=html)
+
+
+def _remarks(examples: Examples, use: ColumnUse) -> Iterator[str]:
+    """Say what is to be learned, and what the table's other columns could do."""
+    named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
+    yield f"{counted(len(examples), 'row')}{named}, {examples.task.name}"
+    if isinstance(task := examples.task, MultiTarget):
+        for targets, paths in task.hierarchies:
+            own = " and ".join(repr(task.columns[at]) for at in targets)
+            yield f"{own} go together in only {len(paths):,} ways, so each answer is one of those"
+    if examples.spare_columns and not examples.inputs:
+        yield (
+            f"To learn from {some(examples.spare_columns)} too, give --category-column or "
+            "--number-column, for those that are known when you predict"
+        )
+    names = examples.inputs.names if examples.inputs else []
+    for at in use.settling:
+        yield (
+            f"The column {names[at]!r} alone nearly settles the label. "
+            "If it is filled in only once the label is known, leave it out"
+        )
 
 
 def _suggest_more(examples: Examples, progress: Progress) -> None:
@@ -129,7 +166,7 @@ def _corpus(
         progress.say("Set the corpus aside, since the labelled texts outweigh any sample of it")
         return None
     batches = text_batches(texts, reader, progress, examples.text_columns, is_corpus=True)
-    corpus = Corpus.sampled((batch.texts for batch in batches), seed)
+    corpus = Corpus.sampled((Texts.of(batch.texts, batch.values) for batch in batches), seed)
     sample = f", sampled to {len(corpus.texts):,}" if corpus.is_sample else ""
     progress.say(f"Corpus: {counted(corpus.read, 'text')}{sample}")
     labelled = [examples, *((given.scored, given.refit) if given else ())]
@@ -153,14 +190,14 @@ def _valid_rows(
     texts, labels = pair(valid)
     weighted = labelling.weight_column if refit else None
     labelling = replace(labelling, weight_column=weighted, group_column=None)
-    trained = training.text_columns, training.label_columns
-    batches = labelled_batches(texts, labels, reader, labelling, progress, trained)
-    rows = gather(batches, training.task.name, progress=progress)
-    rows = checked_for_scoring(rows, training.labels, labelling)
+    trained, task = (training.text_columns, training.label_columns), training.task.name
+    batches = labelled_batches(texts, labels, reader, labelling, progress, trained, task)
+    rows = gather(batches, task, False, progress, False, reader.inputs, labelling.decimal_mark)
+    rows = checked_for_scoring(rows, training.task, training.labels, labelling)
     given = ValidRows.beside(training, rows, progress)
     if not refit:
         return given
-    if len({isinstance(label, str) for label in rows.labels}) > 1:
+    if not rows.task.columns and len({isinstance(label, str) for label in rows.labels}) > 1:
         raise TextnnError(
             f"the labels of {Option('valid')} mix with the others' as strings and numbers"
         )

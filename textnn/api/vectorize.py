@@ -1,27 +1,28 @@
 """Streams `model.transform` of files into a NumPy file."""
 
 import shutil
-from dataclasses import replace
 
 from numpy.lib.format import write_array_header_1_0
 
 from textnn.api.inputs import Files, text_batches
 from textnn.files.outputs import atomic
-from textnn.files.reading import Reader, ReadOptions
+from textnn.files.reading import ReadOptions
 from textnn.files.scratch import scratch_file
 from textnn.model.model import Model
 from textnn.progress import Progress
+from textnn.text.texts import Texts
 
 
 def vectorize_files(
     model: Model, files: Files, output: str, reading: ReadOptions, progress: Progress
 ) -> tuple[int, int]:
     """Return the array's shape."""
-    rows, as_read = 0, replace(model, html=False)  # the reader has taken the markup out
+    rows = 0
     # The header comes first and holds the number of rows, so the rows wait on disk.
-    with Reader(reading, progress.say, model.html) as reader, scratch_file() as spool:
+    with model.reader(reading, progress.say) as reader, scratch_file() as spool:
         for batch in text_batches(files, reader, progress, model.about.text_columns):
-            spool.write(as_read.transform(batch.texts).astype("<f4", copy=False).data)
+            averages = model.transform(Texts.of(batch.texts, batch.values))
+            spool.write(averages.astype("<f4", copy=False).data)
             rows += len(batch.texts)
         shape = rows, sum(average.width for average in model.averages)
         spool.seek(0)

@@ -85,9 +85,7 @@ class LearnedAverage(Average):
         return self.stored.codes.shape[1]
 
     def __call__(self, texts: Texts, tokens: Tokens) -> Averaged:
-        return self.of_bags(self.vocabulary.bags(tokens))
-
-    def of_bags(self, bags: Bags) -> Averaged:
+        bags = self.vocabulary.bags(tokens)
         return Averaged(self.table.average(bags), bags.offsets[1:] > bags.offsets[:-1])
 
     def state(self) -> tuple[dict[str, Any], Arrays]:

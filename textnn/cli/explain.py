@@ -1,4 +1,5 @@
 import sys
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -62,14 +63,24 @@ def for_terminal(found: "Explanations", coloured: bool) -> list[str]:
     heads, texts = list(map(str, found.values)), list(map(_printable, found.texts))
     if found.labels is not None:
         heads = [f"{label}\t{head}" for label, head in zip(found.labels, heads, strict=True)]
+    if found.targets:
+        heads = [f"{target}: {head}" for target, head in zip(found.targets, heads, strict=True)]
     if coloured:
         heads = [click.style(head, bold=True) for head in heads]
         texts = list(map(_coloured, texts, found.records()))
     sides = _listed("for", found.words), _listed("against", found.against)
+    columns = list(map(_listed_columns, found.columns or [[]] * len(texts)))
+    blanks = [f"{target}: (no answer)\n" for target in found.targets or ()]
     return [
-        "(empty text)\n" if value is None else f"{head}\n  {text}\n{words}{against}"
-        for value, head, text, words, against in zip(
-            found.values, heads, texts, *sides, strict=True
+        blank if value is None else f"{head}\n  {text}\n{''.join(lists)}"
+        for value, blank, head, text, *lists in zip(
+            found.values,
+            blanks or repeat("(empty text)\n"),
+            heads,
+            texts,
+            *sides,
+            columns,
+            strict=False,
         )
     ]
 
@@ -77,6 +88,11 @@ def for_terminal(found: "Explanations", coloured: bool) -> list[str]:
 def _listed(title: str, side: "Side") -> list[str]:
     shown = side.by_text(list(map("%s %+.2f".__mod__, zip(side.words, side.weights, strict=True))))
     return [f"  {title}: {_printable(', '.join(words))}\n" if words else "" for words in shown]
+
+
+def _listed_columns(entries: list[dict[str, Any]]) -> str:
+    shown = ", ".join("{column}={value:.40} {weight:+.2f}".format(**entry) for entry in entries)
+    return shown and f"  columns: {_printable(shown)}\n"
 
 
 def _printable(text: str) -> str:

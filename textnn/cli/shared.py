@@ -13,7 +13,7 @@ import click
 from textnn.cli import flags
 from textnn.cli.flags import FILE, Decorator
 from textnn.errors import TextnnError
-from textnn.files.reading import LabelOptions, ReadOptions
+from textnn.files.reading import ColumnOptions, LabelOptions, ReadOptions
 from textnn.host import environment, hidden
 from textnn.options import ENCODER_MODES, ERRORS, SHARES, FoundFile, parse_size
 
@@ -111,6 +111,7 @@ def learning(function: Callable[..., Any]) -> Callable[..., Any]:
     )
     @click.option("--no-vectors", is_flag=True, help=f"Ignore {VECTORS}.")
     @reading
+    @flags.declared(ColumnOptions)
     @flags.declared(LabelOptions)
     @wraps(function)
     def collected(vectors: str | None, no_vectors: bool, **given: Any) -> Any:

@@ -1,10 +1,12 @@
 """Stops a run whose labels would train or score the wrong model."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from textnn.data import suspicions
+from textnn.data import suspicions, targets
 from textnn.data.examples import Examples
 from textnn.data.numbers import refuse_wild_numbers
 from textnn.data.twins import as_in_model, one_spelling
@@ -12,6 +14,7 @@ from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions
 from textnn.mentions import Option
 from textnn.progress import Progress, counted
+from textnn.tasks import MultiClass, MultiTarget, Task
 from textnn.text.tokens import tokenize
 
 _FEW_ROWS_A_CLASS = 5
@@ -26,6 +29,9 @@ def checked_for_training(
     has_encoder: bool = False,
 ) -> Examples:
     """Refuse labels that would train the wrong model, and put the rest in order."""
+    if isinstance(examples.task, MultiTarget):
+        given = task and MultiClass.name, labelling, progress, has_encoder
+        return targets.for_training(examples, lambda part: checked_for_training(part, *given))
     if not any(len(tokenize(chunk).keys) for chunk in examples.texts.chunks()):
         raise TextnnError(f"the texts hold nothing visible: check {Option('text_column')}")
     if not examples.task.has_labels:
@@ -69,8 +75,17 @@ def checked_for_training(
     return examples.relabelled(sorted(labels))
 
 
-def checked_for_scoring(examples: Examples, labels: list[Any], labelling: LabelOptions) -> Examples:
-    """Line rows up with a trained model's labels."""
+def checked_for_scoring(
+    examples: Examples, task: Task, labels: list[Any], labelling: LabelOptions
+) -> Examples:
+    """Line rows up with a trained model's task and labels."""
+    if isinstance(task, MultiTarget):
+        return targets.for_scoring(
+            _in_order(examples, task.columns),
+            task,
+            labels,
+            lambda part, own: checked_for_scoring(part, part.task, own, labelling),
+        )
     if not examples.task.has_labels:
         return examples
     if not examples.task.several:
@@ -88,6 +103,20 @@ def checked_for_scoring(examples: Examples, labels: list[Any], labelling: LabelO
             f"{Option('label_column')}, or try {Option('labels_as_written', True)}"
         )
     return examples
+
+
+def _in_order(examples: Examples, columns: Sequence[str]) -> Examples:
+    """Match the rows' targets with a model's, by their names if they can be, and else in turn."""
+    task = examples.task
+    assert isinstance(task, MultiTarget)
+    if len(task.columns) != len(columns):
+        raise TextnnError(
+            f"{_sources(examples)}: the model answers {suspicions.some(columns)}, so give a "
+            f"{Option('label_column')} for each of them"
+        )
+    own, wanted = ([name.casefold() for name in names] for names in (task.columns, columns))
+    moved = list(map(wanted.index, own)) if set(own) == set(wanted) else range(len(own))
+    return replace(examples, task=MultiTarget(columns, [moved[at] for at in task.owners]))
 
 
 def _sign_of_nonsense(

@@ -1,8 +1,8 @@
 """Unlabelled texts to learn from: an even sample, of bounded size."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +21,12 @@ LEAST_TEXTS = 20  # fewer are not worth learning from
 _HIGHEST_HASH = 2**64 - 1
 
 
+class _Record(NamedTuple):
+    text: str
+    fingerprint: np.uint64
+    values: np.ndarray | None
+
+
 @dataclass(frozen=True)
 class Corpus:
     texts: Texts  # all different
@@ -29,20 +35,20 @@ class Corpus:
     is_sample: bool
 
     @classmethod
-    def sampled(cls, batches: Iterable[Sequence[str]], seed: int) -> Self:
-        """Keep the texts with the lowest hashes, so that neither order nor repeats matter."""
+    def sampled(cls, batches: Iterable[Texts], seed: int) -> Self:
+        """Keep the records with the lowest hashes, so that neither order nor repeats matter."""
         scramble = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) * np.uint64(2) + 1
-        kept: dict[int, str] = {}
+        kept: dict[int, _Record] = {}
         bound, read, size = _HIGHEST_HASH, 0, 0
-        for batch in batches:
-            strings = list(batch)
-            texts = Texts.of(strings)
-            for part in texts.slices():
-                hashes = tokenize(texts[part]).fingerprints() * scramble
+        for texts in batches:
+            for chunk in texts.chunks():
+                keys = tokenize(chunk).fingerprints()
+                hashes = chunk.with_values(keys) * scramble
                 read += int(np.count_nonzero(hashes))
                 for row in np.flatnonzero((hashes > 0) & (hashes <= bound)).tolist():
-                    text = strings[part.start + row][:_MAX_CHARACTERS]
-                    size += len(kept.setdefault(int(hashes[row]), text))
+                    values = None if chunk.values is None else chunk.values[row].copy()
+                    record = _Record(chunk.string(row)[:_MAX_CHARACTERS], keys[row], values)
+                    size += len(kept.setdefault(int(hashes[row]), record).text)
             if size > 2 * MAX_BYTES or len(kept) > 2 * MAX_TEXTS:
                 (kept, bound), size = _lowest(kept, bound), MAX_BYTES
         if not kept:
@@ -50,8 +56,9 @@ class Corpus:
                 f"{Option('corpus')} holds no text: check the file and {Option('text_column')}"
             )
         kept, bound = _lowest(kept, bound)
-        keys = np.array(list(kept), np.uint64) * np.uint64(pow(int(scramble), -1, 2**64))
-        return cls(Texts.of(list(kept.values())), keys, read, bound < _HIGHEST_HASH)
+        strings, fingerprints, rows = zip(*kept.values(), strict=True)
+        sample = Texts.of(strings, None if rows[0] is None else np.array(rows))
+        return cls(sample, np.array(fingerprints, np.uint64), read, bound < _HIGHEST_HASH)
 
     def without(self, *labelled: Texts) -> Self:
         """Leave out copies and near-copies of labelled texts, which would flatter their score."""
@@ -70,9 +77,9 @@ def misfit(examples: Examples) -> str | None:
     return None
 
 
-def _lowest(texts: dict[int, str], bound: int) -> tuple[dict[int, str], int]:
+def _lowest(texts: dict[int, _Record], bound: int) -> tuple[dict[int, _Record], int]:
     """Return those that fit the limits, in order, and the highest hash that may still join them."""
     hashes = sorted(texts)
-    sample = Texts.of([texts[key] for key in hashes[:MAX_TEXTS]])
+    sample = Texts.of([texts[key].text for key in hashes[:MAX_TEXTS]])
     fit = int(sample.ends.searchsorted(MAX_BYTES, "right"))
     return {key: texts[key] for key in hashes[:fit]}, hashes[fit] - 1 if hashes[fit:] else bound

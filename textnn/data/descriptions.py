@@ -3,6 +3,7 @@
 import numpy as np
 
 from textnn.data.examples import Examples
+from textnn.tasks import MultiClass
 
 _DIFFERENT = 0.8  # of a list's rows have a label of their own
 _LEAST_CLASSES = 10  # fewer could each come once by chance
@@ -11,7 +12,7 @@ _LEAST_CLASSES = 10  # fewer could each come once by chance
 def class_descriptions(examples: Examples) -> np.ndarray:
     """Mark each file that has about one row a label, or else a list of all classes at its top."""
     marks = np.zeros(len(examples), bool)
-    if examples.task.several or not examples.task.has_labels:
+    if not isinstance(examples.task, MultiClass):
         return marks
     classes, count = examples.first_classes(), len(examples.labels)
     for rows in np.split(np.arange(len(examples)), np.flatnonzero(np.diff(examples.files)) + 1):

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from textnn.compiled import Floats, Keys, Longs
-from textnn.tasks import Task
+from textnn.files.reading.input_columns import InputColumns
+from textnn.tasks import MultiTarget, Task
 from textnn.text.texts import Texts, joined
 from textnn.text.tokens import tokenize
 
@@ -34,6 +35,9 @@ class Examples:
     sources: list[str]
     text_columns: tuple[str, ...] = ()
     label_columns: tuple[str, ...] = ()
+    inputs: InputColumns | None = None  # what the texts' values are of
+    spare_columns: tuple[str, ...] = ()
+    decimal_mark: str | None = None  # of a regression's targets
     skipped: dict[str, int] = field(default_factory=dict)
     groups: np.ndarray | None = None  # the user's: a number for each thread, say, or -1
     hard: np.ndarray | None = None  # marks the rows that --least-sure chose
@@ -76,8 +80,11 @@ class Examples:
         return sparse.csr_array(np.hstack([high, ~high]), dtype=np.float32)
 
     def first_classes(self) -> np.ndarray:
-        """Return each row's first class, or -1."""
+        """Return each row's first class, or -1. Of several targets, the one with most labels."""
         classes = self.classes()
+        if isinstance(self.task, MultiTarget):
+            owners = np.array(self.task.owners)
+            classes = classes[:, owners == np.bincount(owners).argmax()]
         firsts = np.append(classes.indices, -1)[classes.indptr[:-1]]
         return np.where(np.diff(classes.indptr) > 0, firsts, -1)
 
@@ -124,7 +131,8 @@ class Examples:
 
     def followed_by(self, other: "Examples") -> "Examples":
         """Join rows to train on. `other`'s labels are numbered like these, and may go on."""
-        own = self.relabelled(other.labels).targets
+        is_alike = other.labels == self.labels
+        own = (self if is_alike else self.relabelled(other.labels)).targets
         stack = sparse.vstack if self.task.has_labels else np.vstack
         synthetic = np.append(self._synthetic_marks(), other._synthetic_marks())
         both = replace(
@@ -141,7 +149,7 @@ class Examples:
             cells=None,
             synthetic=synthetic if synthetic.any() else None,
         )
-        return both.relabelled(sorted(other.labels))
+        return both if is_alike else both.relabelled(sorted(other.labels))
 
     def _synthetic_marks(self) -> np.ndarray:
         return np.zeros(len(self), bool) if self.synthetic is None else self.synthetic

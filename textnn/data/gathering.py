@@ -1,9 +1,9 @@
 """Collects the reader's batches into examples."""
 
-import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, chain, count, islice, repeat
 from typing import Any
 
@@ -12,9 +12,12 @@ import numpy as np
 from textnn.data.examples import Examples, indicator
 from textnn.errors import TextnnError
 from textnn.files.reading import Batch
+from textnn.files.reading.input_columns import InputColumns
+from textnn.files.reading.labels import FILLERS
+from textnn.files.reading.numbers import MARKS, readings, settled_mark
 from textnn.mentions import Option
 from textnn.progress import SILENT, Progress, counted
-from textnn.tasks import TASKS, MultiClass, MultiLabel, Task
+from textnn.tasks import TASKS, MultiClass, MultiLabel, MultiTarget, Task
 from textnn.text.texts import TextSpool
 
 MAX_LABELS = 10_000
@@ -27,13 +30,15 @@ def gather(
     keep_empty: bool = False,
     progress: Progress = SILENT,
     keep_cells: bool = False,
+    inputs: InputColumns | None = None,
+    decimal_mark: str | None = None,
 ) -> Examples:
     """Collect the rows, leaving out and reporting those with no label or no text."""
     rows, skipped = _Rows(TASKS[task]() if task else None, keep_cells), _Skipped()
     for batch in batches:
         batch = skipped.without(batch, batch.labels, "no label")
         if not keep_empty:
-            batch = skipped.without(batch, list(map(str.strip, batch.texts)), "no text")
+            batch = skipped.without(batch, _contents(batch), "no text")
         if batch.weights:
             batch = skipped.without(batch, batch.weights, "the weight 0")
         if batch.lines:
@@ -43,7 +48,27 @@ def gather(
         raise TextnnError(f"every row has the weight 0: check {Option('weight_column')}")
     if not rows.lines:
         raise TextnnError(f"no row has both a label and a text: check {Option('label_column')}")
-    return rows.finish(skipped.counts)
+    examples = rows.finish(skipped.counts)
+    if inputs:
+        inputs, values = inputs.settled(np.concatenate(rows.matrices), examples.place)
+        first = len(inputs.categories)
+        inputs = replace(inputs, categories=rows.located[:first], numbers=rows.located[first:])
+        examples = replace(examples, texts=replace(examples.texts, values=values), inputs=inputs)
+    if not rows.has_labels:
+        mark = decimal_mark or settled_mark(examples.targets, "the target", examples.place)
+        targets = examples.targets[:, [int(mark == ",")]]
+        targets = np.where(np.isinf(targets), examples.targets.min(1, keepdims=True), targets)
+        examples = replace(examples, targets=targets, decimal_mark=mark)
+    return examples
+
+
+def _contents(batch: Batch) -> Sequence[Any]:
+    """For each row, something true if it has a text or a value in another column."""
+    texts = list(map(str.strip, batch.texts))
+    if batch.values is None:
+        return texts
+    has_values = ~np.isnan(np.atleast_3d(batch.values)).all((1, 2))
+    return list(map(any, zip(texts, has_values.tolist(), strict=True)))
 
 
 def _numbering(start: int = 0) -> defaultdict[Any, int]:
@@ -62,11 +87,24 @@ class _Rows:
         self.cells: list[dict[str, Any]] | None = [] if keep_cells else None
         self.text_columns: tuple[str, ...] = ()
         self.label_columns: tuple[str, ...] = ()
+        self.located: tuple[str, ...] = ()
+        self.spare_columns: tuple[str, ...] = ()
+        self.matrices: list[np.ndarray] = []
+        self.are_targets: bool | None = isinstance(task, MultiTarget) or None
 
     def add(self, batch: Batch) -> None:
         size = len(batch.texts)
         self.text_columns = self.text_columns or batch.text_columns
         self.label_columns = self.label_columns or batch.label_columns
+        self.located = self.located or batch.value_columns
+        self.spare_columns = self.spare_columns or batch.spare_columns
+        if self.are_targets not in (None, batch.are_targets):
+            raise TextnnError(
+                f"{batch.source}: several targets need a column of single values for each, in "
+                f"every file. Repeat {Option('label_column')}, or name another {Option('task')}"
+            )
+        self.are_targets = batch.are_targets
+        self.matrices += [] if batch.values is None else [batch.values]
         self.spool.add(batch.texts)
         self.lines.extend(batch.lines)
         self.files.extend(array("i", [self.sources[batch.source]]) * size)
@@ -89,9 +127,17 @@ class _Rows:
             )
 
     def finish(self, skipped: dict[str, int]) -> Examples:
-        task, targets = self.task, np.array(self.values)[:, None]
+        task, labels, codes = self.task, list(self.columns), np.array(self.values)
         if self.has_labels:
-            targets = indicator(targets[:, 0], np.array(self.ends), len(self.columns))
+            targets: Any = indicator(codes, np.array(self.ends), len(labels))
+        else:
+            targets = codes.reshape(-1, len(MARKS))
+        if self.are_targets:
+            owners, labels = map(list, zip(*labels, strict=True))
+            if task is None and _share_values(owners, labels):
+                targets, labels = _joined(targets, labels)
+            else:
+                task = MultiTarget(self.label_columns, owners)
         if task is None:
             task = MultiClass() if (targets.sum(axis=1) == 1).all() else MultiLabel()
         hard = np.array(self.hard, bool)
@@ -99,18 +145,41 @@ class _Rows:
             task=task,
             texts=self.spool.finish(),
             targets=targets,
-            labels=list(self.columns),
+            labels=labels,
             weights=np.array(self.weights),
             lines=np.array(self.lines),
             files=np.array(self.files),
             sources=list(self.sources),
             text_columns=self.text_columns,
             label_columns=self.label_columns,
+            spare_columns=self.spare_columns,
             skipped=skipped,
             groups=np.array(self.groups) if len(self.group_numbers) > 1 else None,
             hard=hard if hard.any() else None,
             cells=None if self.cells is None else np.array(self.cells, object),
         )
+
+
+def _share_values(owners: list[int], labels: list[Any]) -> bool:
+    """Whether each later label column mostly has values of the earlier ones, as `label2` does."""
+    seen: set[Any] = set()
+    for target in sorted(set(owners)):
+        own = {x for at, x in zip(owners, labels, strict=True) if at == target and _is_label(x)}
+        if seen and own and len(own & seen) <= len(own) / 2:
+            return False
+        seen |= own
+    return True
+
+
+def _is_label(value: Any) -> bool:
+    return str(value).lower() not in FILLERS
+
+
+def _joined(targets: Any, labels: list[Any]) -> tuple[Any, list[Any]]:
+    """Take the columns' values for labels of one kind."""
+    (kept,), numbers = np.nonzero(list(map(_is_label, labels))), _numbering()
+    moved, own = np.array([numbers[labels[at]] for at in kept], int), targets[:, kept]
+    return indicator(moved[own.indices], own.indptr, len(numbers)), list(numbers)
 
 
 def _other_cells(batch: Batch) -> Iterator[dict[str, Any]]:
@@ -123,18 +192,21 @@ def _other_cells(batch: Batch) -> Iterator[dict[str, Any]]:
 
 
 def _numbers(batch: Batch) -> Iterable[float]:
-    for line, labels in zip(batch.lines, batch.labels, strict=True):
-        try:
-            (number,) = map(float, labels)
-        except ValueError:
-            number = math.nan
-        if not abs(number) < _LARGEST_NUMBER:
-            raise TextnnError(
-                f"{batch.source}, line {line}: regression needs a number such as 3.5, below "
-                f"{_LARGEST_NUMBER:g}, not {'|'.join(map(str, labels))!r}. Correct it, or choose "
-                f"another {Option('label_column')}"
-            )
-        yield number
+    """Each row's target under each decimal mark. A cell that holds a number needs no reading."""
+    cells = [
+        labels[0] if len(labels) == 1 else "|".join(map(str, labels)) for labels in batch.labels
+    ]
+    for name in batch.label_columns if len(batch.label_columns) == 1 else ():
+        pairs = zip(batch.column(name), cells, strict=True)
+        cells = [cell if isinstance(cell, float) else text for cell, text in pairs]
+    both = readings(cells)
+    for row in np.flatnonzero(~(np.abs(both).min(1) < _LARGEST_NUMBER))[:1]:
+        raise TextnnError(
+            f"{batch.source}, line {batch.lines[row]}: regression needs a number such as 3.5, "
+            f"below {_LARGEST_NUMBER:g}, not {str(cells[row])!r}. Correct it, or choose "
+            f"another {Option('label_column')}"
+        )
+    return both.ravel().tolist()
 
 
 class _Skipped:

@@ -49,7 +49,11 @@ def near_duplicates(texts: Texts) -> np.ndarray:
     shortest_first = np.argsort(lengths.astype(np.uint16), kind="stable")
     roots = _link(*phrases, *_rarity(len(lengths)), lengths, shortest_first)
     numbers = np.cumsum(roots == np.arange(len(roots))) - 1
-    return numbers[roots[distinct]]
+    groups, is_blank = numbers[roots[distinct]], texts.starts == texts.ends
+    if texts.values is None or not is_blank.any():
+        return groups
+    groups[is_blank] = -1 - np.flatnonzero(is_blank)  # records with no text are no copies
+    return np.unique(groups, return_inverse=True)[1]
 
 
 def _rarity(texts: int) -> _Rarity:

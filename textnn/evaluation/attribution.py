@@ -1,12 +1,13 @@
-"""Which words drove a prediction: how far the log-odds fall when each is deleted."""
+"""Which words and columns drove a prediction: how far the log-odds fall when each is deleted."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from textnn.compiled import Bytes, Ints, Keys, Longs, kernel
 from textnn.model.model import Model
-from textnn.text.texts import CHUNK_BYTES, Texts
+from textnn.text.texts import ABSENT, CHUNK_BYTES, Texts
 from textnn.text.tokens import Tokens, tokenize
 from textnn.threads import cores
 
@@ -31,9 +32,9 @@ class Weighed(NamedTuple):
     weights: np.ndarray
 
 
-def attribute(model: Model, text: str, column: int) -> list[Word]:
-    """Weigh each token of a text for the label in `column`."""
-    _, spans, _, weights = weighed(model, Texts.of([text]), np.array([column]))
+def attribute(model: Model, text: Texts, column: int) -> list[Word]:
+    """Weigh each token of one text for the label in `column`."""
+    _, spans, _, weights = weighed(model, text, np.array([column]))
     return list(map(Word, *spans.T.tolist(), weights.tolist()))
 
 
@@ -42,16 +43,16 @@ def weighed(model: Model, texts: Texts, columns: Longs) -> Weighed:
     tokens, fast = tokenize(texts), model.using_encoder("never")
     rows = np.repeat(np.arange(len(texts)), np.diff(tokens.offsets))
     firsts = _firsts(tokens.offsets, tokens.keys)
-    weights = _falls(fast, tokens, firsts, columns)
+    weights = _falls(fast, tokens, texts.values, firsts, columns)
     if second := model.second:
         asked = fast.map(lambda fast, chunk: second.asked(fast.scored(chunk)), texts, 1)
         for row in np.flatnonzero(np.concatenate(list(asked))):
             own = slice(*tokens.offsets[row : row + 2])
             _, words, numbers = np.unique(tokens.keys[own], return_index=True, return_inverse=True)
             words += own.start
-            again = weights[words] * second.fast_weight
-            data = texts.data[texts.starts[row] : texts.ends[row]].tobytes()
-            _weigh_again(model, data, tokens.spans[own], numbers, again, columns[row])
+            again = weights[words] * np.take(second.fast_weight, columns[row], mode="clip")
+            if len(words):
+                _weigh_again(model, texts[[row]], tokens.spans[own], numbers, again, columns[row])
             weights[words] = again
     characters = np.append(0, np.cumsum(texts.data & 0xC0 != 0x80))
     starts = texts.starts[rows, None]
@@ -59,7 +60,23 @@ def weighed(model: Model, texts: Texts, columns: Longs) -> Weighed:
     return Weighed(rows, spans, firsts, weights[firsts])
 
 
-def _falls(fast: Model, tokens: Tokens, firsts: Longs, columns: Longs) -> np.ndarray:
+def column_weights(model: Model, texts: Texts, labels: Longs) -> np.ndarray:
+    """Return how far the log-odds of each text's label fall without each input column."""
+    assert texts.values is not None
+    count = texts.values.shape[1] + 1
+    variants = texts[np.arange(len(texts)).repeat(count)]
+    left_out = np.tile(np.eye(count, count - 1, dtype=bool), (len(texts), 1))
+    variants = replace(variants, values=np.where(left_out, ABSENT, texts.values.repeat(count, 0)))
+    scores = np.concatenate(
+        [model.scored(variants[rows]).scores for rows in model.slices(variants)]
+    )
+    odds = model.task.evidence(scores, labels.repeat(count)).reshape(-1, count)
+    return odds[:, -1:] - odds[:, :-1]
+
+
+def _falls(
+    fast: Model, tokens: Tokens, values: np.ndarray | None, firsts: Longs, columns: Longs
+) -> np.ndarray:
     """Return each word's weight, in the place of its first token."""
     spaced = np.insert(tokens.chars[: tokens.char_offsets[-1]], tokens.char_offsets[1:], _SPACE)
     data = np.frombuffer(bytearray(spaced.tobytes().decode("utf-32-le"), "utf-8"), np.uint8)
@@ -78,8 +95,9 @@ def _falls(fast: Model, tokens: Tokens, firsts: Longs, columns: Longs) -> np.nda
     costs = Texts(data, np.zeros(len(rows), int), np.diff(places[edges]) * (lengths + 1))
     for some in costs.slices(chunk_bytes=4 * CHUNK_BYTES):
         out, bounds, deleted = _variants(data, places, firsts, edges[some.start : some.stop + 1])
-        variants, is_whole = Texts(out, bounds[:-1], bounds[1:]), deleted < 0
-        pieces = some.start + is_whole.cumsum() - 1
+        pieces = some.start + (is_whole := deleted < 0).cumsum() - 1
+        own = None if values is None else values[rows[pieces]]
+        variants = Texts(out, bounds[:-1], bounds[1:], own)
         labels, odds = columns[rows[pieces]], []
         for chunk in fast.slices(variants):
             odds.append(fast.task.evidence(fast.scored(variants[chunk]).scores, labels[chunk]))
@@ -137,9 +155,10 @@ def _variants(
 
 
 def _weigh_again(
-    model: Model, data: bytes, spans: Ints, numbers: np.ndarray, weights: np.ndarray, column: int
+    model: Model, text: Texts, spans: Ints, numbers: np.ndarray, weights: np.ndarray, column: int
 ) -> None:
     """Delete words before the encoder too: all those of a short text, else the weightiest."""
+    data = text.data[text.starts[0] : text.ends[0]].tobytes()
     count = max(_LEAST_WORDS, _ENCODED_TOKENS // len(numbers))
     chosen = np.argsort(-np.abs(weights), kind="stable")[:count]
     variants = []
@@ -148,6 +167,7 @@ def _weigh_again(
         pieces = zip(kept[::2], [*kept[1::2], len(data)], strict=True)
         variants.append(b" ".join(data[a:b] for a, b in pieces).decode(errors="replace"))
     always, _ = model.using_encoder("always").spread_over(cores())
-    scores = always.scored(Texts.of([*variants, data.decode(errors="replace")])).scores
+    values = None if text.values is None else text.values.repeat(len(variants) + 1, 0)
+    scores = always.scored(Texts.of([*variants, data.decode(errors="replace")], values)).scores
     odds = model.task.evidence(scores, np.full(len(scores), column))
     weights[chosen] = odds[-1] - odds[:-1]

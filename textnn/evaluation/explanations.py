@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textnn.compiled import Longs
-from textnn.evaluation.attribution import Weighed, weighed
-from textnn.model.decisions import rounded
+from textnn.evaluation.attribution import Weighed, column_weights, weighed
+from textnn.files.reading import Batch
+from textnn.files.reading.cells import as_texts
+from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
 from textnn.options import Rule
 from textnn.text.texts import Texts
@@ -46,8 +48,17 @@ class Explanations(NamedTuple):
     values: list[float | None]  # an empty text has none
     words: Side
     against: Side
+    targets: list[str] | None = None  # of several, the one that each explanation is for
+    columns: list[list[Record]] | None = None  # each input column's cell and weight
 
     def records(self) -> list[Record]:
+        records = self._of_words()
+        for key, items in ("target", self.targets), ("columns", self.columns):
+            for record, item in zip(records, items or (), strict=False):
+                record[key] = item
+        return records
+
+    def _of_words(self) -> list[Record]:
         columns = self.texts, self.values, self.words.records(), self.against.records()
         if self.labels is None:
             return [
@@ -66,24 +77,57 @@ class Explanations(NamedTuple):
         ]
 
 
-def explanations(model: Model, texts: list[str], label: Any, top: int) -> Explanations:
-    """Explain each text's likeliest label, or the one given."""
+def explanations(model: Model, batch: Batch, label: Any, top: int) -> Explanations:
+    """Explain each text's likeliest label, or the one given. Several targets get one each."""
     rule = Rule(score=label) if label is not None else Rule(k=1) if model.labels else Rule()
-    encoded = Texts.of(texts)
+    texts, targets = list(batch.texts), None
+    encoded, rows = Texts.of(texts, batch.values), np.arange(len(texts))
     decisions = model.decide(encoded, rule)
+    if model.task.columns and label is None:
+        rows, targets = rows.repeat(decisions.counts), [*model.task.columns] * len(texts)
+        texts, encoded = [texts[row] for row in rows], encoded[rows]
+        shown = decisions.columns >= 0
+        decisions = Decisions(1 * shown, decisions.columns[shown], decisions.values[shown], 0)
     answered, columns = decisions.counts > 0, np.zeros(len(texts), np.int64)
     values, names = np.full((2, len(texts)), None)
     columns[answered] = decisions.columns
     values[answered] = rounded(decisions.values, model.task.digits)
-    sides = _sides(texts, weighed(model, encoded, columns), top, model.task.has_labels)
+    tokens = weighed(model, encoded, columns)
+    tokens.weights[~answered[tokens.rows]] = 0
+    words, against = _sides(texts, tokens, top, model.task.has_labels)
     if model.labels:
-        names[answered] = np.array(model.labels, object)[decisions.columns]
-    return Explanations(texts, names.tolist() if model.labels else None, values.tolist(), *sides)
+        names[answered] = model.answers[decisions.columns]
+    labels = names.tolist() if model.labels else None
+    found = Explanations(texts, labels, values.tolist(), words, against, targets)
+    if not model.inputs:
+        return found
+    weights = column_weights(model, encoded, columns) * answered[:, None]
+    return found._replace(columns=_columns(model, batch, rows, weights))
+
+
+def _columns(model: Model, batch: Batch, rows: Longs, weights: np.ndarray) -> list[list[Record]]:
+    """For each explanation, the input columns from the weightiest down."""
+    cells = {name: as_texts(batch.column(name)) for name in batch.value_columns}
+    shown = _shown(weights.ravel(), model.task.has_labels).reshape(weights.shape).tolist()
+    return [
+        sorted(
+            (
+                {"column": n, "value": cells[n][row], "weight": w}
+                for n, w in zip(cells, own, strict=True)
+            ),
+            key=lambda entry: -abs(entry["weight"]),
+        )
+        for row, own in zip(rows.tolist(), shown, strict=True)
+    ]
+
+
+def _shown(weights: np.ndarray, are_odds: bool) -> np.ndarray:
+    return weights.astype(float).round(4) if are_odds else np.array(rounded(weights, 5))
 
 
 def _sides(texts: list[str], tokens: Weighed, top: int, are_odds: bool) -> Iterator[Side]:
     """Yield each text's weightiest words for the answer, and then those against it."""
-    weights = tokens.weights.round(4) if are_odds else np.array(rounded(tokens.weights, 5))
+    weights = _shown(tokens.weights, are_odds)
     repeats = _repeats(texts, tokens)
     (words,) = (repeats < 0).nonzero()
     for sign in 1, -1:

@@ -29,6 +29,7 @@ def validated(judged: Judged, folds: int = 1, learnable: Judged | None = None) -
         baseline=uncertainty.baseline(judged)[1][task.headline],
         never_found=_never_found(learnable) if task.has_labels else (),
         seldom_found=_seldom_found(learnable, scores) if task.has_labels else None,
+        by_target={name: one.headline() for name, one in judged.by_target.items()} or None,
     )
 
 
@@ -37,21 +38,26 @@ def _never_found(judged: Judged) -> tuple:
     targets = judged.examples.targets
     support, hits = targets.sum(axis=0), judged.predicted.multiply(targets).sum(axis=0)
     missed = sorted(((support > 0) & (hits == 0)).nonzero()[0], key=lambda at: -support[at])
-    return tuple(judged.examples.labels[at] for at in missed)
+    task, labels = judged.examples.task, judged.examples.labels
+    return tuple(map((task.names(labels) if task.columns else labels).__getitem__, missed))
 
 
 def _seldom_found(judged: Judged, scores: dict[str, float]) -> tuple[Any, float] | None:
     """Return the rare label, and its F1, that a high accuracy hides most."""
     if judged.examples.task.several:
         return None
+    if parts := judged.by_target.items():
+        found = {name: _seldom_found(one, {"accuracy": one.headline()}) for name, one in parts}
+        named = [(f"{name}={own[0]}", own[1]) for name, own in found.items() if own]
+        return min(named, key=lambda item: item[1], default=None)
     per_label = judged.per_label()
     usual = len(judged.best) / len(per_label)
     rare = {
-        label: found["f1"]
+        label: own["f1"]
         for label in judged.examples.labels
-        if (found := per_label.get(str(label)))
-        and _LEAST_SUPPORT <= found["support"] <= _RARE * usual
-        and found["recall"] <= min(found["precision"], _SELDOM * scores["accuracy"])
+        if (own := per_label.get(str(label)))
+        and _LEAST_SUPPORT <= own["support"] <= _RARE * usual
+        and own["recall"] <= min(own["precision"], _SELDOM * scores["accuracy"])
     }
     return min(rare.items(), key=lambda item: item[1], default=None)
 
@@ -70,6 +76,8 @@ def summary(model: Model) -> str:
         context.append(f"{kind} baseline {round(found.baseline, 3) + 0:.3f}")
     if context:
         line += f" ({', '.join(context)})"
+    if found.by_target:
+        line += ". By target: " + ", ".join(f"{n} {x:.4f}" for n, x in found.by_target.items())
     if found.with_repeats is not None:
         line += f". That is on new texts; with repeats as they come, {found.with_repeats:.4f}"
     if missed := found.never_found:

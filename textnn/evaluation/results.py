@@ -29,16 +29,35 @@ def results(
     }
     if not model.task.has_labels:
         return found
-    names, per_label = list(map(str, examples.labels)), judged.per_label()
-    found |= {
+    if not judged.by_target:
+        return found | _by_label(judged, len(model.labels), precision, threshold)
+    sizes = {
+        n: len(model.labels[b]) for n, b in zip(model.task.columns, model.task.blocks, strict=True)
+    }
+    targets: dict[str, dict[str, Any]] = {
+        name: {"rows": len(one.best), **one.summary()}
+        | _by_label(one, sizes[name], precision, threshold)
+        for name, one in judged.by_target.items()
+    }
+    unseen = {
+        f"{n}={x}": rows for n, own in targets.items() for x, rows in own["unseen_labels"].items()
+    }
+    return found | {"unseen_labels": unseen, "targets": targets}
+
+
+def _by_label(
+    judged: Judged, known: int, precision: float, threshold: float | None
+) -> dict[str, Any]:
+    """`known` of the rows' labels are the model's."""
+    names, per_label = list(map(str, judged.examples.labels)), judged.per_label()
+    return {
         "per_label": per_label,
-        "unseen_labels": {name: per_label[name]["support"] for name in names[len(model.labels) :]},
+        "unseen_labels": {name: per_label[name]["support"] for name in names[known:]},
         "confusions": [
             {"label": names[label], "predicted": names[predicted], "rows": rows}
             for (label, predicted), rows in judged.confusions().most_common(_CONFUSIONS)
         ],
-    }
-    return found | _by_threshold(judged, len(model.labels), precision, threshold)
+    } | _by_threshold(judged, known, precision, threshold)
 
 
 def in_training(model: Model, examples: Examples) -> int | None:
@@ -90,10 +109,8 @@ def compared(new: Judged, old: Judged) -> dict[str, Any]:
     before, worse = old.per_label(), list[dict[str, Any]]()
     # The old model may spell a label in another way, so labels are matched by their rows.
     overlaps = (new.examples.targets.T @ old.examples.targets).argmax(axis=1).ravel()
-    twins = {
-        str(x): str(old.examples.labels[at])
-        for x, at in zip(new.examples.labels, overlaps, strict=True)
-    }
+    ours, theirs = (one.examples.task.names(one.examples.labels) for one in (new, old))
+    twins = {name: theirs[at] for name, at in zip(ours, overlaps, strict=True)}
     for name, now in new.per_label().items():
         was = before.get(name) or before.get(twins[name])
         if was and now["support"] and now["f1"] < was["f1"]:

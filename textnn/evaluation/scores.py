@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from textnn.data.examples import Examples
+from textnn.data.targets import one_target
 from textnn.evaluation.thresholds import CONFIDENCE, Coverage
-from textnn.model.decisions import Decisions, Outputs, decide
+from textnn.model.decisions import Decisions, Outputs, decide, decide_targets
 from textnn.model.model import Model
-from textnn.model.promises import STEPS
-from textnn.tasks import Task
+from textnn.model.promises import NONE, PRECISIONS, STEPS, Steps
+from textnn.tasks import MultiTarget, Task
+from textnn.tasks.multitarget import END
 from textnn.threads import cores
 
 _CALIBRATION_BINS = 15
@@ -29,7 +32,7 @@ class Judged:
     confidence: np.ndarray  # its probability; for regression, the predicted number
     predicted: Any  # in the form of the targets
     known: np.ndarray  # whether the model knows anything in the text
-    offered: Any = None  # with several labels a text: the probabilities that a threshold may pass
+    offered: Any = None  # of several labels or targets: what a threshold may pass
 
     @classmethod
     def of(cls, examples: Examples, chunks: Iterable[Outputs], task: Task) -> "Judged":
@@ -38,15 +41,21 @@ class Judged:
             bests.append(np.where(outputs.empty, -1, outputs.values.argmax(1)))
             confidences.append(outputs.values.max(1))
             knowns.append(outputs.known)
-            parts.append(decide(outputs, None if task.several else 1, task.cutoff))
+            if isinstance(task, MultiTarget):
+                parts.append(decide_targets(outputs, task))
+            else:
+                parts.append(decide(outputs, None if task.several else 1, task.cutoff))
             if task.several:
                 offers.append(decide(outputs, None, _LEAST_OFFERED))
         best, confidence, known = map(np.concatenate, (bests, confidences, knowns))
         if not task.has_labels:
             return cls(examples, best, confidence, confidence[:, None], known)
         predicted = _as_matrix(parts, examples)
-        predicted.data[:] = 1
         offered = _as_matrix(offers, examples) if offers else None
+        if isinstance(task, MultiTarget):
+            offered = _where_labelled(predicted, examples)
+            predicted = offered.copy()
+        predicted.data[:] = 1
         return cls(examples, best, confidence, predicted, known, offered)
 
     def __getitem__(self, rows: np.ndarray) -> "Judged":
@@ -54,6 +63,42 @@ class Judged:
             return self
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: p[rows] for name, p in parts.items() if p is not None})
+
+    @cached_property
+    def by_target(self) -> dict[str, "Judged"]:
+        """Of several targets, each as a multi-class task over the rows that have a label for it."""
+        found, task = {}, self.examples.task
+        if not isinstance(task, MultiTarget):
+            return {}
+        for target, name in enumerate(task.columns):
+            examples, rows = one_target(self.examples, target)
+            own = self.offered[rows][:, np.array(task.owners) == target]
+            best, confidence = np.full(len(rows), -1), np.zeros(len(rows), np.float32)
+            answered = np.diff(own.indptr) > 0
+            best[answered], confidence[answered] = own.indices, own.data
+            # The end of a path is not printed, so no threshold lets it pass.
+            is_printed = np.array([*examples.labels, END], object)[best] != END
+            if len(rows):
+                known = self.known[rows] & is_printed
+                found[name] = Judged(examples, best, confidence, own.ceil(), known)
+        return found
+
+    def steps(self, confidence: float = CONFIDENCE) -> Steps:
+        """Return the threshold for every precision, and for each of several targets."""
+        if not (names := self.examples.task.columns):
+            return self.coverage(confidence).steps()
+        none = np.full(len(PRECISIONS), NONE, np.uint16)
+        found = {name: one.steps(confidence) for name, one in self.by_target.items()}
+        return np.stack([found.get(name, none) for name in names])
+
+    def speaks_against(self, steps: Steps) -> np.ndarray:
+        """Mark the precisions that these rows put in doubt, at the given thresholds."""
+        if not (names := self.examples.task.columns):
+            return self.coverage().speaks_against(steps)
+        marks = np.zeros(steps.shape, bool)
+        for name, one in self.by_target.items():
+            marks[names.index(name)] = one.speaks_against(steps[names.index(name)])
+        return marks
 
     @property
     def best_is_right(self) -> np.ndarray:
@@ -91,6 +136,10 @@ class Judged:
             "macro_f1": float(np.mean([label["f1"] for label in self.per_label().values()] or 0)),
             "calibration_error": sum(gaps) / len(self.best),
         }
+        if parts := self.by_target.values():
+            hits, both = self.predicted.multiply(self.examples.targets), self.examples.targets
+            scores["micro_f1"] = 2 * hits.nnz / (self.predicted.nnz + both.nnz)
+            scores["calibration_error"] = max(one.summary()["calibration_error"] for one in parts)
         if self.examples.task.several:
             scores["precision_at_1"] = float(self.best_is_right.mean())
         return scores
@@ -104,8 +153,9 @@ class Judged:
             truth, self.predicted, average=None, zero_division=0
         )
         columns = np.flatnonzero(support + self.predicted.sum(axis=0))
+        names = self.examples.task.names(self.examples.labels)
         return {
-            str(self.examples.labels[column]): {
+            names[column]: {
                 "precision": float(scores[0][column]),
                 "recall": float(scores[1][column]),
                 "f1": float(scores[2][column]),
@@ -165,8 +215,21 @@ class Judged:
 
 def _as_matrix(parts: list[Decisions], examples: Examples) -> sparse.csr_array:
     counts, columns, values, _ = Decisions.joined(parts)
-    ends = np.append(0, np.cumsum(counts))
-    return sparse.csr_array((values.astype(np.float32), columns, ends), examples.targets.shape)
+    rows, shown = np.repeat(np.arange(len(counts)), counts), columns >= 0
+    entries = values[shown].astype(np.float32), (rows[shown], columns[shown])
+    return sparse.csr_array(entries, examples.targets.shape)
+
+
+def _where_labelled(answers: sparse.csr_array, examples: Examples) -> sparse.csr_array:
+    """Leave out a row's answers for the targets that it has no label for."""
+    assert isinstance(examples.task, MultiTarget)
+    owners, answers = np.array(examples.task.owners), answers.tocoo()
+    is_labelled = np.zeros((len(examples), len(examples.task.columns)), bool)
+    rows, labels = examples.targets.nonzero()
+    is_labelled[rows, owners[labels]] = True
+    kept = is_labelled[answers.row, owners[answers.col]]
+    entries = answers.data[kept], (answers.row[kept], answers.col[kept])
+    return sparse.csr_array(entries, answers.shape)
 
 
 def judge(model: Model, examples: Examples) -> Judged:

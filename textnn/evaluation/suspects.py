@@ -10,7 +10,7 @@ import numpy as np
 
 from textnn.data.examples import Examples
 from textnn.progress import counted
-from textnn.tasks import Task
+from textnn.tasks import MultiTarget, Task
 
 COLUMNS = ("line", "label", "suggested", "doubt", "text", "conflicts_with", "file")
 TINY_CLASS = 5
@@ -37,9 +37,9 @@ class Suspects:
 
     def records(self) -> Iterator[dict[str, Any]]:
         examples = self.examples
-        rivals = {examples.fingerprints[rows[0]]: rows for rows in self._conflicts}
+        rivals = {self._keys[rows[0]]: rows for rows in self._conflicts}
         for row in self.rows:
-            own, twins = self._own(row), rivals.get(examples.fingerprints[row], [])
+            own, twins = self._own(row), rivals.get(self._keys[row], [])
             others = (int(examples.lines[twin]) for twin in twins if self._own(twin) != own)
             values = (
                 int(examples.lines[row]),
@@ -66,12 +66,12 @@ class Suspects:
         yield from _section("Duplicate texts with conflicting labels", conflicts)
         if not self.task.has_labels:
             return
-        names, sizes = examples.labels, examples.targets.sum(axis=0).astype(int)
+        names, sizes = self.task.names(examples.labels), examples.targets.sum(axis=0).astype(int)
         tiny = [
             f"{names[at]}: {counted(sizes[at], 'row')}" for at in np.flatnonzero(sizes < TINY_CLASS)
         ]
         yield from _section(f"Classes with fewer than {TINY_CLASS} rows", tiny)
-        if not self.task.several:
+        if not (self.task.several or self.task.columns):
             yield from _section("Pairs of classes that are hard to tell apart", self._alike(sizes))
 
     def _own(self, row: int) -> Any:
@@ -84,13 +84,19 @@ class Suspects:
         if not self.task.has_labels:
             return float(f"{value:.{self.task.digits}g}")
         names = [self.examples.labels[column] for column in value]
+        if isinstance(task := self.task, MultiTarget):
+            return {task.columns[task.owners[at]]: x for at, x in zip(value, names, strict=True)}
         return names if self.task.several else next(iter(names), None)
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        """One text may rightly have several labels, where another column differs."""
+        return self.examples.texts.with_values(self.examples.fingerprints)
 
     @cached_property
     def _conflicts(self) -> list[list[int]]:
         """For each text with differing labels, its first row with each."""
-        keys = self.examples.fingerprints
-        _, groups, copies = np.unique(keys, return_inverse=True, return_counts=True)
+        _, groups, copies = np.unique(self._keys, return_inverse=True, return_counts=True)
         seen: dict[int, dict[str, int]] = {}
         for row in np.flatnonzero(copies[groups] > 1).tolist():
             seen.setdefault(groups[row], {}).setdefault(str(self._own(row)), row)

@@ -46,9 +46,9 @@ class Coverage:
         return np.array([NONE if t is None else round(t * STEPS) for t in found], np.uint16)
 
     def speaks_against(self, steps: Steps) -> np.ndarray:
-        """Mark the precisions that these rows fall short of, at the given thresholds."""
+        """Mark the precisions at whose thresholds these rows make over half the mistakes allowed."""
         passed = np.searchsorted(-self.thresholds, -(steps / STEPS), "right")
-        return np.append(1.0, self.accuracies)[passed] < PRECISIONS
+        return np.append(1.0, self.accuracies)[passed] < (1 + PRECISIONS) / 2
 
     def reach(self, precision: float) -> float:
         """Return the largest share of these very rows that can be answered so precisely."""

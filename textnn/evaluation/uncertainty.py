@@ -1,5 +1,6 @@
 """What puts a score in proportion: its confidence interval, and a baseline."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,12 @@ def baseline(judged: Judged) -> tuple[Any, dict[str, float]]:
         mean = targets.mean(dtype=float)
         means = np.full(rows, mean)
         return mean, replace(judged, confidence=means, predicted=means[:, None]).summary()
+    if judged.by_target:
+        ways = list(map(tuple, targets.tolil().rows))
+        commonest = Counter(ways).most_common(1)[0][0]
+        predicted = targets[np.full(rows, ways.index(commonest))]
+        names = ", ".join(str(judged.examples.labels[at]) for at in commonest)
+        return names, replace(judged, predicted=predicted, offered=predicted).summary()
     best = np.full(rows, targets.sum(axis=0).argmax())
     predicted = sparse.csr_array((np.ones(rows), best, np.arange(rows + 1)), targets.shape)
     scores = replace(judged, best=best, predicted=predicted).summary()

@@ -32,7 +32,7 @@ def notes(found: Found) -> list[str]:
     remarks = [
         (found["in_training"], "with a text that is also in the training data"),
         (sum(unseen.values()), f"with a label that the model never saw, as errors: {some(unseen)}"),
-        (found["empty_texts"], "with no text" + (", as errors" if "per_label" in found else "")),
+        (found["empty_texts"], "with no text" + (", as errors" if "accuracy" in found else "")),
         (found["unknown_texts"], "with nothing that the model knows"),
     ]
     lines = [f"Counted {counted(rows, 'row')} {remark}" for rows, remark in remarks if rows]
@@ -88,14 +88,18 @@ def comparison(found: Found) -> Iterator[str]:
 
 def as_text(found: Found) -> Iterator[str]:
     """Lay the results out for a terminal, with the headline scores last, where the eye lands."""
-    if "per_label" in found:
-        yield from _tables(found)
-        yield advice(found)
-        if point := found["at_threshold"]:
+    targets = found.get("targets", {})
+    for name, own in targets.items() or [(None, found)] * ("per_label" in found):
+        yield from [f"Target {name!r}"] if name else []
+        yield from _tables(own)
+        yield advice(own)
+        if point := own["at_threshold"]:
             yield f"With --threshold {point['threshold']:g}, {_effect(point)}"
         yield ""
     yield from notes(found)
     yield from comparison(found)
+    for name, own in targets.items():
+        yield f"{name}: accuracy {own['accuracy']:.4f}, macro F1 {own['macro_f1']:.4f}"
     yield f"{'rows':18}{found['rows']:,}"
     for title, score in headlines(found).items():
         yield f"{title:18}{score:.4f}" if not 0 < abs(score) < 1e-3 else f"{title:18}{score:.3g}"

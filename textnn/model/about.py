@@ -26,6 +26,7 @@ class Validated:
     never_found: tuple[Any, ...] = ()  # labels that occurred, and were never predicted rightly
     seldom_found: tuple[Any, float] | None = None  # a rare label that is mostly missed, and its F1
     with_repeats: float | None = None  # the headline score, with repeated texts as they come
+    by_target: Mapping[str, float] | None = None  # the accuracy, for each of several
 
     def as_json(self) -> dict[str, Any]:
         rest = asdict(self)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textnn.compiled import Floats, Longs, Matrix, kernel, lanes
+from textnn.tasks import MultiTarget
 
 _LANES = lanes.FLOAT_LANES
 
@@ -20,7 +21,10 @@ class Outputs(NamedTuple):
 
 
 class Decisions(NamedTuple):
-    """Each text's labels and probabilities, best first and end to end."""
+    """Each text's labels and probabilities, best first and end to end.
+
+    With several targets, each text has a place for each. One with no answer has the column -1.
+    """
 
     counts: np.ndarray
     columns: np.ndarray
@@ -34,6 +38,12 @@ class Decisions(NamedTuple):
         counts, columns, values, unknown = zip(*parts, strict=True)
         arrays = np.concatenate(counts), np.concatenate(columns), np.concatenate(values)
         return cls(*arrays, sum(unknown))
+
+    def or_none(self, items: list) -> list:
+        """Put None in the places with no answer, of a list that runs parallel to `columns`."""
+        for at in np.flatnonzero(self.columns < 0).tolist():
+            items[at] = None
+        return items
 
     def split(self, items: list) -> list[list]:
         """Group a list that runs parallel to `columns` by text."""
@@ -69,6 +79,22 @@ def decide(
         columns = best[rows, ranks]
     counts = np.bincount(rows, minlength=len(values))
     return Decisions(counts, columns, values[rows, columns], unknown)
+
+
+def decide_targets(
+    outputs: Outputs,
+    task: MultiTarget,
+    threshold: float | np.ndarray | None = None,
+    hidden: np.ndarray | None = None,
+) -> Decisions:
+    """Keep each target's label if it reaches the threshold, and is not marked `hidden`."""
+    values, empty, known = outputs
+    chosen = task.chosen(values)
+    found = np.take_along_axis(values, chosen, 1)
+    shown = ~empty[:, None] if threshold is None else known[:, None] & (found >= threshold)
+    columns = np.where(shown if hidden is None else shown & ~hidden[chosen], chosen, -1)
+    counts, unknown = np.full(len(values), chosen.shape[1]), int(np.count_nonzero(~(known | empty)))
+    return Decisions(counts, columns.ravel(), found.ravel(), unknown)
 
 
 @kernel

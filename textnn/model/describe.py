@@ -1,10 +1,12 @@
 """The facts about a model or a vector file that `info` shows."""
 
+from dataclasses import asdict
 from typing import Any
 
 from textnn.files.opening import open_input
 from textnn.model import file
 from textnn.model.model import Model, assembled
+from textnn.tasks.multitarget import END
 from textnn.vectors.formats import read_vectors
 
 _SHOWN_WORDS = 10
@@ -25,7 +27,9 @@ def described(model: Model, contents: file.Contents) -> dict[str, Any]:
         "format": contents.facts["format"],
         "tokenizer": contents.facts["tokenizer"],
         "task": model.task.name,
-        "labels": model.labels,
+        "labels": model.task.names(model.labels) if model.task.columns else model.labels,
+        "targets": _targets(model),
+        "input_columns": model.inputs and asdict(model.inputs),
         "threshold": model.task.cutoff,
         "highest_precision": model.promises and model.promises.highest,
         "html": model.html,
@@ -37,6 +41,11 @@ def described(model: Model, contents: file.Contents) -> dict[str, Any]:
     about = model.about.as_json()
     del about["history"]
     return facts | about
+
+
+def _targets(model: Model) -> dict[str, list[Any]] | None:
+    own = [[label for label in model.labels[block] if label != END] for block in model.task.blocks]
+    return dict(zip(model.task.columns, own, strict=False)) or None
 
 
 def _is_model(path: str) -> bool:

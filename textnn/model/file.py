@@ -20,7 +20,7 @@ from textnn.mentions import Command
 from textnn.text import tokens
 
 # The facts without which a model would answer wrongly, each with the format that brought it.
-_ESSENTIAL_SINCE = {"html": 3}
+_ESSENTIAL_SINCE = {"html": 3, "input_columns": 3, "hierarchies": 3, "shapes": 3}
 FORMAT = max(_ESSENTIAL_SINCE.values())  # the newest that can be read
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 DAMAGE = (ValueError, KeyError, TypeError, safetensors.SafetensorError)
@@ -60,7 +60,8 @@ def read(path: str) -> bytes:
 
 def packed(contents: Contents) -> bytes:
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
-    format = max(_ESSENTIAL_SINCE.get(name, 2) for name in contents.facts)
+    parts = contents.facts, contents.facts["task"], *contents.facts["averages"]
+    format = max(_ESSENTIAL_SINCE.get(name, 2) for part in parts for name in part)
     facts = {"format": format, "tokenizer": tokens.VERSION, **contents.facts}
     facts["checksum"] = _checksum(facts, arrays)
     return safetensors.numpy.save(arrays, {"textnn": json.dumps(facts)})

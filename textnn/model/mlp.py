@@ -59,7 +59,7 @@ class MLP:
         bypassing = inputs if "bypass.kernel" in self.arrays else _NO_INPUTS
         return bent(self._layers[-1](hidden, bypassing), self.bend)
 
-    def rescaled(self, scale: float, shift: Floats | float, bend: Bend | None = None) -> "MLP":
+    def rescaled(self, scale: Any, shift: Floats | float, bend: Bend | None = None) -> "MLP":
         """Return the MLP whose scores are this one's times `scale`, plus `shift`, then bent."""
         last = {
             name: array * np.float32(scale)

@@ -1,7 +1,7 @@
 """A trained model. It never changes, so threads can share it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -14,19 +14,22 @@ from textnn.averages.kinds import KINDS
 from textnn.compiled import Floats, Keys
 from textnn.errors import TextnnError, require
 from textnn.files.outputs import atomic
+from textnn.files.reading import Reader, ReadOptions
+from textnn.files.reading.input_columns import InputColumns
 from textnn.keywords import for_python
 from textnn.mentions import Option
 from textnn.model import file
 from textnn.model.about import About
-from textnn.model.decisions import Decisions, Outputs, decide, likeliest
+from textnn.model.decisions import Decisions, Outputs, decide, decide_targets, likeliest
+from textnn.model.inputs import read_inputs
 from textnn.model.mlp import MLP
 from textnn.model.promises import CORPUS, NEW, REPEATED, Promises, among
 from textnn.model.scoring import Scored, averaged, scored
 from textnn.model.second import Second
 from textnn.model.warming import warmed
 from textnn.options import ENCODER_MODES, Rule
-from textnn.tasks import TASKS, Bend, Task
-from textnn.text.strings import as_strings
+from textnn.tasks import TASKS, Bend, MultiClass, MultiTarget, Task
+from textnn.tasks.multitarget import END
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
 from textnn.threads import cores, in_order
@@ -49,16 +52,32 @@ class Model:
     second: Second | None = None  # reads the contextual average, and the first MLP all others
     corpus_fingerprints: Keys | None = None  # sorted
     html: bool = False  # it was trained on the visible text of HTML, and reads texts likewise
+    inputs: InputColumns | None = None  # the columns that it reads beside the text
 
     @cached_property
-    def classes_(self) -> np.ndarray:
-        """The labels, in the order of `predict_proba`'s columns."""
+    def classes_(self) -> Any:
+        """The labels, in the order of `predict_proba`'s columns. Several targets have a list."""
         if not self.task.has_labels:
             raise AttributeError("a regression model has no classes_")
-        return np.array(self.labels, object if isinstance(self.labels[0], str) else None)
+        found = [
+            np.array(own, object if str in map(type, own) else None)
+            for own in map(self.labels.__getitem__, self.task.blocks)
+        ]
+        return found if isinstance(self.task, MultiTarget) else found[0]
 
-    def predict(self, texts: Iterable[str]) -> Any:
-        """Return an array of labels or numbers; for a multi-label model, a list of label lists."""
+    @cached_property
+    def answers(self) -> np.ndarray:
+        """The labels by their numbers in `Decisions`, in which -1 stands for None."""
+        return np.array([*self.labels, None], object)
+
+    def predict(self, texts: Any) -> Any:
+        """Return an array of labels or numbers; for a multi-label model, a list of label lists.
+
+        Several targets give a column for each, with None where a path ends early.
+        """
+        if isinstance(task := self.task, MultiTarget):
+            chosen = self._stack(lambda m, chunk: task.chosen(m.outputs(chunk).values), texts)
+            return np.where(self._ends[chosen], None, self.answers[chosen])
         if not self.task.has_labels:
             return self._stack(lambda model, chunk: model.outputs(chunk).values[:, 0], texts)
         if not self.task.several:
@@ -69,27 +88,36 @@ class Model:
         decisions = self.decide(self.encoded(texts), Rule(), cores())
         return decisions.split(self.classes_[decisions.columns].tolist())
 
-    def predict_proba(self, texts: Iterable[str]) -> Floats:
-        """Return probabilities, texts by labels. A text with nothing known gets the priors."""
+    def predict_proba(self, texts: Any) -> Any:
+        """Return probabilities, texts by labels. A text with nothing known gets the priors.
+
+        Several targets give a list, with such an array for each.
+        """
         self._require_probabilities()
-        return self._stack(lambda model, chunk: model.outputs(chunk).values, texts)
+        found = self._stack(lambda model, chunk: model.outputs(chunk).values, texts)
+        is_several = isinstance(self.task, MultiTarget)
+        return [found[:, block] for block in self.task.blocks] if is_several else found
 
     @for_python
     def top(
         self,
-        texts: Iterable[str],
+        texts: Any,
         k: int | None = None,
         threshold: float | None = None,
         precision: float | None = None,
     ) -> list[list[tuple[Any, float]]]:
-        """Return each text's (label, probability) pairs, best first, as `textnn predict` does."""
+        """Return each text's (label, probability) pairs, best first, as `textnn predict` does.
+
+        Several targets give a pair for each, which is (None, None) where one gets no answer.
+        """
         self._require_probabilities()
         rule = Rule(k=k, threshold=threshold, precision=precision)
         decisions = self.decide(self.encoded(texts), rule, cores())
-        labels = self.classes_[decisions.columns].tolist()
-        return decisions.split(list(zip(labels, decisions.values.tolist(), strict=True)))
+        labels, values = self.answers[decisions.columns].tolist(), decisions.values.tolist()
+        pairs = zip(labels, decisions.or_none(values), strict=True)
+        return decisions.split(list(pairs))
 
-    def transform(self, texts: Iterable[str]) -> Floats:
+    def transform(self, texts: Any) -> Floats:
         """Return each text's averaged embeddings, side by side."""
         return self._stack(
             lambda m, chunk: averaged(m.averages, chunk, tokenize(chunk)).matrix, texts
@@ -125,13 +153,13 @@ class Model:
     def __repr__(self) -> str:
         return f"<textnn {self.task.name} model, {len(self.labels)} labels>"
 
-    def encoded(self, texts: Iterable[str]) -> Texts:
-        """Return a caller's texts as this model reads them."""
-        if not self.html:
-            return Texts.of(as_strings(texts))
-        from textnn.files.reading.pages import visible_texts
+    def encoded(self, texts: Any) -> Texts:
+        """Return a caller's texts or records as this model reads them."""
+        return texts if isinstance(texts, Texts) else read_inputs(self, texts)
 
-        return Texts.of(visible_texts(as_strings(texts)))
+    def reader(self, options: ReadOptions, notify: Callable[[str], None]) -> Reader:
+        """Return a reader that gives this model what it was trained on."""
+        return Reader(options, notify, self.html, self.inputs)
 
     def average(self, kind: type[Kind]) -> Kind | None:
         return next((one for one in self.averages if isinstance(one, kind)), None)
@@ -173,6 +201,8 @@ class Model:
 
         def work(model: Model, chunk: Texts) -> Decisions:
             floors = threshold if rule.precision is None else model._promised(rule.precision, chunk)
+            if isinstance(self.task, MultiTarget) and column is None:
+                return decide_targets(model.outputs(chunk), self.task, floors, self._ends)
             return decide(model.outputs(chunk), k, floors, column)
 
         return Decisions.joined(list(self.map(work, texts, threads)))
@@ -183,6 +213,10 @@ class Model:
             raise TextnnError(
                 f"a regression model has no labels for {Option('k')}, {Option('threshold')}, "
                 f"{Option('precision')} or {Option('score')}"
+            )
+        if isinstance(self.task, MultiTarget) and rule.k not in (None, 1):
+            raise TextnnError(
+                f"this model gives one label for each target: leave out {Option('k')}"
             )
         if rule.score is not None:
             self.column(rule.score)
@@ -197,10 +231,10 @@ class Model:
 
     def has_seen(self, fingerprints: Keys) -> np.ndarray:
         """Mark the texts that are known to have been in the training data."""
-        return among(fingerprints, self.fingerprints)
+        return among(fingerprints, self.fingerprints) & (fingerprints != 0)
 
     def column(self, label: Any) -> int:
-        names = list(map(str, self.labels))
+        names = self.task.names(self.labels)
         if str(label) not in names:
             shown = ", ".join(names[:20]) + (", ... (see `textnn info`)" if names[20:] else "")
             raise TextnnError(f"the model has no label {label!r}. It has: {shown}")
@@ -216,11 +250,16 @@ class Model:
         model, threads = self.spread_over(threads)
         yield from in_order(partial(work, model), chunks, threads if len(chunks) > 1 else 1)
 
-    def _stack(self, work: Work[np.ndarray], strings: Iterable[str]) -> np.ndarray:
-        texts = self.encoded(strings)
+    def _stack(self, work: Work[np.ndarray], given: Any) -> np.ndarray:
+        texts = self.encoded(given)
         if len(texts) == 1:
             return work(self, texts)
         return np.concatenate([*self.map(work, texts, cores())])
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        """Mark the labels that only say that a path has ended."""
+        return self.answers[:-1] == END
 
     def _require_probabilities(self) -> None:
         if not self.task.has_labels:
@@ -290,6 +329,8 @@ def dumps(model: Model) -> bytes:
         arrays |= file.prefixed(f"averages.{number}.", own_arrays)
     if model.html:
         facts["html"] = True
+    if model.inputs:
+        facts["input_columns"] = asdict(model.inputs)
     if second := model.second:
         arrays |= file.prefixed("second.", second.mlp.arrays)
         facts["second"] = {
@@ -301,7 +342,7 @@ def dumps(model: Model) -> bytes:
             "bend": second.bend,
         }
     if model.promises is not None:
-        arrays |= model.promises.state(model.task.several)
+        arrays |= model.promises.state(isinstance(model.task, MultiClass))
     if model.fingerprints is not None:
         arrays["fingerprints"] = model.fingerprints
     if model.corpus_fingerprints is not None:
@@ -331,6 +372,7 @@ def assembled(contents: file.Contents, name: str) -> Model:
                 second=_second(contents) if "second" in facts else None,
                 corpus_fingerprints=arrays.get("corpus_fingerprints"),
                 html=facts.get("html", False),
+                inputs=InputColumns(**facts["input_columns"]) if "input_columns" in facts else None,
             )
     except file.DAMAGE as error:
         raise file.damaged(name) from error

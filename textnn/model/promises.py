@@ -1,6 +1,6 @@
 """For each precision, the thresholds that can be promised to reach it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 from typing import Self
@@ -14,7 +14,8 @@ from textnn.compiled import Keys
 PRECISIONS = np.arange(1001) / 1000
 STEPS = 10_000  # thresholds have four decimals
 NONE = STEPS + 1
-Steps = NDArray[np.uint16]  # a threshold in STEPS for each of PRECISIONS, or NONE
+# A threshold in STEPS for each of PRECISIONS, or NONE. Several targets have such a row each.
+Steps = NDArray[np.uint16]
 
 # A model is surer of the texts that it has learned from, so each kind has its own thresholds.
 NEW, REPEATED, CORPUS = "new", "repeated", "corpus"
@@ -27,31 +28,38 @@ class Promises:
     top_label_only: bool = False  # as releases up to 0.3.0 measured them
 
     def threshold(self, precision: float, kind: str = NEW) -> float | None:
-        steps = int(self.steps[kind][ceil(round(precision * (len(PRECISIONS) - 1), 6))])
+        """Of several targets, return the lowest."""
+        steps = int(self._at(precision, kind).min())
         return None if steps == NONE else steps / STEPS
 
     def unanswered(self, precision: float) -> list[str]:
-        """List the kinds of text for which this precision cannot be promised."""
+        """List the kinds of text for which this precision cannot be promised at all."""
         return [kind for kind in self.steps if self.threshold(precision, kind) is None]
 
-    def caveats(self, precision: float) -> list[str]:
+    def caveats(self, precision: float, targets: Sequence[str]) -> list[str]:
+        """Say which texts get no answer, and for which of several targets."""
         return [
-            f"This model cannot promise {precision * 100:g}% precision for {KINDS[kind]}, "
-            "so those get no answer"
-            for kind in self.unanswered(precision)
+            f"This model cannot promise {precision * 100:g}% precision for {KINDS[kind]}, so those "
+            f"get no answer{f' for {targets[at]!r}' if targets else ''}"
+            for kind in self.steps
+            for at in np.flatnonzero(self._at(precision, kind) == NONE).tolist()
         ]
 
     def thresholds(self, precision: float, kinds: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Return a threshold for each text, given marks of each kind. A later kind wins."""
-        found = np.array(np.inf, np.float32)
+        """Return each text's threshold, or one for each target, given marks of each kind of text.
+        A later kind wins."""
+        found = np.array(NONE)
         for kind, marks in kinds.items():
-            threshold = self.threshold(precision, kind)
-            found = np.where(marks, np.float32(np.inf if threshold is None else threshold), found)
-        return found
+            steps = self._at(precision, kind)
+            found = np.where(marks[:, None] if steps.ndim else marks, steps, found)
+        return (found / STEPS).astype(np.float32)  # no probability reaches NONE
+
+    def _at(self, precision: float, kind: str) -> np.ndarray:
+        return self.steps[kind][..., ceil(round(precision * (len(PRECISIONS) - 1), 6))]
 
     @property
     def highest(self) -> float:
-        return float(PRECISIONS[np.min([*self.steps.values()], 0) != NONE].max(initial=0))
+        return float(PRECISIONS[np.vstack([*self.steps.values()]).min(0) != NONE].max(initial=0))
 
     def for_any_text(self, measured: Steps | None = None) -> Self:
         """Return promises for a model that cannot tell the kinds apart: the strictest thresholds.
@@ -61,16 +69,17 @@ class Promises:
         """
         own = self.steps[NEW]
         new = own if measured is None else measured
-        places = np.maximum(own.searchsorted(new), np.arange(len(own))).clip(max=len(own) - 1)
-        others = [steps[places] for kind, steps in self.steps.items() if kind != NEW]
+        places = (own[..., None, :] < new[..., None]).sum(-1)
+        places = places.clip(np.arange(len(PRECISIONS)), len(PRECISIONS) - 1)
+        others = [np.take_along_axis(s, places, -1) for k, s in self.steps.items() if k != NEW]
         return replace(self, steps={NEW: np.max([new, *others], 0)}, top_label_only=False)
 
-    def state(self, several: bool) -> Arrays:
+    def state(self, is_multiclass: bool) -> Arrays:
         """Releases up to 0.3.0 read only `promises`, and apply it to any text's top label."""
         if self.top_label_only:
             return {"promises": self.steps[NEW]}
-        arrays = {} if several else {"promises": self.for_any_text().steps[NEW]}
-        if several or len(self.steps) > 1:
+        arrays = {"promises": self.for_any_text().steps[NEW]} if is_multiclass else {}
+        if not is_multiclass or len(self.steps) > 1:
             arrays |= {f"promises.{kind}": steps for kind, steps in self.steps.items()}
         return arrays
 

@@ -16,7 +16,7 @@ from textnn.text.tokens import Tokens, tokenize
 
 class Scored(NamedTuple):
     scores: Floats
-    empty: np.ndarray  # the text has no tokens
+    empty: np.ndarray  # the text has no tokens, and no other column has a value
     known: np.ndarray  # some average knows something in it
 
     def outputs(self, task: Task, priors: np.ndarray) -> Outputs:
@@ -33,4 +33,7 @@ def scored(averages: Sequence[Average], mlp: MLP, texts: Texts) -> Scored:
     """Score one chunk of texts."""
     tokens = tokenize(texts)
     inputs, known = averaged(averages, texts, tokens)
-    return Scored(mlp(inputs), tokens.offsets[1:] == tokens.offsets[:-1], known)
+    empty = tokens.offsets[1:] == tokens.offsets[:-1]
+    return Scored(
+        mlp(inputs), empty if texts.values is None else empty > texts.have_values(), known
+    )

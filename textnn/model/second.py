@@ -1,6 +1,7 @@
 """The second MLP, which reads the encoder's average, and which texts are put to it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class Second:
     """A text that is put to it gets `fast_weight` times the fast model's scores, plus its own."""
 
     mlp: MLP
-    fast_weight: float
+    fast_weight: Any  # one number, or a list with one for each label
     margin: float | None  # the fast model is unsure below this; None: of every text
     fast_task: Task  # with the cutoff that suits the fast model alone
     mode: str  # unsure or always

@@ -6,6 +6,7 @@ from math import ceil
 import numpy as np
 
 from textnn.averages.base import Average
+from textnn.averages.columns import ColumnAverage
 from textnn.averages.learned import LearnedAverage, Vocabulary
 from textnn.averages.table import NARROW_WIDTH, StoredTable
 from textnn.averages.word_vectors import VectorAverage
@@ -18,7 +19,7 @@ _TERM_BYTES, _VECTOR_BYTES = 16, 12  # a row's key, scale and so on, beside its 
 _HEADER_SLACK = 256  # the header's offsets grow by some digits
 _LEAST_BESIDE_ENCODER = 1_000_000  # bytes: a fast model with less would lean on it for everything
 _MIN_ROWS = 100
-_VECTOR_SHARE = 0.6
+_VECTOR_SHARE, _COLUMNS_SHARE = 0.6, 0.3
 _KEPT_ENERGY = 0.97
 _SAMPLE_ROWS = 50_000
 
@@ -40,6 +41,8 @@ def shrink(model: Model, size: int, reserved: int = 0) -> Model:
     model = replace(model, promises=None, fingerprints=None, corpus_fingerprints=None, about=about)
     if whole + _HEADER_SLACK <= size:  # dropping the encoder was enough
         return model
+    if columns := model.average(ColumnAverage):
+        model = _with(model, _with_categories(columns, int(size * _COLUMNS_SHARE)))
     order, term_bytes = np.empty(0, int), 1
     if learned := model.average(LearnedAverage):
         uses = _uses(learned.vocabulary, about.rows)
@@ -74,6 +77,24 @@ def _uses(vocabulary: Vocabulary, rows: int) -> Floats:
 def _with(model: Model, changed: Average) -> Model:
     averages = (changed if one.kind == changed.kind else one for one in model.averages)
     return replace(model, averages=tuple(averages))
+
+
+def _with_categories(average: ColumnAverage, size: int) -> ColumnAverage:
+    """Keep the categories that differ most from an unseen one, in about so many bytes."""
+    values, columns = average.stored.values(), average.vocabulary.columns
+    tables = np.split(values, np.cumsum([column.rows for column in columns])[:-1])
+    pairs = list(zip(columns, tables, strict=True))
+    gaps = [np.zeros(0) if c.is_number else np.square(own[2:] - own[1]).sum(1) for c, own in pairs]
+    most = max(size // (average.width + _VECTOR_BYTES), _MIN_ROWS)
+    if len(ranked := np.sort(np.concatenate(gaps))[::-1]) <= most:
+        return average
+    kept, rows = [], []
+    for (column, own), gap in zip(pairs, gaps, strict=True):
+        stays = gap > ranked[most]
+        kept.append(column if column.is_number else column._replace(points=column.points[stays]))
+        rows.append(own if column.is_number else own[np.append([True, True], stays)])
+    vocabulary = replace(average.vocabulary, columns=tuple(kept))
+    return ColumnAverage(vocabulary, StoredTable.of(np.concatenate(rows)))
 
 
 def _narrowed(model: Model, learned: LearnedAverage, uses: Floats) -> tuple[Model, StoredTable]:

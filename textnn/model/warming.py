@@ -1,8 +1,11 @@
 """Does at loading what a model's first call would otherwise wait for."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from textnn.compiled.ahead import compile_ahead
+from textnn.text.texts import Texts
 
 if TYPE_CHECKING:
     from textnn.model.model import Model
@@ -12,6 +15,8 @@ _SAMPLE = ["<p>A first text, naïve 文字.</p>"]
 
 def warmed(model: "Model") -> "Model":
     compile_ahead()
-    model.transform(_SAMPLE)  # reaches every average, even an encoder that is seldom asked
-    model.predict(_SAMPLE)
+    values = np.zeros((1, len(model.inputs.names))) if model.inputs else None
+    sample: Any = Texts.of(_SAMPLE, values) if model.inputs else _SAMPLE
+    model.transform(sample)  # reaches every average, even an encoder that is seldom asked
+    model.predict(sample)
     return model

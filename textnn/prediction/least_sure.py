@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from textnn.files.writing.tables import refuse_clash
 from textnn.mentions import Option
 from textnn.model.decisions import rounded
 from textnn.model.model import Model
+from textnn.tasks import MultiTarget
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
 from textnn.threads import in_order
@@ -23,21 +25,22 @@ MARK = "least_sure"  # `train` keeps rows with this mark out of its score
 class _Candidate:
     margin: float
     cells: dict[str, Any]
-    columns: np.ndarray  # the two likeliest labels
+    columns: np.ndarray  # the two likeliest labels, or each target's
     probabilities: np.ndarray
 
 
 def label_columns(model: Model) -> list[str]:
     """Name the columns to fill in, so that the options of training read them too."""
-    named = model.about.labelling.label_column
+    named = model.task.columns or model.about.labelling.label_column
     return list(named) if named and not any(map(str.isdigit, named)) else ["label"]
 
 
 def drop_downs(model: Model, columns: list[str]) -> dict[str, list[str]]:
-    """Offer the labels in the column to fill in. Several columns have values of their own."""
-    wanted = [name.casefold() for name in label_columns(model)]
-    own = [name for name in columns if [name.casefold()] == wanted]
-    return {name: list(map(str, model.labels)) for name in own}
+    """Offer the labels in the column to fill in. Columns of flags have values of their own."""
+    wanted, blocks = [name.casefold() for name in label_columns(model)], model.task.blocks
+    own = [name for name in columns if name.casefold() in wanted and len(wanted) == len(blocks)]
+    offers = {name: model.labels[blocks[wanted.index(name.casefold())]] for name in own}
+    return {name: list(filter(None, map(str, labels))) for name, labels in offers.items()}
 
 
 def least_sure_table(
@@ -49,8 +52,9 @@ def least_sure_table(
             f"{Option('least_sure')} needs probabilities, and a regression model has none"
         )
     model, threads = model.spread_over(threads)
-    guesses = ("prediction", "probability", "prediction_2", "probability_2", MARK)
-    ours = [prefix + name for name in guesses]
+    endings = [f"_{target}" for target in model.task.columns] or ["", "_2"]
+    guesses = [name + ending for ending in endings for name in ("prediction", "probability")]
+    ours = [prefix + name for name in (*guesses, MARK)]
 
     def work(batch: Batch) -> dict[int, _Candidate]:
         refuse_clash(batch, ours)
@@ -66,9 +70,11 @@ def least_sure_table(
     columns = [*(n for n in label_columns(model) if n.casefold() not in present), *given, *ours]
     records = []
     for candidate in best:
-        first, second = (model.labels[column] for column in candidate.columns)
-        high, low = rounded(candidate.probabilities, model.task.digits)
-        added = dict(zip(ours, (first, high, second, low, 1), strict=True))
+        shown = (
+            model.answers[candidate.columns],
+            rounded(candidate.probabilities, model.task.digits),
+        )
+        added = dict(zip(ours, [*chain(*zip(*shown, strict=True)), 1], strict=True))
         records.append(dict.fromkeys(columns) | candidate.cells | added)
     return columns, records
 
@@ -78,20 +84,23 @@ def _closest(candidates: dict[int, _Candidate], count: int) -> dict[int, _Candid
 
 
 def _candidates(model: Model, batch: Batch, count: int) -> dict[int, _Candidate]:
-    texts, found = Texts.of(batch.texts), {}
+    texts, found = Texts.of(batch.texts, batch.values), {}
     for part in model.slices(texts):
         values, empty, known = model.outputs(texts[part])
         if model.task.cutoff is None:
-            margins = np.diff(np.partition(values, -2, axis=1)[:, -2:])[:, 0]
+            margins = model.task.margins(values)  # here of probabilities
         else:
             margins = np.abs(values - model.task.cutoff).min(1)
         margins[~known] = 1  # the priors are no judgement of the text
-        keys, rows = np.unique(tokenize(texts[part]).fingerprints(), return_index=True)
-        (fresh,) = (~empty[rows] & ~model.has_seen(keys)).nonzero()
+        of_texts = tokenize(texts[part]).fingerprints()
+        keys, rows = np.unique(texts[part].with_values(of_texts), return_index=True)
+        (fresh,) = (~empty[rows] & ~model.has_seen(of_texts[rows])).nonzero()
         closest = fresh[np.argsort(margins[rows[fresh]], kind="stable")[:count]]
         for key, row in zip(keys[closest].tolist(), rows[closest].tolist(), strict=True):
             cells = _cells(model, batch, part.start + row)
             top = np.argsort(-values[row], kind="stable")[:2]
+            if isinstance(model.task, MultiTarget):
+                (top,) = model.task.chosen(values[[row]])
             found[key] = _Candidate(margins[row], cells, top, values[row, top])
     return found
 

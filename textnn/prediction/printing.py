@@ -77,6 +77,10 @@ def _lines(
     out, at, shown = np.empty(room, np.uint8), 0, 0
     for count in counts:
         for _ in range(count):
+            if columns[shown] < 0:  # a target with no answer has two empty cells
+                out[at] = out[at + 1] = _TAB
+                at, shown = at + 2, shown + 1
+                continue
             start, end = starts[columns[shown]], ends[columns[shown]]
             for source in range(start, end, _STRIDE):
                 lanes.store(out, at + source - start, lanes.load(names, source, _STRIDE))

@@ -32,7 +32,7 @@ def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list
     """Write a shard's output and receipt, and return the reader's notes. Safe to repeat."""
     notes: list[str] = []
     output, rejects = f"{folder}/{shard.output}", shard.rejects
-    reader = Reader(replace(job.reading, rejects=rejects), notes.append, job.model.html)
+    reader = job.model.reader(replace(job.reading, rejects=rejects), notes.append)
     with reader, atomic(output) as stream:
         batches = reader.texts([shard.input], job.model.about.text_columns)
         layout, batches = like_input(job.layout, batches, reader, [shard.input])

@@ -41,7 +41,7 @@ def write_predictions(
     printed = Printer(model.labels, model.task.digits)
 
     def work(batch: Batch) -> tuple[Batch, Decisions, Any]:
-        decisions = model.decide(Texts.of(batch.texts), layout.rule)
+        decisions = model.decide(Texts.of(batch.texts, batch.values), layout.rule)
         if layout.format:
             return batch, decisions, _columns(model, decisions, layout)
         return batch, decisions, printed(decisions)
@@ -66,7 +66,14 @@ def _columns(model: Model, decisions: Decisions, layout: Layout) -> dict[str, li
     values = rounded(decisions.values, model.task.digits)
     parts: dict[str, list] = {"prediction": values}
     if model.labels:
-        parts = {"prediction": model.classes_[decisions.columns].tolist(), "probability": values}
+        labels = model.answers[decisions.columns].tolist()
+        parts = {"prediction": labels, "probability": decisions.or_none(values)}
+    if (targets := model.task.columns) and layout.rule.score is None:
+        return {
+            f"{layout.prefix}{name}_{target}": cells[at :: len(targets)]
+            for at, target in enumerate(targets)
+            for name, cells in parts.items()
+        }
     if model.task.several and layout.rule.score is None:
         return {layout.prefix + name: decisions.split(cells) for name, cells in parts.items()}
     columns, starts = {}, np.cumsum(decisions.counts) - decisions.counts

@@ -13,6 +13,8 @@ from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
 from textnn.options import Rule
 from textnn.serving.messages import MAX_PAIRS, Query
+from textnn.tasks import MultiTarget
+from textnn.text.texts import Texts
 
 _INSTANT_SCORES = 10_000  # texts x labels
 
@@ -35,15 +37,15 @@ class ModelAnswers:
     info: dict[str, Any]
 
     def is_instant(self, query: Query) -> bool:
-        scores = len(query.texts) * len(self.model.labels)
+        scores = len(query.inputs) * len(self.model.labels)
         return scores <= _INSTANT_SCORES and not self.model.average(ContextualAverage)
 
     def predictions(self, query: Query) -> list[Any]:
         try:
-            rule = self._rule(query)
+            rule, texts = self._rule(query), self._inputs(query)
         except TextnnError as error:
             raise HTTPException(422, f"{error!s:.2000}") from None
-        texts, pairs, predictions = self.model.encoded(query.texts), 0, []
+        pairs, predictions = 0, []
         for chunk in [texts] if len(texts) == 1 else (texts[r] for r in self.model.slices(texts)):
             decisions = self.model.decide(chunk, rule)
             if (pairs := pairs + len(decisions.values)) > MAX_PAIRS:
@@ -59,9 +61,22 @@ class ModelAnswers:
         score = None if query.score is None else str(query.score)
         return self.model.settled(Rule(query.k, query.threshold, query.precision, score))
 
+    @for_python
+    def _inputs(self, query: Query) -> Texts:
+        return self.model.encoded(query.inputs)
+
     def _shown(self, decisions: Decisions) -> list[Any]:
         values, labels = rounded(decisions.values, self.model.task.digits), self.model.labels
         if not labels:
             return [found[0] if found else None for found in decisions.split(values)]
         pairs = zip(decisions.columns.tolist(), values, strict=True)
+        if isinstance(task := self.model.task, MultiTarget):
+            places = decisions.columns.tolist()
+            owners = [
+                task.owners[at] if at >= 0 else n % len(task.columns) for n, at in enumerate(places)
+            ]
+            found = zip(owners, self.model.answers[places], decisions.or_none(values), strict=True)
+            return decisions.split(
+                [{"target": task.columns[at], "label": x, "probability": p} for at, x, p in found]
+            )
         return decisions.split([{"label": labels[at], "probability": p} for at, p in pairs])

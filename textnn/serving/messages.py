@@ -30,16 +30,23 @@ def _option(name: str) -> Any:
 
 
 class Query(BaseModel):
-    """The texts to label. The other keys are the flags of `textnn predict`."""
+    """The texts or the records to label. The other keys are the flags of `textnn predict`."""
 
     # `parsed` refuses the first unknown key, where pydantic would word an error for each of them.
     model_config = ConfigDict(strict=True, extra="allow", allow_inf_nan=False)
 
-    texts: Annotated[list[str], Field(max_length=MAX_TEXTS, fail_fast=True)]
+    texts: Annotated[list[str], Field(max_length=MAX_TEXTS, fail_fast=True)] | None = None
+    records: Annotated[list[dict[str, Any]], Field(max_length=MAX_TEXTS, fail_fast=True)] | None = (
+        None
+    )
     k: int | None = _option("k")
     threshold: float | None = _option("threshold")
     precision: float | None = _option("precision")
     score: str | int | float | bool | None = _option("score")
+
+    @property
+    def inputs(self) -> list[Any]:
+        return self.texts or self.records or []
 
     @field_validator("k", mode="before")
     @classmethod
@@ -53,7 +60,7 @@ def parsed(body: bytes) -> Query:
     if len(body) > _MAX_VALUES:
         structure = _STRING.sub(b"", body, _MAX_VALUES)
         if sum(map(structure.count, b",[{")) > _MAX_VALUES:
-            raise HTTPException(413, f"too many values: send at most {MAX_TEXTS} texts")
+            raise HTTPException(413, f"too many values: send at most {MAX_TEXTS} texts or cells")
     try:
         query = Query.model_validate_json(body.removeprefix(BOM_UTF8))
     except ValidationError as error:
@@ -64,6 +71,8 @@ def parsed(body: bytes) -> Query:
         raise HTTPException(status, f"{place}: {first['msg']}") from None
     for key in query.model_extra or ():
         raise HTTPException(422, f"{key:.60}: no such key. Use {', '.join(Query.model_fields)}")
+    if (query.texts is None) == (query.records is None):
+        raise HTTPException(422, "texts: give this key or else records")
     return query
 
 
@@ -78,7 +87,18 @@ def openapi(model: dict[str, Any], max_body: int) -> dict[str, Any]:
     """Describe the routes for the model with this `info`."""
     labels, query = model["labels"], _query_schema(model)
     prediction: dict[str, Any]
-    if labels:
+    if targets := model["targets"]:
+        answers = [
+            _record(
+                target={"const": name},
+                label={"enum": [*own, None]},
+                probability=_PROBABILITY | {"type": ["number", "null"]},
+            )
+            for name, own in targets.items()
+        ]
+        described = "One for each target, with nulls for no answer; with `score`, that label's."
+        prediction = {"type": "array", "items": {"oneOf": answers}, "description": described}
+    elif labels:
         pair = _record(label={"enum": labels}, probability=_PROBABILITY)
         prediction = {"type": "array", "items": pair, "description": "Best first; [] is no answer."}
     else:
@@ -118,7 +138,13 @@ def _query_schema(model: dict[str, Any]) -> dict[str, Any]:
         keys["precision"] = unset
     if not model["labels"]:
         keys |= dict.fromkeys(_SPECS, unset)
+    if model["targets"]:
+        keys["k"] = {"enum": [1, None]}
+    keys["records"]["anyOf"][0] |= _records_schema(model)
+    if model["input_columns"]:
+        keys["texts"]["anyOf"][0]["maxItems"] = 0
     given = {"not": unset}
+    query["oneOf"] = [_record(texts=given), _record(records=given)]
     clashes = [
         _record(k=given, score=given),
         _record(precision=given, k={"type": "integer", "minimum": 2}),
@@ -126,6 +152,25 @@ def _query_schema(model: dict[str, Any]) -> dict[str, Any]:
         _record(precision=given, score=given),
     ]
     return query | {"additionalProperties": False, "not": {"anyOf": clashes}}
+
+
+def _records_schema(model: dict[str, Any]) -> dict[str, Any]:
+    inputs = model["input_columns"] or {"categories": [], "numbers": []}
+    kinds = {
+        "A text.": (model["text_columns"] or ["text"], ["string", "null"]),
+        "A category.": (inputs["categories"], ["string", "number", "boolean", "null"]),
+        "A number, or one as a spreadsheet writes it.": (
+            inputs["numbers"],
+            ["number", "string", "null"],
+        ),
+    }
+    columns = {
+        name: {"type": types, "description": description}
+        for description, (names, types) in kinds.items()
+        for name in names
+    }
+    described = "A key that some records lack is empty there. One that all lack is an error."
+    return {"items": {"type": "object", "properties": columns}, "description": described}
 
 
 def _operation(name: str, gives: str, schema: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The interface of a task."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -28,8 +29,8 @@ def bent(scores: Floats, bend: Bend | None) -> Floats:
 class Calibration(NamedTuple):
     """What turns scores into honest answers: a scale, a shift along a direction, then a bend."""
 
-    scale: float = 1.0
-    shift: float = 0.0
+    scale: Any = 1.0  # one number, or one for each label; and so is the shift
+    shift: Any = 0.0
     loss: float = np.inf
     bend: Bend | None = None
 
@@ -60,6 +61,24 @@ class Task(ABC):
     def digits(self) -> int:
         """The significant digits that an answer is printed with."""
         return 6
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The targets' names, where there are several."""
+        return ()
+
+    @property
+    def blocks(self) -> list[slice]:
+        """The labels of each target."""
+        return [slice(None)]
+
+    def names(self, labels: Sequence[Any]) -> list[str]:
+        """Spell the labels so that no two are alike."""
+        return list(map(str, labels))
+
+    def shares(self, means: np.ndarray) -> np.ndarray:
+        """Turn the targets' means into priors."""
+        return means
 
     @abstractmethod
     def link(self, scores: Floats) -> np.ndarray:
@@ -115,6 +134,10 @@ class Task(ABC):
         may_bend: bool = False,
     ) -> Calibration:
         """Fit the scores of held-out rows to their dense targets."""
+
+    def carried_over(self, calibration: Calibration, before: "Task") -> Calibration:
+        """Adapt a calibration that was made before --refit brought more labels."""
+        return calibration
 
     def decided(self, values: np.ndarray, targets: np.ndarray) -> Self:
         """Return the task with the cutoff that suits these calibrated, held-out answers."""

@@ -3,11 +3,12 @@
 import mmap
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from textnn.compiled import Bytes, Longs
+from textnn.compiled import Bytes, Keys, Longs
 from textnn.files.reading.batch import EncodedTexts
 from textnn.files.scratch import scratch_space
 
@@ -16,33 +17,49 @@ _ROW_BYTES = 32  # what a row costs beyond its text, so that empty rows fill a c
 RELEASE_CHUNKS = 256  # how many may be read between releases
 _SPOOL_BYTES = 1 << 26
 _BLOCK_BYTES = 1 << 15
+ABSENT = np.inf  # a value that is left out of the average, unlike an empty cell, which is learned
 
 
 @dataclass(frozen=True)
 class Texts:
-    """Text number i is `data[starts[i]:ends[i]]`."""
+    """A batch of a model's inputs. Text number i is `data[starts[i]:ends[i]]`."""
 
     data: Bytes
     starts: Longs
     ends: Longs
+    # Where a model reads other columns too: a row of their values for each text. See InputColumns.
+    values: np.ndarray | None = None
 
     @classmethod
-    def of(cls, strings: Sequence[str]) -> "Texts":
+    def of(cls, strings: Sequence[str], values: np.ndarray | None = None) -> "Texts":
         if isinstance(strings, EncodedTexts):
-            return cls(strings.data, strings.starts, strings.ends)
+            return cls(strings.data, strings.starts, strings.ends, values)
         try:
             encoded = list(map(str.encode, strings))
         except UnicodeEncodeError:  # lone surrogates, which the tokeniser takes for spaces
             encoded = [string.encode(errors="surrogatepass") for string in strings]
         sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
         ends = sizes.cumsum()
-        return cls(np.frombuffer(bytearray().join(encoded), np.uint8), ends - sizes, ends)
+        return cls(np.frombuffer(bytearray().join(encoded), np.uint8), ends - sizes, ends, values)
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Texts":
-        return Texts(self.data, self.starts[rows], self.ends[rows])
+    def __getitem__(self, rows: np.ndarray | slice | list[Any]) -> "Texts":
+        values = None if self.values is None else self.values[rows]
+        return Texts(self.data, self.starts[rows], self.ends[rows], values)
+
+    def have_values(self) -> np.ndarray:
+        """Mark the rows with something in a column beside the text."""
+        return np.zeros(len(self), bool) if self.values is None else np.isfinite(self.values).any(1)
+
+    def with_values(self, keys: Keys) -> Keys:
+        """Turn keys of the texts into keys of the whole records. An empty one has 0."""
+        for at, column in enumerate(() if self.values is None else self.values.T):
+            bits = np.where(np.isfinite(column), column + 0.0, np.nan).view(np.uint64)
+            mixed = (bits ^ bits >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15 + 2 * at) + 1
+            keys = keys + mixed * np.isfinite(column)
+        return keys
 
     @property
     def size(self) -> int:
@@ -111,4 +128,7 @@ def joined(*parts: Texts) -> Texts:
     for part in parts:
         for chunk in part.chunks():
             spool.add(chunk.strings())
-    return spool.finish()
+    if not (widths := [part.values.shape[1] for part in parts if part.values is not None]):
+        return spool.finish()
+    blocks = [np.full((len(p), widths[0]), ABSENT) if p.values is None else p.values for p in parts]
+    return replace(spool.finish(), values=np.concatenate(blocks))

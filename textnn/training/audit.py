@@ -7,19 +7,20 @@ import numpy as np
 
 from textnn.data.examples import Examples
 from textnn.errors import TextnnError
+from textnn.evaluation.scores import Judged
 from textnn.evaluation.suspects import Suspects
-from textnn.model.decisions import decide
 from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress
 from textnn.threads import one_blas_thread
 from textnn.training.candidate import Candidate
+from textnn.training.columns import column_use
 from textnn.training.defaults import is_large
 from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.folds import FOLDS, Splitter
 from textnn.training.learner import Learner
 from textnn.training.plan import Ending, Plan
-from textnn.training.trials import try_vectors, validate
+from textnn.training.trials import try_columns, try_vectors, validate
 from textnn.training.word_vectors import Vectors
 
 _CALIBRATION_ROWS = 500  # of each fold
@@ -38,13 +39,15 @@ def suspects(
         raise TextnnError(
             f"an audit needs at least {2 * folds} rows with different texts, in several groups"
         )
-    learner = Learner(examples, replace(options, early_stopping=False), vectors)
+    use = column_use(examples, options.seed)
+    learner = Learner(examples, replace(options, early_stopping=False), vectors, use.telling)
     planned = Candidate.planned(learner, Plan(split, Ending.KEEP))
     doubt = np.zeros(len(examples))
     suggested: list[Any] = [None] * len(examples)
 
     def work(device: str) -> None:
         candidate = try_vectors(validate(planned, device, progress), progress)
+        candidate = try_columns(candidate, use, device, progress)
         candidate = candidate.with_encoder(encodings, device, progress)
         for model, rows in zip(candidate.fold_models(), held, strict=True):
             for part in model.slices(examples.texts[rows]):
@@ -65,5 +68,5 @@ def _judge(model: Model, examples: Examples) -> tuple[np.ndarray, list[Any]]:
     if not task.has_labels:
         return np.abs(values - targets)[:, 0], values[:, 0].tolist()
     agreement = np.where(targets > 0, values, 1 - values if task.several else 1).min(1)
-    decisions = decide(outputs, None if task.several else 1, task.cutoff)
-    return -np.log(np.maximum(agreement, 1e-30)), decisions.split(decisions.columns.tolist())
+    predicted = Judged.of(examples, [outputs], task).predicted
+    return -np.log(np.maximum(agreement, 1e-30)), predicted.tolil().rows.tolist()

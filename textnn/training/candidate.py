@@ -53,6 +53,12 @@ class Candidate:
             return self
         return replace(self, fast=cross_validate(self.learner, runs, self.plan.split, progress))
 
+    def after_trials(self) -> Self:
+        """Forget a split that served only for trials."""
+        if not self.plan.is_for_trial:
+            return self
+        return replace(self, plan=replace(self.plan, split=None), fast=None)
+
     def with_encoder(self, encodings: Encodings | None, device: str, progress: Progress) -> Self:
         """Add the second MLP, and validate it on the same folds."""
         if encodings is None:

@@ -15,9 +15,7 @@ from textnn.training.candidate import Candidate
 from textnn.training.final_fit import fit_final
 from textnn.training.folds import MIN_SCORED_ROWS, Split
 from textnn.training.job import Job
-from textnn.training.learner import Learner
 from textnn.training.pseudo_labels.subject import is_other_subject
-from textnn.training.run import Run
 from textnn.training.trials import corpus_helps
 
 _MOST_PROBED = 3000  # held-out rows
@@ -50,7 +48,7 @@ def try_corpus(
     by_fold, for_all = labeller.rows(*_teacher_models(teacher, job, device, progress), progress)
     split = split and split.with_pseudo_labels([rows.corpus for rows in by_fold])
     student = Candidate.planned(
-        Learner(learner.examples.followed_by(for_all), learner.options, learner.vectors),
+        learner.changed(examples=learner.examples.followed_by(for_all)),
         replace(teacher.plan, split=split),
     )
     student = student.validated(student.fold_runs(device), progress)
@@ -105,7 +103,7 @@ def _answers_once_learned(
     with progress.bar("measuring", len(folds), " folds") as advance:
         for fold, more in zip(folds, held_out, strict=True):
             rows = fold.training.followed_by(more)
-            run = Run(fast.runs[0].network, learner.vocabulary(rows), learner.frozen)
+            run = learner.run_on(fast.runs[0].network, learner.vocabulary(rows))
             learner.learn_all(run, fast.epoch, SILENT, rows)
             model = learner.model(run, fast.task, fast.calibration)
             if student.encoder:

@@ -18,6 +18,7 @@ from textnn.options import FEATURE_GROUPS, TrainOptions
 
 FEW_ROWS = 20
 _SCARCE_PUSH = 0.3
+_LEAST_COLUMNS_WIDTH = 32  # columns act on each other, which takes room even with two classes
 _RATES = {"adam": 0.004, "rmsprop": 0.004, "sgd": 0.05, "adagrad": 0.1, "adadelta": 2.0}
 _SPELLING_SHARES: dict[float, float] = {2: 0.7, 20: 1, 150: 1, 400: 1.5}
 _SECOND_STEPS: dict[float, float] = {2: 50, 50: 1400}  # by classes: a few are soon overfitted
@@ -61,6 +62,10 @@ class Settings(TrainOptions):
 
     def __post_init__(self) -> None:
         """The options were checked when they were given."""
+
+    @property
+    def columns_width(self) -> int:
+        return max(self.width, _LEAST_COLUMNS_WIDTH)
 
     def options(self) -> dict[str, Any]:
         return {option.name: getattr(self, option.name) for option in fields(TrainOptions)}
@@ -199,6 +204,8 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
     rows, outputs = len(examples), examples.targets.shape[1]
     size, classes = bulk(examples), effective_classes(examples)
     passes = round(_curve(size, {0.6: 6, 1.6: 3, 8: 3, 20: 2}))
+    if examples.task.columns:  # the targets share one table, which then has more to learn
+        passes = ceil(1.5 * passes)
     if examples.synthetic is not None:  # more passes would only learn the wrong guesses by heart
         passes = min(passes, 4)
     # Small data gets its steps from smaller batches first, and only then from more passes.

@@ -38,7 +38,7 @@ def with_facts(
         encoder=_encoder_use(chosen, job),
         corpus=CorpusUse(job.corpus.read, corpus.used) if job.corpus else None,
         epochs=fast.epoch if fast else learner.settings.epochs,
-        temperature=1 / fast.calibration.scale if fast else 1.0,
+        temperature=float(np.mean(1 / fast.calibration.scale)) if fast else 1.0,
         validation=_validated(validation) if validation else None,
         history=fitted.history,
         labelling=job.labelling,
@@ -76,19 +76,17 @@ def _copies(validation: Validation) -> np.ndarray:
 
 def _promises(validation: Validation, corpus: Judged | None, knows_copies: bool) -> Promises:
     confidence = STRICT_CONFIDENCE if validation.split.is_complete else CONFIDENCE
-    steps = {NEW: validation.judged.coverage(confidence).steps()}
+    steps = {NEW: validation.judged.steps(confidence)}
     if (is_copy := _copies(validation)).any():
-        copies = validation.answers[is_copy].coverage(STRICT_CONFIDENCE)
+        copies = validation.answers[is_copy]
         # Copies are the easier texts, so too few of them to promise anything can go as new ones.
-        own, borrowed = (
-            copies.steps(),
-            np.where(copies.speaks_against(steps[NEW]), NONE, steps[NEW]),
-        )
-        steps[REPEATED] = np.maximum.accumulate(np.where(own == NONE, borrowed, own))
+        borrowed = np.where(copies.speaks_against(steps[NEW]), NONE, steps[NEW])
+        own = copies.steps(STRICT_CONFIDENCE)
+        steps[REPEATED] = np.maximum.accumulate(np.where(own == NONE, borrowed, own), -1)
         if not knows_copies:
             steps = dict(Promises(steps).for_any_text().steps)
     if corpus:
-        steps[CORPUS] = corpus.coverage(confidence).steps()
+        steps[CORPUS] = corpus.steps(confidence)
     return Promises(steps)
 
 

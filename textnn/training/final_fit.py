@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from textnn.data import targets
+from textnn.data.examples import Examples
 from textnn.model.about import Epoch
 from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress
-from textnn.tasks import Calibration
+from textnn.tasks import Calibration, MultiTarget
 from textnn.training.candidate import Candidate
 from textnn.training.learner import Learner
 from textnn.training.plan import Ending
@@ -50,12 +52,19 @@ def _after_validation(
     fast.runs.clear()  # frees their tables
     if plan.refit:
         settled = TrainOptions(**learner.settings.options())
-        learner = Learner(learner.examples.followed_by(plan.refit), settled, learner.vectors)
+        learner = learner.changed(
+            examples=_with_refit(learner.examples, plan.refit), options=settled
+        )
         (run,) = learner.runs([learner.vocabulary(learner.examples)], device)
     else:
-        run = Run(network, candidate.final_vocabulary.result(), learner.frozen)
+        run = learner.run_on(network, candidate.final_vocabulary.result())
     learner.learn_all(run, fast.epoch, progress)
     return learner, run
+
+
+def _with_refit(examples: Examples, more: Examples) -> Examples:
+    is_several = isinstance(examples.task, MultiTarget)
+    return targets.with_more(examples, more) if is_several else examples.followed_by(more)
 
 
 def _close(learner: Learner, run: Run, missed: np.ndarray) -> None:

@@ -7,6 +7,7 @@ from textnn.data.examples import Examples
 from textnn.encoder.encoder import Encoder
 from textnn.files.reading import LabelOptions
 from textnn.options import TrainOptions
+from textnn.training.columns import ColumnUse
 from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.valid_rows import ValidRows
 from textnn.training.word_vectors import Vectors
@@ -16,6 +17,7 @@ from textnn.training.word_vectors import Vectors
 class Job:
     examples: Examples
     options: TrainOptions
+    columns: ColumnUse
     valid: ValidRows | None
     corpus: Corpus | None
     vectors: Vectors | None

@@ -1,6 +1,7 @@
 """One way to learn from a set of examples: its settings, and the runs and the model they give."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from textnn import __version__
 from textnn.averages.base import Average
@@ -10,6 +11,7 @@ from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress
 from textnn.tasks import Calibration, Task
+from textnn.training.columns import column_vocabulary
 from textnn.training.defaults import settle
 from textnn.training.names import named_rows
 from textnn.training.objective import Objective
@@ -17,11 +19,22 @@ from textnn.training.run import Run
 from textnn.training.vocabulary import SpelledVocabulary, learn_vocabulary
 from textnn.training.word_vectors import Vectors
 
+if TYPE_CHECKING:
+    from textnn.training.network import Network
+
 _NO_FACTS = About(textnn=__version__, rows=0, options={}, epochs=0)
 
 
 class Learner:
-    def __init__(self, examples: Examples, options: TrainOptions, vectors: Vectors | None) -> None:
+    def __init__(
+        self,
+        examples: Examples,
+        options: TrainOptions,
+        vectors: Vectors | None,
+        columns: tuple[int, ...] = (),
+    ) -> None:
+        """`columns` are the positions of the input columns to learn from."""
+        self.columns, self._column_vocabulary = columns, column_vocabulary(examples, columns)
         self.examples, self.options, self.vectors = examples, options, vectors
         self.settings = settle(options, examples, vectors is not None)
         self.objective = Objective(examples, self.settings)
@@ -30,6 +43,11 @@ class Learner:
         self.frozen: tuple[Average, ...] = ()
         if vectors:
             self.frozen = (vectors.average(examples.texts, weighted),)
+
+    def changed(self, **parts: Any) -> "Learner":
+        """Return a learner with other examples, options, vectors or columns."""
+        own = {name: getattr(self, name) for name in ("examples", "options", "vectors", "columns")}
+        return Learner(**own | parts)
 
     def with_names(self, rows: Examples) -> Examples:
         """A class that a fold lacks stands for an unseen one, so it has no name either."""
@@ -57,8 +75,13 @@ class Learner:
 
         inputs = sum(average.width for average in self.frozen)
         inputs += self.settings.width if self.settings.features else 0
+        inputs += self.settings.columns_width if self.columns else 0
         network = Network(self.settings, self.objective, inputs, device)
-        return [Run(network, terms, self.frozen) for terms in vocabularies]
+        return [self.run_on(network, terms) for terms in vocabularies]
+
+    def run_on(self, network: "Network", terms: SpelledVocabulary | None = None) -> Run:
+        """Start a run on a network that is compiled already."""
+        return Run(network, terms, self._column_vocabulary, self.frozen)
 
     def span(self, epoch: int) -> tuple[float, float]:
         """The part of the rates' decay that an epoch covers."""
@@ -77,12 +100,13 @@ class Learner:
     def model(self, run: Run, task: Task, calibration: Calibration) -> Model:
         """Return the run as a model, as yet without its facts."""
         return Model(
-            task=task.fitted(self.examples.targets),
+            task=self.objective.final_task(task),
             labels=self.examples.labels,
             averages=run.averages(),
-            mlp=self.objective.finished(run.weights.mlp, calibration),
+            mlp=self.objective.finished(run.weights.mlp, calibration, task),
             priors=self.objective.priors,
             promises=None,
             fingerprints=None,
             about=_NO_FACTS,
+            inputs=self.examples.inputs,
         )

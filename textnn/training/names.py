@@ -25,7 +25,7 @@ _EMPTY_WORDS = {
 
 def named_rows(examples: Examples) -> Examples | None:
     """Return rows of the labels' names, if rows are few and most names describe their class."""
-    if not has_few_rows(examples):
+    if not has_few_rows(examples) or len(examples.task.blocks) > 1:
         return None
     names = _descriptions(list(map(str, examples.labels)))
     # Extra rows for only some classes tilt the model towards those. Among a few classes that costs

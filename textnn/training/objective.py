@@ -8,7 +8,7 @@ import numpy as np
 from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.model.mlp import MLP
-from textnn.tasks import Calibration
+from textnn.tasks import Calibration, Task
 from textnn.training.defaults import Settings
 from textnn.training.sampled_softmax import LabelSample, sample_size
 
@@ -17,9 +17,11 @@ class Objective:
     def __init__(self, examples: Examples, settings: Settings) -> None:
         self.task, self._settings = examples.task.fitted(examples.targets), settings
         weights = examples.weights.astype(float)
-        self.priors = examples.targets.T @ weights / weights.sum()
+        self.priors = self.task.shares(examples.targets.T @ weights / weights.sum())
         self._balanced = settings.class_weight == "balanced"
-        assumed = np.full_like(self.priors, 1 / len(self.priors)) if self._balanced else self.priors
+        assumed = self.priors
+        if self._balanced:
+            assumed = self.task.shares(np.full_like(self.priors, 1 / len(self.priors)))
         self._floors = self.task.floors(assumed, settings.label_smoothing)
         self.start = self.task.start(self.priors if self.task.several else assumed, self._floors)
         self.direction = self.task.direction(assumed)
@@ -51,7 +53,11 @@ class Objective:
     def losses(self, keras: Any, targets: Any, scores: Any) -> Any:
         return self.task.loss(keras, self._settings.loss, targets, scores)
 
-    def finished(self, mlp: MLP, calibration: Calibration) -> MLP:
+    def final_task(self, validated: Task) -> Task:
+        """Return the task as these rows shape it, with the cutoff that validation chose."""
+        return self.task if validated.cutoff is None else validated
+
+    def finished(self, mlp: MLP, calibration: Calibration, validated: Task) -> MLP:
         """Fold the start and the calibration into the last layer."""
-        scale, shift, _, bend = calibration
+        scale, shift, _, bend = self.task.carried_over(calibration, validated)
         return mlp.rescaled(scale, scale * self.start + shift * self.direction, bend)

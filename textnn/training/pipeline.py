@@ -12,12 +12,13 @@ from textnn.training.final_fit import fit_final
 from textnn.training.job import Job
 from textnn.training.learner import Learner
 from textnn.training.plan import make_plan
-from textnn.training.trials import has_vectors_on_trial, try_vectors, validate
+from textnn.training.trials import has_vectors_on_trial, try_columns, try_vectors, validate
 
 
 def train(job: Job, progress: Progress) -> Model:
     # Grouping and counting release the GIL, so they overlap the slow import of Keras.
-    planned = in_background(partial(_plan, job, Learner(job.examples, job.options, job.vectors)))
+    learner = Learner(job.examples, job.options, job.vectors, job.columns.telling)
+    planned = in_background(partial(_plan, job, learner))
     from textnn.training.backend import on_device
 
     def stages(device: str) -> Model:
@@ -26,6 +27,7 @@ def train(job: Job, progress: Progress) -> Model:
             progress.say(remark)
         candidates = validate(candidate, device, progress)
         candidate = try_vectors(candidates, progress)
+        candidate = try_columns(candidate, job.columns, device, progress).after_trials()
         candidate = candidate.with_encoder(job.kept_encodings, device, progress)
         if job.corpus:
             candidate, corpus = try_corpus(candidate, job.corpus, job, device, progress)
@@ -37,5 +39,6 @@ def train(job: Job, progress: Progress) -> Model:
 
 
 def _plan(job: Job, learner: Learner) -> Candidate:
-    plan = make_plan(job.examples, job.options, job.valid, has_vectors_on_trial(learner))
+    has_trial = has_vectors_on_trial(learner) or bool(job.columns.doubtful)
+    plan = make_plan(job.examples, job.options, job.valid, has_trial)
     return Candidate.planned(learner, plan)

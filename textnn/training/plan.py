@@ -27,7 +27,7 @@ class Plan:
     split: Split | None
     ending: Ending = Ending.RETRAIN
     refit: Examples | None = None
-    is_for_trial: bool = False  # the split only tests word vectors, and gives no score
+    is_for_trial: bool = False  # the split only tests vectors or columns, and gives no score
     remarks: tuple[str, ...] = ()  # for the user
 
 

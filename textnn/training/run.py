@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from textnn.averages.base import Average, Averaged, side_by_side
+from textnn.averages.base import Average
+from textnn.averages.columns import ColumnAverage, ColumnVocabulary
 from textnn.averages.learned import LearnedAverage
-from textnn.averages.table import Bags, LearningTable
+from textnn.averages.table import Bags, LearningTable, StoredTable
 from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.errors import TextnnError
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from textnn.training.network import Network
 
 _MAX_LOSS = 1e6
+_COLUMNS_START = 0.005
 _DECAYS: dict[str, Callable[[float], float]] = {
     "linear": lambda done: 1 - done,
     "cosine": lambda done: (1 + cos(pi * done)) / 2,
@@ -36,8 +38,8 @@ _DECAYS: dict[str, Callable[[float], float]] = {
 
 @dataclass(frozen=True)
 class _Batch:
-    bags: Bags | None
-    frozen: list[Averaged]
+    bags: list[Bags]  # for each learning table
+    frozen: list[Floats]
     targets: Floats
     sampled: LabelSample | None  # the labels that the targets are of, unless all
     weights: Floats
@@ -47,13 +49,25 @@ class Run:
     """One model in training, with its own table and weights."""
 
     def __init__(
-        self, network: "Network", terms: SpelledVocabulary | None, frozen: tuple[Average, ...]
+        self,
+        network: "Network",
+        terms: SpelledVocabulary | None,
+        columns: ColumnVocabulary | None,
+        frozen: tuple[Average, ...],
     ) -> None:
         self.network, self.terms, self.frozen = network, terms, frozen
         self.settings, self.weights = network.settings, network.initial
         rows = len(terms.vocabulary.keys) if terms else 0
         self.table = LearningTable(rows, self.settings.width, self.settings.adagrad_start)
-        self._learning = (LearnedAverage(terms.vocabulary, self.table),) if terms else ()
+        self._learning: list[Average] = (
+            [LearnedAverage(terms.vocabulary, self.table)] if terms else []
+        )
+        self._tables, self.columns = [self.table] if terms else [], columns
+        if columns:
+            self._tables.append(
+                LearningTable(columns.rows, self.settings.columns_width, _COLUMNS_START)
+            )
+            self._learning.append(ColumnAverage(columns, self._tables[-1]))
         self._random = np.random.default_rng(self.settings.seed)
 
     def epoch(
@@ -69,9 +83,10 @@ class Run:
         self.network.take(self.weights)
         for step, batch in enumerate(ahead(self._shuffled(examples, steps), 32)):
             decay = _DECAYS[settings.decay](span[0] + (span[1] - span[0]) * step / steps)
-            learned = [average.of_bags(batch.bags) for average in self._learning if batch.bags]
+            tables = list(zip(self._tables, batch.bags, strict=True))
+            inputs = [table.average(bags) for table, bags in tables] + batch.frozen
             loss, gradient = self.network.step(
-                side_by_side(learned + batch.frozen).matrix,
+                np.hstack(inputs) if inputs[1:] else inputs[0],
                 batch.targets,
                 batch.sampled,
                 batch.weights,
@@ -79,9 +94,10 @@ class Run:
             )
             if not isfinite(loss) or loss > _MAX_LOSS:
                 raise _diverged()
-            if batch.bags:
-                for_table = np.array(gradient[:, : settings.width])
-                self.table.step(batch.bags, for_table, settings.embedding_rate * decay)
+            for table, bags in tables:
+                width = table.values.shape[1]
+                own, gradient = np.array(gradient[:, :width]), gradient[:, width:]
+                table.step(bags, own, settings.embedding_rate * decay)
             total += loss * len(batch.weights)
             advance(len(batch.weights))
         self.weights = self.network.saved()
@@ -89,15 +105,18 @@ class Run:
 
     def scored(self, texts: Texts) -> list[Scored]:
         """Return the MLP's raw scores as the run stands, chunk by chunk."""
-        averages = self._learning + self.frozen
+        averages = [*self._learning, *self.frozen]
         return [scored(averages, self.weights.mlp, chunk) for chunk in texts.chunks()]
 
     def averages(self) -> tuple[Average, ...]:
         """Return the averages as a model stores them."""
-        parts = *self.weights.mlp.arrays.values(), self.table.values
+        parts = *self.weights.mlp.arrays.values(), *(table.values for table in self._tables)
         if not all(np.isfinite(part).all() for part in parts):
             raise _diverged()
-        return (self.terms.folded(self.table), *self.frozen) if self.terms else self.frozen
+        learned: list[Average] = [self.terms.folded(self.table)] if self.terms else []
+        if self.columns:
+            learned.append(ColumnAverage(self.columns, StoredTable.of(self._tables[-1].values)))
+        return (*learned, *self.frozen)
 
     def _shuffled(self, examples: Examples, steps: int) -> Iterator[_Batch]:
         """Yield evenly sized batches. Features take ten times a text's size, so none are kept."""
@@ -113,11 +132,13 @@ class Run:
                 examples.texts.release()
             bounds = edges[first : first + together + 1].tolist()
             group = examples[order[bounds[0] : bounds[-1]]]
-            tokens, bags = tokenize(group.texts), None
-            frozen = [average(group.texts, tokens) for average in self.frozen]
+            tokens, bags = tokenize(group.texts), []
+            frozen = [average(group.texts, tokens).matrix for average in self.frozen]
             if self.terms:
                 shares = self.settings.word_dropout, self.settings.vectors_alone
-                bags = self.terms.vocabulary.bags(tokens).thinned(*shares, self._random)
+                bags.append(self.terms.vocabulary.bags(tokens).thinned(*shares, self._random))
+            if self.columns:
+                bags.append(self.columns.bags(group.texts))
             sampled = None
             if length:
                 sampled = sampled_softmax.drawn(
@@ -128,8 +149,8 @@ class Run:
             )
             for start, stop in pairwise(bound - bounds[0] for bound in bounds):
                 yield _Batch(
-                    bags.part(start, stop) if bags else None,
-                    [Averaged(matrix[start:stop], known[start:stop]) for matrix, known in frozen],
+                    [own.part(start, stop) for own in bags],
+                    [matrix[start:stop] for matrix in frozen],
                     targets[start:stop],
                     sampled,
                     group.weights[start:stop],

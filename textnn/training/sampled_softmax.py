@@ -24,7 +24,7 @@ def sharing_steps(batch_size: int) -> int:
 def sample_size(examples: Examples, batch_size: int) -> int | None:
     """Return None where sampling would save little."""
     rows, labels = examples.targets.shape
-    if labels <= _MOST_LABELS:
+    if labels <= _MOST_LABELS or len(examples.task.blocks) > 1:
         return None
     size = batch_size or rows
     length = ceil(_ROOM * sharing_steps(size) * size * max(1, examples.targets.nnz / rows))

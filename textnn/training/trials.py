@@ -1,17 +1,18 @@
-"""Decides whether word vectors and a corpus help, by validating with and without them."""
+"""Decides whether vectors, columns and a corpus help, by validating with and without them."""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from textnn.progress import SILENT, Progress, counted
+from textnn.progress import SILENT, Progress, counted, some
 from textnn.threads import in_background
 from textnn.training.candidate import Candidate
+from textnn.training.columns import ColumnUse
 from textnn.training.learner import Learner
 from textnn.training.validation import Validation
 
-_CORPUS_MARGIN = 1.0  # standard errors by which it must lower the squared error
+_CORPUS_MARGIN, _COLUMNS_MARGIN = 1.0, 1.5  # standard errors by which the squared error must fall
 
 
 def has_vectors_on_trial(learner: Learner) -> bool:
@@ -24,7 +25,7 @@ def validate(candidate: Candidate, device: str, progress: Progress) -> list[Cand
     learner, runs = candidate.learner, candidate.fold_runs(device)
     if not has_vectors_on_trial(learner):
         return [candidate.validated(runs, progress)]
-    twin = replace(candidate, learner=Learner(learner.examples, learner.options, None))
+    twin = replace(candidate, learner=learner.changed(vectors=None))
     beside = in_background(partial(twin.validated, twin.fold_runs(device), SILENT))
     return [candidate.validated(runs, progress), beside.result()]
 
@@ -46,9 +47,24 @@ def try_vectors(candidates: list[Candidate], progress: Progress) -> Candidate:
     else:
         chosen, verdict = without, vectors.left_out(f"do not clearly help: {scores}")
     progress.say(verdict)
-    if chosen.plan.is_for_trial:
-        return replace(chosen, plan=replace(chosen.plan, split=None), fast=None)
     return chosen
+
+
+def try_columns(candidate: Candidate, use: ColumnUse, device: str, progress: Progress) -> Candidate:
+    """Add the columns that say nothing of the label by themselves, if they help all the same."""
+    learner = candidate.learner
+    if not (use.doubtful and learner.examples.inputs):
+        return candidate
+    wider = replace(candidate, learner=learner.changed(columns=use.telling + use.doubtful))
+    wider = wider.validated(wider.fold_runs(device), progress)
+    if not (wider.fast and candidate.fast):  # among so few rows, any column is doubtful
+        return wider
+    if is_clear(candidate.fast.errors - wider.fast.errors, _COLUMNS_MARGIN):
+        return wider
+    names = some([learner.examples.inputs.names[at] for at in use.doubtful])
+    effect = _side_by_side(wider.fast, candidate.fast, "them" if use.doubtful[1:] else "it")
+    progress.say(f"Gave no weight to {names}, for want of a clear gain: {effect}")
+    return candidate
 
 
 def corpus_helps(student: Candidate, teacher: Candidate, texts: int, progress: Progress) -> bool:

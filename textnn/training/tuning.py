@@ -16,8 +16,9 @@ from textnn.evaluation.scores import Judged
 from textnn.mentions import Option
 from textnn.options import TrainOptions
 from textnn.progress import SILENT, Progress, counted
-from textnn.tasks import MultiClass
+from textnn.tasks import MultiClass, MultiTarget
 from textnn.threads import one_blas_thread
+from textnn.training.columns import column_use
 from textnn.training.defaults import Settings, settle
 from textnn.training.folds import Split, Splitter
 from textnn.training.learner import Learner
@@ -74,6 +75,7 @@ class _Trials:
         device: str,
     ) -> None:
         self.examples, self.options, self.vectors, self.device = examples, options, vectors, device
+        self.columns = column_use(examples, options.seed).telling
         self.defaults = settle(options, examples, vectors is not None)
         self.splits = [Split.given(examples, *valid[:2])] if valid else self._own_splits()
 
@@ -89,7 +91,9 @@ class _Trials:
         return [first, splitter.split(self.options.holdout, turn=1) or first]
 
     def judge(self, changes: dict[str, Any], until: float, turn: int = 0) -> Judged:
-        learner = Learner(self.examples, replace(self.options, **changes), self.vectors)
+        learner = Learner(
+            self.examples, replace(self.options, **changes), self.vectors, self.columns
+        )
         split = self.splits[turn]
         runs = learner.runs([learner.vocabulary(f.training) for f in split.folds], self.device)
         return cross_validate(learner, runs, split, _Deadline(True, until)).judged
@@ -173,7 +177,7 @@ def _space(defaults: Settings) -> dict[str, Any]:
         "dropout": FloatDistribution(0, 0.6),
         "adversarial": FloatDistribution(0, 0.4),
     }
-    if defaults.task == MultiClass.name:
+    if defaults.task in (MultiClass.name, MultiTarget.name):
         space["label_smoothing"] = FloatDistribution(0, 0.4)
     if defaults.features:
         space["width"] = among(8, 16, 32, 64, 128, 192, 256, defaults.width)

@@ -21,25 +21,39 @@ def render(model: Model, judged: Judged, found: dict[str, Any]) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"counted": counted, "number": _number, "percent": "{:.1%}".format}
-    regression = not model.task.has_labels
-    guess, baseline = uncertainty.baseline(judged)
+    parts = [_part(model, judged, found) | {"charts": charts.draw(judged, model.about)}]
+    for name, own in judged.by_target.items():
+        first = model.task.blocks[model.task.columns.index(name)].start
+        part = _part(model, own, found["targets"][name], first)
+        parts.append(part | {"target": name, "charts": charts.draw(own)})
     page = templates.get_template("page.html").render(
         model=model,
-        found=found,
-        regression=regression,
+        rows=found["rows"],
+        regression=not model.task.has_labels,
         sources=judged.examples.sources,
-        scores=wording.headlines(found),
-        intervals=wording.headlines(uncertainty.intervals(judged, found)),
-        baseline=wording.headlines(baseline),
-        guess=guess,
         notes=wording.notes(found),
-        advice=None if regression else wording.advice(found),
         comparison=list(wording.comparison(found)),
-        charts=charts.draw(judged, model.about),
-        matrix=None if regression else confusion.matrix(judged),
-        mistakes=mistakes.worst(model, judged),
+        parts=parts,
     )
     return page.encode(errors="replace").decode()  # a file's name need not be UTF-8
+
+
+def _part(model: Model, judged: Judged, found: dict[str, Any], first: int = 0) -> dict[str, Any]:
+    """What the page shows of the whole model, or of one of several targets."""
+    guess, baseline = uncertainty.baseline(judged)
+    has_labels = "per_label" in found
+    return {
+        "target": None,
+        "found": found,
+        "has_labels": has_labels,
+        "scores": wording.headlines(found),
+        "intervals": wording.headlines(uncertainty.intervals(judged, found)),
+        "baseline": wording.headlines(baseline),
+        "guess": guess,
+        "advice": wording.advice(found) if has_labels else None,
+        "matrix": confusion.matrix(judged) if has_labels else None,
+        "mistakes": None if judged.by_target else mistakes.worst(model, judged, first),
+    }
 
 
 def _number(value: float) -> str:

@@ -33,15 +33,16 @@ _STYLE = {
 }
 
 
-def draw(judged: Judged, about: About) -> dict[str, Markup]:
+def draw(judged: Judged, about: About | None = None) -> dict[str, Markup]:
     """Return the charts that these rows and this model allow, by name."""
-    first: Any = about.history[0] if about.history else {}
+    first: Any = about.history[0] if about and about.history else {}
     regression = not judged.examples.task.has_labels
+    is_plain = not (regression or judged.by_target)
     wanted: list[tuple[str, Callable[[Axes, Any], None], Any, bool]] = [
         ("fit", _fit, judged, regression),
         ("errors", _errors, judged, regression),
-        ("calibration", _calibration, judged, not regression and judged.best.max() >= 0),
-        ("coverage", _coverage, judged, not regression and bool(judged.known.any())),
+        ("calibration", _calibration, judged, is_plain and judged.best.max() >= 0),
+        ("coverage", _coverage, judged, is_plain and bool(judged.known.any())),
         ("loss", _loss, about, "loss" in first),
         ("score", _score, about, "valid_score" in first),
     ]

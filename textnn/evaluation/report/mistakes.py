@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from textnn.evaluation.attribution import Word, attribute
+from textnn.evaluation.attribution import Word, attribute, column_weights
 from textnn.evaluation.scores import Judged
 from textnn.model.model import Model
+from textnn.text.texts import Texts
 
 MAX_SHOWN = 25
 MAX_CHARACTERS = 600
@@ -15,8 +16,11 @@ _MAX_WEIGHED = 20_000  # characters: weighing words costs far more than predicti
 _FAINTEST = 0.1  # of the strongest word's weight
 
 
-def worst(model: Model, judged: Judged) -> list[dict[str, Any]]:
-    """Describe the most confident mistakes, or the largest errors. Empty texts have no words."""
+def worst(model: Model, judged: Judged, first: int = 0) -> list[dict[str, Any]]:
+    """Describe the most confident mistakes, or the largest errors. Empty texts have no words.
+
+    For one of several targets, `first` is where its labels start among the model's.
+    """
     if not model.task.has_labels:
         badness = abs(judged.confidence - judged.examples.targets[:, 0])
         wrong = badness > 0
@@ -25,10 +29,10 @@ def worst(model: Model, judged: Judged) -> list[dict[str, Any]]:
         badness, wrong = judged.confidence * ~judged.best_is_right, ~judged.is_right
     (rows,) = (wrong & (judged.best >= 0)).nonzero()
     rows = rows[np.argsort(-badness[rows], kind="stable")[:MAX_SHOWN]]
-    return [_describe(model, judged, row) for row in rows]
+    return [_describe(model, judged, row, first) for row in rows]
 
 
-def _describe(model: Model, judged: Judged, row: int) -> dict[str, Any]:
+def _describe(model: Model, judged: Judged, row: int, first: int) -> dict[str, Any]:
     examples, column = judged.examples, int(judged.best[row])
     text = examples.texts.string(row)
     facts: dict[str, Any] = {"place": examples.place(row)}
@@ -36,16 +40,27 @@ def _describe(model: Model, judged: Judged, row: int) -> dict[str, Any]:
         facts |= {"actual": examples.targets[row, 0], "predicted": judged.confidence[row]}
     else:
         actual, predicted = examples.targets[[row]].indices, judged.predicted[[row]].indices
-        probabilities = model.predict_proba([text])[0]
-        disputed = [at for at in np.setxor1d(actual, predicted) if at < len(model.labels)]
-        column = int(max(disputed, key=probabilities.__getitem__, default=column))
+        probabilities = model.outputs(examples.texts[[row]]).values[0, first:]
+        if model.task.several:
+            disputed = [at for at in np.setxor1d(actual, predicted) if at < len(model.labels)]
+            column = int(max(disputed, key=probabilities.__getitem__, default=column))
         facts |= {
             "actual": [examples.labels[at] for at in actual],
             "predicted": [examples.labels[at] for at in predicted],
-            "explained": model.labels[column],
+            "explained": model.labels[first + column],
             "probability": probabilities[column],
         }
-    return facts | {"pieces": list(pieces(text, attribute(model, text[:_MAX_WEIGHED], column)))}
+    opening = Texts.of([text[:_MAX_WEIGHED]], examples.texts[[row]].values)
+    facts["pieces"], facts["columns"] = (
+        list(pieces(text, attribute(model, opening, first + column))),
+        [],
+    )
+    if model.inputs:
+        (weights,) = column_weights(model, opening, np.array([first + column])).tolist()
+        facts["columns"] = sorted(
+            zip(model.inputs.names, weights, strict=True), key=lambda x: -abs(x[1])
+        )
+    return facts
 
 
 def pieces(text: str, words: list[Word]) -> Iterator[tuple[str, float]]:

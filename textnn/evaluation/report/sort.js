@@ -1,6 +1,6 @@
-const headings = document.querySelectorAll("#labels th");
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
-headings.forEach((heading, column) => heading.addEventListener("click", () => {
+document.querySelectorAll("#labels th").forEach((heading) => heading.addEventListener("click", () => {
+  const headings = [...heading.parentNode.cells], column = heading.cellIndex;
   const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
   headings.forEach((other) => other.removeAttribute("aria-sort"));
   heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");

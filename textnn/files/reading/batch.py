@@ -61,7 +61,11 @@ class Batch:
     source: str
     lines: Sequence[int]  # each record's first line, or its number
     texts: Sequence[str] = field(default_factory=list)
-    labels: list[tuple[str, ...]] = field(default_factory=list)
+    labels: list[tuple[Any, ...]] = field(default_factory=list)
+    are_targets: bool = False  # each label is then a pair: its column's position, and its value
+    values: Any = None  # the matrix of a model's InputColumns
+    value_columns: tuple[str, ...] = ()  # where those were found
+    spare_columns: tuple[str, ...] = ()  # the table's columns that nothing reads
     weights: list[float] | None = None
     groups: list[str] | None = None  # an empty string is no group
     hard: list[bool] | None = None  # True for a row that `predict --least-sure` chose
@@ -108,6 +112,8 @@ class Batch:
             for name in ("lines", "texts", "labels", "weights", "groups", "hard", "raw")
             if (values := getattr(self, name))
         }
+        if self.values is not None:
+            parts["values"] = self.values[list(keep)]
         if self.arrow is not None:
             from textnn.files.reading.arrow import taken
 

@@ -12,7 +12,7 @@ from textnn.files.reading.nested import unpacked
 from textnn.files.reading.options import LabelOptions
 from textnn.files.reading.plain import tokens_as_labels
 
-Labels = tuple[str, ...]
+Labels = tuple[Any, ...]
 
 FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x", "✓", "✔"), True)
 FLAGS |= dict.fromkeys(("0", "0.0", "false", "no", "n"), False)
@@ -20,7 +20,7 @@ FLAGS |= dict.fromkeys(("0", "0.0", "false", "no", "n"), False)
 FLAGS |= dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True)
 FLAGS |= dict.fromkeys(("falsch", "faux", "falso", "onwaar"), False)
 _NOT_JUDGED = ("-1", "-1.0")  # as Hugging Face and Kaggle mark their test rows
-_FILLERS = ("none", "null", "nan", "na", "n/a", "-")  # in the spare one of several columns
+FILLERS = ("none", "null", "nan", "na", "n/a", "-")  # in the spare one of several columns
 # What Excel, databases and pandas write for a missing value, and nobody calls a class.
 _MISSING = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "\\N", "<NA>")
 _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"  # pasted along with a word
@@ -130,7 +130,7 @@ class LabelColumn:
             return ()
         if text.startswith("__label__"):
             return self._names(tokens_as_labels([text]))
-        if not self.is_alone and text.lower() in _FILLERS:
+        if not self.is_alone and text.lower() in FILLERS:
             return NONE_APPLIES
         is_split_at_commas = (self.options.label_separator or "").strip() == ","
         if is_split_at_commas and text[:1] + text[-1:] in ("[]", "{}"):  # [a, b], without quotes
@@ -155,6 +155,11 @@ class LabelColumn:
 def joined(parts: Sequence[Labels]) -> Labels:
     """One row's labels from several cells. If all are empty, it is judged if any cell was."""
     return tuple(dict.fromkeys(chain.from_iterable(parts))) or (NONE_APPLIES if any(parts) else ())
+
+
+def tagged(parts: Sequence[Labels]) -> Labels:
+    """One row's labels from several cells, each with the position of its cell."""
+    return tuple((position, label) for position, own in enumerate(parts) for label in own)
 
 
 def _flag_list(cell: Any) -> list[Any]:

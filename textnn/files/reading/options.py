@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 from textnn.declare import Declared, option
 from textnn.errors import TextnnError
 from textnn.files.paths import FORMATS
 from textnn.mentions import Option
+
+if TYPE_CHECKING:
+    from textnn.files.reading.input_columns import InputColumns
 
 INPUT_FORMATS = tuple(dict.fromkeys(["text", "fasttext", *FORMATS.values()]))[:-1]  # less zip
 
@@ -98,6 +102,11 @@ class LabelOptions(Declared):
         help="Rows that share a value here, such as a thread, stay on one side of each split.",
         metavar="COLUMN",
     )
+    decimal_mark: str | None = setting(
+        None,
+        help="The decimal mark of number columns and regression targets.  [default: from the data]",
+        choices=(".", ","),
+    )
     where: tuple[str, ...] = setting(
         (),
         help="Read only the rows with this value. Repeat for more values or columns.",
@@ -125,12 +134,32 @@ class LabelOptions(Declared):
 
 
 @dataclass(frozen=True)
+class ColumnOptions(Declared):
+    """For the commands that train. A model remembers them."""
+
+    category_column: tuple[str, ...] = setting(
+        (),
+        help="Also learn from this column of categories, such as a channel. May be repeated.",
+        metavar="COLUMN",
+        repeated=True,
+    )
+    number_column: tuple[str, ...] = setting(
+        (),
+        help="Also learn from this column of numbers, such as an amount. May be repeated.",
+        metavar="COLUMN",
+        repeated=True,
+    )
+
+
+@dataclass(frozen=True)
 class Wanted:
     """What is looked for in one file."""
 
     labels: LabelOptions | None  # None: only the texts
     trained_text: tuple[str, ...] = ()  # the columns that a model was trained on
     trained_labels: tuple[str, ...] = ()
+    inputs: "InputColumns | None" = None
+    task: str | None = None  # where the user or a model has settled it
     is_corpus: bool = False  # the options were given for the labelled files
     names_files: bool = False  # there are several, so a document needs a column to say which
     folder_label: str | None = None  # for rows that have no label column
@@ -138,4 +167,5 @@ class Wanted:
 
     def columns(self) -> list[str]:
         """The columns that are asked for by name, apart from the text's."""
-        return [*self.labels.columns(), *self.trained_labels] if self.labels else []
+        labels = [*self.labels.columns(), *self.trained_labels] if self.labels else []
+        return labels + (self.inputs.names if self.inputs else [])

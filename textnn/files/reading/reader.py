@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from textnn.errors import TextnnError
 from textnn.files.opening import explained, open_input, shown
@@ -15,11 +15,15 @@ from textnn.files.outputs import atomic, check_output
 from textnn.files.paths import DOCUMENTS, compression_of, ending_of, format_of
 from textnn.files.reading import folders
 from textnn.files.reading.batch import Batch
+from textnn.files.reading.frames import RECORDS
 from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
 from textnn.files.reading.source import Source
 from textnn.files.reading.unlabelled import no_labels
 from textnn.mentions import Option, in_shell
 from textnn.progress import counted
+
+if TYPE_CHECKING:
+    from textnn.files.reading.input_columns import InputColumns
 
 _lines = attrgetter("lines")
 
@@ -28,10 +32,14 @@ class Reader:
     """Streams records from files. As a context manager it owns the rejects file."""
 
     def __init__(
-        self, options: ReadOptions, notify: Callable[[str], None], html: bool | None = None
+        self,
+        options: ReadOptions,
+        notify: Callable[[str], None],
+        html: bool | None = None,
+        inputs: "InputColumns | None" = None,
     ) -> None:
         """`html` is what a model was trained on. Without it or its option, the texts decide."""
-        self.options, self.notify = options, notify
+        self.options, self.notify, self.inputs = options, notify, inputs
         self.html = options.html == "yes" if options.html else html
         self.bytes_read = 0
         self.rejected = 0
@@ -56,21 +64,26 @@ class Reader:
             self.notify(malformed_mails(self.malformed))
 
     def texts(
-        self, paths: Sequence[str], trained_columns: tuple[str, ...] = (), is_corpus: bool = False
+        self,
+        paths: Sequence[str] | Batch,
+        trained_columns: tuple[str, ...] = (),
+        is_corpus: bool = False,
     ) -> Iterator[Batch]:
         """Every record's text. A corpus heeds only those options that fit its own format."""
-        return self._read(paths, Wanted(None, trained_columns, is_corpus=is_corpus))
+        return self._read(paths, Wanted(None, trained_columns, (), self.inputs, None, is_corpus))
 
     def labelled(
         self,
-        paths: Sequence[str],
+        paths: Sequence[str] | Batch,
         label_options: LabelOptions,
         trained_columns: tuple[str, ...] = (),
         trained_labels: tuple[str, ...] = (),
+        task: str | None = None,
     ) -> Iterator[Batch]:
         """Every chosen record's text and labels, also where one of them is missing."""
         first, has_labels = None, False
-        for batch in self._read(paths, Wanted(label_options, trained_columns, trained_labels)):
+        wanted = Wanted(label_options, trained_columns, trained_labels, self.inputs, task)
+        for batch in self._read(paths, wanted):
             if not batch.labels:
                 raise no_labels(batch.source, batch.texts[0], batch.lines[0])
             if label_options.empty_label == "none-applies":
@@ -96,7 +109,17 @@ class Reader:
             self.notify(f"{batch.source}: read as the visible text of HTML; --html no keeps it all")
         return replace(batch, texts=visible_texts(batch.texts)) if self.html else batch
 
-    def _read(self, paths: Sequence[str], wanted: Wanted) -> Iterator[Batch]:
+    def refuse_bare_texts(self, source: str) -> None:
+        if self.inputs:
+            from textnn.files.reading.columns import lacks_column
+
+            raise lacks_column(source, self.inputs.names[0], ())
+
+    def _read(self, paths: Sequence[str] | Batch, wanted: Wanted) -> Iterator[Batch]:
+        """Read files, or records that are in memory already."""
+        if isinstance(paths, Batch):
+            yield from map(self.as_seen, self._filled(iter([paths]), wanted))
+            return
         if self.options.rejects:
             check_output(self.options.rejects, paths)
         self._has_tables |= any(format_of(str(path)) for path in paths)
@@ -159,6 +182,7 @@ class Reader:
                 f"{source.name} is read as one text a line, so it has no columns to choose. "
                 f"If it is a table, name its {Option('input_format')}"
             )
+        self.refuse_bare_texts(first.source)
         if wanted.labels and wanted.labels.where:
             raise TextnnError(f"{first.source} has no columns for {Option('where')}")
         return batches
@@ -171,7 +195,7 @@ class Reader:
         from textnn.files.reading.sample import Sample
 
         batches = (replace(batch, partition=wanted.partition) for batch in batches)
-        sample = Sample(batches, is_live=bool(source and source.live))
+        sample = Sample(batches, bool(source and source.live), needs_keys=bool(wanted.inputs))
         choice, first = choose(sample, self.options, wanted), sample.first
         remark = ", a row for each text in a list" if lists_texts(sample, choice) else ""
         notes = [f"{choice}{remark}{'' if first.named else ' (no header)'}"]
@@ -182,8 +206,7 @@ class Reader:
         for note in (note for note in notes if note not in self._said):  # once for many shards
             self.notify(f"{first.source}{source.part if source else ''}: {note}")
         self._said.update(notes)
-        labelling = wanted.labels or LabelOptions()
-        return filled(chain(sample.batches, batches), sample, choice, labelling, self._reject)
+        return filled(chain(sample.batches, batches), sample, choice, wanted, self._reject)
 
     def _folder(self, path: str, wanted: Wanted) -> Iterator[Batch]:
         with explained(path):
@@ -216,6 +239,8 @@ class Reader:
             yield from self._file(file, wanted)
 
     def _reject(self, name: str, line: int, cause: str, record: Any) -> None:
+        if self._rejects is None and name == RECORDS:
+            raise TextnnError(f"record number {line}: {cause}")
         if self._rejects is None:
             remedy = f"If only a few records are bad, {Option('rejects', 'FILE')} sets them aside"
             raise TextnnError(f"{name}, line {line}: {cause}. {remedy}")
@@ -234,6 +259,8 @@ def malformed_mails(count: int) -> str:
 def _has_choice(first: Batch, wanted: Wanted, named: list[str]) -> bool:
     """A table's columns are always chosen. A mail has a text, unless other columns are wanted."""
     if not first.texts or (wanted.partition and not first.labels and not wanted.folder_label):
+        return True
+    if first.format == "mail" and wanted.inputs:
         return True
     if first.format != "mail" or wanted.is_corpus:
         return False

@@ -8,11 +8,21 @@ from typing import Any
 from textnn.errors import TextnnError
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text, as_texts
-from textnn.files.reading.columns import Choice
+from textnn.files.reading.columns import Choice, lacks_column
 from textnn.files.reading.conditions import chosen_rows, refuse_rejected
-from textnn.files.reading.labels import LabelColumn, Labels, NoLabelValue, flag, joined, label_cells
+from textnn.files.reading.input_columns import faults
+from textnn.files.reading.labels import (
+    LabelColumn,
+    Labels,
+    NoLabelValue,
+    are_flags,
+    flag,
+    joined,
+    label_cells,
+    tagged,
+)
 from textnn.files.reading.nested import unpacked
-from textnn.files.reading.options import LabelOptions
+from textnn.files.reading.options import LabelOptions, Wanted
 from textnn.files.reading.sample import Sample
 from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Reject
 from textnn.mentions import Option
@@ -22,10 +32,14 @@ _LONGEST_TOKEN = 16  # bytes
 
 
 def filled(
-    batches: Iterable[Batch], sample: Sample, choice: Choice, options: LabelOptions, reject: Reject
+    batches: Iterable[Batch], sample: Sample, choice: Choice, wanted: Wanted, reject: Reject
 ) -> Iterator[Batch]:
     """The batches, less the records that were not chosen or were set aside."""
-    columns = [LabelColumn(name, options, is_alone=len(choice.label) == 1) for name in choice.label]
+    options = wanted.labels or LabelOptions()
+    are_targets = _may_be_targets(sample, choice, options, wanted.task)
+    is_alone = are_targets or len(choice.label) == 1
+    columns = [LabelColumn(name, options, is_alone) for name in choice.label]
+    unseen = [name for name in choice.inputs if not sample.find(name)]
     is_listed = lists_texts(sample, choice)
     for batch in batches:
         batch = chosen_rows(batch, choice.where) if choice.where else batch
@@ -44,7 +58,13 @@ def filled(
         for name in choice.weight:
             batch.weights = list(map(_weight, as_texts(batch.column(name))))
         if found := [_labels(sample, column, batch) for column in columns]:
-            batch.labels = list(map(joined, zip(*found, strict=True))) if found[1:] else found[0]
+            join = tagged if are_targets else joined
+            batch.labels = list(map(join, zip(*found, strict=True))) if found[1:] else found[0]
+            batch.are_targets, batch.spare_columns = are_targets, tuple(choice.spare)
+        if wanted.inputs:
+            batch.values = wanted.inputs.values(batch, choice.inputs)
+            batch.value_columns = tuple(choice.inputs)
+            unseen = [name for name in unseen if name.partition(".")[0] not in batch.cells]
         if faults := dict(_faults(batch, choice)):
             for at, cause in sorted(faults.items()):
                 reject(batch.source, batch.lines[at], cause, (batch.raw or batch.rows)[at])
@@ -54,6 +74,22 @@ def filled(
             batch = batch.select([at for at, texts in enumerate(lists) for _ in texts])
             batch.texts = [as_text(text) for texts in lists for text in texts]
         yield batch
+    for name in unseen:
+        raise lacks_column(sample.first.source, name, sample.names)
+
+
+def _may_be_targets(
+    sample: Sample, choice: Choice, options: LabelOptions, task: str | None
+) -> bool:
+    """Whether each label column has single values of its own. If they turn out to share their
+    values, gathering joins them after all."""
+    if len(choice.label) < 2 or task is not None:
+        return len(choice.label) > 1 and task == "multitarget"
+    if options.label_separator or options.empty_label == "none-applies":
+        return False
+    cells = [unpacked(cell) for name in choice.label for cell in sample.cells(name)]
+    has_lists = any(isinstance(cell, list | dict | tuple) for cell in cells)
+    return not has_lists and not all(are_flags(sample.values(name)) for name in choice.label)
 
 
 def _texts(batch: Batch, name: str) -> list[str]:
@@ -86,12 +122,17 @@ def _labels(sample: Sample, column: LabelColumn, batch: Batch) -> list[Labels]:
 def _faults(batch: Batch, choice: Choice) -> Iterator[tuple[int, str]]:
     if batch.arrow is not None:  # the other formats were held to the limit as they were read
         yield from ((at, TOO_LONG) for at, x in enumerate(batch.texts) if len(x) > RECORD_LIMIT)
-    if broken := {labels for labels in set(batch.labels) if _BREAK.search("".join(labels))}:
+    yield from faults(batch, choice.inputs)
+    if broken := {labels for labels in set(batch.labels) if _BREAK.search(_spelt(labels))}:
         cause = f"the label holds a tab or a line break. Mend it, or check {Option('label_column')}"
         yield from ((at, cause) for at, labels in enumerate(batch.labels) if labels in broken)
     for at in (at for at, weight in enumerate(batch.weights or ()) if not 0 <= weight < inf):
         cell = as_text(batch.select([at]).column(choice.weight[0])[0])
         yield at, f"the weight {cell[:30]!r} is not a number from 0 upward, like 1.5"
+
+
+def _spelt(labels: Labels) -> str:
+    return "".join(label if isinstance(label, str) else label[1] for label in labels)
 
 
 def _weight(cell: str) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from textnn.errors import TextnnError
@@ -19,15 +19,21 @@ _MOST_LISTED = 60
 
 
 class Sample:
-    def __init__(self, rest: Iterator[Batch], is_live: bool) -> None:
+    def __init__(self, rest: Iterator[Batch], is_live: bool, needs_keys: bool = False) -> None:
         self.batches = batches = [next(rest)]
         # Huge records come one or two to a batch, which is too few to judge columns by.
         while not is_live and sum(len(b.lines) for b in batches) < 8 and (more := next(rest, None)):
             batches.append(more)
         self.first = batches[0]
+        is_open = needs_keys and self.first.format in ("json", "jsonl")
+        self.may_gain_keys = is_open and (is_live or self._takes_more(rest))
         self.columns = list(dict.fromkeys(chain.from_iterable(b.columns for b in batches)))
         self.names = list(dict.fromkeys([*self.columns, *self.first.partition]))
         self._heads = [b.select(range(min(len(b.lines), SAMPLE_ROWS))) for b in batches]
+
+    def _takes_more(self, rest: Iterator[Batch]) -> bool:
+        self.batches += (more := list(islice(rest, 1)))
+        return bool(more)
 
     def cells(self, name: str) -> list[Any]:
         return [cell for batch in self._heads for cell in batch.column(name)]

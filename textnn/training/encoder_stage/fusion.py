@@ -76,7 +76,7 @@ class EncoderStage:
         if examples is not learner.examples:
             learner = _learner(examples, self.options, self.encodings, self.average)
         if fusion and learner is self.learner:
-            run = Run(fusion.second.runs[0].network, None, learner.frozen)
+            run = learner.run_on(fusion.second.runs[0].network)
         else:
             (run,) = learner.runs([None], device)
         epochs = fusion.second.epoch if fusion else learner.settings.epochs
@@ -91,7 +91,7 @@ class EncoderStage:
         """Learn afresh from a fold's rows, as the fast model did, and join it."""
         assert self.fusion
         second, rows = self.fusion.second, fold.only_training(self.encodings.chosen).training
-        run = Run(second.runs[0].network, None, self.learner.frozen)
+        run = self.learner.run_on(second.runs[0].network)
         self.learner.learn_all(run, second.epoch, SILENT, rows)
         return self._joined(model, self.learner, run)
 
@@ -101,11 +101,12 @@ class EncoderStage:
         if fusion := self.fusion:
             own, mixed = fusion.second.calibration, fusion.validation.calibration
             share, margin = fusion.fast_share, fusion.routing.margin
-            task = fusion.validation.task.fitted(learner.examples.targets)
-        mlp = learner.objective.finished(run.weights.mlp, own)
+            task = fusion.validation.task
+        mlp = learner.objective.finished(run.weights.mlp, own, task)
+        mixed, task = model.task.carried_over(mixed, task), learner.objective.final_task(task)
         mlp = mlp.rescaled(mixed.scale * (1 - share), mixed.shift * learner.objective.direction)
-        mode = self.options.use_encoder
-        second = Second(mlp, mixed.scale * share, margin, model.task, mode, mixed.bend)
+        mode, weight = self.options.use_encoder, np.asarray(mixed.scale * share).tolist()
+        second = Second(mlp, weight, margin, model.task, mode, mixed.bend)
         return replace(model, task=task, averages=(*model.averages, self.average), second=second)
 
 

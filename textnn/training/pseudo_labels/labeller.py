@@ -54,7 +54,7 @@ class PseudoLabeller:
         encoded = None
         if encodings:
             encoded = encodings.cache.rows(openings(self.all.texts, encodings.encoder))
-        self.pool = Pool.of(self.all, learner.settings, encoded)
+        self.pool = Pool.of(self.all, learner.settings, learner.columns, encoded)
         self.everyone = np.ones(len(self.examples), bool)
         # The corpus's rows that are on topic.
         self.near = self.corpus_rows[self._nearness(self.everyone)[self.corpus_rows] >= _NEAR]
@@ -96,13 +96,19 @@ class PseudoLabeller:
 
     def _probabilities(self, first: Floats, trained: np.ndarray) -> Floats:
         """Return a row for each text of the pool."""
-        classes = self.labelled.first_classes()
-        own, names = np.split(classes, [len(trained)])
-        (rows,) = np.append(trained, np.isin(names, own[trained])).nonzero()
-        weights = self.labelled.weights[rows] / self.examples.weights.mean()
-        known = sparse.coo_array((weights, (rows, classes[rows])), self.all.targets.shape)
+        targets, names = self.labelled.targets, self.labelled.first_classes()[len(trained) :]
+        is_known = np.append(trained, np.isin(names, self.examples.first_classes()[trained]))
+        weights = is_known * self.labelled.weights / self.examples.weights.mean()
+        known = sparse.csr_array(targets.multiply(weights[:, None]))
+        known.eliminate_zeros()
+        known.resize(self.all.targets.shape)
         open_rows = np.append(self.near, self._held_out(trained))
-        return self_trained(self.pool, known, open_rows, first, self.seed)
+        return np.hstack(
+            [
+                self_trained(self.pool, known[:, b].tocoo(), open_rows, first[:, b], self.seed)
+                for b in self.examples.task.blocks
+            ]
+        )
 
     def _soft_rows(self, found: Floats, trained: np.ndarray) -> PseudoLabels:
         """A held-out text must not vouch for its neighbours, so each fold judges what is near."""
@@ -110,21 +116,28 @@ class PseudoLabeller:
         near, held = (
             rows[nearness[rows] >= _NEAR] for rows in (self.near, self._held_out(trained))
         )
-        soft = found[np.append(near, held)]
-        soft = (soft / soft.max(1, keepdims=True)) ** _POWER
-        soft[soft < _LEAST_SHARE] = 0
-        soft /= soft.sum(1, keepdims=True)
-        # Halfway between the corpus's mix of classes and an even one, since either may be wanted.
-        weights = soft.sum(0)[soft.argmax(1)] ** -0.5
-        weights *= len(weights) / max(weights.sum(), 1e-12)
+        blocks = [found[np.append(near, held), block] for block in self.examples.task.blocks]
+        soft, by_target = zip(*map(_sharpened, blocks), strict=True)
+        weights = np.mean(by_target, 0)
         far = self.corpus_rows[nearness[self.corpus_rows] < _FAR][: int(_MOST_FAR * len(near))]
-        targets = sparse.vstack([_unsure(len(far), soft.shape[1]), sparse.csr_array(soft)], "csr")
+        unsure = sparse.hstack([_unsure(len(far), block.shape[1]) for block in blocks])
+        targets = sparse.vstack([unsure, sparse.csr_array(np.hstack(soft))], "csr")
         rows = self.examples.synthetic_rows(
             self.all.texts[np.concatenate([far, near, held])],
             targets,
             _WEIGHT * np.append(np.ones(len(far)), weights),
         )
         return PseudoLabels(rows[: len(rows) - len(held)], rows[len(rows) - len(held) :])
+
+
+def _sharpened(probabilities: Floats) -> tuple[Floats, Floats]:
+    """Return soft labels for one target, and the rows' weights."""
+    soft = (probabilities / probabilities.max(1, keepdims=True)) ** _POWER
+    soft[soft < _LEAST_SHARE] = 0
+    soft /= soft.sum(1, keepdims=True)
+    # Halfway between the corpus's mix of classes and an even one, since either may be wanted.
+    weights = soft.sum(0)[soft.argmax(1)] ** -0.5
+    return soft, weights * (len(weights) / max(weights.sum(), 1e-12))
 
 
 def _unsure(rows: int, labels: int) -> sparse.csr_array:

@@ -13,12 +13,14 @@ from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.options import FEATURE_GROUPS
 from textnn.threads import cores, in_order
+from textnn.training.columns import column_vocabulary
 from textnn.training.defaults import Settings
 from textnn.training.vocabulary import learn_vocabulary, term_matrix
 
 _GROUP_WEIGHTS = (1.0, 0.7, 1.0)  # words, pairs, n-grams
 _MOST_COUNTS = 20_000_000  # terms times labels
 _TOPICS, _TOPICS_WEIGHT = 256, 0.6  # the weight is beside an encoder's rows
+_COLUMNS_WEIGHT = 0.5
 _NEIGHBOURS = 15
 _PARTS, _REMOTEST = 5, 0.05
 _BLOCK_ROWS, _MOST_BLOCKS = 500, 4  # at once, which bounds the memory
@@ -31,12 +33,21 @@ class Pool:
     neighbours: sparse.csr_array  # each row sums to 1
 
     @classmethod
-    def of(cls, rows: Examples, settings: Settings, encoded: Floats | None) -> Self:
+    def of(
+        cls, rows: Examples, settings: Settings, columns: tuple[int, ...], encoded: Floats | None
+    ) -> Self:
         """The rows' labels play no part."""
         terms = _terms(rows, settings)
         topics, sizes, _ = randomized_svd(terms, _TOPICS, n_iter=2, random_state=settings.seed)
         sizes[0] = 0  # all texts share the first topic
         places = normalize(topics * sizes)
+        if vocabulary := column_vocabulary(rows, columns):
+            offsets, entries, weights = vocabulary.bags(rows.texts)
+            values = sparse.csr_array((weights, entries, offsets), (len(rows), vocabulary.rows))
+            values.sum_duplicates()
+            values.eliminate_zeros()
+            values = normalize(values[:, np.unique(values.indices)]) * np.float32(_COLUMNS_WEIGHT)
+            terms = normalize(sparse.hstack([terms, values], format="csr"))
         meanings = None if encoded is None else normalize(encoded - encoded.mean(0))
         if meanings is not None:
             places = np.hstack([meanings, _TOPICS_WEIGHT * places])

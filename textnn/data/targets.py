@@ -1,0 +1,134 @@
+"""Examples with several targets: one target at a time, and the hierarchies among them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from textnn.data.examples import Examples, indicator
+from textnn.tasks import MultiClass, MultiTarget
+from textnn.tasks.multitarget import END, Hierarchy
+
+_FEW_PAIRS = 0.7  # of those that unrelated targets would show
+_MOST_PATHS = 10_000
+_SHUFFLES = 3
+
+
+def one_target(examples: Examples, target: int) -> tuple[Examples, np.ndarray]:
+    """Return the rows that have a label for one target as a multi-class task, and their places."""
+    task = _task(examples)
+    (own,) = (np.array(task.owners) == target).nonzero()
+    targets, labels = examples.targets[:, own], [examples.labels[at] for at in own]
+    (rows,) = np.diff(targets.indptr).nonzero()
+    named = (task.columns[target],)
+    part = replace(examples, task=MultiClass(), targets=targets, labels=labels, label_columns=named)
+    return part[rows], rows
+
+
+def for_training(examples: Examples, check: Callable[[Examples], Examples]) -> Examples:
+    """Check each target's labels, and find the hierarchies."""
+    codes, labels = _checked(examples, lambda part, _: check(part))
+    linked = np.eye(len(labels), dtype=bool)
+    for one, other in combinations(range(len(labels)), 2):
+        linked[one, other] = _are_linked(codes[:, one], codes[:, other])
+    count, parts = connected_components(linked, directed=False)
+    groups = [np.flatnonzero(parts == part).tolist() for part in range(count)]
+    groups = [group for group in groups if len(group) > 1]
+    for target, rows in _early_ends(codes, groups).items():
+        codes[rows, target] = len(labels[target])
+        labels[target] += [END] * bool(len(rows))
+    return _assembled(examples, codes, labels, list(map(len, labels)), groups)
+
+
+def for_scoring(
+    examples: Examples,
+    task: MultiTarget,
+    labels: list[Any],
+    check: Callable[[Examples, list[Any]], Examples],
+) -> Examples:
+    """Line each target up with a model's task and labels."""
+    known = [labels[block] for block in task.blocks]
+    codes, found = _checked(examples, lambda part, target: check(part, known[target]))
+    groups = [targets for targets, _ in task.hierarchies]
+    for target, rows in _early_ends(codes, groups).items():
+        if END in known[target]:
+            codes[rows, target] = known[target].index(END)
+    return _assembled(replace(examples, task=task), codes, found, list(map(len, known)), groups)
+
+
+def with_more(examples: Examples, more: Examples) -> Examples:
+    """Add rows that were lined up with these, whose new labels and paths are to be learned too."""
+    task, widened = _task(more), sparse.csr_array(examples.targets, copy=True)
+    widened.resize((len(examples), len(more.labels)))
+    both = replace(examples, task=task, targets=widened, labels=more.labels).followed_by(more)
+    codes, labels = _checked(both.labelled, lambda part, _: part)
+    groups = [targets for targets, _ in task.hierarchies]
+    laid_out = _assembled(both.labelled, codes, labels, list(map(len, labels)), groups)
+    targets = both.targets[:, np.argsort(task.owners, kind="stable")]
+    return replace(both, task=laid_out.task, targets=targets, labels=laid_out.labels)
+
+
+def _task(examples: Examples) -> MultiTarget:
+    assert isinstance(examples.task, MultiTarget)
+    return examples.task
+
+
+def _checked(
+    examples: Examples, check: Callable[[Examples, int], Examples]
+) -> tuple[np.ndarray, list[list[Any]]]:
+    """Return each row's label number within each target, or -1, and each target's labels."""
+    count = len(_task(examples).columns)
+    codes, labels = np.full((len(examples), count), -1), []
+    for target in range(count):
+        part, rows = one_target(examples, target)
+        part = check(part, target)
+        codes[rows, target] = part.first_classes()
+        labels.append(list(part.labels))
+    return codes, labels
+
+
+def _are_linked(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether far fewer pairs of labels occur than would if the two were unrelated."""
+    both = (one >= 0) & (other >= 0)
+    one, other, random = one[both] * (other.max() + 1), other[both], np.random.default_rng(0)
+    chance = np.mean([len(np.unique(one + random.permutation(other))) for _ in range(_SHUFFLES)])
+    return bool(both.any() and len(np.unique(one + other)) <= _FEW_PAIRS * chance)
+
+
+def _early_ends(codes: np.ndarray, groups: Sequence[Sequence[int]]) -> dict[int, np.ndarray]:
+    """For each target in a hierarchy, the rows whose paths leave it empty."""
+    return {
+        target: np.flatnonzero((codes[:, target] < 0) & (codes[:, group] >= 0).any(1))
+        for group in groups
+        for target in group
+    }
+
+
+def _assembled(
+    examples: Examples,
+    codes: np.ndarray,
+    labels: list[list[Any]],
+    known: list[int],
+    groups: Sequence[Sequence[int]],
+) -> Examples:
+    """Lay the labels side by side: so many `known` ones of each target, and then all others."""
+    places = [(at >= known[t], t, at) for t, own in enumerate(labels) for at in range(len(own))]
+    order = sorted(range(len(places)), key=places.__getitem__)
+    starts = np.cumsum([0, *map(len, labels[:-1])])
+    numbers, is_given = np.argsort(order)[starts + codes], codes >= 0
+    hierarchies = [
+        Hierarchy(group, np.unique(numbers[is_given[:, group].all(1)][:, group], axis=0).tolist())
+        for group in groups
+    ]
+    task = replace(
+        _task(examples),
+        owners=[places[at][1] for at in order],
+        hierarchies=[one for one in hierarchies if 0 < len(one.paths) <= _MOST_PATHS],
+    )
+    targets = indicator(numbers[is_given], np.append(0, is_given.sum(1).cumsum()), len(order))
+    flat = [label for own in labels for label in own]
+    return replace(examples, task=task, targets=targets, labels=[flat[at] for at in order])

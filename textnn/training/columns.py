@@ -1,0 +1,112 @@
+"""Looks at the input columns: what each says of the label, and which rows it gets in a table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from textnn.averages.columns import STRIDES, Column, ColumnVocabulary
+from textnn.data.examples import Examples
+from textnn.data.targets import one_target
+from textnn.tasks import MultiTarget
+
+_WEIGHT = 2.0
+_MOST_CATEGORIES = 100_000  # of one column
+_ROWS_A_KNOT, _MOST_INTERVALS = 25, 64
+_SAMPLE_ROWS, _SHUFFLES, _BINS = 50_000, 4, 12
+_CLEAR = 4.0  # standard deviations above what shuffled labels show
+_SETTLED, _LEAST_ROWS = 0.9, 30  # the share of the commonest label's mistakes that a column mends
+
+
+class ColumnUse(NamedTuple):
+    """The input columns, by their positions."""
+
+    telling: tuple[int, ...] = ()  # clearly tied to the label, each by itself
+    doubtful: tuple[int, ...] = ()
+    settling: tuple[int, ...] = ()  # those that nearly settle the label alone
+
+
+def column_vocabulary(examples: Examples, positions: tuple[int, ...]) -> ColumnVocabulary | None:
+    """The rows' labels play no part."""
+    if not (positions and examples.inputs):
+        return None
+    assert examples.texts.values is not None
+    columns, first_number = [], len(examples.inputs.categories)
+    for at in sorted(positions):
+        values = (own := examples.texts.values[:, at])[np.isfinite(own)]
+        points = _knots(values) if at >= first_number else _common(values)
+        columns.append(Column(at, at >= first_number, points))
+    return ColumnVocabulary(tuple(columns), _WEIGHT)
+
+
+def _knots(values: np.ndarray) -> np.ndarray:
+    """Quantiles, so that neither the scale nor the skew of the numbers matters."""
+    intervals = int(np.clip(len(values) // _ROWS_A_KNOT, STRIDES[-1], _MOST_INTERVALS))
+    shares = np.linspace(0, 1, intervals + 1)
+    return np.unique(np.quantile(values, shares, method="nearest")) if len(values) else np.zeros(1)
+
+
+def _common(keys: np.ndarray) -> np.ndarray:
+    """Categories that occur once share a row, which then serves for unseen ones. Among a handful
+    of rows, each counts."""
+    distinct, counts = np.unique(keys, return_counts=True)
+    commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+    return np.sort(distinct[commonest[counts[commonest] > (len(keys) >= _LEAST_ROWS)]])
+
+
+def column_use(examples: Examples, seed: int) -> ColumnUse:
+    if not examples.inputs:
+        return ColumnUse()
+    random = np.random.default_rng(seed)
+    rows = examples[np.sort(random.permutation(len(examples))[:_SAMPLE_ROWS])]
+    parts = [rows]
+    if isinstance(rows.task, MultiTarget):
+        parts = [one_target(rows, target)[0] for target in range(len(rows.task.columns))]
+    telling, settling, positions = set(), set(), range(len(examples.inputs.names))
+    for part in filter(len, parts):
+        outcomes = _outcomes(part)
+        for at in positions:
+            if _is_tied(_bins(part, at, _BINS), outcomes, random):
+                telling.add(at)
+                settling |= {at} if _settles(_bins(part, at, _MOST_INTERVALS), outcomes) else set()
+    doubtful = tuple(at for at in positions if at not in telling)
+    return ColumnUse(tuple(sorted(telling)), doubtful, tuple(sorted(settling)))
+
+
+def _outcomes(rows: Examples) -> np.ndarray:
+    """Number each row's class. Numbers go by their quartile."""
+    if rows.task.has_labels:
+        return rows.first_classes() + 1
+    return np.quantile(rows.targets, (0.25, 0.5, 0.75)).searchsorted(rows.targets[:, 0])
+
+
+def _bins(rows: Examples, position: int, most: int) -> np.ndarray:
+    """Number a column's categories, or about so many ranges of its numbers."""
+    assert rows.inputs and rows.texts.values is not None
+    values = rows.texts.values[:, position]
+    if position >= len(rows.inputs.categories) and np.isfinite(values).any():
+        shares = np.linspace(0, 1, min(most, 2 + len(rows) // 10))
+        edges = np.nanquantile(values, shares, method="nearest")
+        values = edges.searchsorted(values)
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _is_tied(bins: np.ndarray, outcomes: np.ndarray, random: np.random.Generator) -> bool:
+    """A G-test against shuffled labels, which holds however sparse the table of counts is."""
+
+    def log_likelihood(labels: np.ndarray) -> float:
+        counts = np.unique(bins * (labels.max() + 1) + labels, return_counts=True)[1]
+        return float(counts @ np.log(counts))
+
+    by_chance = np.mean([log_likelihood(random.permutation(outcomes)) for _ in range(_SHUFFLES)])
+    freedom = min(int(bins.max()) * int(outcomes.max()), len(bins))
+    return bool(log_likelihood(outcomes) - by_chance > _CLEAR * np.sqrt(freedom / 2) + 1)
+
+
+def _settles(bins: np.ndarray, outcomes: np.ndarray) -> bool:
+    """Whether each bin's commonest label is nearly always right. A single row proves nothing."""
+    pairs, counts = np.unique(np.stack([bins, outcomes]), axis=1, return_counts=True)
+    best = np.zeros(bins.max() + 1, int)
+    np.maximum.at(best, pairs[0], counts)
+    mistakes = len(bins) - best[best > 1].sum()
+    without = len(bins) - np.bincount(outcomes).max()
+    return bool(len(bins) >= _LEAST_ROWS and mistakes <= (1 - _SETTLED) * without)
