@@ -56,15 +56,24 @@ class Labels(NamedTuple):
 def _target_columns(given: Any, task: str | None) -> dict[str, list[Any]]:
     """Return the columns of a table of labels, unless they are flags. An array's count from 1."""
     is_named = task == MultiTarget.name
+    if not is_named and hasattr(given, "__array__") and _are_flags(np.asarray(given)):
+        return {}
     if records := as_records(given):
         columns = {name: records.column(name) for name in records.columns}
-    elif isinstance(given, np.ndarray) or (is_named and isinstance(given, list)):
+    elif (isinstance(given, np.ndarray) and given.ndim == 2) or (
+        is_named and isinstance(given, list)
+    ):
         table = np.array(given, object)
         columns = {str(at): own for at, own in enumerate(table.T.tolist(), 1) if table.ndim == 2}
     else:
         return {}
-    are_flags = all(np.isscalar(x) and x in (0, 1) for own in columns.values() for x in own)
-    return columns if len(columns) > 1 and (is_named or not are_flags) else {}
+    return columns if len(columns) > 1 else {}
+
+
+def _are_flags(table: np.ndarray) -> bool:
+    if table.dtype == object:
+        return all(np.isscalar(cell) and cell in (0, 1) for cell in table.flat)
+    return table.dtype.kind in "biuf" and bool(np.isin(table, (0, 1)).all())
 
 
 def _is_matrix(values: list[Any]) -> bool:

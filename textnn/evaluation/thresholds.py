@@ -46,7 +46,7 @@ class Coverage:
         return np.array([NONE if t is None else round(t * STEPS) for t in found], np.uint16)
 
     def speaks_against(self, steps: Steps) -> np.ndarray:
-        """Mark the precisions at whose thresholds these rows make over half the mistakes allowed."""
+        """Mark the precisions at whose thresholds these rows err over half as much as allowed."""
         passed = np.searchsorted(-self.thresholds, -(steps / STEPS), "right")
         return np.append(1.0, self.accuracies)[passed] < (1 + PRECISIONS) / 2
 

@@ -73,7 +73,7 @@ class LabelOptions(Declared):
     label_column: tuple[str, ...] = setting(
         (),
         help="The column with the label: a name, a dotted path or a position from 1. "
-        "Repeat to read several; one of 0s and 1s then stands for its own name.",
+        "Repeat for several targets, or for a column of 0s and 1s for each label.",
         metavar="COLUMN",
         repeated=True,
     )
