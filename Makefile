@@ -38,7 +38,7 @@ $(patsubst %,$(OUT)/%.name,CORPUS LABELS TEST TRAINING): $(OUT)/%.name: FORCE
 	@echo '$($*)' | cmp -s - $@ || echo '$($*)' > $@
 
 test: $(INSTALLED)-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)-dev
 	$(BIN)/ruff check

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -16,6 +17,11 @@ from textnn.progress import SILENT
 ROOT = Path(__file__).parents[1]
 DATA, FORMATS = ROOT / "data", ROOT / "tests/formats"
 COMMAND = [sys.executable, "-m", "textnn"]
+
+# As the command does: the matrices are small, and Keras makes collections slow.
+for threads in "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS":
+    os.environ.setdefault(threads, "1")
+gc.set_threshold(200_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -102,9 +102,11 @@ def test_mistaken_arguments(model):
         textnn.train(["a", "b"], ["x", "x"])
     with pytest.raises(TextnnError, match="encoder='english'"):
         model.using_encoder("always")
-    for texts in ({"text": "refund"}, {"refund"}, pd.DataFrame({"a": ["x"], "b": ["y"]}), 5):
+    for texts in ({"text": "refund"}, {"refund"}, np.array([["x", "y"]]), 5):
         with pytest.raises(TextnnError, match="expected"):
             model.predict(texts)
+    with pytest.raises(TextnnError, match="which column holds the text"):
+        model.predict(pd.DataFrame({"a": ["x"], "b": ["y"]}))
 
 
 def test_evaluate_reads_the_label_column_that_was_trained_on(cli):

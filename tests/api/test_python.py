@@ -31,6 +31,7 @@ def test_parameters_are_the_commands_options():
         "tune",
         "labels_as_written",
         "html",
+        *("text_column", "category_column", "number_column", "decimal_mark"),
         "verbose",
     }
     assert set(TextClassifier().get_params()) == set(TextRegressor().get_params()) == names

@@ -12,6 +12,8 @@ import textnn
 from textnn.cli.explain import for_terminal
 from textnn.evaluation.attribution import attribute
 from textnn.evaluation.explanations import explanations
+from textnn.files.reading import Batch
+from textnn.text.texts import Texts
 
 
 def test_a_words_weight_is_what_deleting_it_costs(cli, model_path):
@@ -29,7 +31,7 @@ def test_a_words_weight_is_what_deleting_it_costs(cli, model_path):
 
 def test_long_texts_are_explained_in_pieces(model_path):
     text = "and so " * 600 + "password"
-    words = attribute(textnn.load(model_path), text, 0)
+    words = attribute(textnn.load(model_path), Texts.of([text]), 0)
     assert len(words) == 1201
     assert max(words, key=lambda word: word.weight) == words[-1]
 
@@ -51,13 +53,15 @@ def test_a_character_of_several_tokens_keeps_the_weight_of_each(model_path):
     model, text = textnn.load(model_path), "refund ½ or ½"
     (found,) = textnn.explain(model, [text], label=model.labels[0], top=9)
     halves = [word for word in found["words"] + found["against"] if word["word"] == "½"]
-    weights = [word.weight for word in attribute(model, text, 0)[1:4]]
+    weights = [word.weight for word in attribute(model, Texts.of([text]), 0)[1:4]]
     assert sorted(word["weight"] for word in halves) == pytest.approx(sorted(weights), abs=1e-4)
     assert [word["spans"] for word in halves] == [[[7, 8], [12, 13]]] * 3
 
 
 def test_the_terminal_gets_our_colours_and_not_the_texts(model_path):
-    found = explanations(textnn.load(model_path), ["password \x1b[2J"], "account", 5)
+    found = explanations(
+        textnn.load(model_path), Batch("texts", [0], ["password \x1b[2J"]), "account", 5
+    )
     (shown,) = for_terminal(found, coloured=True)
     assert "\x1b[32m\x1b[1mpassword" in shown
     assert "\x1b[2J" not in shown

@@ -37,7 +37,7 @@ def test_file_names_complete(line):
 
 
 def test_choices_complete():
-    assert completions("train --task multi") == ["multiclass", "multilabel"]
+    assert completions("train --task multi") == ["multiclass", "multilabel", "multitarget"]
     assert completions("train --features words,p") == ["words,pairs"]
     assert completions("predict --format p") == ["parquet"]
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from textnn.data.gathering import gather
 from textnn.errors import TextnnError
 from textnn.files.reading import NONE_APPLIES, LabelOptions, Reader, ReadOptions
 
@@ -61,6 +62,13 @@ def rows(*paths, **options):
 
 def labels(*paths, **options):
     return [found for found, _ in rows(*paths, **options)]
+
+
+def gathered(path, **options):
+    """Each row's labels, once gathering has seen that the columns make one multi-label task."""
+    examples = gather(Reader(ReadOptions(), print).labelled([path], LabelOptions(**options)), None)
+    assert examples.task.several
+    return [{examples.labels[at] for at in row} for row in examples.targets.tolil().rows]
 
 
 def advised(path, flag):
@@ -172,7 +180,7 @@ def test_a_second_label_column_is_named_and_can_be_read():
     notes = []
     rows("a.csv", notes=notes)
     assert "--label-column label --label-column label2" in notes[1]
-    assert labels("a.csv", label_column=("label", "label2")) == SEVERAL
+    assert gathered("a.csv", label_column=("label", "label2")) == list(map(set, SEVERAL))
 
 
 def test_the_trained_label_column_wins_where_the_file_has_it():
@@ -371,14 +379,14 @@ def test_columns_that_share_a_scale_stop(scale):
     path = save("a.csv", {"text": TEXTS, "rude": scale * 2, "urgent": scale + scale[::-1]})
     with pytest.raises(TextnnError, match="which column is meant"):
         labels(path, label_column=("rude", "urgent"))
-    assert labels(path, label_column=("rude", "urgent"), labels_as_written=True)[0][0] == str(
-        scale[0]
-    )
+    assert gathered(path, label_column=("rude", "urgent"), labels_as_written=True)[0] == {
+        str(scale[0])
+    }
 
 
 def test_columns_of_class_numbers_share_no_scale():
     path = save("a.csv", {"text": TEXTS, "main": [3, 4, 5] * 2, "other": [4, 5, 3] * 2})
-    assert labels(path, label_column=("main", "other"))[0] == ("3", "4")
+    assert gathered(path, label_column=("main", "other"))[0] == {"3", "4"}
 
 
 @pytest.mark.parametrize("format", ["text", "fasttext"])

@@ -183,7 +183,9 @@ def test_a_sample_is_even_and_ignores_order_and_repeats(monkeypatch, limit, valu
     monkeypatch.setattr(sampling, limit, value)
 
     def sampled(texts):
-        return Corpus.sampled((texts[at : at + 40] for at in range(0, len(texts), 40)), seed=0)
+        return Corpus.sampled(
+            (Texts.of(texts[at : at + 40]) for at in range(0, len(texts), 40)), seed=0
+        )
 
     first, second = sampled(POOL), sampled(POOL[::-1] + POOL[:9] * 100)
     assert first.texts.strings() == second.texts.strings() and first.is_sample
@@ -193,7 +195,7 @@ def test_a_sample_is_even_and_ignores_order_and_repeats(monkeypatch, limit, valu
 
 def test_near_copies_of_labelled_texts_leave_the_corpus():
     quoted = [f"Fwd: {text} ref 4711" for text in FEW[0]]
-    left = Corpus.sampled([POOL + quoted], seed=0).without(Texts.of(FEW[0]))
+    left = Corpus.sampled([Texts.of(POOL + quoted)], seed=0).without(Texts.of(FEW[0]))
     assert sorted(left.texts.strings()) == sorted(POOL)
 
 
@@ -284,6 +286,6 @@ def test_the_corpus_has_thresholds_of_its_own(taught, tmp_path):
 
 def test_a_long_text_of_the_corpus_is_known_again_though_it_was_cut():
     text = "word " * 5000
-    corpus = Corpus.sampled([[text]], seed=3)
+    corpus = Corpus.sampled([Texts.of([text])], seed=3)
     assert corpus.texts.size < len(text)
     assert corpus.fingerprints == tokenize(Texts.of([text])).fingerprints()
