@@ -45,7 +45,7 @@ def measure(bench: Bench, report: Report) -> None:
         f"Test accuracy; textnn's is the mean of {len(bench.seeds)} seed(s). The noise is two "
         "random categories, with 5 and 2,000 values, and a random number, beside the real columns. "
         "The SVM has the text's words and characters, one-hot categories and 16 bins a number. "
-        "CatBoost has its defaults, with the text as a text feature, and is run on airbnb only."
+        "CatBoost, run on airbnb only, has 200 trees at a rate of 0.3 and a text feature."
     )
     report.table("Categories and numbers", note, rows)
     if "products" in tables:
@@ -86,15 +86,17 @@ def _flags(**roles: list[str]) -> list[str]:
     ]
 
 
-def _scores(bench: Bench, title: str, files: Files, flags: Command) -> list[Any]:
-    """Return what `evaluate` finds for each seed."""
+def _scores(bench: Bench, **ways: tuple[Files, Command]) -> list[list[Any]]:
+    """Return what `evaluate` finds for each way to train, and each seed."""
 
-    def scored(seed: int) -> Any:
+    def scored(title: str, seed: int) -> Any:
+        (train, test), flags = ways[title]
         model = bench.scratch / f"{title}-{seed}.textnn"
-        run([TEXTNN, "train", files[0], *flags, "--no-vectors", "--seed", seed, "-o", model])
-        return bench.json([TEXTNN, "evaluate", files[1], "-m", model, "--json"])
+        run([TEXTNN, "train", train, *flags, "--no-vectors", "--seed", seed, "-o", model])
+        return bench.json([TEXTNN, "evaluate", test, "-m", model, "--json"])
 
-    return side_by_side([partial(scored, seed) for seed in bench.seeds])
+    found = iter(side_by_side([partial(scored, way, s) for way in ways for s in bench.seeds]))
+    return [[next(found) for _ in bench.seeds] for _ in ways]
 
 
 def _accuracy(found: Iterable[Any]) -> float:
@@ -107,11 +109,11 @@ def _columns(bench: Bench, name: str, files: Files, report: Report) -> dict[str,
     whole = text + _flags(category=roles["categories"], number=roles["numbers"])
     train, test = (_rewritten(f, bench.scratch / f"noisy-{f.name}", _with_noise) for f in files)
     noise = _flags(category=NOISE["categories"], number=NOISE["numbers"])
-    found = {
-        "text alone": _accuracy(_scores(bench, f"{name}-text", files, text)),
-        "with the columns": _accuracy(_scores(bench, name, files, whole)),
-        "and with noise": _accuracy(_scores(bench, "noisy", (train, test), whole + noise)),
-    }
+    runs = _scores(
+        bench, noisy=((train, test), whole + noise), whole=(files, whole), text=(files, text)
+    )
+    titles = "text alone", "with the columns", "and with noise"
+    found = dict(zip(titles, map(_accuracy, runs[::-1]), strict=True))
     report.target(f"Accuracy on {name}", found["with the columns"], "at least", GOALS[name])
     cost = found["with the columns"] - found["and with noise"]
     report.target(f"Cost of columns of noise on {name}", cost, "at most", 0.3)
@@ -152,7 +154,7 @@ def _speed(
         table = _rewritten(files[1], bench.scratch / "many.csv", partial(_repeated, copies))
         jobs: dict[str, Callable[[], Usage]] = {
             name: partial(run, [TEXTNN, "predict", table, "-m", path])
-            for name, path in (("whole", model), ("text", bench.scratch / "airbnb-text-1.textnn"))
+            for name, path in (("whole", model), ("text", bench.scratch / "text-1.textnn"))
         }
         whole, text = (usage.seconds for usage in best(jobs, bench.rounds).values())
         what = f"`predict` on airbnb's CSV, {title}, against its text column alone"
@@ -169,8 +171,9 @@ def _repeated(copies: int, rows: list[dict]) -> Iterable[dict]:
 
 def _hierarchy(bench: Bench, files: Files, report: Report) -> None:
     text = ["name", "description"]
-    found = _scores(bench, "products", files, _flags(text=text, label=LEVELS))
-    alone = _accuracy(_scores(bench, "segments", files, _flags(text=text, label=LEVELS[:1])))
+    every, first = (_flags(text=text, label=levels) for levels in (LEVELS, LEVELS[:1]))
+    found, by_itself = _scores(bench, paths=(files, every), top=(files, first))
+    alone = _accuracy(by_itself)
     whole, levels = _accuracy(found), {n: _accuracy(f["targets"][n] for f in found) for n in LEVELS}
     report.target("Accuracy on products, the whole path", whole, "at least", 84.5)
     what = "Lead on products' top level over a model for it alone"

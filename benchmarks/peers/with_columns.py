@@ -40,9 +40,15 @@ def svm(roles: dict[str, Any]) -> Any:
 def catboost(roles: dict[str, Any]) -> Any:
     from catboost import CatBoostClassifier
 
-    quiet = {"verbose": False, "allow_writing_files": False}
+    # Its default of 1,000 trees takes over eight minutes on two cores.
+    settings = {
+        "iterations": 200,
+        "learning_rate": 0.3,
+        "verbose": False,
+        "allow_writing_files": False,
+    }
     return CatBoostClassifier(
-        text_features=[roles["text"]], cat_features=roles["categories"], **quiet
+        text_features=[roles["text"]], cat_features=roles["categories"], **settings
     )
 
 

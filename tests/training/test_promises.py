@@ -116,6 +116,7 @@ def test_classes_of_one_row_count_as_mistakes_even_where_their_names_give_them_a
         (["abcdefghijaabacca"], 10),
         (["abcdefghij" * 3], 0),
         (["abcaabcbb"], 0),
+        (["ab", "bc", "ca"], 0),
     ],
 )
 def test_a_list_of_classes_is_told_from_a_sample(files, marked):

@@ -75,6 +75,12 @@ def test_which_label_columns_are_targets(tmp_path, table, named, task, labels):
     assert (found.task.name, "".join(found.labels)) == (task, labels)
 
 
+def test_paths_end_early_even_where_only_one_parent_has_children(tmp_path):
+    found = gathered(tmp_path, ["u,p", "u,q", "v,", "w,"])
+    paths = [[found.labels[at] for at in path] for path in found.task.hierarchies[0].paths]
+    assert paths == [["u", "p"], ["u", "q"], ["v", ""], ["w", ""]]
+
+
 def test_each_target_has_its_spellings_checked(tmp_path):
     with pytest.raises(textnn.TextnnError, match="letter case"):
         gathered(tmp_path, ["x,p", "y,q", "x,Q"])

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from textnn.averages.table import StoredTable
+from textnn.averages.table import LearningTable, StoredTable
 from textnn.compiled import Floats
 from textnn.compiled.aligned import aligned_zeros
 from textnn.text.texts import Texts
@@ -46,6 +46,21 @@ class Average(ABC):
     @abstractmethod
     def described(self) -> dict[str, Any]:
         """Return what `info` shows."""
+
+
+class TrainedAverage(Average):
+    """An average whose table learns along with the MLP, and is stored once training ends."""
+
+    table: StoredTable | LearningTable
+
+    @property
+    def stored(self) -> StoredTable:
+        assert isinstance(self.table, StoredTable), "training has not ended"
+        return self.table
+
+    @property
+    def width(self) -> int:
+        return self.stored.codes.shape[1]
 
 
 def side_by_side(parts: Sequence[Averaged]) -> Averaged:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from textnn.averages.base import Arrays, Average, Averaged, restored_table
+from textnn.averages.base import Arrays, Averaged, TrainedAverage, restored_table
 from textnn.averages.table import Bags, LearningTable, StoredTable
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
@@ -75,20 +75,11 @@ class ColumnVocabulary:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ColumnAverage(Average):
+class ColumnAverage(TrainedAverage):
     kind = "columns"
 
     vocabulary: ColumnVocabulary
-    table: StoredTable | LearningTable  # the latter until training ends
-
-    @property
-    def stored(self) -> StoredTable:
-        assert isinstance(self.table, StoredTable), "training has not ended"
-        return self.table
-
-    @property
-    def width(self) -> int:
-        return self.stored.codes.shape[1]
+    table: StoredTable | LearningTable
 
     def __call__(self, texts: Texts, tokens: Tokens) -> Averaged:
         return Averaged(self.table.average(self.vocabulary.bags(texts)), texts.have_values())

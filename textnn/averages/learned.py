@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from textnn.averages.base import Arrays, Average, Averaged, restored_table
+from textnn.averages.base import Arrays, Averaged, TrainedAverage, restored_table
 from textnn.averages.table import Bags, LearningTable, StoredTable
 from textnn.compiled import Floats, Ints, Keys, Longs, helper, kernel, lanes
 from textnn.text.index import Index
@@ -67,22 +67,13 @@ class Vocabulary:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearnedAverage(Average):
-    """A vocabulary with its table, which is a LearningTable until training ends."""
+class LearnedAverage(TrainedAverage):
+    """A vocabulary with its table."""
 
     kind = "learned"
 
     vocabulary: Vocabulary
     table: StoredTable | LearningTable
-
-    @property
-    def stored(self) -> StoredTable:
-        assert isinstance(self.table, StoredTable), "training has not ended"
-        return self.table
-
-    @property
-    def width(self) -> int:
-        return self.stored.codes.shape[1]
 
     def __call__(self, texts: Texts, tokens: Tokens) -> Averaged:
         bags = self.vocabulary.bags(tokens)

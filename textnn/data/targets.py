@@ -34,7 +34,9 @@ def for_training(examples: Examples, check: Callable[[Examples], Examples]) -> E
     codes, labels = _checked(examples, lambda part, _: check(part))
     linked = np.eye(len(labels), dtype=bool)
     for one, other in combinations(range(len(labels)), 2):
-        linked[one, other] = _are_linked(codes[:, one], codes[:, other])
+        # Empty cells may be the very sign of a hierarchy, or be scattered over one.
+        pairs = codes[:, [one, other]] + 1
+        linked[one, other] = _are_linked(pairs) or _are_linked(pairs[pairs.all(1)])
     count, parts = connected_components(linked, directed=False)
     groups = [np.flatnonzero(parts == part).tolist() for part in range(count)]
     groups = [group for group in groups if len(group) > 1]
@@ -91,12 +93,12 @@ def _checked(
     return codes, labels
 
 
-def _are_linked(one: np.ndarray, other: np.ndarray) -> bool:
+def _are_linked(pairs: np.ndarray) -> bool:
     """Whether far fewer pairs of labels occur than would if the two were unrelated."""
-    both = (one >= 0) & (other >= 0)
-    one, other, random = one[both] * (other.max() + 1), other[both], np.random.default_rng(0)
+    one, other = pairs[:, 0] * (pairs.max(initial=0) + 1), pairs[:, 1]
+    random = np.random.default_rng(0)
     chance = np.mean([len(np.unique(one + random.permutation(other))) for _ in range(_SHUFFLES)])
-    return bool(both.any() and len(np.unique(one + other)) <= _FEW_PAIRS * chance)
+    return bool(0 < len(np.unique(one + other)) <= _FEW_PAIRS * chance)
 
 
 def _early_ends(codes: np.ndarray, groups: Sequence[Sequence[int]]) -> dict[int, np.ndarray]:
