@@ -156,7 +156,7 @@ def _speed(
             name: partial(run, [TEXTNN, "predict", table, "-m", path])
             for name, path in (("whole", model), ("text", bench.scratch / "text-1.textnn"))
         }
-        whole, text = (usage.seconds for usage in best(jobs, bench.rounds).values())
+        whole, text = (usage.seconds for usage in best(jobs, bench.rounds, short=60).values())
         what = f"`predict` on airbnb's CSV, {title}, against its text column alone"
         report.target(what, text / whole, "at least", 0.6, "x")
         rows.append({"Job": f"`predict`, {title}", "textnn, s": f"{whole:.2f}"})

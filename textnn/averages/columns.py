@@ -1,18 +1,22 @@
 """The sum of learned embeddings for a record's categories and numbers."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textnn.averages.base import Arrays, Averaged, TrainedAverage, restored_table
 from textnn.averages.table import Bags, LearningTable, StoredTable
+from textnn.compiled import Longs, helper, kernel
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
 
-# Every so manieth knot also makes a coarser scale, which shares what it learns more widely.
+# Every 4th and every 16th knot make coarser scales, which share what they learn more widely.
 # Stored models depend on it.
 STRIDES = (1, 4, 16)
+_Doubles = NDArray[np.float64]
 
 
 class Column(NamedTuple):
@@ -32,23 +36,6 @@ class Column(NamedTuple):
             return 1 + sum(len(self.points) // stride + 2 for stride in STRIDES)
         return 2 + len(self.points)
 
-    def entries(self, values: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Return some table rows for each value, and their weights."""
-        is_filled, is_read = np.isfinite(values), ~np.isinf(values)
-        if not self.is_number:
-            found = self.points.searchsorted(values)
-            is_known = np.append(self.points, np.nan)[found] == values
-            return [np.where(is_known, found + 2, is_filled)], [is_read]
-        places = np.interp(np.where(is_filled, values, 0), self.points, np.arange(len(self.points)))
-        rows, weights, first = [], [], 1
-        for stride in STRIDES:
-            below = (places / stride).astype(np.int32)
-            above = (places / stride - below) * is_filled
-            rows += [(first + below) * is_filled, (first + below + 1) * is_filled]
-            weights += [(is_read - above) / len(STRIDES) ** 0.5, above / len(STRIDES) ** 0.5]
-            first += len(self.points) // stride + 2
-        return rows, weights
-
 
 @dataclass(frozen=True)
 class ColumnVocabulary:
@@ -61,17 +48,12 @@ class ColumnVocabulary:
 
     def bags(self, texts: Texts) -> Bags:
         assert texts.values is not None, "the reader gives every record its values"
-        rows, weights, first = [], [], 0
-        for column in self.columns:
-            own, shares = column.entries(texts.values[:, column.position])
-            rows += [first + part for part in own]
-            weights += shares
-            first += column.rows
-        return Bags(
-            np.arange(len(texts) + 1) * len(rows),
-            np.array(rows, np.int32).T.ravel(),
-            np.array(weights, np.float32).T.ravel() * np.float32(self.weight),
-        )
+        return Bags(*_bags(np.array(texts.values, order="C"), *self._layout, self.weight))
+
+    @cached_property
+    def _layout(self) -> tuple[np.ndarray, np.ndarray]:
+        sizes = [(c.position, c.is_number, len(c.points), c.rows) for c in self.columns]
+        return np.array(sizes, np.int64), np.concatenate([c.points for c in self.columns])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,3 +85,59 @@ class ColumnAverage(TrainedAverage):
 
     def described(self) -> dict[str, Any]:
         return {}
+
+
+@helper
+def _count_below(points: _Doubles, value: float) -> int:
+    low, high = 0, len(points)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if points[middle] < value else (low, middle)
+    return low
+
+
+@helper
+def _place(knots: _Doubles, value: float) -> float:
+    """Return where a number lies among the knots, as a fractional index."""
+    above = _count_below(knots, value)
+    if above == 0 or above == len(knots):
+        return float(max(above - 1, 0))
+    return float(above - (knots[above] - value) / (knots[above] - knots[above - 1]))
+
+
+@kernel
+def _bags(
+    values: Annotated[_Doubles, 2], layout: Annotated[Longs, 2], points: _Doubles, weight: float
+) -> tuple:
+    offsets, room = (
+        np.zeros(len(values) + 1, np.int64),
+        len(values) * len(layout) * 2 * len(STRIDES),
+    )
+    rows, weights, filled = np.empty(room, np.int32), np.empty(room, np.float32), 0
+    share = weight / np.sqrt(len(STRIDES))
+    for record in range(len(values)):
+        first = start = 0
+        for column in range(len(layout)):
+            value, size = values[record, layout[column, 0]], layout[column, 2]
+            own, row = points[start : start + size], first + 1
+            if np.isnan(value):
+                rows[filled] = first
+                weights[filled] = share * len(STRIDES) if layout[column, 1] else weight
+                filled += 1
+            elif np.isinf(value):
+                pass
+            elif layout[column, 1]:
+                place = _place(own, value)
+                for stride in STRIDES:
+                    below = int(place / stride)
+                    rows[filled], rows[filled + 1] = row + below, row + below + 1
+                    weights[filled + 1] = share * (place / stride - below)
+                    weights[filled] = share - weights[filled + 1]
+                    row, filled = row + size // stride + 2, filled + 2
+            else:
+                at = _count_below(own, value)
+                rows[filled] = row + (at + 1 if at < size and own[at] == value else 0)
+                weights[filled], filled = weight, filled + 1
+            first, start = first + layout[column, 3], start + size
+        offsets[record + 1] = filled
+    return offsets, rows[:filled], weights[:filled]
