@@ -83,12 +83,14 @@ class Judged:
                 found[name] = Judged(examples, best, confidence, own.ceil(), known)
         return found
 
-    def steps(self, confidence: float = CONFIDENCE) -> Steps:
+    def steps(self, confidence: float = CONFIDENCE, design_effect: float = 1) -> Steps:
         """Return the threshold for every precision, and for each of several targets."""
         if not (names := self.examples.task.columns):
-            return self.coverage(confidence).steps()
+            curve = self.coverage()
+            effect = max(curve.design_effect, design_effect)
+            return replace(curve, confidence=confidence, design_effect=effect).steps()
         none = np.full(len(PRECISIONS), NONE, np.uint16)
-        found = {name: one.steps(confidence) for name, one in self.by_target.items()}
+        found = {name: one.steps(confidence, design_effect) for name, one in self.by_target.items()}
         return np.stack([found.get(name, none) for name in names])
 
     def speaks_against(self, steps: Steps) -> np.ndarray:
@@ -189,7 +191,7 @@ class Judged:
         right = self.examples.targets[offered.row, offered.col] > 0 if offered.nnz else []
         return offered.row, offered.data, np.asarray(right, bool)
 
-    def coverage(self, confidence: float = CONFIDENCE) -> Coverage:
+    def coverage(self) -> Coverage:
         rows, probabilities, right = self.offers()
         order = np.argsort(-probabilities, kind="stable")
         # Thresholds as they are printed, so that giving one to `predict` passes the same rows.
@@ -198,9 +200,7 @@ class Judged:
         firsts = np.sort(np.unique(rows[order], return_index=True)[1])
         shares = firsts.searchsorted(lasts, "right") / len(self.best)
         hits = np.cumsum(right[order])[lasts]
-        return Coverage(
-            thresholds[lasts], lasts + 1, hits, shares, self._design_effect(), confidence
-        )
+        return Coverage(thresholds[lasts], lasts + 1, hits, shares, self._design_effect())
 
     def _design_effect(self) -> float:
         """Kish's: the variance of the accuracy, over what unrelated rows would give."""

@@ -20,6 +20,9 @@ from textnn.training.job import Job
 from textnn.training.validation import Validation
 
 _FEW_COPIES = 0.02  # of the rows
+# One text's copies pass a threshold together, so they are worth less than unrelated rows. But that
+# text will come again, so they do not count as one either: the design effect is its size to this.
+_TOGETHER = 0.25
 _MIXED_ROWS = 100_000
 
 
@@ -81,7 +84,8 @@ def _promises(validation: Validation, corpus: Judged | None, knows_copies: bool)
         copies = validation.answers[is_copy]
         # Copies are the easier texts, so too few of them to promise anything can go as new ones.
         borrowed = np.where(copies.speaks_against(steps[NEW]), NONE, steps[NEW])
-        own = copies.steps(STRICT_CONFIDENCE)
+        sizes = np.unique(copies.examples.fingerprints, return_counts=True)[1]
+        own = copies.steps(STRICT_CONFIDENCE, float(sizes @ sizes / sizes.sum()) ** _TOGETHER)
         steps[REPEATED] = np.maximum.accumulate(np.where(own == NONE, borrowed, own), -1)
         if not knows_copies:
             steps = dict(Promises(steps).for_any_text().steps)

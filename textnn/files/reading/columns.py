@@ -75,7 +75,9 @@ def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
     unused = [name for name in free if label_stem(name) in stems and name not in roots]
     is_news = bool(label) and not wanted.trained_labels
     spare = [n for n in free if n not in {*roots, *unused, *dict(where)} and not is_id_name(n)]
-    return Choice(text, label, weight, group, hard, where, unused * is_news, inputs, spare)
+    return Choice(
+        text, label, weight, group, hard, where, unused * is_news, inputs, [] if hard else spare
+    )
 
 
 def _inputs(sample: Sample, wanted: Wanted, label: list[str]) -> list[str]:
