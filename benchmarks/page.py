@@ -30,7 +30,7 @@ INTRODUCTION = """\
 
 `make bench DATA=DIR` writes this page. `DIR` holds `NAME/train.tsv` and `NAME/test.tsv` for each
 set (UTF-8, a `label<TAB>text` header, no quoting; `.xz` works too), and unlabelled text in
-`corpus/*.txt`. The full run takes about an hour on two cores, and `make bench-quick DATA=DIR`
+`corpus/*.txt`. The full run takes over an hour on two cores, and `make bench-quick DATA=DIR`
 a few minutes; `python -m benchmarks DIR --only PART` refreshes one part. It runs on Linux, and
 needs a C++ compiler to build fastText."""
 
