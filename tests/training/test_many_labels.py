@@ -1,4 +1,4 @@
-"""With thousands of labels, steps train a shortlist of them and calibration reads a sample."""
+"""With thousands of labels, steps train a sample of them, and calibration reads another."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from textnn.tasks import MultiClass, MultiLabel, classification
 from textnn.training import objective, sampled_softmax
 
 
-def test_a_shortlist_holds_its_rows_labels_and_states_the_others_chances():
+def test_a_sample_holds_its_rows_labels_and_states_the_others_chances():
     random, shares = np.random.default_rng(0), 1 / np.arange(1, 101)
     shares /= shares.sum()
     sampled, stated = np.zeros(100), np.zeros(100)
@@ -26,7 +26,7 @@ def test_a_shortlist_holds_its_rows_labels_and_states_the_others_chances():
 
 
 @pytest.mark.parametrize("options", [{}, {"task": "multilabel"}, {"optimizer": "adagrad"}])
-def test_every_label_is_learned_from_shortlists(monkeypatch, options):
+def test_every_label_is_learned_from_samples(monkeypatch, options):
     monkeypatch.setattr(objective, "sample_size", lambda *_: 40)
     monkeypatch.setattr(sampled_softmax, "_SHARING_ROWS", 32)
     words = sorted({word for text in sample()[0] for word in text.split() if word.isalpha()})
