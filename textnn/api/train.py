@@ -96,7 +96,7 @@ def train(
         if tune:
             from textnn.training.tuning import search  # Optuna is slow to import
 
-            changes = search(examples, settings, vectors, given, deadline, progress)
+            changes = search(examples, settings, vectors, use.telling, given, deadline, progress)
             progress.say(f"Options: {as_flags(changes) or 'the defaults'}")
             settings = replace(settings, **changes)
         job = Job(

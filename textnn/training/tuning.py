@@ -18,7 +18,6 @@ from textnn.options import TrainOptions
 from textnn.progress import SILENT, Progress, counted
 from textnn.tasks import MultiClass, MultiTarget
 from textnn.threads import one_blas_thread
-from textnn.training.columns import column_use
 from textnn.training.defaults import Settings, settle
 from textnn.training.folds import Split, Splitter
 from textnn.training.learner import Learner
@@ -50,6 +49,7 @@ def search(
     examples: Examples,
     options: TrainOptions,
     vectors: Vectors | None,
+    columns: tuple[int, ...],
     valid: ValidRows | None,
     deadline: float,
     progress: Progress,
@@ -58,7 +58,7 @@ def search(
     from textnn.training.backend import on_device  # its slow import is no part of a trial's time
 
     def work(device: str) -> dict[str, Any]:
-        trials = _Trials(examples, options, vectors, valid, device)
+        trials = _Trials(examples, options, vectors, columns, valid, device)
         with one_blas_thread():
             return _search(trials, deadline, progress)
 
@@ -71,11 +71,12 @@ class _Trials:
         examples: Examples,
         options: TrainOptions,
         vectors: Vectors | None,
+        columns: tuple[int, ...],
         valid: ValidRows | None,
         device: str,
     ) -> None:
         self.examples, self.options, self.vectors, self.device = examples, options, vectors, device
-        self.columns = column_use(examples, options.seed).telling
+        self.columns = columns
         self.defaults = settle(options, examples, vectors is not None)
         self.splits = [Split.given(examples, *valid[:2])] if valid else self._own_splits()
 

@@ -28,29 +28,29 @@ _DIGITS = {
 }
 
 
-def readings(cells: Sequence[Any], marks: Sequence[str] = MARKS) -> np.ndarray:
+def readings(cells: Sequence[Any]) -> np.ndarray:
     """Return a row for each cell, with its value under each decimal mark."""
     cells = [cell if isinstance(cell, str | Real) else as_text(cell) for cell in cells]
     distinct = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
-    found = np.array([_read(cell, marks) for cell in distinct], float).reshape(-1, len(marks))
+    found = np.array(list(map(_read, distinct)), float).reshape(-1, len(MARKS))
     return found[list(map(distinct.__getitem__, cells))]
 
 
-def _read(cell: Any, marks: Sequence[str]) -> list[float]:
+def _read(cell: Any) -> list[float]:
     if not isinstance(cell, str):
-        return [float(cell) if not abs(cell) > 1e308 else inf] * len(marks)
+        return [float(cell) if not abs(cell) > 1e308 else inf] * len(MARKS)
     if cell.isdecimal():
-        return [float(cell)] * len(marks)
+        return [float(cell)] * len(MARKS)
     text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-").replace("’", "'")
     if not text.isascii():
         text = "".join("$" if unicodedata.category(char) == "Sc" else char for char in text)
     if text.strip("$ ").lower() in _MISSING:
-        return [nan] * len(marks)
+        return [nan] * len(MARKS)
     is_bracketed = text.endswith(")") and text.lstrip("$ ").startswith("(")  # as accountants do
     if not (parts := _DRESSED.fullmatch(re.sub(r"[()]", "", text) if is_bracketed else text)):
-        return [inf] * len(marks)
+        return [inf] * len(MARKS)
     sign = -1 if is_bracketed or "-" in parts[1] + parts[2] + parts[5] else 1
-    return [_value(parts[3].strip(), parts[4] or "", mark, sign) for mark in marks]
+    return [_value(parts[3].strip(), parts[4] or "", mark, sign) for mark in MARKS]
 
 
 def _value(digits: str, exponent: str, mark: str, sign: int) -> float:
@@ -69,7 +69,7 @@ def under_mark(cells: Sequence[Any], mark: str | None) -> np.ndarray:
     if mark != ",":
         with suppress(ValueError, TypeError, OverflowError):  # plain numbers need no pattern
             return np.fromiter(map(float, cells), float, len(cells))
-    own, other = readings(cells, MARKS[:: -1 if mark == "," else 1]).T
+    own, other = readings(cells).T[:: -1 if mark == "," else 1]
     differ = np.isfinite(own) & np.isfinite(other) & (own != other)
     is_other = np.isinf(own) & np.isfinite(other)
     is_open = mark is None and not (np.isinf(other) & np.isfinite(own)).any()
