@@ -16,6 +16,8 @@ from benchmarks.parts import (
     corpus,
     encoder,
     few,
+    fine_tuning,
+    gpu,
     predict,
     promises,
     reading,
@@ -35,6 +37,8 @@ PARTS = {
     "reading": reading.measure,
     "serve": serve.measure,
     "encoder": encoder.measure,
+    "fine-tuning": fine_tuning.measure,
+    "gpu": gpu.measure,
     "few": few.measure,
     "tasks": tasks.measure,
     "tables": tables.measure,
@@ -43,6 +47,7 @@ PARTS = {
     "scale": scale.measure,
     "tuning": tuning.measure,
 }
+USUAL_PARTS = [name for name in PARTS if name != "fine-tuning"]  # which takes hours on a CPU
 
 
 def main() -> int:
@@ -50,7 +55,7 @@ def main() -> int:
     add = parser.add_argument
     add("data", type=Path, help="a folder of NAME/train.tsv and NAME/test.tsv, or their .xz")
     add("--quick", action="store_true", help="small inputs and one seed; writes to build/quick/")
-    add("--only", default=",".join(PARTS), metavar="PART,...", help="default: %(default)s")
+    add("--only", default=",".join(USUAL_PARTS), metavar="PART,...", help="default: %(default)s")
     add("--output", type=Path, help="the page; default: docs/benchmarks.md")
     add("--results", type=Path, help="the stored figures; default: build/benchmarks.json")
     options = parser.parse_args()
@@ -87,7 +92,7 @@ def _measure(name: str, bench: Bench, results: Path) -> bool:
         return False
     stored = json.loads(results.read_text()) if results.exists() else {}
     sets = bench.data.names + (["corpus"] if name == "corpus" and report.tables else [])
-    if name == "tables":
+    if name in ("tables", "fine-tuning"):
         sets = [table for table in PUBLIC if bench.data.table(table, "train")]
     stored[name] = asdict(report) | {"quick": bench.quick, "environment": environment, "sets": sets}
     results.parent.mkdir(parents=True, exist_ok=True)

@@ -32,6 +32,7 @@ PUBLIC = {
     "airbnb": ("records", "Inside Airbnb; Coleworld19/NYC-Air-BnB-Data, split by host"),
     "cards": ("records", "Birmingham City Council; fcortes10/purchases-clustering, split by date"),
     "products": ("a hierarchy", "Semantic Web Challenge 2020; ir-ischool-uos/mwpd"),
+    "sick": ("pairs of texts", "SemEval 2014 task 1, University of Trento; brmson/dataset-sts"),
     "corpus": ("unlabelled text", "Maas et al. 2011; the American Presidency Project"),
 }
 

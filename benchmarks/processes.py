@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -75,7 +75,9 @@ def run(*commands: Command, output: Path | None = None, cores: Sequence[int] = (
     return usage
 
 
-def best(jobs: dict[str, Callable[[], Usage]], rounds: int, short: float = 5) -> dict[str, Usage]:
+def best(
+    jobs: Mapping[str, Callable[[], Usage]], rounds: int, short: float = 5
+) -> dict[str, Usage]:
     """Run the jobs in turn and keep each one's fastest run. Only short jobs are repeated."""
     fastest = {name: job() for name, job in jobs.items()}
     for _ in range(rounds - 1):

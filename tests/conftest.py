@@ -100,10 +100,20 @@ def regression_path(tmp_path_factory):
     return _trained(tmp_path_factory, "numbers", texts, numbers, "--task", "regression")
 
 
+@pytest.fixture
+def gpu(monkeypatch):
+    """TensorFlow places the work on the CPU where the GPU that it is told to use is absent."""
+    monkeypatch.setattr("textnn.devices.backend._has_gpu", lambda: True)
+
+
 @pytest.fixture(scope="session")
 def minilm():
+    return downloaded("sentence-transformers/all-MiniLM-L6-v2")
+
+
+def downloaded(name, **options):
     try:
-        return fetch("sentence-transformers/all-MiniLM-L6-v2", SILENT)
+        return fetch(name, SILENT, **options)
     except TextnnError as error:
         unavailable = any(words in str(error) for words in ("download", "offers no model"))
         if "CI" in os.environ or not unavailable:

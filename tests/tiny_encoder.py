@@ -1,4 +1,4 @@
-"""A tiny BERT sentence encoder with random weights, in the files that a real one has."""
+"""A tiny sentence encoder with random weights, in the files that a real one has."""
 
 import json
 import string
@@ -11,21 +11,24 @@ MARKS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
 CHARACTERS = string.ascii_lowercase + string.digits
 
 
-def write_tiny_encoder(folder, words, *, seed=0, width=32, layers=2, heads=4, max_tokens=64):
+def write_tiny_encoder(
+    folder, words, *, seed=0, width=32, layers=2, heads=4, max_tokens=64, kind="bert"
+):
     """Write the encoder into `folder`, and return that. Other words are split into letters."""
     folder = Path(folder)
     endings = [f"##{character}" for character in CHARACTERS]
     pieces = [*MARKS, *(word.lower() for word in words), *CHARACTERS, *string.punctuation, *endings]
     vocabulary = {piece: number for number, piece in enumerate(dict.fromkeys(pieces))}
+    positions = max_tokens + (0 if kind == "bert" else 2)
     files = {
         "config.json": {
             "architectures": ["BertModel"],
-            "model_type": "bert",
+            "model_type": kind,
             "hidden_act": "gelu",
             "hidden_size": width,
             "intermediate_size": 4 * width,
             "layer_norm_eps": 1e-12,
-            "max_position_embeddings": max_tokens,
+            "max_position_embeddings": positions,
             "num_attention_heads": heads,
             "num_hidden_layers": layers,
             "vocab_size": len(vocabulary),
@@ -50,7 +53,9 @@ def write_tiny_encoder(folder, words, *, seed=0, width=32, layers=2, heads=4, ma
     (folder / "1_Pooling").mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_text(json.dumps(content))
-    weights = _weights(np.random.default_rng(seed), len(vocabulary), width, layers, max_tokens)
+    weights = _weights(np.random.default_rng(seed), len(vocabulary), width, layers, positions)
+    if kind == "mpnet":
+        weights = _as_mpnet(weights, np.random.default_rng(seed), heads)
     save_file(weights, folder / "model.safetensors")
     return folder
 
@@ -81,6 +86,16 @@ def _weights(random, tokens, width, layers, positions):
         dense(f"{layer}.output.dense", 4 * width, width)
         norm(f"{layer}.output")
     return weights
+
+
+def _as_mpnet(weights, random, heads):
+    names = {"self.query": "attn.q", "self.key": "attn.k", "self.value": "attn.v"}
+    names |= {"output.dense": "attn.o", "output.LayerNorm": "LayerNorm"}
+    for old, new in names.items():
+        weights = {k.replace(f"attention.{old}", f"attention.{new}"): v for k, v in weights.items()}
+    del weights["embeddings.token_type_embeddings.weight"]
+    bias = random.normal(0, 2, (32, heads)).astype(np.float32)
+    return weights | {"encoder.relative_attention_bias.weight": bias}
 
 
 def _tokeniser(vocabulary):

@@ -11,6 +11,7 @@ MAX_SEED = 2**31 - 1
 WANTED_PRECISION = 0.95
 FEATURE_GROUPS = ("words", "pairs", "chars")
 ENCODER_MODES = ("never", "unsure", "always")
+DEVICES = ("cpu", "gpu")
 SHARES = ("accuracy", "micro_f1", "macro_f1", "precision_at_1", "r2")  # the more, the better
 ERRORS = ("mae", "rmse", "calibration_error")
 
@@ -55,7 +56,9 @@ class TrainOptions(Declared):
     """None leaves an option to textnn.training.defaults, which looks at the data."""
 
     seed: int = option(0, int, "The same seed gives the same model.", low=0, high=MAX_SEED)
-    device: str = option("auto", str, "Where the MLP trains.", choices=("auto", "cpu", "gpu"))
+    device: str = option(
+        "auto", str, "Where the MLP and any encoder run.", choices=("auto", *DEVICES)
+    )
     preset: str = option(
         "default",
         str,
@@ -126,6 +129,9 @@ class TrainOptions(Declared):
         str,
         "Which texts go through it in prediction. With never, it only teaches the fast model.",
         choices=ENCODER_MODES,
+    )
+    fine_tune: bool = pretrained(
+        False, bool, "Train the encoder too, and keep that if it helps. Slow without a GPU."
     )
 
     optimizer: str = learning(

@@ -7,8 +7,10 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import huggingface_hub
@@ -16,6 +18,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from conftest import sample
+from huggingface_hub.errors import EntryNotFoundError
 from safetensors.numpy import load, load_file, save, save_file
 from scipy.special import erf, softmax
 from tiny_encoder import write_tiny_encoder
@@ -221,6 +224,8 @@ def test_whole_words(folder):
     assert all(map(str.isalnum, words))
     ranked = [["<s>", 0], ["▁", -1], ["ing", -2], ["▁दुनिया", -9], ["▁the", -3], ["▁(", -4]]
     assert pieces.whole_words(pieces.packed({"model": {"vocab": ranked}})) == ["the", "दुनिया"]
+    in_bytes = {"<s>": 0, "Ġthe": 1, "ing": 2, "ĠcafÃ©": 3, "Ġ(": 4, "Ġcard": 5}
+    assert pieces.whole_words(pieces.packed({"model": {"vocab": in_bytes}})) == ["the", "card"]
 
 
 def test_a_restored_encoder_gives_the_same_rows(folder):
@@ -255,7 +260,7 @@ def test_libraries_load_on_first_use_leave_no_trace_and_survive_a_fork(folder, t
 @pytest.mark.parametrize(
     ("file", "changes", "reason"),
     [
-        ("config.json", {"model_type": "mpnet"}, "its type is mpnet"),
+        ("config.json", {"model_type": "t5"}, "its type is t5"),
         ("config.json", {"architectures": ["BertForSequenceClassification"]}, "cross-encoder"),
         ("config.json", {"hidden_act": "relu"}, "its activation is relu"),
         ("config.json", {"position_embedding_type": "alibi"}, "its positions are alibi"),
@@ -299,6 +304,10 @@ def hub(folder, tmp_path, monkeypatch):
     def download(name, file, tqdm_class, revision="main"):
         asked.append(file)
         path = cache / "snapshots" / "c0ffee" / file
+        if not (folder / file).exists():
+            (absent := cache / ".no_exist" / "c0ffee" / file).parent.mkdir(parents=True)
+            absent.touch()
+            raise EntryNotFoundError(file)
         path.parent.mkdir(parents=True, exist_ok=True)
         (cache / "refs").mkdir(exist_ok=True)
         (cache / "refs" / revision).write_text("c0ffee")
@@ -332,10 +341,57 @@ def test_a_download_takes_what_it_needs_once(folder, hub, capsys):
 
 
 def test_a_refusal_comes_before_the_weights(folder, hub):
-    change(folder, "config.json", model_type="mpnet")
-    with pytest.raises(TextnnError, match="its type is mpnet"):
+    change(folder, "config.json", model_type="t5")
+    with pytest.raises(TextnnError, match="its type is t5"):
         fetch("someone/tiny", SILENT)
     assert "model.safetensors" not in hub
+
+
+def test_a_plain_checkpoint_is_only_for_fine_tuning_and_is_downloaded_once(folder, hub):
+    expected = read(folder).encode(TEXTS)
+    (folder / "modules.json").unlink()
+    shutil.rmtree(folder / "1_Pooling")
+    with pytest.raises(TextnnError, match="Add --fine-tune"):
+        fetch("someone/tiny", SILENT)
+    assert "model.safetensors" not in hub
+    plain = fetch("someone/tiny", SILENT, to_tune=True)
+    np.testing.assert_allclose(plain.encode(TEXTS), expected, atol=0.008)
+    hub.clear()
+    assert (fetch("someone/tiny", SILENT, to_tune=True).facts, hub) == (plain.facts, [])
+
+
+def test_weights_that_another_library_cached_do_not_pass_for_a_plain_checkpoint(hub, tmp_path):
+    facts = fetch("someone/tiny", SILENT).facts
+    shutil.rmtree(next(tmp_path.glob("cache/*/snapshots/*/1_Pooling")))
+    assert fetch("someone/tiny", SILENT).facts == facts
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "said"),
+    [
+        (401, {"X-Error-Message": "Invalid credentials in Authorization header"}, "your token"),
+        (403, {}, r"forbidden \(403\)"),
+        (403, {"X-Error-Code": "GatedRepo"}, "accept its terms"),
+        (401, {"X-Error-Code": "RepoNotFound"}, "offers no model"),
+        (404, {}, "offers no model"),
+        (500, {}, "cannot be downloaded"),
+    ],
+)
+def test_each_answer_of_the_hub_is_reported_as_what_it_is(monkeypatch, status, headers, said):
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response_only(status)
+            for header in (headers | {"Content-Length": "0"}).items():
+                self.send_header(*header)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        api = huggingface_hub.HfApi(f"http://127.0.0.1:{server.server_port}", token=False)
+        monkeypatch.setattr(huggingface_hub, "model_info", api.model_info)
+        with pytest.raises(TextnnError, match=said):
+            fetch("someone/tiny", SILENT)
+        server.shutdown()
 
 
 def test_a_missing_folder(tmp_path):

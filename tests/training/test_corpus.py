@@ -125,7 +125,9 @@ def test_validation_texts_show_the_topic_where_all_rows_were_hard():
 
 
 def test_a_corpus_is_not_even_read_beside_more_labelled_text(monkeypatch, capsys):
-    monkeypatch.setattr(sys.modules["textnn.api.train"], "MAX_TEXTS", 19)
+    monkeypatch.setattr(
+        sys.modules["textnn.api.train"], "LIMITS", sampling.LIMITS._replace(texts=19)
+    )
     texts = iter(POOL)
     textnn.train(*FEW, corpus=texts, holdout=0, epochs=1, verbose=True)
     assert "outweigh" in capsys.readouterr().err and next(texts) == POOL[0]
@@ -178,14 +180,11 @@ def test_what_cannot_use_a_corpus_is_refused(labels, options, cause):
         textnn.train(FEW[0], labels, **{"corpus": POOL} | options)
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_TEXTS", 50), ("MAX_BYTES", 50 * 47)])
-def test_a_sample_is_even_and_ignores_order_and_repeats(monkeypatch, limit, value):
-    monkeypatch.setattr(sampling, limit, value)
-
+@pytest.mark.parametrize("limit", [{"texts": 50}, {"size": 50 * 47}])
+def test_a_sample_is_even_and_ignores_order_and_repeats(limit):
     def sampled(texts):
-        return Corpus.sampled(
-            (Texts.of(texts[at : at + 40]) for at in range(0, len(texts), 40)), seed=0
-        )
+        batches = (Texts.of(texts[at : at + 40]) for at in range(0, len(texts), 40))
+        return Corpus.sampled(batches, 0, sampling.LIMITS._replace(**limit))
 
     first, second = sampled(POOL), sampled(POOL[::-1] + POOL[:9] * 100)
     assert first.texts.strings() == second.texts.strings() and first.is_sample

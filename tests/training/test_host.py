@@ -5,14 +5,16 @@ import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import tensorflow as tf
 from conftest import DATA, sample
 
 import textnn
+from textnn.devices import backend, nvidia
 from textnn.host import hidden
-from textnn.training import backend, network
+from textnn.training import network
 
 TRAIN = "train", DATA / "labels.tsv", "--epochs", 1, "--holdout", 0
 
@@ -55,20 +57,10 @@ def test_the_host_is_unchanged_and_a_forked_fit_names_its_cure():
     assert "get_context('spawn')" in done.stdout
 
 
-def test_a_missing_or_unusable_gpu_is_explained(cli, monkeypatch):
+def test_a_missing_or_unusable_gpu_is_explained(cli, card, monkeypatch):
     monkeypatch.setattr(backend, "_has_gpu", lambda: False)
     assert "sees no GPU" in cli(*TRAIN, "--device", "gpu", status=1).stderr
-    Path("nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A card'\n")
-    Path("nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", str(Path.cwd()), prepend=":")
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     assert "gpu extra" in cli(*TRAIN).stderr
-
-
-@pytest.fixture
-def gpu(monkeypatch):
-    """TensorFlow places the work on the CPU where the GPU that it is told to use is absent."""
-    monkeypatch.setattr(backend, "_has_gpu", lambda: True)
 
 
 def test_a_gpu_run_leaves_the_users_random_operations_working(gpu):
@@ -96,6 +88,48 @@ def test_a_failing_gpu_gives_way_to_the_cpu(cli, gpu, monkeypatch, place, failur
     assert "Use --device cpu" in cli(*TRAIN, "--device", "gpu", status=1).stderr
     assert f"The GPU failed: {cause}" in cli(*TRAIN).stderr
     assert textnn.load("model.textnn").about.options["device"] == "cpu"
+
+
+@pytest.mark.parametrize(
+    "fault", [RuntimeError("ours"), tf.errors.InvalidArgumentError(None, None, "ours")]
+)
+def test_a_fault_of_ours_is_not_blamed_on_the_gpu(gpu, monkeypatch, fault):
+    monkeypatch.setattr(network.Network, "step", step := Mock(side_effect=fault))
+    with pytest.raises(type(fault)):
+        textnn.train(*sample(), epochs=1, holdout=0)
+    assert step.call_count == 1
+
+
+@pytest.fixture
+def card(tmp_path, monkeypatch):
+    """Put NVIDIA's tool on the path, and return a stand-in for its driver."""
+    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A card'\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    driver = Mock(**{"cuInit.return_value": 0, "cuDeviceGet.return_value": 0})
+    monkeypatch.setattr(nvidia, "ctypes", Mock(**{"CDLL.return_value": driver}))
+    monkeypatch.setattr(nvidia, "in_background", lambda work: work())
+    return driver
+
+
+def test_the_card_starts_before_the_files_are_read(cli, card):
+    Path("empty.tsv").touch()
+    cli("train", "empty.tsv", "--device", "cpu", status=1)
+    assert not card.mock_calls
+    cli("train", "empty.tsv", status=1)
+    card.cuDevicePrimaryCtxRetain.assert_called_once()
+
+
+def test_beside_a_card_the_command_has_tensorflow_use_repeatable_kernels(card, tmp_path):
+    code = """if True:
+        import sys
+        from textnn.cli import main
+        main(sys.argv[1:], standalone_mode=False)
+        from tensorflow.python.framework.config import is_op_determinism_enabled
+        assert is_op_determinism_enabled()
+    """
+    subprocess.run([sys.executable, "-c", code, *map(str, TRAIN)], cwd=tmp_path, check=True)
 
 
 def test_device_cpu_hides_the_gpus_from_the_backend(cli, monkeypatch):

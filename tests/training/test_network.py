@@ -9,12 +9,12 @@ import pytest
 from conftest import ROOT, sample
 
 from textnn.data.gathering import gather
+from textnn.devices.backend import keras
 from textnn.files.reading import Batch
 from textnn.model.model import dumps, loads
 from textnn.options import TrainOptions
 from textnn.progress import SILENT
 from textnn.tasks import Calibration
-from textnn.training.backend import keras
 from textnn.training.learner import Learner
 
 TEXTS, LABELS = sample()

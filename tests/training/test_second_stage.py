@@ -6,9 +6,11 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from conftest import DATA, invoke, sample, write_table
 from sklearn.base import clone
 from tiny_encoder import write_tiny_encoder
@@ -16,6 +18,7 @@ from tiny_encoder import write_tiny_encoder
 import textnn
 from textnn.averages.word_vectors import VectorAverage
 from textnn.encoder.encoder import Encoder
+from textnn.encoder.keras_graph import Transformer
 from textnn.text.texts import Texts
 from textnn.training.encoder_stage import encodings
 from textnn.training.encoder_stage.language import knows_language
@@ -142,6 +145,44 @@ def test_a_large_training_set_is_sampled(tiny, encoded, monkeypatch):
     model = textnn.train(TEXTS, LABELS, encoder=tiny, **QUICK)
     assert 60 < len(encoded) < 150
     assert model.about.rows == 360
+
+
+def test_a_gpu_encodes_more_rows_and_its_model_predicts_on_a_cpu(tiny, gpu, monkeypatch):
+    monkeypatch.setattr(encodings, "MAX_TEXTS", 100)
+    read, original = [], Transformer.encoded
+    monkeypatch.setattr(
+        Transformer,
+        "encoded",
+        lambda self, texts: read.extend(own := [*texts]) or original(self, own),
+    )
+    model = textnn.train(TEXTS, LABELS, encoder=tiny, use_encoder="always", **QUICK)
+    assert (count := len(read)) >= len(TEXTS)
+    on_cpu = model.predict_proba(NEW)
+    assert len(read) == count
+    assert np.allclose(model.on_device("gpu").predict_proba(NEW), on_cpu, atol=0.02)
+    assert len(read) == count + len(NEW)
+
+
+def test_a_gpu_that_fails_in_the_encoder_gives_way_to_the_cpu(cli, tiny, path, gpu, monkeypatch):
+    failure = tf.errors.ResourceExhaustedError(None, None, "OOM")
+    monkeypatch.setattr(Transformer, "_started", Mock(side_effect=failure))
+    said = cli(
+        "train", DATA / "labels.tsv", "--encoder", tiny, "--epochs", 1, "--holdout", 0
+    ).stderr
+    assert "The GPU failed: it is out of memory" in said
+    assert textnn.load("model.textnn").second
+    said = cli("predict", TEST, "-m", path, "--device", "gpu", status=1).stderr
+    assert "out of memory. Use --device cpu" in said
+
+
+def test_the_commands_take_a_device(cli, path, monkeypatch):
+    monkeypatch.setattr("textnn.devices.backend._has_gpu", lambda: False)
+    for command in "predict", "evaluate", "vectorize":
+        assert "sees no GPU" in cli(command, TEST, "-m", path, "--device", "gpu", status=1).stderr
+    monkeypatch.setattr("textnn.devices.backend._has_gpu", lambda: True)
+    for device in "cpu", "gpu":
+        cli("vectorize", TEST, "-m", path, "--device", device, "-o", f"{device}.npy")
+    assert 0 < np.abs(np.load("cpu.npy") - np.load("gpu.npy")).max() < 0.05
 
 
 def test_never_keeps_only_word_vectors(cli, tiny):

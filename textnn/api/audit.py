@@ -9,9 +9,11 @@ from textnn.api.learning import (
     training_reader,
 )
 from textnn.declare import sorted_out
+from textnn.errors import TextnnError
 from textnn.evaluation.suspects import COLUMNS
 from textnn.files.reading import ColumnOptions, LabelOptions, ReadOptions
 from textnn.keywords import for_python
+from textnn.mentions import Option
 from textnn.options import TrainOptions
 from textnn.progress import Progress
 from textnn.training.audit import suspects
@@ -35,13 +37,17 @@ def audit(
     settings, reading, columns, labelling = sorted_out(
         options, TrainOptions, ReadOptions, ColumnOptions, LabelOptions
     )
+    if settings.fine_tune:
+        raise TextnnError(
+            f"an audit would have to fine-tune once a fold: leave out {Option('fine_tune', True)}"
+        )
     progress, labels = Progress(quiet=not verbose), parsed(texts, labels, settings.task)
     by_row = {"weights": weights, "groups": groups}
-    with training_reader(reading, columns, labelling, progress) as reader:
+    with training_reader(settings, reading, columns, labelling, progress) as reader:
         examples = training_examples(
             texts, labels, settings, reader, labelling, progress, keep_cells=True, **by_row
         )
-    encoder = named_encoder(settings, vectors, progress)
+    encoder = named_encoder(settings, vectors, False, progress)
     with pretrained(vectors, encoder, examples, settings, progress) as (vectors, encodings):
         found = suspects(examples, settings, vectors, progress, encodings)
     return Records(found.records(), COLUMNS, found.findings())

@@ -57,9 +57,11 @@ def evaluate(
     if against:
         if _reads_otherwise(against, model, examples) and _can_read_again(texts, examples):
             about = replace(model.about, text_columns=against.about.text_columns)
-            reader = replace(model, about=about, html=against.html, inputs=against.inputs)
+            reader = replace(against, task=model.task, labels=model.labels, about=about)
             examples = scored_examples(reader, texts, labels, options, SILENT, groups)
-        elif against.inputs not in (None, model.inputs):
+        elif against.inputs not in (None, model.inputs) or (
+            against.reads_segments > model.reads_segments and examples.text_columns[1:]
+        ):
             raise TextnnError("the two models read other columns, so give a file to read twice")
         own = _labelling(against, options)
         old = judge(against, checked_for_scoring(examples, against.task, against.labels, own))
@@ -99,9 +101,8 @@ def _labelling(model: Model, options: dict[str, Any]) -> LabelOptions:
 
 def _reads_otherwise(old: Model, new: Model, examples: Examples) -> bool:
     theirs, ours = old.about.text_columns, examples.text_columns
-    return (old.html, old.inputs) != (new.html, new.inputs) or (
-        bool(theirs and ours) and theirs != ours
-    )
+    ways = [(model.html, model.inputs, model.reads_segments) for model in (old, new)]
+    return ways[0] != ways[1] or (bool(theirs and ours) and theirs != ours)
 
 
 def _can_read_again(texts: Any, examples: Examples) -> bool:

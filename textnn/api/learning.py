@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from textnn.api.columns import Labels
@@ -12,6 +12,7 @@ from textnn.data.checks import checked_for_training
 from textnn.data.corpus import Corpus
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
+from textnn.devices.nvidia import may_have_card, wake_card
 from textnn.encoder.encoder import Encoder
 from textnn.errors import TextnnError
 from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
@@ -35,15 +36,23 @@ def parsed(texts: Any, labels: Any, task: str | None) -> Labels | None:
 
 
 def training_reader(
-    reading: ReadOptions, columns: ColumnOptions, labelling: LabelOptions, progress: Progress
+    options: TrainOptions,
+    reading: ReadOptions,
+    columns: ColumnOptions,
+    labelling: LabelOptions,
+    progress: Progress,
 ) -> Reader:
+    """Return the reader, and start any GPU while it reads."""
+    if options.device != "cpu":
+        wake_card()
     categories, numbers, mark = (
         columns.category_column,
         columns.number_column,
         labelling.decimal_mark,
     )
     inputs = InputColumns(categories, numbers, [mark] * len(numbers) if mark else None)
-    return Reader(reading, progress.say, inputs=inputs if inputs.names else None)
+    segments = options.fine_tune and len(reading.text_column) > 1
+    return Reader(reading, progress.say, None, inputs if inputs.names else None, segments)
 
 
 def training_examples(
@@ -73,7 +82,35 @@ def training_examples(
         raise TextnnError(message) from None
 
 
-def named_encoder(options: TrainOptions, vectors: Any, progress: Progress) -> Encoder | None:
+def check_fine_tuning(options: TrainOptions, has_valid: bool) -> None:
+    flag = Option("fine_tune", True)
+    if options.encoder is None:
+        raise TextnnError(f"{flag} needs an encoder, such as {Option('encoder', 'english')}")
+    if options.use_encoder == "never":
+        raise TextnnError(
+            f"{flag} trains the encoder, which {Option('use_encoder', 'never')} drops: give one"
+        )
+    if options.holdout == 0 and not has_valid:
+        raise TextnnError(
+            f"{flag} is tested and calibrated on held-out rows: leave out {Option('holdout', 0)}, "
+            f"or give {Option('valid')}"
+        )
+
+
+def encodes_on_gpu(options: TrainOptions) -> bool:
+    """Tell ahead of training. Without a card, that costs no import of Keras."""
+    if not (options.encoder and options.device != "cpu" and may_have_card()):
+        return False
+    from textnn.devices.backend import GpuFailed, start_gpu
+
+    with suppress(GpuFailed):  # training meets it again, and says so
+        return start_gpu(required=False)
+    return False
+
+
+def named_encoder(
+    options: TrainOptions, vectors: Any, segments: bool, progress: Progress
+) -> Encoder | None:
     if options.encoder is None:
         if options.use_encoder == "always":
             raise TextnnError(
@@ -88,7 +125,7 @@ def named_encoder(options: TrainOptions, vectors: Any, progress: Progress) -> En
         )
     from textnn.encoder.sources import fetch
 
-    return fetch(options.encoder, progress)
+    return fetch(options.encoder, progress, options.fine_tune, segments)
 
 
 @contextmanager

@@ -5,6 +5,8 @@ from typing import Any
 
 from textnn.api.inputs import labelled_batches, pair, text_batches
 from textnn.api.learning import (
+    check_fine_tuning,
+    encodes_on_gpu,
     named_encoder,
     parsed,
     pretrained,
@@ -12,7 +14,7 @@ from textnn.api.learning import (
     training_reader,
 )
 from textnn.data.checks import checked_for_scoring
-from textnn.data.corpus import LEAST_TEXTS, MAX_BYTES, MAX_TEXTS, Corpus, misfit
+from textnn.data.corpus import GPU_LIMITS, LEAST_TEXTS, LIMITS, Corpus, misfit
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
 from textnn.declare import as_flags, sorted_out
@@ -74,9 +76,11 @@ def train(
         )
     if refit and valid is None:
         raise TextnnError(f"{Option('refit')} learns from the rows of {Option('valid')}: give some")
+    if settings.fine_tune:
+        check_fine_tuning(settings, valid is not None)
     by_row = {"weights": weights, "groups": groups, "least_sure": least_sure}
     labels, given = parsed(texts, labels, settings.task), None
-    with training_reader(reading, columns, labelling, progress) as reader:
+    with training_reader(settings, reading, columns, labelling, progress) as reader:
         examples = training_examples(texts, labels, settings, reader, labelling, progress, **by_row)
         html = bool(reader.html)
         labelling = replace(labelling, decimal_mark=examples.decimal_mark or labelling.decimal_mark)
@@ -88,10 +92,10 @@ def train(
         if corpus is None and not settings.encoder:
             _suggest_more(examples, progress)
         if corpus is not None:
-            corpus = _corpus(corpus, examples, given, settings.seed, reader, progress)
+            corpus = _corpus(corpus, examples, given, settings, reader, progress)
     gates = Gates(fail_under or {}, fail_over or {})
     gates.check_names(examples.task)
-    encoder = named_encoder(settings, vectors, progress)
+    encoder = named_encoder(settings, vectors, reader.segments, progress)
     with pretrained(vectors, encoder, examples, settings, progress, corpus) as (vectors, encodings):
         if tune:
             from textnn.training.tuning import search  # Optuna is slow to import
@@ -152,7 +156,7 @@ def _corpus(
     texts: Any,
     examples: Examples,
     given: ValidRows | None,
-    seed: int,
+    options: TrainOptions,
     reader: Reader,
     progress: Progress,
 ) -> Corpus | None:
@@ -162,11 +166,13 @@ def _corpus(
             f"{Option('corpus')} {problem}. Leave it out; "
             f"{Command('embed')} can still use its texts"
         )
-    if len(examples) > MAX_TEXTS or examples.texts.size > MAX_BYTES:
+    limits = GPU_LIMITS if encodes_on_gpu(options) else LIMITS
+    if len(examples) > limits.texts or examples.texts.size > limits.size:
         progress.say("Set the corpus aside, since the labelled texts outweigh any sample of it")
         return None
     batches = text_batches(texts, reader, progress, examples.text_columns, is_corpus=True)
-    corpus = Corpus.sampled((Texts.of(batch.texts, batch.values) for batch in batches), seed)
+    chunks = (Texts.of(batch.texts, batch.values) for batch in batches)
+    corpus = Corpus.sampled(chunks, options.seed, limits)
     sample = f", sampled to {len(corpus.texts):,}" if corpus.is_sample else ""
     progress.say(f"Corpus: {counted(corpus.read, 'text')}{sample}")
     labelled = [examples, *((given.scored, given.refit) if given else ())]

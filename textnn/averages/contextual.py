@@ -66,5 +66,7 @@ class ContextualAverage(Average):
 
 def openings(texts: Texts, encoder: "Encoder") -> list[str]:
     """Decode no more of each text than the encoder can read."""
+    if encoder.facts.segments:  # each has an opening of its own
+        return texts.strings()
     most = 4 * encoder.max_characters  # in UTF-8
     return Texts(texts.data, texts.starts, np.minimum(texts.ends, texts.starts + most)).strings()

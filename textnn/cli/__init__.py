@@ -94,8 +94,6 @@ def run() -> None:
     # The matrices are small and our own threads fill the cores.
     for library in ("OPENBLAS", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
-    for kind in ("INTRAOP", "INTEROP"):
-        os.environ.setdefault(f"TF_NUM_{kind}_THREADS", "1")
     sys.setswitchinterval(2e-4)  # threads between kernels need the GIL only briefly
     gc.set_threshold(1_000_000)  # collections would take a quarter of the import time
     guard_streams(streams_results=any(name in _STREAMING for name in sys.argv[1:2]))

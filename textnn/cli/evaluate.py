@@ -16,6 +16,7 @@ _FRACTION = click.FloatRange(0, 1)
 @shared.labelled_files
 @shared.model
 @shared.use_encoder
+@shared.device
 @click.option("--against", type=flags.FILE, help="Compare with this older model, row by row.")
 @shared.as_json
 @shared.gates("Exit with status 1")
@@ -37,6 +38,7 @@ def evaluate(
     names: tuple[str, ...],
     model_path: str,
     use_encoder: str | None,
+    device: str,
     against: str | None,
     as_json: bool,
     fail_under: dict[str, float],
@@ -55,9 +57,9 @@ def evaluate(
     check_outputs([report, options["rejects"]], [*files, model_path, against])
     from textnn.evaluation.gates import Gates
 
-    model, gates = shared.load(model_path, use_encoder), Gates(fail_under, fail_over)
+    model, gates = shared.load(model_path, use_encoder, device), Gates(fail_under, fail_over)
     gates.check_names(model.task)
-    old = shared.load(against) if against else None
+    old = shared.load(against, None, device) if against else None
     found = textnn.evaluate(model, files, against=old, **options)
     if report:
         found.report(report)

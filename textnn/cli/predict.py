@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @shared.text_files
 @shared.model
 @shared.use_encoder
+@shared.device
 @flags.declared(Rule)
 @click.option(
     "--only", metavar="LABEL", help="Keep just the records that reach --threshold for this label."
@@ -56,6 +57,7 @@ def predict(
     names: tuple[str, ...],
     model_path: str,
     use_encoder: str | None,
+    device: str,
     only: str | None,
     output: str,
     format: str | None,
@@ -83,6 +85,8 @@ def predict(
         raise click.UsageError("an output folder needs input files, and no --least-sure")
     if cluster and not to_folder:
         raise click.UsageError("--cluster writes one output for each input: give -o FOLDER/")
+    if cluster and device == "gpu":
+        raise click.UsageError("the workers of --cluster use their CPUs: leave out --device gpu")
     shared.refuse_texts(names)
     if not to_folder:
         files, format = shared.files(names), format or table_format(output)
@@ -90,7 +94,7 @@ def predict(
     from textnn.prediction.streams import Layout
     from textnn.threads import cores
 
-    model, threads = shared.load(model_path, use_encoder), threads or cores()
+    model, threads = shared.load(model_path, use_encoder, device), threads or cores()
     layout = Layout(model.settled(rule), format, prefix, only is not None)
     if rule.precision is not None and model.promises:
         for caveat in model.promises.caveats(rule.precision, model.task.columns):

@@ -3,8 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,7 @@ from textnn.cli.flags import FILE, Decorator
 from textnn.errors import TextnnError
 from textnn.files.reading import ColumnOptions, LabelOptions, ReadOptions
 from textnn.host import environment, hidden
-from textnn.options import ENCODER_MODES, ERRORS, SHARES, FoundFile, parse_size
+from textnn.options import DEVICES, ENCODER_MODES, ERRORS, SHARES, FoundFile, parse_size
 
 if TYPE_CHECKING:
     from textnn.api.inputs import Files
@@ -67,6 +66,9 @@ use_encoder = click.option(
     type=click.Choice(ENCODER_MODES),
     help="Which texts go through the model's encoder.  [default: as it was trained]",
 )
+device = click.option(
+    "--device", type=click.Choice(DEVICES), default="cpu", help="Where the model's encoder runs."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 text_files = click.argument("names", nargs=-1, type=FILE, metavar="[FILE]...")
 labelled_files = click.argument("names", nargs=-1, required=True, type=FILE, metavar="LABELS...")
@@ -82,10 +84,11 @@ def files(names: tuple[str, ...]) -> "Files":
     return Files(expanded(names or ["-"]))
 
 
-def load(path: str, use_encoder: str | None = None) -> "Model":
+def load(path: str, use_encoder: str | None = None, device: str = "cpu") -> "Model":
     from textnn.model.model import load_cold
 
-    return load_cold(path, use_encoder)
+    with hidden("matplotlib"):  # see `learning`
+        return load_cold(path, use_encoder, device)
 
 
 def refuse_texts(names: tuple[str, ...]) -> None:
@@ -120,18 +123,30 @@ def learning(function: Callable[..., Any]) -> Callable[..., Any]:
         if not vectors and not no_vectors and os.path.exists(VECTORS):  # noqa: PTH110
             vectors = FoundFile(VECTORS)
         # Keras would import pyplot, for a gallery of images.
-        with _only_device(given["device"]), hidden("matplotlib"):
+        with (
+            environment(_for_backend(given["device"], given.get("fine_tune", False))),
+            hidden("matplotlib"),
+        ):
             return function(vectors=vectors, **given)
 
     return collected
 
 
-@contextmanager
-def _only_device(device: str) -> Iterator[None]:
-    """The backends open every GPU that they see, wherever the work is placed."""
-    only_cpu = {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
-    with environment(only_cpu if device == "cpu" else {}):
-        yield
+def _for_backend(device: str, fine_tune: bool) -> dict[str, str]:
+    """Return the variables that set Keras's backend up, which only a whole process may do."""
+    from textnn.devices.nvidia import may_have_card
+    from textnn.threads import cores
+
+    # The MLP's matrices are small, and our own threads fill the cores.
+    variables = {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
+    if fine_tune:  # an encoder's are large, and oneDNN is off by default on some processors
+        variables |= {"TF_NUM_INTRAOP_THREADS": str(cores()), "TF_ENABLE_ONEDNN_OPTS": "1"}
+    if device != "cpu" and may_have_card():
+        variables["TF_DETERMINISTIC_OPS"] = "1"
+    variables |= os.environ
+    if device == "cpu":  # the backends open every GPU that they see, wherever the work is placed
+        variables |= {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
+    return variables
 
 
 def gates(effect: str) -> Decorator:

@@ -12,11 +12,12 @@ from textnn.progress import Progress
 @flags.command
 @shared.text_files
 @shared.model
+@shared.device
 @shared.output("texts.npy", "Where the array goes.")
 @shared.reading
 @shared.quiet
 def vectorize(
-    names: tuple[str, ...], model_path: str, output: str, verbose: bool, **options: Any
+    names: tuple[str, ...], model_path: str, device: str, output: str, verbose: bool, **options: Any
 ) -> None:
     """Write the texts' averaged embeddings as a NumPy array.
 
@@ -31,5 +32,6 @@ def vectorize(
     check_outputs([output, reading.rejects], [*files, model_path])
     from textnn.api.vectorize import vectorize_files
 
-    rows, width = vectorize_files(shared.load(model_path), files, output, reading, progress)
+    model = shared.load(model_path, None, device)
+    rows, width = vectorize_files(model, files, output, reading, progress)
     progress.say(f"Wrote {output}: {rows:,} x {width}")

@@ -14,11 +14,20 @@ from textnn.mentions import Option
 from textnn.text.texts import Texts, joined
 from textnn.text.tokens import tokenize
 
-MAX_TEXTS, MAX_BYTES = 20_000, 5_000_000
 _MAX_CHARACTERS = 10_000  # of each text
 MAX_LABELS = 1000
 LEAST_TEXTS = 20  # fewer are not worth learning from
 _HIGHEST_HASH = 2**64 - 1
+
+
+class Limits(NamedTuple):
+    texts: int
+    size: int  # in bytes
+
+
+LIMITS = Limits(20_000, 5_000_000)
+# With the encoder on a GPU. Finding each text's neighbours stays on the CPU, and is quadratic.
+GPU_LIMITS = Limits(50_000, 25_000_000)
 
 
 class _Record(NamedTuple):
@@ -35,7 +44,7 @@ class Corpus:
     is_sample: bool
 
     @classmethod
-    def sampled(cls, batches: Iterable[Texts], seed: int) -> Self:
+    def sampled(cls, batches: Iterable[Texts], seed: int, limits: Limits) -> Self:
         """Keep the records with the lowest hashes, so that neither order nor repeats matter."""
         scramble = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) * np.uint64(2) + 1
         kept: dict[int, _Record] = {}
@@ -49,13 +58,13 @@ class Corpus:
                     values = None if chunk.values is None else chunk.values[row].copy()
                     record = _Record(chunk.string(row)[:_MAX_CHARACTERS], keys[row], values)
                     size += len(kept.setdefault(int(hashes[row]), record).text)
-            if size > 2 * MAX_BYTES or len(kept) > 2 * MAX_TEXTS:
-                (kept, bound), size = _lowest(kept, bound), MAX_BYTES
+            if size > 2 * limits.size or len(kept) > 2 * limits.texts:
+                (kept, bound), size = _lowest(kept, bound, limits), limits.size
         if not kept:
             raise TextnnError(
                 f"{Option('corpus')} holds no text: check the file and {Option('text_column')}"
             )
-        kept, bound = _lowest(kept, bound)
+        kept, bound = _lowest(kept, bound, limits)
         strings, fingerprints, rows = zip(*kept.values(), strict=True)
         sample = Texts.of(strings, None if rows[0] is None else np.array(rows))
         return cls(sample, np.array(fingerprints, np.uint64), read, bound < _HIGHEST_HASH)
@@ -77,9 +86,11 @@ def misfit(examples: Examples) -> str | None:
     return None
 
 
-def _lowest(texts: dict[int, _Record], bound: int) -> tuple[dict[int, _Record], int]:
+def _lowest(
+    texts: dict[int, _Record], bound: int, limits: Limits
+) -> tuple[dict[int, _Record], int]:
     """Return those that fit the limits, in order, and the highest hash that may still join them."""
     hashes = sorted(texts)
-    sample = Texts.of([texts[key].text for key in hashes[:MAX_TEXTS]])
-    fit = int(sample.ends.searchsorted(MAX_BYTES, "right"))
+    sample = Texts.of([texts[key].text for key in hashes[: limits.texts]])
+    fit = int(sample.ends.searchsorted(limits.size, "right"))
     return {key: texts[key] for key in hashes[:fit]}, hashes[fit] - 1 if hashes[fit:] else bound

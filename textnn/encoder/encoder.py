@@ -1,21 +1,26 @@
-"""A frozen sentence encoder: texts in, and a row of unit length for each out."""
+"""A sentence encoder: texts in, and a row of unit length for each out."""
 
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import partial
 from hashlib import blake2b
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from textnn.encoder import pieces
-from textnn.encoder.weights import Arrays
+from textnn.encoder.facts import Facts
+from textnn.encoder.transformer import distance_bias, in_later_segment
+from textnn.encoder.weights import Arrays, Weights, as_floats, rounded
 from textnn.files.opening import explained
+from textnn.files.reading.batch import SEGMENT_BREAK
 from textnn.threads import in_order
 
+_Numbered = tuple[int, np.ndarray]  # the row of a text, and its token ids
 _Batch = dict[int, np.ndarray]  # token ids, all of one length, by the row of their text
 
 # From states (texts, tokens, width). Rows are scaled to unit length afterwards.
@@ -28,32 +33,21 @@ POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 BATCH_TOKENS = 256  # more is no faster, since a batch should stay in the processor's cache
 CHARACTERS_PER_TOKEN = 32  # a huge text is cut to this before it is split; English has about 4
 COPIES_AT_ONCE = 8192
+_SPLIT_AT_ONCE = 2048  # texts, for a GPU
 
 _loading: dict[int, threading.Lock] = {}
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What there is to know of an encoder besides its arrays."""
-
-    name: str
-    revision: str
-    layers: int
-    heads: int
-    epsilon: float
-    pooling: str
-    prefix: str
-    lower_case: bool
-    max_tokens: int
-
-
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """A BERT sentence encoder. A text's row depends neither on other texts nor on threads."""
+    """On the CPU, a text's row depends neither on other texts nor on threads."""
 
     facts: Facts
     _arrays: Arrays = field(repr=False)
-    _loaded: dict[tuple[str, int], Any] = field(default_factory=dict, repr=False)
+    # These are not stored.
+    _checkpoint: Callable[[], Weights] | None = field(default=None, repr=False)
+    device: str = "cpu"
+    _loaded: dict[tuple[str, int], Any] = field(default_factory=dict, repr=False, init=False)
 
     @classmethod
     def restored(cls, facts: dict[str, Any], arrays: Arrays) -> "Encoder":
@@ -62,7 +56,9 @@ class Encoder:
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
         """Return facts for JSON, and plain arrays."""
-        return asdict(self.facts), dict(self._arrays)
+        facts = asdict(self.facts)
+        unset = {one.name for one in fields(Facts) if facts[one.name] == one.default}
+        return {name: facts[name] for name in facts if name not in unset}, dict(self._arrays)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Encoder.restored, self.state()
@@ -88,13 +84,29 @@ class Encoder:
     def max_characters(self) -> int:
         return self.max_tokens * CHARACTERS_PER_TOKEN
 
+    @property
+    def end_mark(self) -> int:
+        return next(self.token_ids([""]))[-1]
+
+    def on(self, device: str) -> "Encoder":
+        """Return this encoder to run on "cpu", or on a "gpu" that has been started."""
+        return self if device == self.device else replace(self, device=device)
+
+    def unrounded(self) -> Weights:
+        """Read the checkpoint again. From rounded weights, small changes would round back."""
+        assert self._checkpoint, "a stored encoder has no checkpoint"
+        return self._checkpoint()
+
+    def with_weights(self, changed: Weights) -> "Encoder":
+        return replace(self, _arrays=self._arrays | rounded(changed), _checkpoint=None)
+
     def words(self) -> list[str]:
         """List the vocabulary's whole words, roughly the commonest first."""
         return pieces.whole_words(self._arrays["tokeniser"])
 
     def lengths(self, strings: Sequence[str]) -> np.ndarray:
         """Count each text's tokens, after cutting."""
-        return np.fromiter(map(len, map(self._ids, strings)), np.int64, len(strings))
+        return np.fromiter(map(len, self.token_ids(strings)), np.int64, len(strings))
 
     def encode(
         self,
@@ -107,53 +119,79 @@ class Encoder:
         firsts = np.arange(len(strings))
         advance = advance or (lambda _: None)
 
-        def fill(batch: _Batch) -> int:
-            vectors[list(batch)] = self._pooled(np.array(list(batch.values())))
-            return len(batch)
-
-        threads = max(min(threads, len(strings)), 1)
-        for count in in_order(fill, self._batches(strings, firsts), threads):
-            advance(count)
+        distinct = self._distinct(strings, firsts)
+        if self.device == "gpu":
+            transformer = self._once("transformer", partial(self._transformer, self.end_mark))
+            done = transformer.encoded(distinct)
+        else:
+            done = in_order(
+                lambda batch: (list(batch), self._pooled(np.array(list(batch.values())))),
+                _by_length(distinct),
+                max(min(threads, len(strings)), 1),
+            )
+        for rows, pooled in done:
+            vectors[rows] = pooled
+            advance(len(rows))
         repeats = np.flatnonzero(firsts != np.arange(len(strings)))
         for start in range(0, len(repeats), COPIES_AT_ONCE):
-            rows = repeats[start : start + COPIES_AT_ONCE]
-            vectors[rows] = vectors[firsts[rows]]
-            advance(len(rows))
+            copies = repeats[start : start + COPIES_AT_ONCE]
+            vectors[copies] = vectors[firsts[copies]]
+            advance(len(copies))
         return vectors
 
-    def _batches(self, strings: Sequence[str], firsts: np.ndarray) -> Iterator[_Batch]:
-        """Gather new texts by their length, and note in `firsts` where each was first seen."""
-        seen: dict[bytes, int] = {}
-        waiting: dict[int, _Batch] = defaultdict(dict)
-        for row, text in enumerate(strings):
-            ids = np.array(self._ids(text), np.int32)
-            firsts[row] = seen.setdefault(blake2b(ids.data, digest_size=16).digest(), row)
-            if firsts[row] == row:
-                waiting[len(ids)][row] = ids
-                if len(waiting[len(ids)]) * len(ids) >= BATCH_TOKENS:
-                    yield waiting.pop(len(ids))
-        yield from waiting.values()
+    def token_ids(self, strings: Iterable[str]) -> Iterator[list[int]]:
+        """Yield each text's tokens, after cutting."""
+        is_gpu, strings = self.device == "gpu", iter(strings)
+        split = self._once("splitter", partial(pieces.splitter, self._arrays["tokeniser"], is_gpu))
+        while texts := list(map(self._segments, islice(strings, _SPLIT_AT_ONCE if is_gpu else 1))):
+            found = iter(split([segment for segments in texts for segment in segments]))
+            for segments in texts:
+                if self.facts.segments:
+                    yield pieces.joined([*islice(found, len(segments))], self.max_tokens)
+                else:
+                    yield pieces.cut(next(found), self.max_tokens)
 
-    def _ids(self, text: str) -> list[int]:
-        limit = self.max_tokens
-        text = self.facts.prefix + text.lstrip()[: self.max_characters]
-        text = text.encode(errors="ignore").decode().strip()  # drops lone surrogates
-        split = self._once("splitter", partial(pieces.splitter, self._arrays["tokeniser"]))
-        ids = split(text.lower() if self.facts.lower_case else text)
-        return ids if len(ids) <= limit else ids[: limit - 1] + ids[-1:]
+    def _segments(self, text: str) -> list[str]:
+        prefix, segments = self.facts.prefix, []
+        for part in text.split(SEGMENT_BREAK) if self.facts.segments else (text,):
+            part = prefix + part.lstrip()[: self.max_characters]
+            part = part.encode(errors="ignore").decode().strip()  # drops lone surrogates
+            segments.append(part.lower() if self.facts.lower_case else part)
+            prefix = ""
+        return segments
+
+    def _distinct(self, strings: Sequence[str], firsts: np.ndarray) -> Iterator[_Numbered]:
+        """Yield the new texts, and note in `firsts` where each text was first seen."""
+        seen: dict[bytes, int] = {}
+        for row, tokens in enumerate(self.token_ids(strings)):
+            ids = np.array(tokens, np.int32)
+            firsts[row] = first = seen.setdefault(blake2b(ids.data, digest_size=16).digest(), row)
+            if first == row:
+                yield row, ids
 
     def _pooled(self, ids: np.ndarray) -> np.ndarray:
-        arrays = self._arrays
+        arrays, length = self._arrays, ids.shape[1]
         embedded = arrays["tokens"][ids] * arrays["tokens.scales"][ids, None]
-        embedded += arrays["positions"][: ids.shape[1]]
-        (states,) = self._once("session", self._session).run(None, {"input": embedded})
+        embedded += arrays["positions"][:length]
+        if self.facts.segments:
+            places = np.broadcast_to(np.arange(length), ids.shape)
+            embedded[in_later_segment(ids, places, ids[0, -1])] += arrays["later_segments"]
+        inputs = {"input": embedded}
+        if (bias := distance_bias(arrays, length)) is not None:
+            inputs["bias"] = bias
+        (states,) = self._once("session", self._session).run(None, inputs)
         pooled = POOLINGS[self.facts.pooling](states)
         return pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-12)
 
     def _session(self) -> Any:
-        from textnn.encoder.graph import bert
+        from textnn.encoder.graph import session
 
-        return bert(self._arrays, self.facts.layers, self.facts.heads, self.facts.epsilon)
+        return session(self.facts, self._arrays)
+
+    def _transformer(self, end_mark: int) -> Any:
+        from textnn.encoder.keras_graph import Transformer
+
+        return Transformer(self.facts, as_floats(self._arrays), end_mark, self.device)
 
     def _once(self, part: str, load: Callable[[], Any]) -> Any:
         """Load a part once in each process: a fork can inherit locks that are never released."""
@@ -164,3 +202,12 @@ class Encoder:
                 if (part, process) not in self._loaded:
                     self._loaded[part, process] = load()
         return self._loaded[part, process]
+
+
+def _by_length(texts: Iterable[_Numbered]) -> Iterator[_Batch]:
+    waiting: dict[int, _Batch] = defaultdict(dict)
+    for row, ids in texts:
+        waiting[len(ids)][row] = ids
+        if len(waiting[len(ids)]) * len(ids) >= BATCH_TOKENS:
+            yield waiting.pop(len(ids))
+    yield from waiting.values()

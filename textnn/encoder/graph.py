@@ -1,16 +1,19 @@
-"""BERT's layers as an ONNX Runtime session, built from plain weights.
+"""The transformer as an ONNX Runtime session, built from plain weights.
 
-Products are in int8. Each token has a scale of its own: the usual recipe has one scale for the
-whole batch, which makes a text's answer depend on its neighbours. A batch holds texts of one
-length, so there is no padding and no mask.
+Products are in int8, unless the encoder's facts ask for floats. Each token has a scale of its own:
+the usual recipe has one scale for the whole batch, which makes a text's answer depend on its
+neighbours. A batch holds texts of one length, so there is no padding and no mask.
 """
 
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from textnn.encoder.facts import Facts
+from textnn.encoder.transformer import transformed
 from textnn.encoder.weights import Arrays
 from textnn.host import environment
 
@@ -50,12 +53,12 @@ class _Graph:
         self.constants[name] = np.asarray(value)
         return name
 
-    def session(self, input_type: int = TensorProto.FLOAT) -> Any:
-        """Open a session from the value named "input" to the last node's."""
+    def session(self, inputs: list[str], input_type: int = TensorProto.FLOAT) -> Any:
+        """Open a session from the values with these names to the last node's."""
         graph = helper.make_graph(
             self.nodes,
             "encoder",
-            [helper.make_tensor_value_info("input", input_type, None)],
+            [helper.make_tensor_value_info(name, input_type, None) for name in inputs],
             [helper.make_tensor_value_info(self.nodes[-1].output[0], TensorProto.FLOAT, None)],
             [numpy_helper.from_array(value, name) for name, value in self.constants.items()],
         )
@@ -78,42 +81,69 @@ def signed_products_saturate() -> bool:
     graph, size, one = _Graph(), 64, np.float32(1)
     matrix = np.full((size, size), 127, np.int8)
     graph.add("MatMulIntegerToFloat", "input", matrix, one, one, domain=CONTRIB)
-    (sums,) = graph.session(TensorProto.UINT8).run(
+    (sums,) = graph.session(["input"], TensorProto.UINT8).run(
         None, {"input": np.full((size, size), 255, np.uint8)}
     )
     return bool((sums != size * 255 * 127).any())
 
 
-def bert(arrays: Arrays, layers: int, heads: int, epsilon: float) -> Any:
-    """Open a session from summed embeddings to token states, both (texts, tokens, width)."""
-    graph, width = _Graph(), arrays["positions"].shape[1]
-    add = graph.add
+@dataclass(frozen=True)
+class _Operations:
+    """States are (tokens, width), with all texts' tokens end to end."""
 
-    def dense(name: str, rows: _Rounded, outputs: slice = slice(None)) -> str:
-        product = _product(graph, rows, arrays[name][outputs], arrays[f"{name}.scales"][outputs])
-        return add("Add", product, arrays[f"{name}.bias"][outputs])
+    graph: _Graph
+    facts: Facts
+    arrays: Arrays
+    biases: list[str]  # on attention
+    by_text: str  # the shape (texts, tokens, width)
+    flat: np.ndarray
 
-    def normalised(name: str, rows: str) -> str:
-        # SkipLayerNormalization, which would take in the additions, is five times as slow.
-        gain, shift = arrays[f"{name}.gain"], arrays[f"{name}.shift"]
-        return add("LayerNormalization", rows, gain, shift, epsilon=epsilon)
+    def dense(self, name: str, states: str, after_gelu: bool = False) -> str:
+        return self._dense(name, self._factor(states, after_gelu), slice(None))
 
-    flat, by_text = np.array([-1, width]), add("Shape", "input")
-    states = normalised("start", add("Reshape", "input", flat))
-    for layer in range(layers):
-        rows = _rounded(graph, states)
+    def attention(self, name: str, states: str) -> str:
+        add, rows, width = self.graph.add, self._factor(states), self.flat[1]
         queries_keys_values = [
-            add("Reshape", dense(f"{layer}.attend", rows, slice(at, at + width)), by_text)
+            add("Reshape", self._dense(name, rows, slice(at, at + width)), self.by_text)
             for at in range(0, 3 * width, width)
         ]
-        attended = add("Attention", *queries_keys_values, q_num_heads=heads, kv_num_heads=heads)
-        mixed = dense(f"{layer}.mix", _rounded(graph, add("Reshape", attended, flat)))
-        states = normalised(f"{layer}.mix", add("Add", mixed, states))
-        wide = add("Gelu", dense(f"{layer}.widen", _rounded(graph, states)))
-        narrow = dense(f"{layer}.narrow", _rounded(graph, wide, after_gelu=True))
-        states = normalised(f"{layer}.narrow", add("Add", narrow, states))
-    add("Reshape", states, by_text)
-    return graph.session()
+        heads: Any = dict.fromkeys(["q_num_heads", "kv_num_heads"], self.facts.heads)
+        return add(
+            "Reshape", add("Attention", *queries_keys_values, *self.biases, **heads), self.flat
+        )
+
+    def gelu(self, states: str) -> str:
+        return self.graph.add("Gelu", states)
+
+    def added(self, change: str, states: str) -> str:
+        return self.graph.add("Add", change, states)
+
+    def normalised(self, name: str, states: str) -> str:
+        # SkipLayerNormalization, which would take in the additions, is five times as slow.
+        gain, shift = self.arrays[f"{name}.gain"], self.arrays[f"{name}.shift"]
+        return self.graph.add("LayerNormalization", states, gain, shift, epsilon=self.facts.epsilon)
+
+    def _factor(self, states: str, after_gelu: bool = False) -> _Rounded | str:
+        return states if self.facts.float_products else _rounded(self.graph, states, after_gelu)
+
+    def _dense(self, name: str, rows: _Rounded | str, outputs: slice) -> str:
+        matrix, scales = self.arrays[name][outputs], self.arrays[f"{name}.scales"][outputs]
+        if isinstance(rows, _Rounded):
+            product = _product(self.graph, rows, matrix, scales)
+        else:
+            product = self.graph.add("MatMul", rows, matrix.T * scales)
+        return self.graph.add("Add", product, self.arrays[f"{name}.bias"][outputs])
+
+
+def session(facts: Facts, arrays: Arrays) -> Any:
+    """Open a session from summed embeddings to token states, both (texts, tokens, width)."""
+    graph, flat = _Graph(), np.array([-1, arrays["positions"].shape[1]])
+    biases, by_text = ["bias"] if "distances" in arrays else [], graph.add("Shape", "input")
+    do = _Operations(graph, facts, arrays, biases, by_text, flat)
+    graph.add(
+        "Reshape", transformed(do, graph.add("Reshape", "input", flat), facts.layers), by_text
+    )
+    return graph.session(["input", *biases])
 
 
 def _rounded(graph: _Graph, rows: str, after_gelu: bool = False) -> _Rounded:

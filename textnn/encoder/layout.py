@@ -1,6 +1,7 @@
-"""A sentence-transformers folder: what its settings say, and whether we can run it."""
+"""An encoder's folder: what its settings say, and whether we can run it."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ import orjson
 from safetensors import SafetensorError, safe_open
 
 from textnn.encoder import pieces
-from textnn.encoder.encoder import Encoder, Facts
-from textnn.encoder.weights import Arrays, converted
+from textnn.encoder.encoder import Encoder
+from textnn.encoder.facts import Facts
+from textnn.encoder.weights import FAMILIES, Family, Weights, renamed, rounded
 from textnn.errors import TextnnError
 from textnn.mentions import Option
 
@@ -18,7 +20,7 @@ WEIGHTS, TOKENISER = "model.safetensors", "tokenizer.json"
 CONFIG, MODULES, POOLING = "config.json", "modules.json", "1_Pooling/config.json"
 LENGTH, PROMPTS = "sentence_bert_config.json", "config_sentence_transformers.json"
 TOKENISER_CONFIG, README = "tokenizer_config.json", "README.md"
-REQUIRED = (CONFIG, MODULES, POOLING, TOKENISER, WEIGHTS)
+REQUIRED = (CONFIG, TOKENISER, WEIGHTS)
 SETTINGS = (CONFIG, MODULES, POOLING, LENGTH, PROMPTS, TOKENISER_CONFIG)
 
 # Older files have a flag for each pooling, and newer ones its name.
@@ -37,18 +39,27 @@ POOLING_NAMES = {
 def refusal(name: str, reason: str) -> TextnnError:
     return TextnnError(
         f"cannot use {name} as an encoder: {reason}. Name a sentence-transformers model of the "
-        f"BERT type, or use {Option('encoder', 'english')} or {Option('encoder', 'multilingual')}"
+        f"BERT, MPNet, RoBERTa or XLM-R type, or use {Option('encoder', 'english')} or "
+        f"{Option('encoder', 'multilingual')}"
     )
 
 
-def settings(name: str, folder: Path, files: set[str]) -> dict[str, Any]:
+def settings(name: str, folder: Path, files: set[str], to_tune: bool) -> dict[str, Any]:
     """Read the small files, and refuse what we cannot run. `files` are all that the model has."""
     found: list[Any] = [_json(folder / file) if file in files else {} for file in SETTINGS]
     config, modules, pooling, length, prompts, tokeniser = found
-    if CONFIG in files and (reason := _unsupported(config, modules)):
+    if CONFIG in files and (reason := _unsupported(config)):
         raise refusal(name, reason)
     if missing := [file for file in REQUIRED if file not in files]:
         raise refusal(name, f"it has no {missing[0]}")
+    if reason := _no_sentence_encoder(config, modules, files):
+        if not to_tune:
+            raise TextnnError(
+                f"cannot use {name} as it is: {reason}. Add {Option('fine_tune', True)} to train "
+                f"it on your labels, or use {Option('encoder', 'english')}"
+            )
+        pooling = {"pooling_mode": "mean"}
+    positions = config.get("max_position_embeddings", 512) - _family(config).first_position
     prefix = _prefix(prompts) or ("query: " if _is_e5(name, folder) else "")
     if prefix and not pooling.get("include_prompt", True):
         raise refusal(name, "it leaves its prefix out of its pooling")
@@ -60,16 +71,24 @@ def settings(name: str, folder: Path, files: set[str]) -> dict[str, Any]:
         "pooling": _pooling(name, pooling),
         "prefix": prefix,
         "lower_case": bool(length.get("do_lower_case")),
-        "max_tokens": int(min(longest, config.get("max_position_embeddings", 512))),
+        "max_tokens": int(min(longest, positions)),
+        # Only BERT sentence encoders were found to lose little to int8 products. The states
+        # of the others have a few huge values, beside which the rest are rounded away.
+        "float_products": bool(reason) or config["model_type"] != "bert",
     }
 
 
-def read(name: str, revision: str, folder: Path) -> Encoder:
+def read(name: str, revision: str, folder: Path, to_tune: bool, segments: bool) -> Encoder:
     """Read a folder that has all of its files."""
-    facts = Facts(name, revision, **settings(name, folder, files_in(folder)))
-    tokeniser = pieces.packed(_json(folder / TOKENISER))
-    encoder = Encoder(facts, _weights(folder / WEIGHTS, facts) | {"tokeniser": tokeniser})
-    if encoder.lengths([""])[0] < 2:
+    found = settings(name, folder, files_in(folder), to_tune)
+    facts, family = (
+        Facts(name, revision, **found, segments=segments),
+        _family(_json(folder / CONFIG)),
+    )
+    checkpoint = partial(_weights, folder / WEIGHTS, facts, family)
+    arrays = rounded(checkpoint()) | {"tokeniser": pieces.packed(_json(folder / TOKENISER))}
+    encoder = Encoder(facts, arrays, checkpoint)
+    if len(pieces.splitter(arrays["tokeniser"], False)([""])[0]) < 2:
         raise refusal(name, "its tokeniser does not mark the start and the end of a text")
     encoder.encode([""])  # weights that do not fit together fail now, and not in training
     return encoder
@@ -90,19 +109,28 @@ def _damaged(path: Path, error: object) -> TextnnError:
     return TextnnError(f"{path} is damaged ({error}): delete it, and download it again")
 
 
-def _unsupported(config: dict[str, Any], modules: list[dict[str, Any]]) -> str:
-    if (kind := config.get("model_type")) != "bert":
-        return f"its type is {kind}, not bert"
-    if any("ForSequenceClassification" in head for head in config.get("architectures") or []):
-        return "it is a cross-encoder or a classifier, not a sentence encoder"
+def _family(config: dict[str, Any]) -> Family:
+    return FAMILIES[config["model_type"]]
+
+
+def _unsupported(config: dict[str, Any]) -> str:
+    if (kind := config.get("model_type")) not in FAMILIES:
+        return f"its type is {kind}"
     if config.get("auto_map") or config.get("is_decoder"):
-        return "it is not a plain BERT"
+        return f"it is not a plain {kind} encoder"
     if (activation := config.get("hidden_act", "gelu")) != "gelu":
         return f"its activation is {activation}, not gelu"
     if (positions := config.get("position_embedding_type", "absolute")) != "absolute":
         return f"its positions are {positions}, not absolute"
-    if not modules:
-        return f"it has no {MODULES}, so it was not trained as a sentence encoder"
+    return ""
+
+
+def _no_sentence_encoder(config: dict[str, Any], modules: list[Any], files: set[str]) -> str:
+    """Say why its pooled token states do not stand for a text's meaning, if they do not."""
+    if any("ForSequenceClassification" in head for head in config.get("architectures") or []):
+        return "it is a cross-encoder or a classifier, not a sentence encoder"
+    if missing := [file for file in (MODULES, POOLING) if file not in files]:
+        return f"it has no {missing[0]}, so it was not trained as a sentence encoder"
     for module in modules:
         if (kind := module["type"].rpartition(".")[2]) not in {
             "Transformer",
@@ -143,7 +171,7 @@ def _is_e5(name: str, folder: Path) -> bool:
     return readme.is_file() and b'should start with "query: "' in readme.read_bytes()
 
 
-def _weights(path: Path, facts: Facts) -> Arrays:
+def _weights(path: Path, facts: Facts, family: Family) -> Weights:
     import ml_dtypes  # noqa: F401 (gives NumPy bfloat16)
 
     try:
@@ -155,10 +183,14 @@ def _weights(path: Path, facts: Facts) -> Arrays:
                     raise refusal(facts.name, f"its weights lack {name}")
                 return file.get_tensor(keys[name]).astype(np.float32, copy=False)
 
-            return converted(tensor, facts.layers, facts.max_tokens)
+            yield from renamed(tensor, family, facts)
     except SafetensorError as error:
         raise _damaged(path, error) from None
 
 
 def _usual_name(key: str) -> str:
-    return key.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias")
+    return (
+        re.sub(r"^(bert|roberta|mpnet)\.", "", key)
+        .replace(".gamma", ".weight")
+        .replace(".beta", ".bias")
+    )

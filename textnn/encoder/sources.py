@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,22 +19,27 @@ SHORT_NAMES = {
     "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 ANSWER_SECONDS = 15
+_REFUSALS = {
+    401: "Hugging Face refused your token (401). Renew it, or for a public model unset HF_TOKEN "
+    "and run `hf auth logout`",
+    403: "access is forbidden (403). Check what your token may read, and any proxy or firewall",
+}
 
 
-def fetch(name: str, progress: Progress) -> Encoder:
+def fetch(name: str, progress: Progress, to_tune: bool = False, segments: bool = False) -> Encoder:
     """Read the encoder that a short name, a folder or a Hugging Face name stands for."""
     folder = Path(name).expanduser()
     if name not in SHORT_NAMES and folder.is_dir():
         with explained(name):
-            layout.settings(name, folder, layout.files_in(folder))
+            layout.settings(name, folder, layout.files_in(folder), to_tune)
             with (folder / layout.WEIGHTS).open("rb") as weights:
                 revision = hashlib.file_digest(weights, "sha256").hexdigest()[:40]
-            return layout.read(folder.resolve().name, revision, folder)
+            return layout.read(folder.resolve().name, revision, folder, to_tune, segments)
     name = SHORT_NAMES.get(name, name)
-    with explained(name, "download"):
-        snapshot = _cached(name) or _downloaded(name, progress)
+    with explained(name, "download"), _hub_errors(name):
+        snapshot = _cached(name) or _downloaded(name, to_tune, progress)
     with explained(name):
-        return layout.read(name, snapshot.name, snapshot)
+        return layout.read(name, snapshot.name, snapshot, to_tune, segments)
 
 
 def _cached(name: str) -> Path | None:
@@ -45,9 +50,13 @@ def _cached(name: str) -> Path | None:
         config = try_to_load_from_cache(name, layout.CONFIG)
     except HFValidationError:
         raise _unknown(name) from None
-    if isinstance(config, str) and layout.files_in(Path(config).parent) >= set(layout.REQUIRED):
-        return Path(config).parent
-    return None
+    if not isinstance(config, str):
+        return None
+    files = layout.files_in(Path(config).parent)
+    # Another library may have fetched a sentence encoder's weights and not its settings. The
+    # cache also remembers the files that a model is known to lack.
+    is_known = layout.POOLING in files or try_to_load_from_cache(name, layout.POOLING) is not None
+    return Path(config).parent if is_known and files >= set(layout.REQUIRED) else None
 
 
 @contextmanager
@@ -62,10 +71,27 @@ def _hub_hushed() -> Iterator[None]:
         logger.setLevel(level)
 
 
+@contextmanager
+def _hub_errors(name: str) -> Iterator[None]:
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
+
+    try:
+        yield
+    except GatedRepoError:
+        raise TextnnError(
+            f"{name} is gated: accept its terms on Hugging Face, and set HF_TOKEN to your token"
+        ) from None
+    except HfHubHTTPError as error:
+        if (status := error.response.status_code) not in _REFUSALS:
+            raise _unreachable(name, error) from None
+        raise TextnnError(f"cannot download {name}: {_REFUSALS[status]}") from None
+
+
 @_hub_hushed()
-def _downloaded(name: str, progress: Progress) -> Path:
+def _downloaded(name: str, to_tune: bool, progress: Progress) -> Path:
     """Download the settings, and only if they suit, the tokeniser and the weights."""
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
 
     sizes = _listed(name)
     if layout.CONFIG not in sizes:
@@ -80,7 +106,10 @@ def _downloaded(name: str, progress: Progress) -> Path:
     for file in (layout.README, *reversed(layout.SETTINGS)):
         if file in sizes:
             download(file)
-    layout.settings(name, snapshot, set(sizes))
+    layout.settings(name, snapshot, set(sizes), to_tune)
+    if layout.POOLING not in sizes:
+        with suppress(EntryNotFoundError):  # asking makes the cache note that there is none
+            download(layout.POOLING)
     large = (layout.TOKENISER, layout.WEIGHTS)
     total = sum(sizes[file] for file in large)
     progress.say(f"Downloading {name}{f' ({total / 1e6:,.0f} MB)' if total else ''}, once")
@@ -93,16 +122,18 @@ def _downloaded(name: str, progress: Progress) -> Path:
 def _listed(name: str) -> dict[str, int]:
     """Ask the hub for the model's files and their sizes. Unlike a download, this fails fast."""
     from huggingface_hub import model_info
-    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, RepositoryNotFoundError
 
     try:
         files = model_info(name, files_metadata=True, timeout=ANSWER_SECONDS).siblings
     except GatedRepoError:
         raise
+    except RepositoryNotFoundError:
+        raise _unknown(name) from None
     except HfHubHTTPError as error:
-        if error.response.status_code in {401, 403, 404}:
+        if error.response.status_code == 404:
             raise _unknown(name) from None
-        raise _unreachable(name, error) from None
+        raise
     except Exception as error:  # the kinds depend on the hub's choice of HTTP library
         raise _unreachable(name, error) from None
     return {file.rfilename: file.size or 0 for file in files or []}

@@ -45,6 +45,7 @@ class EncoderUse:
     mode: str
     share: float = 1.0  # of the validation rows, that the fast model was unsure of
     scores: Mapping[str, float] | None = None  # the headline score in each mode
+    fine_tuned: bool = False
 
 
 @dataclass(frozen=True)

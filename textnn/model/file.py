@@ -21,6 +21,7 @@ from textnn.text import tokens
 
 # The facts without which a model would answer wrongly, each with the format that brought it.
 _ESSENTIAL_SINCE = {"html": 3, "input_columns": 3, "hierarchies": 3, "shapes": 3}
+_ESSENTIAL_SINCE |= {"segments": 4, "float_products": 4}
 FORMAT = max(_ESSENTIAL_SINCE.values())  # the newest that can be read
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 DAMAGE = (ValueError, KeyError, TypeError, safetensors.SafetensorError)
@@ -60,7 +61,9 @@ def read(path: str) -> bytes:
 
 def packed(contents: Contents) -> bytes:
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
-    parts = contents.facts, contents.facts["task"], *contents.facts["averages"]
+    averages = contents.facts["averages"]
+    encoders = (average.get("encoder", {}) for average in averages)
+    parts = contents.facts, contents.facts["task"], *averages, *encoders
     format = max(_ESSENTIAL_SINCE.get(name, 2) for part in parts for name in part)
     facts = {"format": format, "tokenizer": tokens.VERSION, **contents.facts}
     facts["checksum"] = _checksum(facts, arrays)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from textnn.files.reading import ReadOptions
+from textnn.files.reading import Batch, ReadOptions
 from textnn.files.reading.frames import as_records
 from textnn.text.strings import as_strings
 from textnn.text.texts import Texts
@@ -26,8 +26,7 @@ def read_inputs(model: "Model", given: Any) -> Texts:
         if strings:
             model.reader(_AS_GIVEN, print).refuse_bare_texts("the texts")
         return Texts.of([], np.empty((0, len(model.inputs.names))))
-    if not model.html:
-        return Texts.of(strings)
-    from textnn.files.reading.pages import visible_texts
-
-    return Texts.of(visible_texts(strings))
+    if model.html or model.reads_segments:
+        batch = Batch("texts", range(len(strings)), strings)
+        return Texts.of(model.reader(_AS_GIVEN, print).as_seen(batch).texts)
+    return Texts.of(strings)

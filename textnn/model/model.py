@@ -27,7 +27,7 @@ from textnn.model.promises import CORPUS, NEW, REPEATED, Promises, among
 from textnn.model.scoring import Scored, averaged, scored
 from textnn.model.second import Second
 from textnn.model.warming import warmed
-from textnn.options import ENCODER_MODES, Rule
+from textnn.options import DEVICES, ENCODER_MODES, Rule
 from textnn.tasks import TASKS, Bend, MultiClass, MultiTarget, Task
 from textnn.tasks.multitarget import END
 from textnn.text.texts import Texts
@@ -37,6 +37,8 @@ from textnn.threads import cores, in_order
 Result = TypeVar("Result")
 Work = Callable[["Model", Texts], Result]
 Kind = TypeVar("Kind", bound=Average)
+
+_CHUNKS_FOR_GPU = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,6 +145,20 @@ class Model:
             return replace(model, task=self.second.fast_task, averages=self._fast, second=None)
         return replace(model, second=replace(self.second, mode=mode))
 
+    @for_python
+    def on_device(self, device: str) -> "Model":
+        """Return this model with its encoder on "cpu" or "gpu". The rest stays on the CPU."""
+        if device not in DEVICES:
+            raise TextnnError(f"{Option('device')} takes {' or '.join(DEVICES)}, not {device!r}")
+        contextual = self.average(ContextualAverage)
+        if not contextual or contextual.encoder.device == device:
+            return self
+        if device == "gpu":
+            from textnn.devices.backend import start_gpu
+
+            start_gpu(required=True)
+        return self._with_contextual(encoder=contextual.encoder.on(device))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         with atomic(os.fspath(path)) as stream:
             stream.write(dumps(self))
@@ -159,7 +175,13 @@ class Model:
 
     def reader(self, options: ReadOptions, notify: Callable[[str], None]) -> Reader:
         """Return a reader that gives this model what it was trained on."""
-        return Reader(options, notify, self.html, self.inputs)
+        return Reader(options, notify, self.html, self.inputs, self.reads_segments)
+
+    @property
+    def reads_segments(self) -> bool:
+        """Whether it keeps a record's text columns apart."""
+        contextual = self.average(ContextualAverage)
+        return bool(contextual and contextual.encoder.facts.segments)
 
     def average(self, kind: type[Kind]) -> Kind | None:
         return next((one for one in self.averages if isinstance(one, kind)), None)
@@ -177,13 +199,18 @@ class Model:
         itself, since one chunk is seconds of its work."""
         if threads == 1 or not (contextual := self.average(ContextualAverage)):
             return self, threads
-        return replace(self, averages=(*self._fast, replace(contextual, threads=threads))), 1
+        if contextual.encoder.device == "gpu":  # the next chunks are split while the card works
+            return self, min(threads, _CHUNKS_FOR_GPU)
+        return self._with_contextual(threads=threads), 1
 
-    def without_cache(self) -> "Model":
-        """Let go of the encodings that training remembered."""
+    def as_stored(self) -> "Model":
+        """Let go of the encodings that training remembered, and of the GPU."""
+        return self._with_contextual(cache=None).on_device("cpu")
+
+    def _with_contextual(self, **changes: Any) -> "Model":
         if not (contextual := self.average(ContextualAverage)):
             return self
-        return replace(self, averages=(*self._fast, replace(contextual, cache=None)))
+        return replace(self, averages=(*self._fast, replace(contextual, **changes)))
 
     def outputs(self, texts: Texts) -> Outputs:
         """Run one chunk of texts through the model."""
@@ -297,17 +324,19 @@ class Model:
 
 
 @for_python
-def load(path: str | os.PathLike[str], use_encoder: str | None = None) -> Model:
+def load(
+    path: str | os.PathLike[str], use_encoder: str | None = None, device: str = "cpu"
+) -> Model:
     """Open a model written by `textnn train` or by `save`, ready to answer without delay."""
-    return warmed(load_cold(os.fspath(path), use_encoder))
+    return warmed(load_cold(os.fspath(path), use_encoder, device))
 
 
-def load_cold(path: str, use_encoder: str | None = None) -> Model:
+def load_cold(path: str, use_encoder: str | None = None, device: str = "cpu") -> Model:
     """Open a model for a command, which sets up only what its run turns out to need."""
     model = assembled(file.unpacked(file.read(path), path), path).using_encoder(use_encoder)
     if model.average(ContextualAverage):  # else only some texts would fail
         require("onnxruntime")
-    return model
+    return model.on_device(device)
 
 
 def loads(data: bytes, name: str = "the model") -> Model:

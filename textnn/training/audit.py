@@ -46,6 +46,8 @@ def suspects(
     suggested: list[Any] = [None] * len(examples)
 
     def work(device: str) -> None:
+        if encodings:
+            encodings.move_to(device)
         candidate = try_vectors(validate(planned, device, progress), progress)
         candidate = try_columns(candidate, use, device, progress)
         candidate = candidate.with_encoder(encodings, device, progress)
@@ -55,7 +57,7 @@ def suspects(
                 for row, answer in zip(rows[part].tolist(), answers, strict=True):
                     suggested[row] = answer
 
-    from textnn.training.backend import on_device  # only once the input has passed
+    from textnn.devices.backend import on_device  # only once the input has passed
 
     with one_blas_thread():
         on_device(options.device, progress.say, work)

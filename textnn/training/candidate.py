@@ -59,6 +59,13 @@ class Candidate:
             return self
         return replace(self, plan=replace(self.plan, split=None), fast=None)
 
+    def first_fold(self) -> Self:
+        """Validate on one fold from here on. The encoder's stage has to be added again."""
+        assert self.fast
+        fast = self.fast.first_fold()
+        plan, vocabularies = replace(self.plan, split=fast.split), self.fold_vocabularies[:1]
+        return replace(self, plan=plan, fold_vocabularies=vocabularies, fast=fast, encoder=None)
+
     def with_encoder(self, encodings: Encodings | None, device: str, progress: Progress) -> Self:
         """Add the second MLP, and validate it on the same folds."""
         if encodings is None:

@@ -38,10 +38,11 @@ def try_corpus(
     ):
         progress.say("Set the corpus aside, since its words show another subject")
         return teacher, CorpusResult()
-    if job.encodings:
-        job.encodings.wait(progress)
+    held = teacher.encoder.encodings if teacher.encoder else None  # which may be fine-tuned
+    if encodings := held or job.encodings:
+        encodings.wait(progress)
     valid = split.scored.texts[_probed(split)] if split and job.valid else None
-    labeller = PseudoLabeller(learner, corpus, valid, job.encodings)
+    labeller = PseudoLabeller(learner, corpus, valid, encodings)
     if (texts := len(labeller.near)) < LEAST_TEXTS:
         progress.say("Set the corpus aside, since almost none of it resembles the labelled texts")
         return teacher, CorpusResult()
@@ -52,7 +53,7 @@ def try_corpus(
         replace(teacher.plan, split=split),
     )
     student = student.validated(student.fold_runs(device), progress)
-    student = student.with_encoder(job.kept_encodings, device, progress)
+    student = student.with_encoder(held, device, progress)
     if not corpus_helps(student, teacher, texts, progress):
         return teacher, CorpusResult()
     held_out = [rows.held_out for rows in by_fold]

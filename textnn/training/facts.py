@@ -101,5 +101,6 @@ def _encoder_use(chosen: Candidate, job: Job) -> EncoderUse | None:
     if chosen.encoder is None:
         return EncoderUse(*named, share=0.0)
     if fusion := chosen.encoder.fusion:
-        return EncoderUse(*named, fusion.routing.share, fusion.routing.scores)
+        is_tuned = chosen.encoder.encodings is not job.encodings
+        return EncoderUse(*named, fusion.routing.share, fusion.routing.scores, is_tuned)
     return EncoderUse(*named)

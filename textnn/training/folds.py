@@ -71,6 +71,12 @@ class Split:
         folds = [fold._replace(training=fold.training.followed_by(rows)) for fold, rows in pairs]
         return replace(self, folds=folds)
 
+    def first_fold(self) -> Self:
+        fold = self.folds[0]
+        return replace(
+            self, folds=[fold], scored=fold.scored, relations=self.relations[: len(fold.scored)]
+        )
+
     def only_scoring(self, kept: np.ndarray) -> Self:
         """Keep to the marked rows among the scored ones."""
         ends = np.cumsum([len(fold.scored) for fold in self.folds])
@@ -89,7 +95,7 @@ class Splitter:
     They show how the model does on texts that come again.
     """
 
-    def __init__(self, examples: Examples, seed: int) -> None:
+    def __init__(self, examples: Examples, seed: int, holds_near_copies: bool = True) -> None:
         self.examples, self.seed = examples, seed
         self.copies = near_duplicates(examples.texts)
         self.units = examples.units(self.copies)
@@ -102,7 +108,11 @@ class Splitter:
         self._alone = self._sole_rows()
         eligible = typical & (~self._only_thin | self._alone) & ~stock
         self._repeats_matter = many_repeat(self.copies)
-        self._repeats = np.flatnonzero(typical & (sizes[self.copies] > 1) & self._repeats_matter)
+        alike = self.copies
+        if not holds_near_copies:
+            alike = np.unique(examples.fingerprints, return_inverse=True)[1]
+        is_repeat = np.bincount(alike)[alike] > 1
+        self._repeats = np.flatnonzero(typical & is_repeat & self._repeats_matter)
         self.chosen = self._one_of_each(eligible) if self._repeats_matter else eligible.nonzero()[0]
 
     def split(self, share: float | None, turn: int = 0) -> Split | None:

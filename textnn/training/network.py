@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textnn.compiled import Floats
+from textnn.devices import backend
+from textnn.devices.backend import Spec, keras
 from textnn.model.mlp import MLP
-from textnn.training import backend
-from textnn.training.backend import keras
 from textnn.training.defaults import Settings
 from textnn.training.objective import Objective
 from textnn.training.sampled_softmax import Bank, LabelSample
@@ -35,15 +35,16 @@ class Network:
         self.settings, self.objective, self._device = settings, objective, f"{device}:0"
         labels = len(objective.priors)
         outputs = objective.sample_size or labels
-        with keras.device(self._device):
+        self._rows = min(settings.batch_size or objective.rows, objective.rows)
+        with backend.building(device):
             self.model = _build(settings, inputs, outputs)
             self._weights = self.model.trainable_variables
             self._seeds = self.model.non_trainable_variables
             self._optimizer = _optimizer(settings, outputs < labels)
             self._optimizer.build(self._weights)
             self._variables = [*self._weights, *self._seeds, *self._optimizer.variables]
-            shapes = [(None, inputs), (None, outputs), (None, outputs), (None,), ()]
-            self._compiled = backend.compiled(self._step, shapes, self._variables)
+            shapes: list[Any] = [(None, inputs), (None, outputs), (None, outputs), (None,), ()]
+            self._compiled = backend.compiled(self._step, [*map(Spec, shapes)], self._variables)
             self._banked = [
                 at
                 for at, variable in enumerate(self._variables)
@@ -94,8 +95,18 @@ class Network:
             if sampled:
                 self._bank.lend(sampled)
             wanted = self.objective.step_targets(targets, sampled)
-            loss, gradient = self._compiled(inputs, *wanted, weights, np.array(rate, np.float32))
-        return float(loss), np.asarray(gradient) * np.float32(len(inputs))
+            batch = self._padded(inputs, *wanted, weights)
+            loss, gradient = self._compiled(*batch, np.array(rate, np.float32))
+        return float(loss), np.asarray(gradient)[: len(inputs)] * np.float32(len(inputs))
+
+    def _padded(self, *batch: Floats) -> tuple[Floats, ...]:
+        """Where each shape is compiled anew, fill a batch up with copies that have no weight."""
+        *arrays, weights = batch
+        self._rows = max(self._rows, len(weights))
+        if not backend.COMPILES_EACH_SHAPE or self._rows == len(weights):
+            return batch
+        weights = np.pad(weights * (self._rows / len(weights)), (0, self._rows - len(weights)))
+        return *(np.resize(array, (self._rows, array.shape[1])) for array in arrays), weights
 
     def _step(self, inputs: Any, targets: Any, shift: Any, row_weights: Any, rate: Any) -> tuple:
         weights, seeds = (

@@ -26,6 +26,7 @@ class Objective:
         self.start = self.task.start(self.priors if self.task.several else assumed, self._floors)
         self.direction = self.task.direction(assumed)
         self._training_shift = self.start + self.task.handicap(assumed)
+        self.rows = len(examples)
         self.texts_recur = examples.labelled.texts_recur
         self.sample_size = sample_size(examples, settings.batch_size)
 

@@ -12,16 +12,24 @@ from textnn.training.final_fit import fit_final
 from textnn.training.job import Job
 from textnn.training.learner import Learner
 from textnn.training.plan import make_plan
-from textnn.training.trials import has_vectors_on_trial, try_columns, try_vectors, validate
+from textnn.training.trials import (
+    has_vectors_on_trial,
+    try_columns,
+    try_fine_tuning,
+    try_vectors,
+    validate,
+)
 
 
 def train(job: Job, progress: Progress) -> Model:
     # Grouping and counting release the GIL, so they overlap the slow import of Keras.
     learner = Learner(job.examples, job.options, job.vectors, job.columns.telling)
     planned = in_background(partial(_plan, job, learner))
-    from textnn.training.backend import on_device
+    from textnn.devices.backend import on_device
 
     def stages(device: str) -> Model:
+        if job.encodings:
+            job.encodings.move_to(device)
         candidate, corpus = planned.result(), CorpusResult()
         for remark in candidate.plan.remarks:
             progress.say(remark)
@@ -29,13 +37,15 @@ def train(job: Job, progress: Progress) -> Model:
         candidate = try_vectors(candidates, progress)
         candidate = try_columns(candidate, job.columns, device, progress).after_trials()
         candidate = candidate.with_encoder(job.kept_encodings, device, progress)
+        if job.options.fine_tune:
+            candidate = try_fine_tuning(candidate, device, progress)
         if job.corpus:
             candidate, corpus = try_corpus(candidate, job.corpus, job, device, progress)
         fitted = fit_final(candidate, device, progress)
         return with_facts(fitted, candidate, job, corpus, device)
 
     with one_blas_thread():
-        return on_device(job.options.device, progress.say, stages).without_cache()
+        return on_device(job.options.device, progress.say, stages).as_stored()
 
 
 def _plan(job: Job, learner: Learner) -> Candidate:

@@ -41,7 +41,8 @@ def make_plan(
     if options.holdout == 0:
         split = Splitter(examples, options.seed).split(None) if has_trial else None
         return Plan(split, is_for_trial=True, remarks=(f"No rows held out: {unscored}",))
-    splitter = Splitter(examples, options.seed)
+    # A fine-tuned encoder never learns the held-out rows, so it is given all that can be spared.
+    splitter = Splitter(examples, options.seed, holds_near_copies=not options.fine_tune)
     if not (split := splitter.split(options.holdout)):
         return Plan(None, remarks=(f"{splitter.obstacle(options.holdout)}: {unscored}",))
     ending = Ending.CLOSE if _can_close(examples, split) else Ending.RETRAIN

@@ -1,4 +1,4 @@
-"""Decides whether vectors, columns and a corpus help, by validating with and without them."""
+"""Decides whether vectors, columns, fine-tuning and a corpus help, by validating both ways."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,8 @@ from textnn.training.columns import ColumnUse
 from textnn.training.learner import Learner
 from textnn.training.validation import Validation
 
-_CORPUS_MARGIN, _COLUMNS_MARGIN = 1.0, 1.5  # standard errors by which the squared error must fall
+# Standard errors by which the squared error must fall.
+_CORPUS_MARGIN, _COLUMNS_MARGIN, _FINE_TUNING_MARGIN = 1.0, 1.5, 1.0
 
 
 def has_vectors_on_trial(learner: Learner) -> bool:
@@ -65,6 +66,33 @@ def try_columns(candidate: Candidate, use: ColumnUse, device: str, progress: Pro
     effect = _side_by_side(wider.fast, candidate.fast, "them" if use.doubtful[1:] else "it")
     progress.say(f"Gave no weight to {names}, for want of a clear gain: {effect}")
     return candidate
+
+
+def try_fine_tuning(frozen: Candidate, device: str, progress: Progress) -> Candidate:
+    """Fine-tune once, on the first fold. Only that fold's held-out rows can judge the result."""
+    from textnn.training.encoder_stage.fine_tuning import fine_tuned  # imports Keras
+
+    unchanged, stage = "Left the encoder as it was, since", frozen.encoder
+    if not (stage and frozen.fast):
+        progress.say(f"{unchanged} too few rows can be held out to test fine-tuning")
+        return frozen
+    rows = frozen.fast.split.folds[0].only_training(stage.encodings.chosen).training
+    if not (encoder := fine_tuned(stage.learner, stage.average, rows, device, progress)):
+        progress.say(f"{unchanged} fine-tuning diverged")
+        return frozen
+    fold, rival = frozen.first_fold(), frozen
+    if frozen.fast.split.folds[1:]:  # its weights must be fitted to the same rows, to be fair
+        rival = fold.with_encoder(stage.encodings, device, SILENT)
+    with stage.encodings.of(encoder) as encodings:
+        tuned = fold.with_encoder(encodings, device, progress)
+    using, without = tuned.validation, rival.validation
+    assert using and without
+    effect = _side_by_side(using, without, "it")
+    if is_clear(without.errors - using.errors, _FINE_TUNING_MARGIN):
+        progress.say(f"Kept the fine-tuning: {effect}")
+        return tuned
+    progress.say(f"{unchanged} fine-tuning does not clearly help: {effect}")
+    return frozen
 
 
 def corpus_helps(student: Candidate, teacher: Candidate, texts: int, progress: Progress) -> bool:

@@ -55,7 +55,7 @@ def search(
     progress: Progress,
 ) -> dict[str, Any]:
     """Return values for open options, if some setting clearly beats the defaults."""
-    from textnn.training.backend import on_device  # its slow import is no part of a trial's time
+    from textnn.devices.backend import on_device  # its slow import is no part of a trial's time
 
     def work(device: str) -> dict[str, Any]:
         trials = _Trials(examples, options, vectors, columns, valid, device)

@@ -44,6 +44,18 @@ class Validation:
         """Whether the runs still stand at the best epoch."""
         return self.epoch == len(self.history)
 
+    def first_fold(self) -> "Validation":
+        """Keep to the first fold's rows and run, but to the calibration that all folds gave."""
+        own = np.arange(len(self.split.scored)) < len(self.split.folds[0].scored)
+        return replace(
+            self,
+            split=self.split.first_fold(),
+            scored=Scored(*(part[own] for part in self.scored)),
+            answers=self.answers[own],
+            errors=self.errors[own],
+            runs=self.runs[:1],
+        )
+
 
 def cross_validate(
     learner: Learner, runs: list[Run], split: Split, progress: Progress, may_bend: bool = True

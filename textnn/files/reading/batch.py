@@ -8,6 +8,9 @@ from typing import Any
 
 from textnn.files.reading.nested import follow
 
+# For a model that reads segments, this joins a record's text columns, and occurs nowhere else.
+SEGMENT_BREAK = "\t"
+
 
 class Lazy(Sequence[Any]):
     """Items that are all built when the first is asked for. Most runs look at few columns."""

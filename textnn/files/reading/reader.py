@@ -14,9 +14,10 @@ from textnn.files.opening import explained, open_input, shown
 from textnn.files.outputs import atomic, check_output
 from textnn.files.paths import DOCUMENTS, compression_of, ending_of, format_of
 from textnn.files.reading import folders
-from textnn.files.reading.batch import Batch
+from textnn.files.reading.batch import SEGMENT_BREAK, Batch
 from textnn.files.reading.frames import RECORDS
 from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
+from textnn.files.reading.segments import look_like_pair, unbroken
 from textnn.files.reading.source import Source
 from textnn.files.reading.unlabelled import no_labels
 from textnn.mentions import Option, in_shell
@@ -37,8 +38,11 @@ class Reader:
         notify: Callable[[str], None],
         html: bool | None = None,
         inputs: "InputColumns | None" = None,
+        segments: bool = False,
     ) -> None:
-        """`html` is what a model was trained on. Without it or its option, the texts decide."""
+        """`html` is what a model was trained on. Without it or its option, the texts decide.
+        With `segments`, a record's text columns stay apart."""
+        self.segments = segments
         self.options, self.notify, self.inputs = options, notify, inputs
         self.html = options.html == "yes" if options.html else html
         self.bytes_read = 0
@@ -100,6 +104,9 @@ class Reader:
 
     def as_seen(self, batch: Batch) -> Batch:
         """Put the visible text in place of texts that are HTML. The cells stay as they were."""
+        has_segments = self.segments and len(batch.text_columns) > 1
+        if self.segments and not has_segments:
+            batch = replace(batch, texts=unbroken(batch.texts))
         if self.html is False:
             return batch
         from textnn.files.reading.pages import are_pages, visible_texts
@@ -107,6 +114,9 @@ class Reader:
         if not self.html and are_pages(batch.texts):
             self.html = True
             self.notify(f"{batch.source}: read as the visible text of HTML; --html no keeps it all")
+        if self.html and has_segments:
+            parts = (visible_texts(text.split(SEGMENT_BREAK)) for text in batch.texts)
+            return replace(batch, texts=[SEGMENT_BREAK.join(unbroken(own)) for own in parts])
         return replace(batch, texts=visible_texts(batch.texts)) if self.html else batch
 
     def refuse_bare_texts(self, source: str) -> None:
@@ -190,6 +200,7 @@ class Reader:
     def _table(
         self, batches: Iterator[Batch], wanted: Wanted, source: Source | None
     ) -> Iterator[Batch]:
+        from textnn.files.reading.cells import as_texts
         from textnn.files.reading.columns import choose
         from textnn.files.reading.records import filled, lists_texts
         from textnn.files.reading.sample import Sample
@@ -203,10 +214,22 @@ class Reader:
             unused = " or ".join(map(repr, choice.unused))
             flags = Option("label_column", *choice.label, *choice.unused).shell
             notes.append(f"no labels are read from {unused}. For them too, give {flags}")
+        may_be_pair = wanted.labels and len(choice.text) == 2 and not wanted.trained_text
+        if (
+            may_be_pair
+            and not self.segments
+            and look_like_pair(*(as_texts(sample.cells(name)) for name in choice.text))
+        ):
+            notes.append(
+                f"{' and '.join(map(repr, choice.text))} look like a pair, and are read as one "
+                "text. To have them compared, train with --encoder english --fine-tune"
+            )
         for note in (note for note in notes if note not in self._said):  # once for many shards
             self.notify(f"{first.source}{source.part if source else ''}: {note}")
         self._said.update(notes)
-        return filled(chain(sample.batches, batches), sample, choice, wanted, self._reject)
+        return filled(
+            chain(sample.batches, batches), sample, choice, wanted, self.segments, self._reject
+        )
 
     def _folder(self, path: str, wanted: Wanted) -> Iterator[Batch]:
         with explained(path):

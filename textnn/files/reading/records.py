@@ -24,6 +24,7 @@ from textnn.files.reading.labels import (
 from textnn.files.reading.nested import unpacked
 from textnn.files.reading.options import LabelOptions, Wanted
 from textnn.files.reading.sample import Sample
+from textnn.files.reading.segments import joined_texts
 from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Reject
 from textnn.mentions import Option
 
@@ -32,7 +33,12 @@ _LONGEST_TOKEN = 16  # bytes
 
 
 def filled(
-    batches: Iterable[Batch], sample: Sample, choice: Choice, wanted: Wanted, reject: Reject
+    batches: Iterable[Batch],
+    sample: Sample,
+    choice: Choice,
+    wanted: Wanted,
+    segments: bool,
+    reject: Reject,
 ) -> Iterator[Batch]:
     """The batches, less the records that were not chosen or were set aside."""
     options = wanted.labels or LabelOptions()
@@ -46,7 +52,7 @@ def filled(
         if choice.label and not options.labels_as_written:
             refuse_rejected(batch, [*choice.label, *dict(choice.where)])
         texts = [_texts(batch, name) for name in choice.text]
-        batch.texts = _joined(texts) if texts[1:] else texts[0]
+        batch.texts = joined_texts(texts, segments) if texts[1:] else texts[0]
         # A single position would mislead on a file that is laid out otherwise.
         batch.text_columns = tuple(choice.text) if batch.named or choice.text[1:] else ()
         batch.label_columns = tuple(choice.label) if batch.named or choice.label[1:] else ()
@@ -97,10 +103,6 @@ def _texts(batch: Batch, name: str) -> list[str]:
     if name not in batch.cells:  # a path through a list gathers several values
         cells = [" ".join(map(as_text, c)) if isinstance(c, tuple) else c for c in cells]
     return as_texts(cells)
-
-
-def _joined(columns: list[list[str]]) -> list[str]:
-    return [" ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
 
 
 def _labels(sample: Sample, column: LabelColumn, batch: Batch) -> list[Labels]:

@@ -1,6 +1,8 @@
 """Runs the encoder over a training run's texts: each once, and within a budget."""
 
 from concurrent.futures import CancelledError, wait
+from functools import partial
+from threading import Event
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +16,8 @@ from textnn.text.texts import Texts
 from textnn.threads import in_background
 
 MAX_TOKENS, MAX_TEXTS = 1_500_000, 50_000  # that the second MLP learns from
+# A GPU encodes so many times as much. The rows of more texts would fill the memory.
+_MORE_TOKENS, _MORE_TEXTS = 20, 5
 _LEAST_OF_A_CLASS = 20
 _SAMPLE_TEXTS = 300
 _SAMPLE_STREAM = 3  # the folds draw from other random streams
@@ -23,29 +27,46 @@ class Encodings:
     """As a context manager, starts on the texts at once, beside the fast model's training."""
 
     def __init__(self, encoder: Encoder, examples: Examples, seed: int, *more: Texts) -> None:
-        self.encoder, self._examples, self._more = encoder, examples, more
-        self.cache = EncodingCache(encoder)
-        self.chosen = self.affordable(examples, MAX_TOKENS, seed)
-        self._done, self._abandoned, self._is_announced = 0, False, False
+        self.encoder, self._examples, self._seed, self._more = encoder, examples, seed, more
+        self._is_announced = False
 
     def __enter__(self) -> Self:
+        self.cache = cache = EncodingCache(self.encoder)
+        self.chosen = self.affordable(self._examples, 1)
         parts = self._examples.texts[self.chosen], *self._more
         strings = [text for part in parts for text in openings(part, self.encoder)]
-        self._total = len(strings)
-        self._work = in_background(lambda: self.cache.rows(strings, self._count))
+        self._total, self._done, self._abandoned = len(strings), 0, Event()
+        count = partial(self._count, self._abandoned)
+        self._work = in_background(lambda: cache.rows(strings, count))
         return self
 
     def __exit__(self, *_: Any) -> None:
-        self._abandoned = True
+        self._abandoned.set()
 
-    def affordable(self, examples: Examples, tokens: int, seed: int) -> np.ndarray:
-        """Mark a random sample of about so many tokens, with some rows of every class."""
+    def move_to(self, device: str) -> None:
+        """Start afresh on another device. Which one is known only once Keras has started."""
+        if device != self.encoder.device:
+            self.__exit__()
+            self.encoder = self.encoder.on(device)
+            self.__enter__()
+
+    def of(self, encoder: Encoder) -> "Encodings":
+        """Return those of another encoder for the same texts."""
+        other = Encodings(encoder, self._examples, self._seed, *self._more)
+        other._is_announced = self._is_announced
+        return other
+
+    def affordable(self, examples: Examples, share: float) -> np.ndarray:
+        """Mark a random sample for this share of the tokens, with some rows of every class."""
+        tokens, texts = share * MAX_TOKENS, MAX_TEXTS
+        if self.encoder.device == "gpu":
+            tokens, texts = tokens * _MORE_TOKENS, texts * _MORE_TEXTS
         sample = examples.texts[np.arange(0, len(examples), 1 + len(examples) // _SAMPLE_TEXTS)]
-        rows = min(tokens / self.encoder.lengths(openings(sample, self.encoder)).mean(), MAX_TEXTS)
+        rows = min(tokens / self.encoder.lengths(openings(sample, self.encoder)).mean(), texts)
         classes = examples.first_classes() + 1
         least = min(_LEAST_OF_A_CLASS, rows / (classes.max() + 1))
         chances = np.maximum(rows / len(examples), least / np.bincount(classes)[classes])
-        return np.random.default_rng([seed, _SAMPLE_STREAM]).random(len(examples)) < chances
+        return np.random.default_rng([self._seed, _SAMPLE_STREAM]).random(len(examples)) < chances
 
     def wait(self, progress: Progress) -> None:
         """Wait until the texts given at the start are encoded."""
@@ -64,7 +85,7 @@ class Encodings:
         self.wait(progress)
         return ContextualAverage.around(self.encoder, self._work.result()[:rows], self.cache)
 
-    def _count(self, texts: int) -> None:
-        if self._abandoned:
+    def _count(self, abandoned: Event, texts: int) -> None:
+        if abandoned.is_set():
             raise CancelledError
         self._done += texts

@@ -14,7 +14,7 @@ from textnn.options import TrainOptions
 from textnn.progress import SILENT, Progress
 from textnn.tasks import Calibration
 from textnn.training.defaults import second_options
-from textnn.training.encoder_stage.encodings import MAX_TOKENS, Encodings
+from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.encoder_stage.routing import Routing, route
 from textnn.training.folds import Fold
 from textnn.training.learner import Learner
@@ -54,7 +54,7 @@ class EncoderStage:
         split, objective = fast.split, self.learner.objective
         kept = np.ones(len(split.scored), bool)
         if split.share:  # a share of large data may be more than the encoder has time for
-            kept = self.encodings.affordable(split.scored, MAX_TOKENS // 3, self.options.seed)
+            kept = self.encodings.affordable(split.scored, 1 / 3)
         folds = [fold.only_training(self.encodings.chosen) for fold in split.folds]
         split = replace(split, folds=folds).only_scoring(kept)
         runs = self.learner.runs([None] * len(split.folds), device)

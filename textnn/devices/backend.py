@@ -1,13 +1,14 @@
 """Starts Keras quietly, picks the device, and holds the few lines that differ by backend."""
 
 import os
-import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
+from textnn.devices.nvidia import has_card
 from textnn.errors import TextnnError
 from textnn.host import environment, muted
 from textnn.mentions import Option
@@ -21,6 +22,13 @@ _QUIET_AND_FRUGAL = {
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
+# Autotuning takes seconds, and picks other kernels from run to run.
+_REPEATABLE = {
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_enable_triton_gemm": False,
+    "xla_gpu_exclude_nondeterministic_ops": True,
+}
+_BFLOAT_SINCE = 8  # NVIDIA's compute capability
 _BACKENDS = ("tensorflow", "jax")
 _OTHER_BACKEND = "textnn trains on tensorflow or jax: set KERAS_BACKEND to one, or unset it"
 
@@ -40,6 +48,7 @@ with _starting():
 NAME = keras.backend.backend()
 if NAME not in _BACKENDS:
     raise TextnnError(_OTHER_BACKEND)
+COMPILES_EACH_SHAPE = NAME == "jax"
 _GPU_REMEDY = (
     'install textnn\'s gpu extra (pip install ".[gpu]" in its folder)'
     if NAME == "tensorflow"
@@ -49,27 +58,50 @@ _GPU_REMEDY = (
 _trained_in: set[int] = set()  # process ids; a forked child inherits its parent's
 
 
+class GpuFailed(TextnnError):
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"the GPU failed: {cause}. Use {Option('device', 'cpu')}{remedy}")
+        self.cause = cause
+
+
+class Spec(NamedTuple):
+    """An array that a compiled function takes."""
+
+    shape: tuple[int | None, ...]
+    dtype: str = "float32"
+
+
 def on_device(wanted: str, say: Callable[[str], None], work: Callable[[str], Result]) -> Result:
     """Call `work` with "gpu" or "cpu". Under auto, a GPU that fails gives way to the CPU."""
     _refuse_after_fork()
     if wanted != "cpu":
         try:
-            if _start(wanted, say):
+            if start_gpu(required=wanted == "gpu"):
                 say(f"Training on the GPU with Keras ({NAME})")
-                return work("gpu")
-        except _device_failures() as failure:
-            cause = _in_a_line(failure)
+                with watching_gpu():
+                    return work("gpu")
+            if has_card():
+                say(f"This machine has an NVIDIA GPU that {NAME} cannot use: {_GPU_REMEDY}")
+        except GpuFailed as failure:
             if wanted == "gpu":
-                raise TextnnError(
-                    f"the GPU failed: {cause}. Use {Option('device', 'cpu')}, or a smaller "
-                    f"{Option('batch_size')}"
+                raise GpuFailed(
+                    failure.cause, f", or a smaller {Option('batch_size')}"
                 ) from failure
-            say(f"The GPU failed: {cause}")
+            say(f"The GPU failed: {failure.cause}")
             _give_up_gpus()
     say(f"Training on the CPU with Keras ({NAME})")
     with _starting(), keras.device("cpu:0"):
         keras.ops.zeros(1)
     return work("cpu")
+
+
+@contextmanager
+def watching_gpu(*others: type[Exception]) -> Iterator[None]:
+    """Word the device's own errors. Any other is a fault that the CPU would only hide."""
+    try:
+        yield
+    except (*_device_failures(), *others) as failure:
+        raise GpuFailed(_in_a_line(failure)) from failure
 
 
 def _refuse_after_fork() -> None:
@@ -81,17 +113,16 @@ def _refuse_after_fork() -> None:
     _trained_in.add(os.getpid())
 
 
-def _start(wanted: str, say: Callable[[str], None]) -> bool:
+def start_gpu(required: bool) -> bool:
     """Start the GPU, and say whether there is one."""
-    with _starting():
+    _refuse_after_fork()
+    with _starting(), watching_gpu(RuntimeError):  # which is how a backend fails to start
         if _has_gpu():
             with keras.device("gpu:0"):
                 keras.ops.zeros(1)
             return True
-    if wanted == "gpu":
+    if required:
         raise TextnnError(f"{NAME} sees no GPU. Use {Option('device', 'cpu')}, or {_GPU_REMEDY}")
-    if _has_nvidia_card():
-        say(f"This machine has an NVIDIA GPU that {NAME} cannot use: {_GPU_REMEDY}")
     return False
 
 
@@ -107,14 +138,17 @@ def _has_gpu() -> bool:
 
 def _device_failures() -> tuple[type[Exception], ...]:
     if NAME == "jax":
-        return (RuntimeError,)
+        import jax
+
+        return (jax.errors.JaxRuntimeError,)
     import tensorflow as tf
 
-    return RuntimeError, tf.errors.OpError
+    kinds = "ResourceExhausted", "Internal", "Unknown", "Unavailable", "FailedPrecondition"
+    return tuple(getattr(tf.errors, f"{kind}Error") for kind in (*kinds, "Unimplemented"))
 
 
 def _in_a_line(failure: Exception) -> str:
-    if "ResourceExhausted" in type(failure).__name__:
+    if "ResourceExhausted" in type(failure).__name__ or "RESOURCE_EXHAUSTED" in str(failure):
         return "it is out of memory"
     return str(failure).strip().rpartition("\n")[2][:200] or type(failure).__name__
 
@@ -128,11 +162,34 @@ def _give_up_gpus() -> None:
             tf.config.set_visible_devices([], "GPU")
 
 
-def _has_nvidia_card() -> bool:
-    tool = shutil.which("nvidia-smi")
-    if not tool or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
-        return False
-    return b"GPU 0" in subprocess.run([tool, "-L"], capture_output=True, check=False).stdout
+def narrow_type(device: str) -> str:
+    """Name the type in which the device multiplies large matrices fastest."""
+    capability = "0"
+    if device == "gpu" and NAME == "jax":
+        import jax
+
+        capability = getattr(jax.devices()[0], "compute_capability", capability)
+    elif device == "gpu":
+        import tensorflow as tf
+
+        for card in tf.config.get_visible_devices("GPU")[:1]:
+            details = tf.config.experimental.get_device_details(card)
+            capability = str(details.get("compute_capability", [0])[0])
+    major = capability.partition(".")[0]
+    return "bfloat16" if major.isdecimal() and int(major) >= _BFLOAT_SINCE else "float32"
+
+
+def building(device: str) -> Any:
+    """The scope to make variables in. JAX would compile each initialiser for the GPU, and moves
+    values to where they are used."""
+    return keras.device(f"{'cpu' if NAME == 'jax' else device}:0")
+
+
+def variable(value: np.ndarray, device: str, trainable: bool = True) -> Any:
+    with keras.device(f"{device}:0"):
+        return keras.Variable(
+            np.ascontiguousarray(value), dtype=value.dtype.name, trainable=trainable
+        )
 
 
 def with_gradients(function: Callable[[list], tuple], inputs: list) -> tuple[Any, Any, list]:
@@ -150,25 +207,28 @@ def with_gradients(function: Callable[[list], tuple], inputs: list) -> tuple[Any
     return loss, extra, tape.gradient(loss, inputs)
 
 
-def compiled(step: Callable[..., Any], shapes: list[tuple], variables: list) -> Callable[..., Any]:
-    """Compile a function that takes float arrays of these shapes, and assigns to `variables`."""
+def compiled(step: Callable[..., Any], specs: list[Spec], variables: list) -> Callable[..., Any]:
+    """Compile a function that takes such arrays, and reads or assigns to `variables`."""
     if NAME == "tensorflow":
         import tensorflow as tf
 
-        specs = [tf.TensorSpec(shape) for shape in shapes]
-        return tf.function(step, autograph=False).get_concrete_function(*specs)
+        function = tf.function(step, autograph=False)
+        return function.get_concrete_function(*(tf.TensorSpec(*spec) for spec in specs))
     import jax
 
-    @jax.jit
     def pure(values: list, *arguments: Any) -> tuple:
         with keras.StatelessScope(list(zip(variables, values, strict=True))) as scope:
+            before = list(map(scope.get_current_value, variables))
             result = step(*arguments)
-        return result, [scope.get_current_value(variable) for variable in variables]
+        after = map(scope.get_current_value, variables)
+        return result, {at: value for at, value in enumerate(after) if value is not before[at]}
+
+    program = jax.jit(pure, compiler_options=_REPEATABLE)
 
     def call(*arguments: Any) -> Any:
-        result, values = pure([variable.value for variable in variables], *arguments)
-        for variable, value in zip(variables, values, strict=True):
-            variable.assign(value)
+        result, assigned = program([variable.value for variable in variables], *arguments)
+        for at, value in assigned.items():
+            variables[at].assign(value)
         return result
 
     return call

@@ -1,0 +1,1 @@
+"""Where Keras runs: its backend, and any GPU."""

@@ -1,0 +1,166 @@
+"""Trains the encoder's own layers, under a linear layer that is thrown away afterwards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import ceil, isfinite
+from time import monotonic
+from typing import Any, Self
+
+import numpy as np
+
+from textnn.averages.contextual import ContextualAverage, openings
+from textnn.data.examples import Examples
+from textnn.devices import backend
+from textnn.devices.backend import Spec, keras
+from textnn.encoder.encoder import Encoder
+from textnn.encoder.keras_graph import Transformer
+from textnn.encoder.packing import Shape
+from textnn.encoder.pieces import cut
+from textnn.model.mlp import MLP
+from textnn.progress import SILENT, Progress, counted
+from textnn.threads import ahead
+from textnn.training.learner import Learner
+from textnn.training.objective import Objective
+
+ops = keras.ops
+# These suit an encoder of the usual width. A wider one takes a lower rate, and more memory.
+_USUAL_WIDTH, _RATE, _MOST_BATCH_TOKENS = 384, 1e-4, 4096
+_BATCH_TEXTS, _LEAST_BATCH_TOKENS = 32, 512
+_STEPS, _LEAST_PASSES, _MOST_PASSES = 500, 2, 6
+_WARM_UP = 0.1  # of the steps
+_HEAD_PACE = 10  # the linear layer learns so many times as fast
+_WHOLE_TEXTS = 0.99  # a few long texts are cut, rather than lengthen every row
+_TIMED_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The batches of a whole run."""
+
+    shape: Shape
+    ids: list[np.ndarray]  # of each text
+    rows: list[list[int]]  # the texts in each packed row, pass after pass
+    passes: int
+
+    @classmethod
+    def of(cls, encoder: Encoder, strings: list[str], seed: int) -> Self:
+        whole = list(encoder.token_ids(strings))
+        lengths = np.array(list(map(len, whole)))
+        length = min(32 * max(ceil(np.quantile(lengths, _WHOLE_TEXTS) / 32), 2), encoder.max_tokens)
+        ids, lengths = (
+            [np.array(cut(own, length), np.int32) for own in whole],
+            lengths.clip(0, length),
+        )
+        most = _MOST_BATCH_TOKENS * min(_USUAL_WIDTH / encoder.width, 1)
+        tokens = min(max(_BATCH_TEXTS * lengths.mean(), _LEAST_BATCH_TOKENS), most)
+        shape, random = Shape(max(round(tokens / length), 1), length), np.random.default_rng(seed)
+        passes = int(np.clip(ceil(_STEPS * tokens / lengths.sum()), _LEAST_PASSES, _MOST_PASSES))
+        rows = []
+        for _ in range(passes):
+            order = random.permutation(len(ids))
+            filled = [order[row].tolist() for row in shape.filled_rows(lengths[order])]
+            rows += [filled[at] for at in random.permutation(len(filled))]
+        return cls(shape, ids, rows, passes)
+
+    @property
+    def steps(self) -> int:
+        return ceil(len(self.rows) / self.shape.rows)
+
+
+def fine_tuned(
+    second: Learner, average: ContextualAverage, rows: Examples, device: str, progress: Progress
+) -> Encoder | None:
+    """Return the encoder as these rows shape it, or None if it diverged. `second` is the learner
+    of the MLP that reads the frozen encoder's `average`."""
+    encoder, (head, objective) = average.encoder, _probe(second, rows, device)
+    rows = second.for_loss(rows)
+    schedule = Schedule.of(encoder, openings(rows.texts, encoder), second.settings.seed)
+    shape, steps = schedule.shape, schedule.steps
+    progress.say(
+        f"Fine-tuning {encoder.name} on {counted(len(rows), 'row')}, {schedule.passes} times over"
+    )
+    transformer = Transformer(encoder.facts, encoder.unrounded(), encoder.end_mark, device)
+    peak = _RATE * min(_USUAL_WIDTH / encoder.width, 1) ** 1.75
+
+    def batches() -> Iterator[tuple[np.ndarray, ...]]:
+        for packed, texts, slots in shape.batches(schedule.rows, schedule.ids):
+            targets = np.zeros((shape.rows * shape.slots, len(objective.priors)), np.float32)
+            weights, own = np.zeros(len(targets), np.float32), rows[texts]
+            targets[slots] = own.dense_targets()
+            weights[slots] = own.weights * steps / (schedule.passes * len(rows))
+            yield *transformer.inputs(packed), *objective.step_targets(targets, None), weights
+
+    with keras.device(f"{device}:0"), progress.bar("fine-tuning", steps, " steps") as advance:
+        step, last_loss = _compiled(transformer, shape, average, head, objective, device), 0.0
+        for done, batch in enumerate(ahead(batches(), 4)):
+            share = (done + 0.5) / steps
+            rate = peak * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
+            loss = step(*batch, np.array(rate, np.float32))
+            if not isfinite(last_loss):  # to look at this step's loss would be to wait for a GPU
+                return None
+            last_loss = loss if device == "gpu" else float(loss)
+            if not done:  # the first step compiles
+                start = monotonic()
+            elif done == _TIMED_STEPS and device == "cpu":
+                left = (monotonic() - start) / done * (steps - done)
+                progress.say(f"On this CPU that will take about {_rough(left)}")
+            advance(1)
+    learned = dict(transformer.learned())
+    is_sound = all(np.isfinite(array).all() for array in learned.values())
+    return encoder.with_weights(learned.items()) if is_sound else None
+
+
+def _probe(second: Learner, rows: Examples, device: str) -> tuple[MLP, Objective]:
+    """Fit the linear layer to the frozen encoder first. A random one would spoil what it knows."""
+    linear = second.changed(options=replace(second.options, hidden=(), learning_rate=0.01))
+    (run,) = linear.runs([None], device)
+    linear.learn_all(run, linear.settings.epochs, SILENT, rows)
+    return run.weights.mlp, linear.objective
+
+
+def _compiled(
+    transformer: Transformer,
+    shape: Shape,
+    average: ContextualAverage,
+    head: MLP,
+    objective: Objective,
+    device: str,
+) -> Any:
+    """Return the step, which takes a batch and a rate, and gives the loss."""
+    own = {name: variable for name, variable in transformer.variables.items() if variable.trainable}
+    linear = [
+        backend.variable(head.arrays[f"output.{part}"] / _HEAD_PACE, device)
+        for part in ("kernel", "bias")
+    ]
+    learning = [*own.values(), *linear]
+    optimizer = keras.optimizers.AdamW(weight_decay=0.01, epsilon=1e-8, global_clipnorm=1.0)
+    optimizer.build(learning)
+
+    def step(*batch: Any) -> Any:
+        *inputs, targets, shift, weights, rate = batch
+
+        def loss_of(values: list) -> tuple:
+            *layers, kernel, bias = values
+            pooled = transformer.pooled(shape, dict(zip(own, layers, strict=True)), *inputs)
+            scores = ops.matmul((pooled - average.centre) * average.gain, kernel) + bias
+            losses = objective.losses(keras, targets, _HEAD_PACE * scores + shift)
+            return ops.sum(losses * weights), None
+
+        values = [ops.convert_to_tensor(variable.value) for variable in learning]
+        loss, _, gradients = backend.with_gradients(loss_of, values)
+        optimizer.learning_rate = rate
+        optimizer.apply(gradients, learning)
+        return loss
+
+    slots = shape.rows * shape.slots
+    by_label = Spec((slots, len(objective.priors)))
+    specs = [*transformer.specs(shape), by_label, by_label, Spec((slots,)), Spec(())]
+    variables = [*transformer.variables.values(), *linear, *optimizer.variables]
+    return backend.compiled(step, specs, variables)
+
+
+def _rough(seconds: float) -> str:
+    for unit, size in ("hour", 3600), ("minute", 60):
+        if seconds >= 2 * size:
+            return counted(round(seconds / size), unit)
+    return counted(ceil(seconds), "second")
