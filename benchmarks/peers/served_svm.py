@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from textnn.serving.server import serve
 class SvmAnswers:
     def __init__(self, path: str) -> None:
         self.pipeline = pickle.loads(Path(path).read_bytes())
-        self.info = {"labels": self.pipeline.classes_.tolist()}
+        self.info = {"task": "multiclass", "server": {"model": "svm"}}
         # In column order, a product with sparse rows does not first copy all the weights.
         svm = self.pipeline[-1]
         svm.coef_ = svm.coef_.copy(order="F")
@@ -21,8 +22,8 @@ class SvmAnswers:
     def is_instant(self, query: Query) -> bool:
         return True
 
-    def predictions(self, query: Query) -> list[Any]:
-        return [[{"label": label}] for label in self.pipeline.predict(query.texts).tolist()]
+    def predictions(self, query: Query) -> Iterator[list[Any]]:
+        yield [[{"label": label}] for label in self.pipeline.predict(query.texts).tolist()]
 
 
 if __name__ == "__main__":

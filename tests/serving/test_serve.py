@@ -8,22 +8,26 @@ import signal
 import socket
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from hashlib import sha256
 from http.client import HTTPConnection, HTTPResponse
 from subprocess import PIPE, Popen
 
 import pytest
 import uvicorn
 from conftest import COMMAND, FORMATS, invoke
+from prometheus_client.parser import text_string_to_metric_families
 
 import textnn
+from textnn.errors import TextnnError
 from textnn.progress import SILENT
-from textnn.serving import messages, watching
+from textnn.serving import hosts, load, messages, metrics, watching
 from textnn.serving.answers import ModelAnswers
-from textnn.serving.routes import application
-from textnn.serving.server import _listening
+from textnn.serving.routes import Application
+from textnn.serving.server import _listening, configured
 from textnn.serving.watching import Watched
 
 STORED = FORMATS / "2"
@@ -35,12 +39,34 @@ def stored(name, use_encoder=None):
     return Watched(str(STORED / f"{name}.textnn"), use_encoder, SILENT).answers
 
 
-def ask(port, body=None, path="/predict"):
+def fetch(port, body=None, path="/predict", **headers):
     if isinstance(body, dict):
         body = json.dumps(body)
     with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as link:
-        link.request("GET" if body is None else "POST", path, body)
-        return read(link.getresponse())
+        link.request("GET" if body is None else "POST", path, body, headers)
+        return (response := link.getresponse()), response.read()
+
+
+def ask(*request, **more):
+    response, body = fetch(*request, **more)
+    return response.status, json.loads(body)
+
+
+def answer_of(path, predictions):
+    return 200, {"model": sha256(path.read_bytes()).hexdigest()[:12], "predictions": predictions}
+
+
+def counted(port, name, **labels):
+    families = text_string_to_metric_families(fetch(port, path="/metrics")[1].decode())
+    named = [one for family in families for one in family.samples if one.name == f"textnn_{name}"]
+    return sum(one.value for one in named if labels.items() <= one.labels.items())
+
+
+def until(holds):
+    deadline = time.monotonic() + 30
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 def read(response):
@@ -51,21 +77,31 @@ def read(response):
 def begun(port, *headers):
     """Send a request's head, and none of its body."""
     link = socket.create_connection(("127.0.0.1", port), timeout=60)
-    link.sendall("\r\n".join(["POST /predict HTTP/1.1", "Host: here", *headers, "\r\n"]).encode())
+    link.sendall(
+        "\r\n".join(["POST /predict HTTP/1.1", "Host: localhost", *headers, "\r\n"]).encode()
+    )
     return link
+
+
+@contextmanager
+def in_thread():
+    current = [None]
+    names = hosts.patterns(["*.example.com"], "127.0.0.1", "127.0.0.1")
+    server = uvicorn.Server(configured(Application(lambda: current[0], LIMIT, names)))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield current, listener.getsockname()[1]
+        finally:
+            server.should_exit = True
+            thread.join(30)
 
 
 @pytest.fixture(scope="module")
 def running():
-    current = [None]
-    app = application(lambda: current[0], LIMIT)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        yield current, listener.getsockname()[1]
-        server.should_exit = True
-        thread.join()
+    with in_thread() as found:
+        yield found
 
 
 @pytest.fixture
@@ -105,14 +141,15 @@ def test_it_answers_as_predict_does(serving, name, mode, rule):
     else:
         pairs = [zip(cells[::2], cells[1::2], strict=True) for cells in lines]
         expected = [[{"label": a, "probability": float(b)} for a, b in row] for row in pairs]
-    port = serving(stored(name, mode))
-    assert ask(port, {"texts": TEXTS, **rule}) == (200, {"predictions": expected})
-    assert ask(port, {"texts": [], **rule}) == (200, {"predictions": []})
+    port, path = serving(stored(name, mode)), STORED / f"{name}.textnn"
+    assert ask(port, {"texts": TEXTS, **rule}) == answer_of(path, expected)
+    assert ask(port, {"texts": [], **rule}) == answer_of(path, [])
 
 
 def test_labels_keep_their_type_and_a_long_batch_its_order(serving):
-    model = replace(stored("multiclass").model, labels=list(range(6)))
-    port, texts = serving(ModelAnswers(model, {})), [TEXTS[0], TEXTS[2], TEXTS[4]] * 4000
+    answers = stored("multiclass")
+    model = replace(answers.model, labels=list(range(6)))
+    port, texts = serving(replace(answers, model=model)), [TEXTS[0], TEXTS[2], TEXTS[4]] * 4000
     found = ask(port, {"texts": texts})[1]["predictions"]
     assert [best["label"] for (best,) in found] == model.predict(texts).tolist()
     assert ask(port, {"texts": ["a"], "score": 4})[1]["predictions"][0][0]["label"] == 4
@@ -124,7 +161,15 @@ def test_labels_keep_their_type_and_a_long_batch_its_order(serving):
         (b"", 400, "Invalid JSON"),
         (b'{"texts": ["a"]', 400, "Invalid JSON"),
         (b'{"texts": ["\xff"]}', 400, "unicode"),
-        (b'{"texts": ["\\ud800"]}', 400, "hex escape"),
+        (b'{"texts": ["\\ud80"]}', 400, "Invalid JSON"),
+        (b'{"texts": ["\\ud800"]', 400, "Invalid JSON"),
+        (b'{"texts": ["\\ud800", "\xff"]}', 400, "Invalid JSON"),
+        (b'{"texts": ["\\ud800", ' + b"[" * 90_000, 400, "recursion"),
+        ({"texts": ["\ud800", 1]}, 422, "texts[1]: Input should be a valid string"),
+        ({"texts": ["\ud800"], "k": "2"}, 422, "k: Input should be a valid integer"),
+        ({"texts": [], "score": "\ud800"}, 422, "no label '\\ud800'"),
+        ({"texts": [], "\ud800": 1}, 422, "valid string"),
+        ({"records": [{"\ud800": "a", "b": "b"}]}, 422, "\\ud800: 'a'"),
         (b'{"texts": ' + b"[" * 100_000, 400, "recursion limit"),
         (b'["a"]', 422, "the body: Input should be an object"),
         (b"{}", 422, "texts: give this key or else records"),
@@ -160,7 +205,8 @@ def test_marks_inside_texts_are_no_values_and_a_whole_float_is_a_count(serving):
 
 def test_a_byte_order_mark_is_passed_over_and_a_key_in_the_address_is_not(serving):
     port, body = serving(stored("multiclass")), b'{"texts": []}'
-    assert ask(port, b"\xef\xbb\xbf" + body, "/predict?token=a") == (200, {"predictions": []})
+    assert ask(port, b"\xef\xbb\xbf" + body, "/predict?token=a") == ask(port, body)
+    assert ask(port, body)[0] == 200
     status, said = ask(port, body, "/predict?k=3")
     assert (status, said["error"]) == (422, "k: put this key in the JSON body, not in the address")
 
@@ -194,7 +240,8 @@ def test_the_other_routes(serving):
     port = serving(stored("regression"))
     assert ask(port, path="/health") == (200, {"status": "ok"})
     info = ask(port, path="/info")[1]
-    assert info.pop("server")["problem"] is None
+    server = info.pop("server")
+    assert (server["model"], server["problem"]) == (ask(port, {"texts": []})[1]["model"], None)
     assert info == json.loads(invoke("info", STORED / "regression.textnn", "--json").stdout)
     answer = ask(port, path="/openapi.json")[1]["paths"]["/predict"]["post"]["responses"]["200"]
     predictions = answer["content"]["application/json"]["schema"]["properties"]["predictions"]
@@ -290,8 +337,8 @@ def test_what_stops_it_from_starting(cli):
 
 
 @contextmanager
-def process(path):
-    command = [*COMMAND, "serve", "-m", path, "--port", "0"]
+def process(path, *options):
+    command = [*COMMAND, "serve", "-m", path, "--port", "0", *options]
     with Popen(command, stderr=PIPE, stdout=PIPE, text=True) as server:
         try:
             address, _, port = server.stderr.readline().rpartition(":")
@@ -314,7 +361,8 @@ def test_a_process_switches_under_load_and_finishes_its_requests_at_sigterm(tmp_
                 return True
         return False
 
-    with process(path) as (server, port):
+    with process(path, "--allow-host", "API.example.com") as (server, port):
+        assert [ask(port, body, Host=f"{n}.example.com")[0] for n in ("api", "www")] == [200, 403]
         with ThreadPoolExecutor(2) as pool:
             switched = pool.map(until_switched, [port] * 2)
             shutil.copyfile(STORED / "regression.textnn", path)
@@ -336,7 +384,7 @@ def test_a_process_switches_under_load_and_finishes_its_requests_at_sigterm(tmp_
                 while True:
                     ask(port, path="/health")
             link.sendall(body)
-            assert read(HTTPResponse(link)) == (200, {"predictions": [expected]})
+            assert read(HTTPResponse(link)) == answer_of(path, [expected])
         assert server.communicate() == ("", f"Switched to the new {path}\n")
         assert server.returncode == 0
 
@@ -368,3 +416,147 @@ def test_a_text_model_takes_records_too(serving):
     port = serving(stored("multiclass"))
     records = [{"id": n, "text": text} for n, text in enumerate(TEXTS)]
     assert ask(port, {"records": records}) == ask(port, {"texts": TEXTS})
+
+
+@pytest.mark.parametrize("name", ["2/multiclass", "2/encoded", "3/html", "3/records"])
+def test_half_an_emoji_is_read_as_python_reads_it(serving, name):
+    path, cut = FORMATS / f"{name}.textnn", "my card\ud83d was charged \ude00 \U0001f600"
+    port, model = serving(Watched(str(path), None, SILENT).answers), textnn.load(path)
+    queries = [{"records": [{"text": cut, "tier": cut, "amount": 3, cut: [cut]}]}]
+    for query in queries + ([] if model.inputs else [{"texts": [cut, "\ud83d"]}]):
+        expected = model.top(*query.values())
+        for body in query, json.dumps(query, ensure_ascii=False).encode(errors="surrogatepass"):
+            found = ask(port, body)[1]["predictions"]
+            assert [[(one["label"], one["probability"]) for one in row] for row in found] == [
+                [(label, pytest.approx(p, rel=1e-5)) for label, p in row] for row in expected
+            ]
+
+
+def test_only_its_own_names_and_addresses_are_answered(serving):
+    port = serving(stored("multiclass"))
+    for host in "LocalHost.:80", "a.localhost", "10.0.0.7:8000", "[::1]:1", "api.example.com", "":
+        assert ask(port, path="/health", Host=host)[0] == 200, host
+    for host in "localhost.other.test", "127.0.0.1.other.test", "notexample.com", "a@localhost":
+        assert ask(port, path="/info", Host=host)[0] == 403, host
+    status, said = ask(port, {"texts": ["a"]}, Host="other.test:8000")
+    assert status == 403 and said["error"].endswith("start it with --allow-host other.test")
+
+
+def test_an_open_server_takes_any_name_unless_it_is_given_some():
+    def check(allowed, host, address):
+        hosts.host_check(hosts.patterns(allowed, host, address))("my_service:8000")
+
+    check([], "0.0.0.0", "0.0.0.0")
+    check(["*"], "::1", "::1")
+    check([], "my_service", "127.0.1.1")
+    for refusing in (["other"], "0.0.0.0", "0.0.0.0"), ([], "::1", "::1"):
+        with pytest.raises(Exception, match="--allow-host my_service"):
+            check(*refusing)
+    with pytest.raises(TextnnError, match="--allow-host takes a name"):
+        check(["https://example.com"], "::1", "::1")
+
+
+def test_it_suits_a_proxy(serving):
+    port = serving(stored("multiclass"))
+    assert ask(port, {"texts": TEXTS}, "/predict/") == ask(port, {"texts": TEXTS})
+    assert ask(port, path="/health/") == (200, {"status": "ok"})
+    assert configured(Application(stored, LIMIT, [])).timeout_keep_alive > 600
+
+
+def test_the_metrics_count_what_was_answered(monkeypatch):
+    with in_thread() as (current, port):
+        current[0] = stored("multiclass")
+        texts = [TEXTS[0], TEXTS[0], ""]
+        answer = ask(port, {"texts": texts, "k": 3})[1]
+        best = answer["predictions"][0][0]["label"]
+        ask(port, {"texts": texts, "score": "returns"})
+        ask(port, {"texts": texts, "k": 0})
+        ask(port, path="/nowhere")
+        assert counted(port, "labels_total") == counted(port, "labels_total", label=best) == 2
+        assert (counted(port, "texts_total"), counted(port, "unanswered_texts_total")) == (6, 2)
+        for route, status, count in ("/predict", 200, 2), ("/predict", 422, 1), ("other", 404, 1):
+            assert counted(port, "requests_total", route=route, status=str(status)) == count
+        assert counted(port, "request_duration_seconds_count", route="/predict") == 3
+        assert counted(port, "model_info", model=answer["model"]) == 1
+
+        current[0] = stored("regression")
+        ask(port, {"texts": texts})
+        assert (counted(port, "texts_total"), counted(port, "unanswered_texts_total")) == (9, 3)
+        assert counted(port, "model_info", model=answer["model"]) == 0
+
+        monkeypatch.setattr(metrics, "MAX_LABELS", 2)
+        current[0] = Watched(str(FORMATS / "3/records.textnn"), None, SILENT).answers
+        ask(port, {"records": [{"text": "fire", "tier": "gold", "amount": 3}, {}]})
+        assert counted(port, "unanswered_texts_total", target="team") == 1
+        assert counted(port, "labels_total", target="team", label="desk") == 1
+        assert counted(port, "labels_total", target="priority", label="(other)") == 1
+
+
+@pytest.fixture
+def endless(monkeypatch):
+    """Make each request's work go on, piece by piece, until the event is set."""
+    begun_on, may_end = [], threading.Event()
+
+    def predictions(_, query):
+        begun_on.append(query.texts[0])
+        while not may_end.wait(0.001):
+            yield [[]]
+
+    monkeypatch.setattr(ModelAnswers, "predictions", predictions)
+    yield begun_on, may_end
+    may_end.set()
+
+
+def posted(port, text, size):
+    link = begun(port, f"Content-Length: {size}")
+    link.sendall(json.dumps({"texts": [text]}).encode().ljust(size))
+    return link
+
+
+def test_work_stops_or_never_starts_once_its_client_has_left(serving, endless):
+    port, (begun_on, _) = serving(stored("encoded")), endless
+    before = counted(port, "requests_total", status="499")
+    with posted(port, "long", LIMIT), posted(port, "short", 99):
+        until(lambda: len(begun_on) == 2)
+        with posted(port, "waiting", LIMIT):
+            until(lambda: counted(port, "held_bytes") == 2 * LIMIT + 99)
+        until(lambda: counted(port, "held_bytes") == LIMIT + 99)
+    until(lambda: counted(port, "requests_total", status="499") == before + 3)
+    assert (sorted(begun_on), counted(port, "held_bytes")) == (["long", "short"], 0)
+
+
+def test_an_encoder_gets_a_request_in_small_pieces():
+    query = messages.Query(texts=["my card was charged twice " * 40] * 100)
+    assert max(map(len, stored("encoded").predictions(query))) < 20
+    assert [*map(len, stored("encoded", "never").predictions(query))] == [100]
+
+
+def test_large_requests_take_turns_and_too_many_get_503(endless, monkeypatch):
+    monkeypatch.setattr(load, "HELD_BODIES", 3)
+    monkeypatch.setattr(load, "LEAST_HELD_BYTES", 0)
+    begun_on, may_end = endless
+    with in_thread() as (current, port), begun(port, f"Content-Length: {LIMIT}"):
+        current[0], links = stored("encoded"), []
+        for number in range(3):
+            links.append(posted(port, str(number), LIMIT))
+            until(lambda: counted(port, "held_bytes") == len(links) * LIMIT)
+        refusal, _ = fetch(port, b" " * LIMIT)
+        assert (refusal.status, refusal.headers["Retry-After"]) == (503, "1")
+        links.append(posted(port, "short", 99))
+        until(lambda: len(begun_on) == 2)
+        assert sorted(begun_on) == ["0", "short"]
+        may_end.set()
+        for link in links:
+            with link:
+                assert read(HTTPResponse(link))[0] == 200
+        assert begun_on[2:] == ["1", "2"]
+
+
+def test_an_answer_is_held_until_its_client_takes_it(serving):
+    port, body = serving(stored("multiclass")), json.dumps({"texts": ["a"] * 40_000, "k": 6})
+    with begun(port, f"Content-Length: {len(body)}") as link:
+        link.sendall(body.encode())
+        (response := HTTPResponse(link)).begin()
+        assert counted(port, "held_bytes") == response.length
+        assert len(read(response)[1]["predictions"]) == 40_000
+    until(lambda: counted(port, "held_bytes") == 0)

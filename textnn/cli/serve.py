@@ -19,9 +19,22 @@ from textnn.progress import Progress
 @click.option(
     "--max-body", default="10MB", type=shared.size, metavar="SIZE", help="Refuse larger requests."
 )
+@click.option(
+    "--allow-host",
+    multiple=True,
+    metavar="NAME",
+    help="Answer to this name in the Host header, as well as to localhost and addresses. "
+    "'*' stands for any part of it.",
+)
 @shared.quiet
 def serve(
-    model_path: str, use_encoder: str | None, host: str, port: int, max_body: int, verbose: bool
+    model_path: str,
+    use_encoder: str | None,
+    host: str,
+    port: int,
+    max_body: int,
+    allow_host: tuple[str, ...],
+    verbose: bool,
 ) -> None:
     """Label texts over HTTP.
 
@@ -39,4 +52,4 @@ def serve(
     progress = Progress(not verbose)
     watched = Watched(model_path, use_encoder, progress)
     in_background(watched.follow)
-    server.serve(lambda: watched.answers, host, port, max_body, progress)
+    server.serve(lambda: watched.answers, host, port, max_body, progress, allow_host)

@@ -1,1 +1,1 @@
-"""The HTTP server: messages, answers, the watched model file, routes and the process."""
+"""The HTTP server: its messages, answers, limits, metrics, routes and process."""

@@ -1,5 +1,6 @@
 """One model's answers, by the code that `textnn predict` decides with."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -14,9 +15,11 @@ from textnn.model.model import Model
 from textnn.options import Rule
 from textnn.serving.messages import MAX_PAIRS, Query
 from textnn.tasks import MultiTarget
-from textnn.text.texts import Texts
+from textnn.text.texts import CHUNK_BYTES, Texts
 
 _INSTANT_SCORES = 10_000  # texts x labels
+_ENCODER_PIECE_BYTES = 1 << 14  # about a second of its work
+_PAIR_BYTES = 8  # what each label asked for counts towards a piece, to keep its answer small
 
 
 class Answers(Protocol):
@@ -28,7 +31,8 @@ class Answers(Protocol):
     def is_instant(self, query: Query) -> bool:
         """Whether a short query is too little work to hold up other requests."""
 
-    def predictions(self, query: Query) -> list[Any]: ...
+    def predictions(self, query: Query) -> Iterable[list[Any]]:
+        """Give them piece by piece, so that the work can be dropped in between."""
 
 
 @dataclass(frozen=True)
@@ -40,30 +44,32 @@ class ModelAnswers:
         scores = len(query.inputs) * len(self.model.labels)
         return scores <= _INSTANT_SCORES and not self.model.average(ContextualAverage)
 
-    def predictions(self, query: Query) -> list[Any]:
+    def predictions(self, query: Query) -> Iterator[list[Any]]:
         try:
-            rule, texts = self._rule(query), self._inputs(query)
+            rule, texts = self._read(query)
         except TextnnError as error:
             raise HTTPException(422, f"{error!s:.2000}") from None
-        pairs, predictions = 0, []
-        for chunk in [texts] if len(texts) == 1 else (texts[r] for r in self.model.slices(texts)):
+        pairs = 0
+        for chunk in [texts] if len(texts) == 1 else self._pieces(texts, rule):
             decisions = self.model.decide(chunk, rule)
             if (pairs := pairs + len(decisions.values)) > MAX_PAIRS:
                 remedy = "send fewer texts, or ask for fewer labels"
                 raise HTTPException(413, f"the answer has over {MAX_PAIRS:,} labels: {remedy}")
-            predictions += self._shown(decisions)
-        return predictions
+            yield self._shown(decisions)
+
+    def _pieces(self, texts: Texts, rule: Rule) -> Iterator[Texts]:
+        labels = len(self.model.labels)
+        asked = min(rule.k or (1 if rule.threshold is None else labels), labels)
+        size = _ENCODER_PIECE_BYTES if self.model.average(ContextualAverage) else CHUNK_BYTES
+        return (texts[rows] for rows in texts.slices(labels // 8 + _PAIR_BYTES * asked, size))
 
     @for_python  # whose keywords are a request's keys
-    def _rule(self, query: Query) -> Rule:
+    def _read(self, query: Query) -> tuple[Rule, Texts]:
         if query.k and query.score is not None:
             raise TextnnError(f"give {Option('k')} or {Option('score')}, not both")
         score = None if query.score is None else str(query.score)
-        return self.model.settled(Rule(query.k, query.threshold, query.precision, score))
-
-    @for_python
-    def _inputs(self, query: Query) -> Texts:
-        return self.model.encoded(query.inputs)
+        rule = self.model.settled(Rule(query.k, query.threshold, query.precision, score))
+        return rule, self.model.encoded(query.inputs)
 
     def _shown(self, decisions: Decisions) -> list[Any]:
         values, labels = rounded(decisions.values, self.model.task.digits), self.model.labels

@@ -1,5 +1,6 @@
 """What a request may hold, and the OpenAPI description of it and of the answers."""
 
+import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Container
@@ -17,8 +18,10 @@ MAX_TEXTS = 100_000
 MAX_PAIRS = 250_000  # of a label and its probability, in one answer
 IDLE_SECONDS = 30  # the longest pause within a request's body, or in taking an answer
 
+_JSON = "application/json"
 _MAX_VALUES = MAX_TEXTS + 100
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")
 _SPECS = {option.name: option.metadata["spec"] for option in fields(Rule)}
 
 
@@ -62,7 +65,7 @@ def parsed(body: bytes) -> Query:
         if sum(map(structure.count, b",[{")) > _MAX_VALUES:
             raise HTTPException(413, f"too many values: send at most {MAX_TEXTS} texts or cells")
     try:
-        query = Query.model_validate_json(body.removeprefix(BOM_UTF8))
+        query = _validated(body.removeprefix(BOM_UTF8))
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
         key, *inside = first["loc"] or ["the body"]
@@ -74,6 +77,22 @@ def parsed(body: bytes) -> Query:
     if (query.texts is None) == (query.records is None):
         raise HTTPException(422, "texts: give this key or else records")
     return query
+
+
+def _validated(body: bytes) -> Query:
+    try:
+        return Query.model_validate_json(body)
+    except ValidationError as error:
+        if error.errors(include_input=False)[0]["type"] != "json_invalid":
+            raise
+        if not _SURROGATE.search(body):
+            raise
+    # JavaScript and Java leave half an emoji where they cut a text. Only Python's parser takes it.
+    try:
+        value = json.loads(body.decode(errors="surrogatepass"))
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"the body: Invalid JSON: {error}") from None
+    return Query.model_validate(value)
 
 
 def check_address(keys: Container[str]) -> None:
@@ -90,11 +109,11 @@ def openapi(model: dict[str, Any], max_body: int) -> dict[str, Any]:
     if targets := model["targets"]:
         answers = [
             _record(
-                target={"const": name},
+                target={"const": target},
                 label={"enum": [*own, None]},
                 probability=_PROBABILITY | {"type": ["number", "null"]},
             )
-            for name, own in targets.items()
+            for target, own in targets.items()
         ]
         described = "One for each target, with nulls for no answer; with `score`, that label's."
         prediction = {"type": "array", "items": {"oneOf": answers}, "description": described}
@@ -109,14 +128,16 @@ def openapi(model: dict[str, Any], max_body: int) -> dict[str, Any]:
         "413": f"The body is over {max_body:,} bytes or {MAX_TEXTS:,} texts, "
         f"or the answer would hold over {MAX_PAIRS:,} labels.",
         "422": "A key or a value is wrong, or does not go with another or with this model.",
+        "503": "The server holds too many large requests. Retry-After says when to try again.",
     }
-    answer = _record(predictions={"type": "array", "items": prediction})
+    name = {"type": "string", "description": "The start of the SHA-256 of the model's file."}
+    answer = _record(model=name, predictions={"type": "array", "items": prediction})
     predict = _operation("predict", "One prediction for each text, in order.", answer)
     predict["requestBody"] = {"required": True, **_content(query)}
-    for status, cause in refusals.items():
-        predict["responses"][status] = {"description": cause, **_content(_ERROR)}
+    predict["responses"] |= {status: _refusal(cause) for status, cause in refusals.items()}
     health = _operation("health", "The server is up.", _record(status={"const": "ok"}))
     info = _operation("info", "What `textnn info --json` shows, and `server`.", {"type": "object"})
+    metrics = _operation("metrics", "Counts for Prometheus.", {"type": "string"}, "text/plain")
     return {
         "openapi": "3.1.0",
         "info": {"title": "textnn", "version": __version__},
@@ -124,6 +145,7 @@ def openapi(model: dict[str, Any], max_body: int) -> dict[str, Any]:
             "/predict": {"post": predict},
             "/health": {"get": health},
             "/info": {"get": info},
+            "/metrics": {"get": metrics},
         },
     }
 
@@ -173,12 +195,20 @@ def _records_schema(model: dict[str, Any]) -> dict[str, Any]:
     return {"items": {"type": "object", "properties": columns}, "description": described}
 
 
-def _operation(name: str, gives: str, schema: dict[str, Any]) -> dict[str, Any]:
-    return {"operationId": name, "responses": {"200": {"description": gives, **_content(schema)}}}
+def _operation(name: str, gives: str, schema: dict[str, Any], media: str = _JSON) -> dict[str, Any]:
+    responses = {
+        "200": {"description": gives, **_content(schema, media)},
+        "403": _refusal("The Host header holds a name that `--allow-host` has not allowed."),
+    }
+    return {"operationId": name, "responses": responses}
 
 
-def _content(schema: dict[str, Any]) -> dict[str, Any]:
-    return {"content": {"application/json": {"schema": schema}}}
+def _refusal(cause: str) -> dict[str, Any]:
+    return {"description": cause, **_content(_record(error={"type": "string"}))}
+
+
+def _content(schema: dict[str, Any], media: str = _JSON) -> dict[str, Any]:
+    return {"content": {media: {"schema": schema}}}
 
 
 def _record(**properties: Any) -> dict[str, Any]:
@@ -186,4 +216,3 @@ def _record(**properties: Any) -> dict[str, Any]:
 
 
 _PROBABILITY = {"type": "number", "minimum": 0, "maximum": 1}
-_ERROR = _record(error={"type": "string"})

@@ -2,101 +2,152 @@
 
 import asyncio
 import traceback
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from time import perf_counter
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
-from starlette.types import Message
+from starlette.types import Receive, Scope, Send
 
 from textnn.progress import Progress
 from textnn.serving import messages
 from textnn.serving.answers import Answers
+from textnn.serving.hosts import host_check
+from textnn.serving.load import CLIENT_LEFT, SHORT_BYTES, Load, check_wanted
+from textnn.serving.metrics import Metrics, Outcome, outcomes
 
-_SHORT_BYTES = 8192
-_THREADS = 32  # for each pool; a request keeps its thread, so it takes this many to block others
+_READ = ("GET", "HEAD")
+_METHODS: dict[str, tuple[str, ...]] = {
+    "/predict": ("POST",),
+    **dict.fromkeys(["/health", "/info", "/metrics", "/openapi.json"], _READ),
+}
 _as_json = TypeAdapter[Any](Any).dump_json
 
+Hold = Callable[[int], None]
 
-def application(current: Callable[[], Answers], max_body: int) -> Starlette:
-    """Each request is answered wholly by the model that is current once it has arrived."""
-    # No number of long requests can take the threads of the short ones.
-    for_short, for_long = ThreadPoolExecutor(_THREADS), ThreadPoolExecutor(_THREADS)
 
-    async def answer(body: bytes) -> Response:
-        answers, run = current(), asyncio.get_running_loop().run_in_executor
-        if len(body) > _SHORT_BYTES:
-            return await run(for_long, lambda: _predicted(answers, messages.parsed(body)))
-        query = messages.parsed(body)
-        if answers.is_instant(query):  # handing it to a thread would cost more than the work
-            return _predicted(answers, query)
-        return await run(for_short, _predicted, answers, query)
+class _Predicted(NamedTuple):
+    body: bytes
+    texts: int
+    outcomes: Counter[Outcome]
 
-    async def predict(request: Request) -> Response:
+
+class Application:
+    """Each request is answered wholly by the model that is current when its work begins."""
+
+    def __init__(
+        self, current: Callable[[], Answers], max_body: int, host_names: Sequence[str]
+    ) -> None:
+        self._current, self._max_body, self._check_host = current, max_body, host_check(host_names)
+        self._load = Load(max_body)
+        self._metrics = Metrics(lambda: self._load.held)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # A closing slash is passed over, since a redirect cannot know a proxy's scheme or prefix.
+        began, route = perf_counter(), scope["path"].rstrip("/")
+        with self._load.holding() as hold:
+            try:
+                response = await self._response(Request(scope, receive), route, hold)
+            except HTTPException as error:
+                hold(0)
+                # It may quote a lone surrogate.
+                cause = error.detail.encode(errors="backslashreplace").decode()
+                response = _json({"error": cause}, error.status_code, error.headers)
+            except Exception as error:
+                # The error's own message might quote a text.
+                frames = "".join(traceback.format_tb(error.__traceback__))
+                Progress().say(f"A request failed:\n{frames}{type(error).__name__}")
+                response = _json({"error": f"the server failed: {type(error).__name__}"}, 500)
+            known = route if route in _METHODS else "other"
+            self._metrics.count_request(known, response.status_code, perf_counter() - began)
+            await _sent(response, send)
+
+    async def _response(self, request: Request, route: str, hold: Hold) -> Response:
+        self._check_host(request.headers.get("host", ""))
+        if request.method not in (methods := _METHODS.get(route, ())):
+            routes = ", ".join(f"{own[0]} {path}" for path, own in _METHODS.items())
+            if methods:
+                allow = {"Allow": ", ".join(methods)}
+                raise HTTPException(405, f"method not allowed: the routes are {routes}", allow)
+            raise HTTPException(404, f"not found: the routes are {routes}")
+        if route == "/predict":
+            predicted = await self._predict(request, hold)
+            hold(len(predicted.body))
+            self._metrics.count_answer(predicted.texts, predicted.outcomes)
+            return Response(predicted.body, media_type="application/json")
+        info = self._current().info
+        if route == "/metrics":
+            return self._metrics.page(info, request.headers.get("accept", ""))
+        if route == "/openapi.json":
+            return _json(messages.openapi(info, self._max_body))
+        return _json(info if route == "/info" else {"status": "ok"})
+
+    async def _predict(self, request: Request, hold: Hold) -> _Predicted:
+        body = await _body(request, self._max_body, hold)
+        if request.scope["query_string"]:
+            messages.check_address(request.query_params)
+        query = messages.parsed(body) if len(body) <= SHORT_BYTES else None
+        if query and (answers := self._current()).is_instant(query):
+            return _predicted(answers, query)  # a thread would cost more than the work
+
+        def work() -> _Predicted:
+            return _predicted(self._current(), query or messages.parsed(body), left)
+
+        left = asyncio.ensure_future(request.receive())  # after the body, only that can come
         try:
-            body = await _body(request, max_body)
-            if request.scope["query_string"]:
-                messages.check_address(request.query_params)
-            return await answer(body)
-        except HTTPException as error:
-            return _json({"error": error.detail}, error.status_code, error.headers)
-        except Exception as error:
-            # The error's own message might quote a text.
-            frames = "".join(traceback.format_tb(error.__traceback__))
-            Progress().say(f"A request failed:\n{frames}{type(error).__name__}")
-            return _json({"error": f"the server failed: {type(error).__name__}"}, 500)
-
-    async def health(_: Request) -> Response:
-        return _json({"status": "ok"})
-
-    async def info(_: Request) -> Response:
-        return _json(current().info)
-
-    async def openapi(_: Request) -> Response:
-        return _json(messages.openapi(current().info, max_body))
-
-    routes = [
-        Route("/predict", predict, methods=["POST"]),
-        Route("/health", health),
-        Route("/info", info),
-        Route("/openapi.json", openapi),
-    ]
-    return Starlette(routes=routes, exception_handlers={404: _misrouted, 405: _misrouted})
+            return await self._load.lane(len(body)).run(work, len(body), left)
+        finally:
+            left.cancel()
 
 
-async def _body(request: Request, limit: int) -> bytes:
+async def _body(request: Request, limit: int, hold: Hold) -> bytes:
     """Read a body. One that declares too much is not read at all, and no other past the limit."""
-    chunks, size, declared = [], 0, int(request.headers.get("content-length", 0))
-    while max(size, declared) <= limit:
-        message: Message = {}
-        with suppress(TimeoutError):
+    body, declared = bytearray(), int(request.headers.get("content-length", 0))
+    while max(len(body), declared) <= limit:
+        try:
             async with asyncio.timeout(messages.IDLE_SECONDS):
                 message = await request.receive()
-        if message.get("type") != "http.request":
-            raise HTTPException(408, "the body stopped arriving", {"Connection": "close"})
-        chunks.append(message["body"])
-        size += len(message["body"])
-        if size <= limit and not message["more_body"]:
-            return b"".join(chunks)
+        except TimeoutError:
+            raise HTTPException(408, "the body stopped arriving", {"Connection": "close"}) from None
+        if message["type"] != "http.request":
+            raise HTTPException(CLIENT_LEFT, "the client has left")
+        body += message["body"]
+        if len(body) <= limit:
+            hold(len(body))
+            if not message["more_body"]:
+                return bytes(body)
     # Closing on a client that is still sending would cost it this answer.
-    headers = {"Connection": "close"} if "expect" in request.headers and not size else None
+    headers = {"Connection": "close"} if "expect" in request.headers and not body else None
     raise HTTPException(413, f"the body is over {limit:,} bytes: send less at a time", headers)
 
 
-def _predicted(answers: Answers, query: messages.Query) -> Response:
-    return _json({"predictions": answers.predictions(query)})
+def _predicted(
+    answers: Answers, query: messages.Query, left: asyncio.Future[Any] | None = None
+) -> _Predicted:
+    """Each piece becomes JSON at once, which is far smaller than its objects."""
+    pieces, info = [], answers.info
+    found: Counter[Outcome] = Counter()
+    for predictions in answers.predictions(query):
+        check_wanted(left)
+        pieces.append(_as_json(predictions)[1:-1])
+        for outcome in outcomes(predictions, info["task"], query.score is None):
+            found[outcome] += 1
+    model = info["server"]["model"].encode()
+    body = b'{"model":"%s","predictions":[%s]}' % (model, b",".join(pieces))
+    return _Predicted(body, len(query.inputs), found)
 
 
-async def _misrouted(_: Request, error: Any) -> Response:
-    routes = "POST /predict, GET /health, GET /info and GET /openapi.json"
-    cause = f"{error.detail.lower()}: the routes are {routes}"
-    return _json({"error": cause}, error.status_code, error.headers)
+async def _sent(response: Response, send: Send) -> None:
+    status, headers = response.status_code, response.raw_headers
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    is_long = len(response.body) > SHORT_BYTES
+    await send({"type": "http.response.body", "body": response.body, "more_body": is_long})
+    if is_long:  # this waits for the client to take it, and until then it counts as held
+        await send({"type": "http.response.body"})
 
 
 def _json(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -4,36 +4,33 @@ import gc
 import signal
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import uvicorn
-from uvicorn.protocols.http.h11_impl import H11Protocol
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from textnn.errors import TextnnError
 from textnn.progress import Progress
-from textnn.serving import messages
+from textnn.serving import hosts, messages
 from textnn.serving.answers import Answers
-from textnn.serving.routes import application
+from textnn.serving.routes import Application
+
+# A proxy that reuses a connection just as we close it answers 502, so the proxy must close first.
+# nginx and most load balancers wait for 60 seconds, and Google's for 600.
+KEEP_ALIVE_SECONDS = 620
 
 
 def serve(
-    current: Callable[[], Answers], host: str, port: int, max_body: int, progress: Progress
+    current: Callable[[], Answers],
+    host: str,
+    port: int,
+    max_body: int,
+    progress: Progress,
+    allowed_hosts: Sequence[str] = (),
 ) -> None:
-    """Answer requests until a signal comes, and then finish those in hand."""
-    config = uvicorn.Config(
-        application(current, max_body),
-        http=_Connection,
-        ws="none",
-        lifespan="off",
-        proxy_headers=False,
-        access_log=False,  # a mistaken client may put a text in the address
-        log_config=None,  # its own would close the handlers of every other library
-        log_level="error",
-    )
-    config.load()  # now, rather than while the first client waits
-    server = uvicorn.Server(config)
+    """Answer requests until a signal comes, and then finish those whose clients still wait."""
     with _listening(host, port) as listener:
+        names = hosts.patterns(allowed_hosts, host, listener.getsockname()[0])
+        server = uvicorn.Server(configured(Application(current, max_body, names)))
         # uvicorn passes a signal on once it has stopped, which would count as an aborted run.
         for number in signal.Signals:
             heeded = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
@@ -46,23 +43,23 @@ def serve(
         server.run([listener])
 
 
-class _Connection(HttpToolsProtocol):
-    """uvicorn's quick parser loses the body of a request that offers an upgrade to HTTP/2, as
-    Java's client does. Its slower one takes over at any request that may do so."""
-
-    def data_received(self, data: bytes) -> None:
-        last = self.cycle
-        if not last or (last.response_complete and not last.more_body and data[:5] == b"POST "):
-            head, whole, _ = data.partition(b"\r\n\r\n")
-            if not whole or b"\nupgrade:" in head.lower():
-                self._unset_keepalive_if_required()
-                self.connections.discard(self)
-                careful = H11Protocol(self.config, self.server_state, self.app_state, self.loop)
-                careful.connection_made(self.transport)
-                self.transport.set_protocol(careful)
-                careful.data_received(data)
-                return
-        super().data_received(data)
+def configured(application: Application) -> uvicorn.Config:
+    config = uvicorn.Config(
+        application,
+        # httptools is quicker, but puts no limit on headers, and loses the body of a request that
+        # offers an upgrade to HTTP/2, as Java's client does.
+        http="h11",
+        ws="none",
+        lifespan="off",
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        proxy_headers=False,
+        server_header=False,
+        access_log=False,  # a mistaken client may put a text in the address
+        log_config=None,  # its own would close the handlers of every other library
+        log_level="error",
+    )
+    config.load()  # now, rather than while the first client waits
+    return config
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -1,6 +1,7 @@
 """The model in a file that may be replaced."""
 
 from datetime import UTC, datetime
+from hashlib import sha256
 from pathlib import Path
 from time import monotonic, sleep
 
@@ -12,6 +13,7 @@ from textnn.model.warming import warmed
 from textnn.progress import Progress
 from textnn.serving.answers import ModelAnswers
 
+_HASH_DIGITS = 12
 _LOOK_SECONDS = 0.25
 _RETRY_SECONDS = 30  # a failure may have been the machine's, such as a lack of memory
 
@@ -55,9 +57,12 @@ class Watched:
 
     @installed()
     def _load(self) -> ModelAnswers:
-        contents = file.unpacked(file.read(self._path), self._path)
+        data = file.read(self._path)
+        name, contents = sha256(data).hexdigest()[:_HASH_DIGITS], file.unpacked(data, self._path)
+        del data  # before the model takes its own memory
         model = warmed(assembled(contents, self._path).using_encoder(self._use_encoder))
-        server = {"loaded": datetime.now(UTC).isoformat(timespec="milliseconds"), "problem": None}
+        loaded = datetime.now(UTC).isoformat(timespec="milliseconds")
+        server = {"model": name, "loaded": loaded, "problem": None}
         return ModelAnswers(model, described(model, contents) | {"server": server})
 
     def _stamp(self) -> tuple[int, ...] | None:
