@@ -73,10 +73,7 @@ def side_by_side(parts: Sequence[Averaged]) -> Averaged:
 
 def restored_table(arrays: Arrays) -> StoredTable:
     """Take a table out of an average's stored arrays."""
-    by_row = (arrays[name] for name in ("keys", "codes", "scales", "weights") if name in arrays)
-    if len(set(map(len, by_row))) > 1:
-        raise ValueError("the kernels trust these lengths")
     # NumPy asks for huge pages for a copy, which makes look-ups faster.
-    codes = aligned_zeros(arrays["codes"].shape, np.int8)
+    codes = aligned_zeros(arrays["codes"].shape, arrays["codes"].dtype)
     codes[:] = arrays["codes"]
     return StoredTable(codes, arrays["scales"].copy())

@@ -78,10 +78,7 @@ class ColumnAverage(TrainedAverage):
         positions, kinds, sizes = zip(*facts["layout"], strict=True)
         points = np.split(arrays["points"], np.cumsum(sizes)[:-1])
         columns = tuple(map(Column, positions, kinds, points))
-        vocabulary, table = ColumnVocabulary(columns, facts["weight"]), restored_table(arrays)
-        if vocabulary.rows != len(table.codes):
-            raise ValueError("the kernels trust this length")
-        return cls(vocabulary, table)
+        return cls(ColumnVocabulary(columns, facts["weight"]), restored_table(arrays))
 
     def described(self) -> dict[str, Any]:
         return {}

@@ -23,7 +23,7 @@ from textnn.text import tokens
 _ESSENTIAL_SINCE = {"html": 3, "input_columns": 3, "hierarchies": 3, "shapes": 3}
 FORMAT = max(_ESSENTIAL_SINCE.values())  # the newest that can be read
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
-DAMAGE = (ValueError, KeyError, TypeError, safetensors.SafetensorError)
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, safetensors.SafetensorError)
 
 
 class Contents(NamedTuple):

@@ -16,6 +16,7 @@ from textnn.tasks import Bend, bent
 from textnn.tasks.multilabel import sigmoid
 
 _SMOOTH: dict[str, Callable[[Floats], Floats]] = {"tanh": np.tanh, "sigmoid": sigmoid}
+ACTIVATIONS = ("relu", *_SMOOTH)
 # The outputs of so many units, for so many texts, are summed in registers.
 _PANEL_UNITS, _TILE_ROWS = 2 * lanes.FLOAT_LANES, 6
 _BLOCK_ROWS = 8 * _TILE_ROWS  # their inputs stay in the cache while all the panels go by

@@ -18,7 +18,7 @@ from textnn.files.reading import Reader, ReadOptions
 from textnn.files.reading.input_columns import InputColumns
 from textnn.keywords import for_python
 from textnn.mentions import Option
-from textnn.model import file
+from textnn.model import checks, file
 from textnn.model.about import About
 from textnn.model.decisions import Decisions, Outputs, decide, decide_targets, likeliest
 from textnn.model.inputs import read_inputs
@@ -357,7 +357,7 @@ def assembled(contents: file.Contents, name: str) -> Model:
         if not unknown:
             task, averages = dict(facts["task"]), map(dict, facts["averages"])
             kind = TASKS[task.pop("name")]
-            return Model(
+            model = Model(
                 task=kind(**task),
                 labels=facts["labels"],
                 averages=tuple(
@@ -374,6 +374,12 @@ def assembled(contents: file.Contents, name: str) -> Model:
                 html=facts.get("html", False),
                 inputs=InputColumns(**facts["input_columns"]) if "input_columns" in facts else None,
             )
+            checks.check(model)
+            return model
+    except checks.Misfit as error:
+        raise TextnnError(
+            f"{name} has parts that do not fit ({error}). Copy or train it again"
+        ) from error
     except file.DAMAGE as error:
         raise file.damaged(name) from error
     raise TextnnError(f"{name} holds a newer kind of average ({unknown[0]}): upgrade textnn")

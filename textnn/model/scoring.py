@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from textnn.averages.base import Average, Averaged, side_by_side
+from textnn.averages.contextual import ContextualAverage
 from textnn.compiled import Floats
+from textnn.files.opening import explained
 from textnn.model.decisions import Outputs
 from textnn.model.mlp import MLP
 from textnn.tasks import Task
@@ -26,7 +28,15 @@ class Scored(NamedTuple):
 
 
 def averaged(averages: Sequence[Average], texts: Texts, tokens: Tokens) -> Averaged:
-    return side_by_side([average(texts, tokens) for average in averages])
+    return side_by_side([_averaged(average, texts, tokens) for average in averages])
+
+
+def _averaged(average: Average, texts: Texts, tokens: Tokens) -> Averaged:
+    if not isinstance(average, ContextualAverage):
+        return average(texts, tokens)
+    # Loading checks an encoder's arrays, but not its tokeniser or its graph, which load later.
+    with explained("the model's encoder", "run", ". If its file was altered, copy it again"):
+        return average(texts, tokens)
 
 
 def scored(averages: Sequence[Average], mlp: MLP, texts: Texts) -> Scored:

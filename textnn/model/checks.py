@@ -1,0 +1,182 @@
+"""Checks that a loaded model's parts fit together, since the kernels trust their shapes.
+
+A checksum only shows that a file is as it was written. Each check raises `Misfit`.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from textnn.averages.base import Average
+from textnn.averages.columns import ColumnAverage
+from textnn.averages.contextual import ContextualAverage
+from textnn.averages.learned import LearnedAverage
+from textnn.averages.table import StoredTable
+from textnn.averages.word_vectors import VectorAverage
+from textnn.model.mlp import ACTIVATIONS, MLP
+from textnn.model.promises import NEW, PRECISIONS
+from textnn.options import ENCODER_MODES
+from textnn.tasks import MultiTarget, Regression, Task
+
+if TYPE_CHECKING:
+    from textnn.model.model import Model
+
+_NOT_WALKED = ("about", "labels", "hierarchies")  # a score may be NaN, and the others are long
+_LAYER = re.compile(r"^\d+\.")
+
+
+class Misfit(ValueError):
+    """Its message names the part."""
+
+
+def check(model: "Model") -> None:
+    for name, declared, value in _parts("model", None, model):
+        _check_value(name, declared, value)
+    outputs = _checked_outputs(model.task, model.labels)
+    _shaped("the priors", model.priors, np.floating, outputs)
+    if model.task.has_labels:
+        _require(((model.priors >= 0) & (model.priors <= 1)).all(), "the priors are no shares")
+    names = model.inputs.names if model.inputs else []
+    if model.inputs:
+        marks = model.inputs.marks or ()
+        _require(len(marks) == len(model.inputs.numbers), "the decimal marks fit no columns")
+    widths = [_checked_width(average, len(names)) for average in model.averages]
+    if second := model.second:
+        _require(isinstance(model.averages[-1], ContextualAverage), "the encoder is missing")
+        _require(second.mode in ENCODER_MODES, "the encoder's mode is unknown")
+        _check_mlp("the second MLP", second.mlp, widths.pop(), outputs)
+        _checked_outputs(second.fast_task, model.labels)
+        weight = np.array(second.fast_weight)
+        _shaped("the fast model's weight", weight, np.number, *[outputs][: weight.ndim])
+    _check_mlp("the MLP", model.mlp, sum(widths), outputs)
+    for keys in model.fingerprints, model.corpus_fingerprints:
+        if keys is not None:
+            _shaped("the fingerprints", keys, np.uint64, keys.size)
+            _require((keys[1:] >= keys[:-1]).all(), "the fingerprints are out of order")
+    if model.promises:
+        _require(NEW in model.promises.steps, "the thresholds for new texts are missing")
+        rows = [len(model.task.columns)] if model.task.columns else []
+        for steps in model.promises.steps.values():
+            _shaped("the thresholds", steps, np.uint16, *rows, len(PRECISIONS))
+
+
+def _parts(name: str, declared: Any, value: Any) -> Iterator[tuple[str, Any, Any]]:
+    """Walk all that a model holds, whatever its classes, with each field's declared type."""
+    yield name, declared, value
+    inside: list[tuple[Any, Any, Any]] = []
+    if is_dataclass(value):
+        inside = [(one.name, one.type, getattr(value, one.name)) for one in fields(value)]
+    elif hasattr(value, "_fields"):
+        inside = [(key, kind, getattr(value, key)) for key, kind in value.__annotations__.items()]
+    elif isinstance(value, Mapping | list | tuple):
+        items = value.items() if isinstance(value, Mapping) else enumerate(value)
+        inside = [(key, None, item) for key, item in items]
+    for key, kind, item in inside:
+        if key not in _NOT_WALKED:
+            yield from _parts(f"{name}.{key}", kind, item)
+
+
+def _check_value(name: str, declared: Any, value: Any) -> None:
+    if declared in (int, float) or (declared == float | None and value is not None):
+        _require(isinstance(value, int if declared is int else int | float), f"{name} is no number")
+    if isinstance(value, float):
+        _require(math.isfinite(value), f"{name} is not finite")
+    elif isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        _require(np.isfinite(value).all(), f"{name} is not finite")
+
+
+def _checked_outputs(task: Task, labels: list[Any]) -> int:
+    """Return how many scores the task takes for a text."""
+    if isinstance(task, Regression):
+        _require(task.spread > 0 and not labels, "the regression has labels, or no spread")
+        return 1
+    plain = isinstance(labels, list) and set(map(type, labels)) <= {str, int, float, bool}
+    _require(plain and labels, "the labels are no list of names or numbers")
+    _require(0 <= (task.cutoff or 0) <= 1, "the threshold is no probability")
+    owners = task.owners if isinstance(task, MultiTarget) else [0] * len(labels)
+    _require(len(owners) == len(labels), "the labels do not fit the targets")
+    _require(len(set(zip(owners, labels, strict=True))) == len(labels), "a label is repeated")
+    if isinstance(task, MultiTarget):
+        in_order = owners == sorted(owners) and set(owners) == set(range(len(task.columns)))
+        _require(in_order, "the labels do not fit the targets")
+        for targets, paths in task.hierarchies:
+            levels = np.array(owners)[np.array(paths)].tolist()
+            _require(levels == [targets] * len(paths), "a hierarchy does not fit the labels")
+    return len(labels)
+
+
+def _checked_width(average: Average, input_columns: int) -> int:
+    match average:
+        case LearnedAverage(vocabulary=terms):
+            _check_table(average.stored, len(terms.keys), average.width)
+            _shaped("the terms", terms.keys, np.uint64, len(terms.keys))
+            for weights in terms.weights, terms.documents:
+                _shaped("the terms' weights", weights, np.float32, len(terms.keys))
+            _shaped("the groups' weights", np.array(terms.group_weights), np.number, 3)
+            counted = 0 <= terms.words <= terms.words + terms.pairs <= len(terms.keys)
+            _require(counted, "the terms are miscounted")
+        case VectorAverage():
+            _check_table(average.table, len(average.keys), average.width)
+            _shaped("the words", average.keys, np.uint64, len(average.keys))
+            _shaped("the vectors' centre", average.centre, np.float32, average.width)
+        case ColumnAverage(vocabulary=vocabulary):
+            _check_table(average.stored, vocabulary.rows, average.width)
+            for position, _, points in vocabulary.columns:
+                _require(0 <= position < input_columns, "an input column is missing")
+                _shaped("a column's values", points, np.float64, len(points))
+                _require((np.diff(points) >= 0).all(), "a column's values are out of order")
+        case ContextualAverage(encoder=encoder):
+            _shaped("the encoder's centre", average.centre, np.floating, encoder.width)
+            _check_encoder(encoder.state()[1], encoder.facts.layers)
+    return average.width
+
+
+def _check_table(table: StoredTable, rows: int, width: int) -> None:
+    _shaped("a table", table.codes, np.int8, rows, width)
+    _shaped("a table's scales", table.scales, np.float32, rows)
+
+
+def _check_encoder(arrays: Mapping[str, np.ndarray], layers: int) -> None:
+    """Go by the arrays' names, since building the graph is slow. What only running the encoder can
+    show is reported then."""
+    numbered = {found[0] for name in arrays if (found := _LAYER.match(name))}
+    _require(numbered == {f"{n}." for n in range(layers)}, "the encoder's layers are miscounted")
+    sides = {side for array in arrays.values() if array.ndim == 2 for side in array.shape}
+    for name, array in arrays.items():
+        part, matrix = f"the encoder's {name}", arrays.get(name.rpartition(".")[0])
+        plain = array.dtype.kind == "f" or array.dtype == (np.int8 if array.ndim > 1 else np.uint8)
+        _require(plain and array.ndim <= 2, f"{part} is no vector, matrix or run of bytes")
+        if _LAYER.match(name):  # layers are alike
+            twin = arrays.get(_LAYER.sub("0.", name), array)
+            _shaped(part, array, twin.dtype.type, *twin.shape)
+        if matrix is not None:  # as NAME.bias has a number for each row of NAME
+            _shaped(part, array, np.floating, len(matrix))
+        elif array.ndim == 1 and array.dtype.kind == "f":
+            _require(len(array) in sides, f"{part} fits no matrix")
+
+
+def _check_mlp(part: str, mlp: MLP, inputs: int, outputs: int) -> None:
+    _require(mlp.activation in ACTIVATIONS, f"{part} has an unknown activation")
+    arrays, width = mlp.arrays, inputs
+    hidden = {name.partition(".")[0] for name in arrays if name.startswith("hidden")}
+    for layer in [*(f"hidden{n}" for n in range(len(hidden))), "output"]:
+        units = outputs if layer == "output" else arrays[f"{layer}.bias"].size
+        _shaped(f"{part}'s {layer}.bias", arrays[f"{layer}.bias"], np.floating, units)
+        _shaped(f"{part}'s {layer}.kernel", arrays[f"{layer}.kernel"], np.floating, width, units)
+        width = units
+    if "bypass.kernel" in arrays:
+        _shaped(f"{part}'s bypass.kernel", arrays["bypass.kernel"], np.floating, inputs, outputs)
+
+
+def _shaped(part: str, array: np.ndarray, kind: type, *shape: int) -> None:
+    if array.shape != shape or not issubclass(array.dtype.type, kind):
+        raise Misfit(f"{part}: {array.dtype} {array.shape} should be {kind.__name__} {shape}")
+
+
+def _require(holds: Any, otherwise: str) -> None:
+    if not holds:
+        raise Misfit(otherwise)
