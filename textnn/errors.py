@@ -7,18 +7,16 @@ from importlib.util import find_spec
 
 from textnn.mentions import in_shell
 
-# The extra that brings each library which an install may lack. predict/setup.py leaves these out.
-EXTRA_OF = {
-    module: extra
-    for extra, modules in {
-        "encoder": "onnx onnxruntime tokenizers",
-        "parquet": "pyarrow",
-        "serve": "httptools pydantic starlette uvicorn",
-        "full": "gensim huggingface_hub jinja2 keras markupsafe matplotlib ml_dtypes optuna scipy "
-        "sklearn tensorflow",
-    }.items()
-    for module in modules.split()
+# The libraries that an install may lack, by their extra. predict/setup.py leaves these out.
+_LIBRARIES = {
+    "encoder": "onnx onnxruntime tokenizers",
+    "parquet": "pyarrow",
+    "serve": "prometheus_client pydantic starlette uvicorn",
+    "full": "gensim huggingface_hub jinja2 keras markupsafe matplotlib ml_dtypes optuna scipy "
+    "sklearn tensorflow",
 }
+_WHOLE_INSTALL = "run `pip install .` in a clone of textnn"
+EXTRA_OF = {module: extra for extra, modules in _LIBRARIES.items() for module in modules.split()}
 
 
 class TextnnError(ValueError):
@@ -45,7 +43,9 @@ def installed() -> Iterator[None]:
     except ModuleNotFoundError as error:
         if (library := (error.name or "").partition(".")[0]) not in EXTRA_OF:
             raise
-        remedy = f"pip install 'textnn[{EXTRA_OF[library]}]'"
+        # Never textnn by name: on PyPI that is somebody else's package.
+        extra = EXTRA_OF[library]
+        remedy = _WHOLE_INSTALL if extra == "full" else f"pip install {_LIBRARIES[extra]}"
         raise NotInstalled(f"this needs {library}, which is not installed: {remedy}") from None
 
 

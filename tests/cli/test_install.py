@@ -1,9 +1,10 @@
 """An install that lacks the optional libraries. .ci/small-install tries a real one."""
 
+import re
 import subprocess
 import sys
 
-from conftest import FORMATS
+from conftest import FORMATS, ROOT
 
 from textnn.errors import EXTRA_OF
 
@@ -23,6 +24,12 @@ Path("formats").symlink_to(sys.argv[1])
 for name in ("a.txt", "a.parquet"):
     Path(name).write_text("my card")
 plain, encoded = "formats/2/multiclass.textnn", "formats/2/encoded.textnn"
+hints = {
+    "full": "`pip install .` in a clone",
+    "encoder": "pip install onnx onnxruntime tokenizers",
+    "parquet": "pip install pyarrow",
+    "serve": "pip install prometheus_client pydantic starlette uvicorn",
+}
 for line, extra in {
     **{f"{command} --help": None for command in COMMANDS},
     f"predict a.txt -m {plain} -o a.xlsx": None,
@@ -42,7 +49,7 @@ for line, extra in {
     f"serve -m {plain}": "serve",
 }.items():
     done = CliRunner().invoke(main, line, catch_exceptions=False)
-    assert f"pip install 'textnn[{extra}]'" in done.stderr if extra else not done.exit_code, line
+    assert hints[extra] in done.stderr if extra else not done.exit_code, line
 
 from textnn import *
 assert load is textnn.load and "least_sure(" in pydoc.plain(pydoc.render_doc(textnn))
@@ -53,7 +60,7 @@ for extra, call in (
     ("encoder", lambda: textnn.load(encoded)),
     ("parquet", lambda: textnn.explain(textnn.load(plain), Path("a.parquet"))),
 ):
-    with pytest.raises(textnn.TextnnError, match=rf"textnn\\[{extra}\\]"):
+    with pytest.raises(textnn.TextnnError, match=hints[extra]):
         call()
 """
 
@@ -62,3 +69,10 @@ def test_what_needs_more_says_what_to_install_and_the_rest_works(tmp_path):
     command = [sys.executable, "-c", WITHOUT_EXTRAS, FORMATS, *EXTRA_OF]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_nothing_says_to_install_textnn_by_name():
+    """That would fetch somebody else's package."""
+    sources = [*ROOT.glob("textnn/**/*.py"), *ROOT.glob("docs/*.md"), *ROOT.glob(".ci/*")]
+    by_name = re.compile(r"textnn\[|pip install (-\S+ )*['\"]?textnn")
+    assert [p for p in [ROOT / "README.md", *sources] if by_name.search(p.read_text("utf-8"))] == []

@@ -167,4 +167,4 @@ def test_a_missing_cluster_is_explained(cli, model_path, address, monkeypatch):
         assert "cannot reach a Dask scheduler" in error(f"127.0.0.1:{deaf.getsockname()[1]}")
     monkeypatch.delitem(sys.modules, "textnn.prediction.cluster")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "textnn[cluster]" in error("local")
+    assert "pip install distributed" in error("local")

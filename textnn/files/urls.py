@@ -15,7 +15,7 @@ def s3_client() -> Any:
     try:
         import boto3
     except ImportError as error:
-        raise TextnnError("s3:// paths need boto3: pip install 'textnn[s3]'") from error
+        raise TextnnError("s3:// paths need boto3: pip install boto3") from error
     return boto3.Session().client("s3")
 
 

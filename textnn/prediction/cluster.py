@@ -16,7 +16,7 @@ try:
     import dask.config
     from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, get_worker
 except ImportError as error:
-    raise TextnnError("--cluster needs Dask: pip install 'textnn[cluster]'") from error
+    raise TextnnError("--cluster needs Dask: pip install distributed") from error
 
 _DEADLY = "its worker died, also with no other shard. Give the workers more memory, or split it"
 # Ctrl-C and a hang-up reach local workers too. We close them, without their tracebacks.
