@@ -23,6 +23,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import textnn
 from textnn.errors import TextnnError
+from textnn.files.reading import input_columns
 from textnn.progress import SILENT
 from textnn.serving import hosts, load, messages, metrics, watching
 from textnn.serving.answers import ModelAnswers
@@ -560,3 +561,13 @@ def test_an_answer_is_held_until_its_client_takes_it(serving):
         assert counted(port, "held_bytes") == response.length
         assert len(read(response)[1]["predictions"]) == 40_000
     until(lambda: counted(port, "held_bytes") == 0)
+
+
+def test_a_long_category_is_not_kept(serving):
+    port = serving(Watched(str(FORMATS / "3/records.textnn"), None, SILENT).answers)
+    plain = ask(port, {"records": [{"text": "fire", "tier": "gold", "amount": 3}]})
+    cached = input_columns._key.cache_info()
+    assert (
+        ask(port, {"records": [{"text": "fire", "tier": "gold".ljust(9999), "amount": 3}]}) == plain
+    )
+    assert input_columns._key.cache_info() == cached

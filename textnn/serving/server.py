@@ -49,6 +49,7 @@ def configured(application: Application) -> uvicorn.Config:
         # httptools is quicker, but puts no limit on headers, and loses the body of a request that
         # offers an upgrade to HTTP/2, as Java's client does.
         http="h11",
+        h11_max_incomplete_event_size=1 << 16,  # of headers; a proxy may add long tokens
         ws="none",
         lifespan="off",
         timeout_keep_alive=KEEP_ALIVE_SECONDS,

@@ -16,6 +16,7 @@ from textnn.files.reading.cells import as_text, as_texts
 from textnn.files.reading.numbers import readings, settled_mark, under_mark
 
 _ZERO_FRACTION = re.compile(r"(?<=\d)\.0$")  # pandas writes 3 as 3.0 in a column with gaps
+_CACHED_CHARACTERS = 256
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,10 @@ def faults(batch: Batch, located: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 
 def _keys(cells: list[Any]) -> np.ndarray:
-    return np.fromiter(map(_key, as_texts(cells)), float, len(cells))
+    texts = as_texts(cells)
+    # The cache would keep long cells for as long as a server runs.
+    key = _key if max(map(len, texts), default=0) <= _CACHED_CHARACTERS else _key.__wrapped__
+    return np.fromiter(map(key, texts), float, len(cells))
 
 
 @lru_cache(1 << 14)
