@@ -128,7 +128,7 @@ def openapi(model: dict[str, Any], max_body: int) -> dict[str, Any]:
         "413": f"The body is over {max_body:,} bytes or {MAX_TEXTS:,} texts, "
         f"or the answer would hold over {MAX_PAIRS:,} labels.",
         "422": "A key or a value is wrong, or does not go with another or with this model.",
-        "503": "The server holds too many large requests. Retry-After says when to try again.",
+        "503": "The server holds too many large requests, or was forced to stop. Try again.",
     }
     name = {"type": "string", "description": "The start of the SHA-256 of the model's file."}
     answer = _record(model=name, predictions={"type": "array", "items": prediction})

@@ -57,6 +57,8 @@ class Application:
                 # It may quote a lone surrogate.
                 cause = error.detail.encode(errors="backslashreplace").decode()
                 response = _json({"error": cause}, error.status_code, error.headers)
+            except asyncio.CancelledError:  # a second Ctrl-C, for which uvicorn prints a traceback
+                response = _json({"error": "the server was stopped"}, 503)
             except Exception as error:
                 # The error's own message might quote a text.
                 frames = "".join(traceback.format_tb(error.__traceback__))
