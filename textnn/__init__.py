@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from textnn.api.explain import explain
     from textnn.api.least_sure import least_sure
     from textnn.api.shrink import shrink
+    from textnn.api.survey import survey
     from textnn.api.train import train
     from textnn.estimators import TextClassifier, TextRegressor
     from textnn.evaluation.evaluation import Evaluation
@@ -32,13 +33,14 @@ __all__ = [
     "least_sure",
     "load",
     "shrink",
+    "survey",
     "train",
 ]
 _NAMES = frozenset(__all__)
 try:
     require(*(library for library, extra in EXTRA_OF.items() if extra == "full"))
 except NotInstalled:  # `help` and `import *` load every listed name
-    __all__ = ["Model", "TextnnError", "explain", "least_sure", "load", "shrink"]
+    __all__ = ["Model", "TextnnError", "explain", "least_sure", "load", "shrink", "survey"]
 
 # Each other name is a module of its own in textnn.api.
 _HOMES = {

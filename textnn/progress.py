@@ -8,6 +8,9 @@ from itertools import islice
 
 from textnn.mentions import in_shell
 
+# Users' text must not move the cursor or recolour the terminal.
+_PRINTABLE = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -45,6 +48,10 @@ def _on_terminal() -> bool:
         return sys.stderr.isatty()
     except (AttributeError, ValueError):  # there is none, or it is closed
         return False
+
+
+def printable(text: str) -> str:
+    return text if text.isprintable() else text.translate(_PRINTABLE)
 
 
 def counted(number: int, noun: str) -> str:

@@ -6,20 +6,28 @@ from textnn.api.inputs import labelled_batches
 from textnn.data.checks import checked_for_scoring
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
+from textnn.data.renaming import absent, new_names
 from textnn.declare import sorted_out
 from textnn.errors import TextnnError
 from textnn.evaluation.evaluation import Evaluation
 from textnn.evaluation.results import compared, in_training, results
-from textnn.evaluation.scores import judge
+from textnn.evaluation.scores import Judged, judge
 from textnn.files.reading import LabelOptions, ReadOptions
 from textnn.keywords import for_python
 from textnn.mentions import Option
 from textnn.model.model import Model
 from textnn.options import WANTED_PRECISION, Rule
-from textnn.progress import SILENT, Progress
+from textnn.progress import SILENT, Progress, some
 
 # How labels are written, which holds for every file of the same source.
-_INHERITED = ("label_separator", "label_case", "empty_label", "labels_as_written", "decimal_mark")
+_INHERITED = (
+    "label_separator",
+    "label_case",
+    "rename_label",
+    "empty_label",
+    "labels_as_written",
+    "decimal_mark",
+)
 
 
 @for_python
@@ -52,6 +60,12 @@ def evaluate(
         )
     progress = Progress(quiet=not verbose)
     examples = scored_examples(model, texts, labels, options, progress, groups)
+    labelling = _labelling(model, options)
+    if kept := [old for old in labelling.renames() if old not in absent(model.labels, labelling)]:
+        progress.say(
+            f"The model still answers {some(kept)}, which now counts as a mistake. "
+            f"Train it with the same {Option('rename_label')}"
+        )
     judged = judge(model, examples)
     found = results(model, judged, precision, threshold)
     if against:
@@ -61,8 +75,8 @@ def evaluate(
             examples = scored_examples(reader, texts, labels, options, SILENT, groups)
         elif against.inputs not in (None, model.inputs):
             raise TextnnError("the two models read other columns, so give a file to read twice")
-        own = _labelling(against, options)
-        old = judge(against, checked_for_scoring(examples, against.task, against.labels, own))
+        own = replace(_labelling(against, options), rename_label=labelling.rename_label)
+        old = _judged_as_renamed(against, examples, own)
         found["against"] = compared(judged, old) | {"in_training": in_training(against, examples)}
     return Evaluation(model, judged, found)
 
@@ -89,6 +103,20 @@ def scored_examples(
             batches, model.task.name, True, progress, False, model.inputs, labelling.decimal_mark
         )
     return checked_for_scoring(examples, model.task, model.labels, labelling)
+
+
+def _judged_as_renamed(model: Model, examples: Examples, labelling: LabelOptions) -> Judged:
+    """Judge an older model's answers under their new names. Merged labels share a column."""
+    labels, columns = list(model.labels), list[int]()
+    for block in model.task.blocks:
+        names, start = new_names(model.labels[block], labelling), len(columns)
+        homes = {str(name): at for at, name in enumerate(names, start)}
+        homes |= {str(x): at for at, x in enumerate(model.labels[block], start) if str(x) in homes}
+        columns += [homes[str(name)] for name in names]
+        for name in names:
+            labels[homes[str(name)]] = name
+    judged = judge(model, checked_for_scoring(examples, model.task, labels, labelling))
+    return judged.with_answers_moved(columns) if labelling.rename_label else judged
 
 
 def _labelling(model: Model, options: dict[str, Any]) -> LabelOptions:

@@ -36,19 +36,20 @@ def text_batches(
     progress: Progress,
     trained: tuple[str, ...] = (),
     is_corpus: bool = False,
+    by: str | None = None,
 ) -> Iterator[Batch]:
     if (files := as_files(texts)) is not None:
-        yield from _tracked(reader.texts(files, trained, is_corpus), reader, files, progress)
+        yield from _tracked(reader.texts(files, trained, is_corpus, by), reader, files, progress)
         return
     if records := as_records(texts):
-        yield from reader.texts(records, trained)
+        yield from reader.texts(records, trained, by=by)
         return
     # A generator may hold more than memory does.
     rest, first = texts if isinstance(texts, Iterator) else iter(as_list(texts, "texts")), 0
     while some := list(islice(rest, _BATCH_TEXTS)):
         lines = range(first, first := first + len(some))
         if records := as_records(some):
-            yield from reader.texts(replace(records, lines=lines), trained)
+            yield from reader.texts(replace(records, lines=lines), trained, by=by)
         else:
             reader.refuse_bare_texts("the texts")
             strings = as_strings(some)

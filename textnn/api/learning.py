@@ -12,6 +12,7 @@ from textnn.data.checks import checked_for_training
 from textnn.data.corpus import Corpus
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
+from textnn.data.renaming import absent
 from textnn.encoder.encoder import Encoder
 from textnn.errors import TextnnError
 from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
@@ -19,7 +20,7 @@ from textnn.files.reading.frames import as_records
 from textnn.files.reading.input_columns import InputColumns
 from textnn.mentions import Option
 from textnn.options import FoundFile, TrainOptions
-from textnn.progress import Progress
+from textnn.progress import Progress, some
 from textnn.tasks import MultiLabel
 from textnn.text.texts import Texts, joined
 from textnn.training.encoder_stage.distillation import distilled_vectors
@@ -63,6 +64,8 @@ def training_examples(
             batches, task, False, progress, keep_cells, reader.inputs, labelling.decimal_mark
         )
         reader.inputs = found.inputs  # other files are read by these rows' decimal marks
+        if unused := absent(found.labels, labelling):
+            progress.say(f"No row has {some(unused)}, which {Option('rename_label')} names")
         return checked_for_training(found, task, labelling, progress, bool(options.encoder))
     except TextnnError as error:
         if labels is None:

@@ -6,6 +6,7 @@ from textnn.api.inputs import Files, text_batches
 from textnn.files.outputs import atomic
 from textnn.files.reading import ReadOptions
 from textnn.model.model import Model
+from textnn.prediction.coverage import coverage_notes
 from textnn.prediction.streams import Layout, write_predictions
 from textnn.progress import SILENT, Progress, counted
 
@@ -32,3 +33,5 @@ def predict_files(
         progress.say(f"Kept {counts.written:,} of {counted(counts.records, 'record')}")
     if counts.unknown:
         progress.say(f"{counted(counts.unknown, 'text')} had nothing that the model knows")
+    for note in coverage_notes(model, layout.rule.precision, vars(counts)):
+        progress.say(note)

@@ -10,8 +10,10 @@ from textnn.mentions import Option
 from textnn.model import shrinking
 from textnn.model.model import Model, dumps
 from textnn.model.promises import NEW, Promises
+from textnn.model.scoring import Scored
 from textnn.options import parse_size
 from textnn.progress import Progress
+from textnn.threads import cores
 
 
 @for_python
@@ -39,7 +41,8 @@ def _measured(
 ) -> Model:
     from textnn.api.evaluate import scored_examples  # scikit-learn is slow to import
     from textnn.evaluation.record import validated
-    from textnn.evaluation.scores import judge
+    from textnn.evaluation.scores import Judged
+    from textnn.surveying.fitting import fitted_reference
     from textnn.training.valid_rows import worth_scoring
 
     if model.about.shrunk_to:
@@ -51,12 +54,16 @@ def _measured(
     rows, reserved = rows[worth_scoring(rows, model.has_seen(rows.fingerprints), progress)], 0
     while True:  # the measurements take room too
         small = shrinking.shrink(model, size, reserved)
-        judged = judge(small, rows)
+        scored = Scored.joined(small.map(Model.scored, rows.texts, cores()))
+        judged = Judged.of(rows, [scored.outputs(small.task, small.priors)], small.task)
         small = replace(small, about=replace(small.about, validation=validated(judged)))
         if model.task.has_labels:
             steps = judged.steps()
             before = model.promises or Promises({NEW: steps})
             small = replace(small, promises=before.for_any_text(steps))
+            training = model.reference.training if model.reference else model.priors
+            reference = fitted_reference(small, scored, rows.targets, ~scored.empty, training)
+            small = replace(small, reference=reference)
         if (excess := len(dumps(small)) - size) <= 0:
             return small
         reserved += excess + 256

@@ -23,6 +23,7 @@ COMMANDS = (
     "predict",
     "serve",
     "evaluate",
+    "survey",
     "explain",
     "audit",
     "shrink",

@@ -1,4 +1,3 @@
-import json
 from typing import Any
 
 import click
@@ -7,7 +6,6 @@ import textnn
 from textnn.cli import flags, shared
 from textnn.files.outputs import check_outputs
 from textnn.options import WANTED_PRECISION
-from textnn.progress import Progress
 
 _FRACTION = click.FloatRange(0, 1)
 
@@ -17,6 +15,11 @@ _FRACTION = click.FloatRange(0, 1)
 @shared.model
 @shared.use_encoder
 @click.option("--against", type=flags.FILE, help="Compare with this older model, row by row.")
+@click.option(
+    "--fail-if-worse",
+    is_flag=True,
+    help="Exit with status 1 if the model is clearly worse than that of --against.",
+)
 @shared.as_json
 @shared.gates("Exit with status 1")
 @click.option(
@@ -38,6 +41,7 @@ def evaluate(
     model_path: str,
     use_encoder: str | None,
     against: str | None,
+    fail_if_worse: bool,
     as_json: bool,
     fail_under: dict[str, float],
     fail_over: dict[str, float],
@@ -49,20 +53,21 @@ def evaluate(
     \b
     Example:
       textnn evaluate test.tsv --fail-under macro_f1=0.8 --report report.html
-      textnn evaluate test.tsv -m new.textnn --against old.textnn
+      textnn evaluate test.tsv -m new.textnn --against old.textnn --fail-if-worse
     """
+    if fail_if_worse and not against:
+        raise click.UsageError("--fail-if-worse needs the older model: give --against OLD")
     files = shared.files(names)
     check_outputs([report, options["rejects"]], [*files, model_path, against])
-    from textnn.evaluation.gates import Gates
+    from textnn.evaluation.gates import Gates, refuse_worse
 
     model, gates = shared.load(model_path, use_encoder), Gates(fail_under, fail_over)
     gates.check_names(model.task)
     old = shared.load(against) if against else None
     found = textnn.evaluate(model, files, against=old, **options)
-    if report:
-        found.report(report)
-        Progress(not options["verbose"]).say(f"Wrote {report}")
     try:
-        click.echo(json.dumps(dict(found)) if as_json else repr(found))
+        shared.show(found, as_json, report, options["verbose"])
     finally:  # the gate holds even if the output's reader has gone
         gates.enforce(found)
+        if fail_if_worse:
+            refuse_worse(found["against"])

@@ -6,13 +6,11 @@ import click
 
 from textnn.cli import flags, shared
 from textnn.files.outputs import check_outputs
-from textnn.progress import Progress
+from textnn.progress import Progress, printable
 
 if TYPE_CHECKING:
     from textnn.evaluation.explanations import Explanations, Side
 
-# Users' text must not move the cursor or recolour the terminal.
-_PRINTABLE = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")
 _STRONG, _FAINT = 0.5, 0.15
 
 
@@ -60,7 +58,7 @@ def explain(
 
 
 def for_terminal(found: "Explanations", coloured: bool) -> list[str]:
-    heads, texts = list(map(str, found.values)), list(map(_printable, found.texts))
+    heads, texts = list(map(str, found.values)), list(map(printable, found.texts))
     if found.labels is not None:
         heads = [f"{label}\t{head}" for label, head in zip(found.labels, heads, strict=True)]
     if found.targets:
@@ -87,16 +85,12 @@ def for_terminal(found: "Explanations", coloured: bool) -> list[str]:
 
 def _listed(title: str, side: "Side") -> list[str]:
     shown = side.by_text(list(map("%s %+.2f".__mod__, zip(side.words, side.weights, strict=True))))
-    return [f"  {title}: {_printable(', '.join(words))}\n" if words else "" for words in shown]
+    return [f"  {title}: {printable(', '.join(words))}\n" if words else "" for words in shown]
 
 
 def _listed_columns(entries: list[dict[str, Any]]) -> str:
     shown = ", ".join("{column}={value:.40} {weight:+.2f}".format(**entry) for entry in entries)
-    return shown and f"  columns: {_printable(shown)}\n"
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else text.translate(_PRINTABLE)
+    return shown and f"  columns: {printable(shown)}\n"
 
 
 def _coloured(text: str, record: dict[str, Any]) -> str:

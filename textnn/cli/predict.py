@@ -42,9 +42,7 @@ if TYPE_CHECKING:
     metavar="N",
     help="Write the N texts most worth labelling, as a table with an empty label column.",
 )
-@click.option(
-    "--threads", type=click.IntRange(1, 256), metavar="N", help="[default: one for each core]"
-)
+@shared.threads
 @click.option(
     "--cluster",
     metavar="ADDRESS",

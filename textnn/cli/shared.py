@@ -1,9 +1,10 @@
 """The flags and arguments that several commands have."""
 
+import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,11 @@ from textnn.errors import TextnnError
 from textnn.files.reading import ColumnOptions, LabelOptions, ReadOptions
 from textnn.host import environment, hidden
 from textnn.options import ENCODER_MODES, ERRORS, SHARES, FoundFile, parse_size
+from textnn.progress import Progress
 
 if TYPE_CHECKING:
     from textnn.api.inputs import Files
+    from textnn.evaluation.findings import Findings
     from textnn.model.model import Model
 
 MODEL, VECTORS = "model.textnn", "vectors.bin"
@@ -66,6 +69,9 @@ use_encoder = click.option(
     "--use-encoder",
     type=click.Choice(ENCODER_MODES),
     help="Which texts go through the model's encoder.  [default: as it was trained]",
+)
+threads = click.option(
+    "--threads", type=click.IntRange(1, 256), metavar="N", help="[default: one for each core]"
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 text_files = click.argument("names", nargs=-1, type=FILE, metavar="[FILE]...")
@@ -137,30 +143,46 @@ def _only_device(device: str) -> Iterator[None]:
 def gates(effect: str) -> Decorator:
     """--fail-under and --fail-over, each as a dict from a score's name to its bound."""
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        for flag, metavar, help in (
-            ("--fail-over", "ERROR=X", f"{effect} if an error, such as mae, is higher."),
-            ("--fail-under", "METRIC=FRACTION", f"{effect} if a score is lower."),
-        ):
-            click.option(flag, multiple=True, metavar=metavar, callback=_bounds, help=help)(
-                function
-            )
-        return function
+    under = click.option(
+        "--fail-under",
+        multiple=True,
+        metavar="METRIC=FRACTION",
+        callback=bounds(SHARES, "macro_f1=0.8"),
+        help=f"{effect} if a score is lower.",
+    )
+    over = click.option(
+        "--fail-over",
+        multiple=True,
+        metavar="ERROR=X",
+        callback=bounds(ERRORS, "mae=0.5"),
+        help=f"{effect} if an error, such as mae, is higher.",
+    )
+    return lambda function: under(over(function))
 
-    return decorate
+
+def bounds(names: Sequence[str], example: str) -> Callable[..., dict[str, float]]:
+    """Return what parses a gate's values. Only an error's bound may be over 1."""
+
+    def parsed(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
+        are_ceilings, found = flag.name == "fail_over", dict[str, float]()
+        for gate in () if context.resilient_parsing else given:
+            name, _, written = gate.partition("=")
+            if name in ERRORS and not are_ceilings:
+                raise click.BadParameter(f"less {name} is better, so write --fail-over {gate}")
+            bound = click.FLOAT(written or "nan") if name in names else -1
+            if not (bound >= 0 and (name in ERRORS or bound <= 1)):
+                choice = f"one of {', '.join(names)}" if names[1:] else names[0]
+                raise click.BadParameter(
+                    f"write {choice} and its bound, as in {example}, not {gate!r}"
+                )
+            found[name] = (min if are_ceilings else max)(bound, found.get(name, bound))
+        return found
+
+    return parsed
 
 
-def _bounds(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
-    are_errors, bounds = flag.name == "fail_over", dict[str, float]()
-    names, example = (ERRORS, "mae=0.5") if are_errors else (SHARES, "macro_f1=0.8")
-    for gate in () if context.resilient_parsing else given:
-        name, _, written = gate.partition("=")
-        if name in ERRORS and not are_errors:
-            raise click.BadParameter(f"less {name} is better, so write --fail-over {gate}")
-        bound = click.FLOAT(written or "nan") if name in names else -1
-        if not (bound >= 0 and (are_errors or bound <= 1)):
-            raise click.BadParameter(
-                f"write one of {', '.join(names)} and its bound, as in {example}, not {gate!r}"
-            )
-        bounds[name] = (min if are_errors else max)(bound, bounds.get(name, bound))
-    return bounds
+def show(found: "Findings", as_json: bool, report: str | None, verbose: bool) -> None:
+    if report:
+        found.report(report)
+        Progress(not verbose).say(f"Wrote {report}")
+    click.echo(json.dumps(dict(found)) if as_json else repr(found))

@@ -9,6 +9,7 @@ import numpy as np
 from textnn.data import suspicions, targets
 from textnn.data.examples import Examples
 from textnn.data.numbers import refuse_wild_numbers
+from textnn.data.renaming import renamed
 from textnn.data.twins import as_in_model, one_spelling
 from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions
@@ -32,6 +33,7 @@ def checked_for_training(
     if isinstance(examples.task, MultiTarget):
         given = task and MultiClass.name, labelling, progress, has_encoder
         return targets.for_training(examples, lambda part: checked_for_training(part, *given))
+    examples = renamed(examples, labelling)
     if not any(len(tokenize(chunk).keys) for chunk in examples.texts.chunks()):
         raise TextnnError(f"the texts hold nothing visible: check {Option('text_column')}")
     if not examples.task.has_labels:
@@ -86,6 +88,7 @@ def checked_for_scoring(
             labels,
             lambda part, own: checked_for_scoring(part, part.task, own, labelling),
         )
+    examples = renamed(examples, labelling)
     if not examples.task.has_labels:
         return examples
     if not examples.task.several:

@@ -40,3 +40,12 @@ class Gates:
         for name, ceiling in self.ceilings.items():
             if not scores[name] <= ceiling:
                 raise TextnnError(f"{name} is {scores[name]:.6g}, over {ceiling:g}{consequence}")
+
+
+def refuse_worse(against: Mapping[str, Any]) -> None:
+    """Fail if the whole interval of the gain over an older model lies below zero."""
+    if against["interval"][1] < 0:
+        raise TextnnError(
+            "the model is clearly worse than the old one: "
+            "{score} fell from {old:.4f} to {new:.4f}".format(**against)
+        )

@@ -6,7 +6,7 @@ import numpy as np
 
 from textnn.data.examples import Examples
 from textnn.evaluation.scores import Judged
-from textnn.evaluation.uncertainty import paired_interval
+from textnn.evaluation.uncertainty import clearly_worse, paired_interval
 from textnn.model.model import Model
 
 _CONFUSIONS = 10
@@ -106,14 +106,13 @@ def compared(new: Judged, old: Judged) -> dict[str, Any]:
     }
     if not new.examples.task.has_labels:
         return found
-    before, worse = old.per_label(), list[dict[str, Any]]()
     # The old model may spell a label in another way, so labels are matched by their rows.
-    overlaps = (new.examples.targets.T @ old.examples.targets).argmax(axis=1).ravel()
+    twins = (new.examples.targets.T @ old.examples.targets).argmax(axis=1).ravel()
     ours, theirs = (one.examples.task.names(one.examples.labels) for one in (new, old))
-    twins = {name: theirs[at] for name, at in zip(ours, overlaps, strict=True)}
-    for name, now in new.per_label().items():
-        was = before.get(name) or before.get(twins[name])
-        if was and now["support"] and now["f1"] < was["f1"]:
+    before, after, worse = old.per_label(), new.per_label(), list[dict[str, Any]]()
+    for at in clearly_worse(new, old.predicted[:, twins]):
+        was, now = before[theirs[twins[at]]], after[ours[at]]
+        if now["f1"] < was["f1"]:
             scores = {"old_f1": was["f1"], "new_f1": now["f1"], "support": now["support"]}
-            worse.append({"label": name, **scores})
+            worse.append({"label": ours[at], **scores})
     return found | {"worse_labels": sorted(worse, key=lambda one: one["new_f1"] - one["old_f1"])}

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from textnn.data.examples import Examples
+from textnn.data.examples import Examples, indicator
 from textnn.data.targets import one_target
 from textnn.evaluation.thresholds import CONFIDENCE, Coverage
-from textnn.model.decisions import Decisions, Outputs, decide, decide_targets
+from textnn.model.decisions import Decisions, Outputs, decide, decide_plainly
 from textnn.model.model import Model
 from textnn.model.promises import NONE, PRECISIONS, STEPS, Steps
 from textnn.tasks import MultiTarget, Task
@@ -41,10 +41,7 @@ class Judged:
             bests.append(np.where(outputs.empty, -1, outputs.values.argmax(1)))
             confidences.append(outputs.values.max(1))
             knowns.append(outputs.known)
-            if isinstance(task, MultiTarget):
-                parts.append(decide_targets(outputs, task))
-            else:
-                parts.append(decide(outputs, None if task.several else 1, task.cutoff))
+            parts.append(decide_plainly(outputs, task))
             if task.several:
                 offers.append(decide(outputs, None, _LEAST_OFFERED))
         best, confidence, known = map(np.concatenate, (bests, confidences, knowns))
@@ -63,6 +60,17 @@ class Judged:
             return self
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: p[rows] for name, p in parts.items() if p is not None})
+
+    def with_answers_moved(self, columns: list[int]) -> "Judged":
+        """Put each of the model's answers in the column that is given for it."""
+        homes, width = np.array(columns), self.examples.targets.shape[1]
+
+        def moved(answers: Any) -> sparse.csr_array:
+            return indicator(homes[answers.indices], answers.indptr, width, answers.data)
+
+        best = np.where(self.best < 0, -1, homes[self.best])
+        offered = None if self.offered is None else moved(self.offered)
+        return replace(self, best=best, predicted=moved(self.predicted), offered=offered)
 
     @cached_property
     def by_target(self) -> dict[str, "Judged"]:

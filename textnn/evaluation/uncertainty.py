@@ -12,6 +12,7 @@ from textnn.options import ERRORS
 
 _Z = 1.96  # standard errors in a 95% interval
 _RESAMPLES = 400
+_FALSE_DISCOVERIES = 0.05
 _GROUPS = 2000  # more rows are resampled in random groups, whose sums are taken once
 
 
@@ -60,6 +61,27 @@ def paired_interval(new: Judged, old: Judged) -> tuple[float, float]:
     gain, gains = new.headline() - old.headline(), gains[np.isfinite(gains)]
     reach = _Z * float(gains.std()) if len(gains) else 0
     return gain - reach, gain + reach
+
+
+def clearly_worse(new: Judged, predicted_before: Any) -> np.ndarray:
+    """Return the labels that are now missed, or wrongly given, more often than chance allows.
+
+    Each is a sign test over the rows or groups, and Benjamini and Hochberg's rule allows for
+    there being many labels.
+    """
+    from scipy import stats
+
+    truth, rows = new.examples.targets, np.arange(len(new.best))
+    members = sparse.csr_array((np.ones(len(rows)), (new.examples.units(rows), rows)))
+    (labels,) = truth.sum(axis=0).nonzero()
+    added = new.predicted - predicted_before
+    found, chances = added.multiply(truth), []
+    for mistakes in -found, added - found:
+        changes = (members @ mistakes)[:, labels]
+        more, fewer = (changes > 0).sum(axis=0), (changes < 0).sum(axis=0)
+        chances.append(stats.binom.sf(more - 1, more + fewer, 0.5))
+    either = np.minimum(2 * np.minimum(*chances), 1)
+    return labels[stats.false_discovery_control(either) <= _FALSE_DISCOVERIES]
 
 
 @np.errstate(divide="ignore", invalid="ignore")

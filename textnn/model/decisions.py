@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textnn.compiled import Floats, Longs, Matrix, kernel, lanes
-from textnn.tasks import MultiTarget
+from textnn.tasks import MultiTarget, Task
 
 _LANES = lanes.FLOAT_LANES
 
@@ -44,6 +44,11 @@ class Decisions(NamedTuple):
         for at in np.flatnonzero(self.columns < 0).tolist():
             items[at] = None
         return items
+
+    def answered(self) -> int:
+        """Count the texts that got a label."""
+        rows = np.arange(len(self.counts)).repeat(self.counts)[self.columns >= 0]
+        return int(np.count_nonzero(np.diff(rows, prepend=-1)))
 
     def split(self, items: list) -> list[list]:
         """Group a list that runs parallel to `columns` by text."""
@@ -95,6 +100,13 @@ def decide_targets(
     columns = np.where(shown if hidden is None else shown & ~hidden[chosen], chosen, -1)
     counts, unknown = np.full(len(values), chosen.shape[1]), int(np.count_nonzero(~(known | empty)))
     return Decisions(counts, columns.ravel(), found.ravel(), unknown)
+
+
+def decide_plainly(outputs: Outputs, task: Task) -> Decisions:
+    """Give the task's own answers, under no rule of the user's."""
+    if isinstance(task, MultiTarget):
+        return decide_targets(outputs, task)
+    return decide(outputs, None if task.several else 1, task.cutoff)
 
 
 @kernel

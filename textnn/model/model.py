@@ -24,6 +24,7 @@ from textnn.model.decisions import Decisions, Outputs, decide, decide_targets, l
 from textnn.model.inputs import read_inputs
 from textnn.model.mlp import MLP
 from textnn.model.promises import CORPUS, NEW, REPEATED, Promises, among
+from textnn.model.reference import Reference
 from textnn.model.scoring import Scored, averaged, scored
 from textnn.model.second import Second
 from textnn.model.warming import warmed
@@ -53,6 +54,7 @@ class Model:
     corpus_fingerprints: Keys | None = None  # sorted
     html: bool = False  # it was trained on the visible text of HTML, and reads texts likewise
     inputs: InputColumns | None = None  # the columns that it reads beside the text
+    reference: Reference | None = None  # like the promises, from the validation rows
 
     @cached_property
     def classes_(self) -> Any:
@@ -138,7 +140,7 @@ class Model:
             )
         # The scores and thresholds were measured in the other mode.
         about = replace(self.about, validation=None, encoder=replace(self.about.encoder, mode=mode))
-        model = replace(self, promises=None, about=about)
+        model = replace(self, promises=None, reference=None, about=about)
         if mode == "never":
             return replace(model, task=self.second.fast_task, averages=self._fast, second=None)
         return replace(model, second=replace(self.second, mode=mode))
@@ -229,6 +231,19 @@ class Model:
             )
         return replace(rule, k=1) if self._promises_for(rule.precision).top_label_only else rule
 
+    def how_to_validate(self) -> str:
+        """Name the remedy for a model that holds no validation."""
+        if self.about.shrunk_to:
+            return (
+                f"Shrink the original with {Option('valid')}, on labelled rows that it "
+                "never trained on"
+            )
+        if self.about.encoder and self.about.encoder.mode != self.about.options["use_encoder"]:
+            return f"Leave out {Option('use_encoder')}, or train with the mode that you want"
+        if self.about.options.get("holdout") == 0:
+            return f"Train it again, without {Option('holdout', 0)}"
+        return "Train it again, with enough rows to validate on"
+
     def has_seen(self, fingerprints: Keys) -> np.ndarray:
         """Mark the texts that are known to have been in the training data."""
         return among(fingerprints, self.fingerprints) & (fingerprints != 0)
@@ -276,17 +291,7 @@ class Model:
 
     def _promises_for(self, precision: float) -> Promises:
         if self.promises is None or self.about.validation is None:
-            remedy = "Train it again, with enough rows to validate on"
-            if self.about.shrunk_to:
-                remedy = (
-                    f"Shrink the original with {Option('valid')}, on labelled rows that it "
-                    "never trained on"
-                )
-            elif (
-                self.about.encoder and self.about.encoder.mode != self.about.options["use_encoder"]
-            ):
-                remedy = f"Leave out {Option('use_encoder')}, or train with the mode that you want"
-            raise TextnnError(f"no threshold was measured for this model. {remedy}")
+            raise TextnnError(f"no threshold was measured for this model. {self.how_to_validate()}")
         if len(self.promises.unanswered(precision)) == len(self.promises.steps):
             raise TextnnError(
                 f"this model's {self.about.validation.rows:,} validation rows cannot promise "
@@ -343,6 +348,9 @@ def dumps(model: Model) -> bytes:
         }
     if model.promises is not None:
         arrays |= model.promises.state(isinstance(model.task, MultiClass))
+    if model.reference:
+        own_facts, own_arrays = model.reference.state()
+        facts, arrays = facts | own_facts, arrays | own_arrays
     if model.fingerprints is not None:
         arrays["fingerprints"] = model.fingerprints
     if model.corpus_fingerprints is not None:
@@ -371,6 +379,7 @@ def assembled(contents: file.Contents, name: str) -> Model:
                 about=About.from_json(facts["about"]),
                 second=_second(contents) if "second" in facts else None,
                 corpus_fingerprints=arrays.get("corpus_fingerprints"),
+                reference=Reference.restored(contents),
                 html=facts.get("html", False),
                 inputs=InputColumns(**facts["input_columns"]) if "input_columns" in facts else None,
             )

@@ -1,6 +1,6 @@
 """From texts to the MLP's scores and on to answers, for a finished model and one in training."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,10 @@ class Scored(NamedTuple):
     scores: Floats
     empty: np.ndarray  # the text has no tokens, and no other column has a value
     known: np.ndarray  # some average knows something in it
+
+    @classmethod
+    def joined(cls, chunks: Iterable["Scored"]) -> "Scored":
+        return cls(*map(np.concatenate, zip(*chunks, strict=True)))
 
     def outputs(self, task: Task, priors: np.ndarray) -> Outputs:
         values = task.link(self.scores)

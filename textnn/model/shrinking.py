@@ -38,7 +38,8 @@ def shrink(model: Model, size: int, reserved: int = 0) -> Model:
     about = replace(
         model.about, validation=None, validation_before_shrinking=before, shrunk_to=size
     )
-    model = replace(model, promises=None, fingerprints=None, corpus_fingerprints=None, about=about)
+    model = replace(model, promises=None, reference=None, about=about)
+    model = replace(model, fingerprints=None, corpus_fingerprints=None)
     if whole + _HEADER_SLACK <= size:  # dropping the encoder was enough
         return model
     if columns := model.average(ColumnAverage):

@@ -14,6 +14,7 @@ from textnn.files.outputs import remove_leftovers
 from textnn.files.paths import is_url
 from textnn.files.reading.reader import malformed_mails
 from textnn.model.model import dumps
+from textnn.prediction.coverage import coverage_notes
 from textnn.prediction.manifest import RECEIPTS, Manifest, Shard, leave_receipt
 from textnn.prediction.mirror import check_collisions, mirrored, output_name
 from textnn.prediction.shards import Job, Outcomes, predict_shard
@@ -53,7 +54,7 @@ def predict_into(
         manifest.collect()
         manifest.save()
         remove_leftovers(written)
-    _report([manifest.shards[shard.output] for shard in todo], len(shards), manifest, progress)
+    _report([manifest.shards[shard.output] for shard in todo], len(shards), job, manifest, progress)
 
 
 def _planned(names: Sequence[str], job: Job, manifest: Manifest) -> list[Shard]:
@@ -145,7 +146,9 @@ def _fail(folder: str, shard: Shard, error: BaseException) -> None:
     leave_receipt(folder, replace(shard, status="failed", error=cause))
 
 
-def _report(tried: list[Shard], total: int, manifest: Manifest, progress: Progress) -> None:
+def _report(
+    tried: list[Shard], total: int, job: Job, manifest: Manifest, progress: Progress
+) -> None:
     counts: Counter[str] = Counter()
     for shard in tried:
         counts.update(shard.counts)
@@ -158,6 +161,8 @@ def _report(tried: list[Shard], total: int, manifest: Manifest, progress: Progre
     )
     if counts["malformed"]:
         progress.say(malformed_mails(counts["malformed"]))
+    for note in coverage_notes(job.model, job.layout.rule.precision, counts):
+        progress.say(note)
     if failures:
         heading = f"{counted(len(failures), 'shard')} failed. {manifest.path} has every cause:"
         raise TextnnError("\n".join([heading, *failures[:20]]))

@@ -39,6 +39,8 @@ def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list
         counts = vars(write_predictions(job.model, batches, layout, stream, threads))
     if rejects and not reader.rejected:
         stores.remove(rejects)
+    if layout.rule.precision is None:
+        del counts["answered"], counts["blank"]
     counts["rejected"] = reader.rejected
     if reader.malformed:
         counts["malformed"] = reader.malformed

@@ -32,6 +32,9 @@ class Counts:
     records: int = 0
     written: int = 0
     unknown: int = 0
+    # Only under a precision:
+    answered: int = 0
+    blank: int = 0
 
 
 def write_predictions(
@@ -40,16 +43,17 @@ def write_predictions(
     model, threads = model.spread_over(threads)
     printed = Printer(model.labels, model.task.digits)
 
-    def work(batch: Batch) -> tuple[Batch, Decisions, Any]:
-        decisions = model.decide(Texts.of(batch.texts, batch.values), layout.rule)
+    def work(batch: Batch) -> tuple[Batch, Texts, Decisions, Any]:
+        texts = Texts.of(batch.texts, batch.values)
+        decisions = model.decide(texts, layout.rule)
         if layout.format:
-            return batch, decisions, _columns(model, decisions, layout)
-        return batch, decisions, printed(decisions)
+            return batch, texts, decisions, _columns(model, decisions, layout)
+        return batch, texts, decisions, printed(decisions)
 
     counts = Counts()
     with ExitStack() as stack:
         table = stack.enter_context(open_table(stream, layout.format)) if layout.format else None
-        for batch, decisions, rendered in in_order(work, batches, threads):
+        for batch, texts, decisions, rendered in in_order(work, batches, threads):
             keep = decisions.counts.nonzero()[0].tolist() if layout.only_passing else None
             if table:
                 table.write(batch, rendered, keep)
@@ -59,6 +63,9 @@ def write_predictions(
             counts.records += len(batch.texts)
             counts.written += len(batch.texts if keep is None else keep)
             counts.unknown += decisions.unknown
+            if layout.rule.precision is not None:
+                counts.answered += decisions.answered()
+                counts.blank += int(np.sum((texts.starts == texts.ends) & ~texts.have_values()))
     return counts
 
 

@@ -12,8 +12,10 @@ from textnn.evaluation.thresholds import CONFIDENCE, STRICT_CONFIDENCE
 from textnn.model.about import About, CorpusUse, EncoderUse, Validated
 from textnn.model.model import Model
 from textnn.model.promises import CORPUS, NEW, NONE, REPEATED, Promises
+from textnn.surveying.fitting import fitted_reference
 from textnn.training.candidate import Candidate
 from textnn.training.corpus_stage import CorpusResult
+from textnn.training.drift import Probe, as_final
 from textnn.training.final_fit import Fitted
 from textnn.training.folds import Relation
 from textnn.training.job import Job
@@ -27,7 +29,12 @@ _MIXED_ROWS = 100_000
 
 
 def with_facts(
-    fitted: Fitted, chosen: Candidate, job: Job, corpus: CorpusResult, device: str
+    fitted: Fitted,
+    chosen: Candidate,
+    job: Job,
+    corpus: CorpusResult,
+    probes: list[Probe],
+    device: str,
 ) -> Model:
     learner, fast, validation = fitted.learner, chosen.fast, chosen.validation
     examples, options = learner.examples.labelled, learner.settings.options() | {"device": device}
@@ -55,7 +62,12 @@ def with_facts(
     promises = _promises(validation, corpus.answers, model.fingerprints is not None)
     if job.corpus and corpus.answers:
         model = replace(model, corpus_fingerprints=np.unique(job.corpus.fingerprints))
-    return replace(model, promises=promises)
+    model = replace(model, promises=promises)
+    training = model.task.shares(examples.targets.mean(axis=0))
+    held_out = as_final(validation, probes, model)
+    return replace(
+        model, reference=fitted_reference(model, *held_out, validation.split.is_new, training)
+    )
 
 
 def _validated(validation: Validation) -> Validated:

@@ -7,6 +7,7 @@ from textnn.progress import Progress
 from textnn.threads import in_background, one_blas_thread
 from textnn.training.candidate import Candidate
 from textnn.training.corpus_stage import CorpusResult, try_corpus
+from textnn.training.drift import probed
 from textnn.training.facts import with_facts
 from textnn.training.final_fit import fit_final
 from textnn.training.job import Job
@@ -31,8 +32,9 @@ def train(job: Job, progress: Progress) -> Model:
         candidate = candidate.with_encoder(job.kept_encodings, device, progress)
         if job.corpus:
             candidate, corpus = try_corpus(candidate, job.corpus, job, device, progress)
+        probes = probed(candidate)  # the final fit lets go of the folds' models
         fitted = fit_final(candidate, device, progress)
-        return with_facts(fitted, candidate, job, corpus, device)
+        return with_facts(fitted, candidate, job, corpus, probes, device)
 
     with one_blas_thread():
         return on_device(job.options.device, progress.say, stages).without_cache()

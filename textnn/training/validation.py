@@ -81,7 +81,7 @@ def cross_validate(
 def _pooled(objective: Objective, runs: Sequence[Run], split: Split) -> Scored:
     pairs = zip(runs, split.folds, strict=True)
     chunks = [chunk for run, fold in pairs for chunk in run.scored(fold.scored.texts)]
-    scores, empty, known = map(np.concatenate, zip(*chunks, strict=True))
+    scores, empty, known = Scored.joined(chunks)
     return Scored(scores + objective.start, empty, known)
 
 

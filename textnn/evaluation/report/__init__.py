@@ -13,20 +13,13 @@ from textnn.progress import counted
 
 def render(model: Model, judged: Judged, found: dict[str, Any]) -> str:
     """Return the page. `found` is what `results` gave."""
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"counted": counted, "number": _number, "percent": "{:.1%}".format}
     parts = [_part(model, judged, found) | {"charts": charts.draw(judged, model.about)}]
     for name, own in judged.by_target.items():
         first = model.task.blocks[model.task.columns.index(name)].start
         part = _part(model, own, found["targets"][name], first)
         parts.append(part | {"target": name, "charts": charts.draw(own)})
-    page = templates.get_template("page.html").render(
+    return filled(
+        "page.html",
         model=model,
         rows=found["rows"],
         regression=not model.task.has_labels,
@@ -35,6 +28,18 @@ def render(model: Model, judged: Judged, found: dict[str, Any]) -> str:
         comparison=list(wording.comparison(found)),
         parts=parts,
     )
+
+
+def filled(template: str, **values: Any) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"counted": counted, "number": _number, "percent": "{:.1%}".format}
+    page = templates.get_template(template).render(values)
     return page.encode(errors="replace").decode()  # a file's name need not be UTF-8
 
 

@@ -48,7 +48,7 @@ def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
     text = located("text_column", *options.text_column)
     label = list(dict.fromkeys(located("label_column", *given.label_column)))
     weight = located("weight_column", given.weight_column)
-    group = located("group_column", given.group_column)
+    group = located("group_column", given.group_column) + located("by", wanted.by)
     where = [(c, value) for name, value in given.conditions() for c in located("where", name)]
     if set(label) & set(text):
         raise sample.unclear("the text and the label cannot share a column", "label_column")
@@ -66,7 +66,7 @@ def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
     label = named_label(sample, free, text) if lacks_label else label
     text = text or [guess_text(sample, free, label)]
     if wanted.labels is None:
-        return Choice(text, inputs=inputs)
+        return Choice(text, group=group, inputs=inputs)
     free = [name for name in free if name not in text]
     if lacks_label and not label:
         label = [guess_label(sample, [name for name in free if name not in dict(where)], text)]

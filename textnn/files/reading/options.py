@@ -1,5 +1,6 @@
 """The options that say how input is read."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -86,6 +87,12 @@ class LabelOptions(Declared):
         "or as 1 and 1.0, are different or the same.",
         choices=("keep", "fold"),
     )
+    rename_label: tuple[str, ...] = setting(
+        (),
+        help="Read one label as another, to rename or merge classes. May be repeated.",
+        metavar="OLD=NEW",
+        repeated=True,
+    )
     labels_as_written: bool = setting(
         False, kind=bool, help="Take the labels as they stand, however little they look like it."
     )
@@ -117,10 +124,31 @@ class LabelOptions(Declared):
     def __post_init__(self) -> None:
         if self.label_column is None:  # as older models store it
             object.__setattr__(self, "label_column", ())
+        if isinstance(given := self.rename_label, Mapping):
+            object.__setattr__(self, "rename_label", [f"{a}={b}" for a, b in given.items()])
         super().__post_init__()
+        self.renames()
         for condition in self.where:
             if "=" not in condition[1:]:
                 raise TextnnError(f"{Option('where')} takes COLUMN=VALUE, not {condition!r}")
+
+    def renames(self) -> dict[str, str]:
+        """Each old label's new name. Renaming twice changes nothing more, so it is safe on files
+        and models that have some new names already."""
+        found: dict[str, str] = {}
+        for given in self.rename_label:
+            old, _, new = map(str.strip, given.rpartition("="))
+            if not (old and new) or {"\t", "\n", "\r"} & set(new):
+                raise TextnnError(f"{Option('rename_label')} takes OLD=NEW, not {given!r}")
+            if found.setdefault(old, new) != new:
+                raise TextnnError(f"{Option('rename_label')} gives {old!r} two names: keep one")
+        found = {old: new for old, new in found.items() if old != new}
+        for name in sorted(found.keys() & found.values()):
+            raise TextnnError(
+                f"{Option('rename_label')} has {name!r} as both an old and a new name. "
+                "Give each label its final name, which is not renamed in turn"
+            )
+        return found
 
     def conditions(self) -> list[tuple[str, str]]:
         """The column and the value of each `where`."""
@@ -164,8 +192,9 @@ class Wanted:
     names_files: bool = False  # there are several, so a document needs a column to say which
     folder_label: str | None = None  # for rows that have no label column
     partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
+    by: str | None = None  # the column that groups unlabelled texts
 
     def columns(self) -> list[str]:
         """The columns that are asked for by name, apart from the text's."""
         labels = [*self.labels.columns(), *self.trained_labels] if self.labels else []
-        return labels + (self.inputs.names if self.inputs else [])
+        return [*labels, *(self.inputs.names if self.inputs else []), *filter(None, [self.by])]

@@ -68,9 +68,11 @@ class Reader:
         paths: Sequence[str] | Batch,
         trained_columns: tuple[str, ...] = (),
         is_corpus: bool = False,
+        by: str | None = None,
     ) -> Iterator[Batch]:
         """Every record's text. A corpus heeds only those options that fit its own format."""
-        return self._read(paths, Wanted(None, trained_columns, (), self.inputs, None, is_corpus))
+        wanted = Wanted(None, trained_columns, (), self.inputs, None, is_corpus, by=by)
+        return self._read(paths, wanted)
 
     def labelled(
         self,
@@ -175,6 +177,7 @@ class Reader:
             return batches
         batches = chain([first], filter(_lines, batches))
         named = [*self.options.text_column, *(wanted.labels.columns() if wanted.labels else ())]
+        named += filter(None, [wanted.by])
         if _has_choice(first, wanted, named):
             return self._table(batches, wanted, source)
         if named and source and not (self._has_tables or wanted.is_corpus):

@@ -1,0 +1,32 @@
+"""How many texts `predict --precision` answered, beside what validation led it to expect."""
+
+from collections.abc import Iterator, Mapping
+
+from textnn.mentions import Command
+from textnn.model.model import Model
+from textnn.progress import counted
+
+_CLEAR = 3  # standard errors
+_MODELS_DIFFER = 0.02  # in the share answered, between the final model and the validated ones
+
+
+def coverage_notes(
+    model: Model, precision: float | None, counts: Mapping[str, int]
+) -> Iterator[str]:
+    if precision is None or not (texts := counts["records"] - counts["blank"]):
+        return
+    share = counts["answered"] / texts
+    yield (
+        f"Answered {counts['answered']:,} of {counted(texts, 'text')} ({share:.1%}) "
+        f"at {precision * 100:g}% precision"
+    )
+    if not (model.reference and model.promises) or model.promises.unanswered(precision):
+        return
+    expected = model.reference.answered_at(precision)
+    variance = expected * (1 - expected) * (1 / texts + 1 / model.reference.rows)
+    if share < expected - _CLEAR * variance**0.5 - _MODELS_DIFFER - 1 / texts:
+        yield (
+            f"That is clearly under the {expected:.0%} that validation led it to expect. These "
+            f"texts differ from the training data, so the precision may not hold: "
+            f"see {Command('survey')}"
+        )

@@ -1,0 +1,1 @@
+"""Estimates what unlabelled texts hold, from a model's answers and what its validation showed."""

@@ -1,0 +1,28 @@
+"""Makes small probabilities honest too.
+
+A model is calibrated for the large ones, which users act on. A rare label's share is a sum of many
+small ones, and regularisation has flattened those the more, the rarer the label is.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from textnn.compiled import Floats
+from textnn.tasks import MultiClass, MultiLabel
+
+UNCHANGED = (1.0, 0.0, 0.0, 0.0, 0.0)
+TINY = 1e-7
+
+
+def terms(values: Floats, training: np.ndarray, several: bool) -> list[np.ndarray]:
+    """Return what the recalibrated scores of one target are a weighted sum of."""
+    scores = np.log((values + TINY) / (1 + TINY - values) if several else values + TINY)
+    commonness = np.log(training.astype(np.float32) + TINY)
+    commonness -= commonness.mean()
+    return [scores, commonness, scores * commonness, values, np.ones_like(commonness)]
+
+
+def recalibrated(terms: list[np.ndarray], weights: Sequence[float], several: bool) -> Floats:
+    scores = sum(np.float32(weight) * term for weight, term in zip(weights, terms, strict=True))
+    return (MultiLabel() if several else MultiClass()).link(np.asarray(scores))

@@ -1,0 +1,77 @@
+"""Restates the held-out rows' scores as the final model would give them.
+
+Those scores come from the folds' models. By chance the final model is surer or less sure than they
+are, and leans to other labels, which a survey would take for a change in the texts. Rows that both
+have learned show by how much.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from textnn.compiled import Floats
+from textnn.model.model import Model
+from textnn.model.scoring import Scored
+from textnn.tasks import Bend, bent
+from textnn.text.texts import Texts
+from textnn.training.candidate import Candidate
+from textnn.training.validation import Validation
+
+_PROBED_ROWS = 500
+
+
+class Probe(NamedTuple):
+    """Some of a fold's training texts, and its model's scores for them."""
+
+    texts: Texts
+    scores: Floats
+
+
+def probed(candidate: Candidate) -> list[Probe]:
+    """Probe the folds' models, unless they have trained on past the epoch that was validated."""
+    fast = candidate.fast
+    if not (fast and fast.is_latest and fast.task.has_labels):
+        return []
+    folds = [fold.training.texts for fold in fast.split.folds]
+    samples = [texts[:: 1 + len(texts) * len(folds) // _PROBED_ROWS] for texts in folds]
+    pairs = zip(candidate.fold_models(), samples, strict=True)
+    return [Probe(texts, model.scored(texts).scores) for model, texts in pairs]
+
+
+def as_final(validation: Validation, probes: list[Probe], model: Model) -> tuple[Scored, Any]:
+    """Return the held-out rows' scores and targets, as the final model would have them."""
+    scored, rows = validation.scored, validation.answers.examples
+    if scored.scores.shape[1] < len(model.labels):  # --refit brought labels that no fold gives
+        places = {name: at for at, name in enumerate(rows.task.names(rows.labels))}
+        columns = [places.get(name, len(places)) for name in model.task.names(model.labels)]
+        known = np.minimum(columns, scored.scores.shape[1])
+        scores = np.column_stack([scored.scores, scored.scores.min(1)])[:, known]
+        targets = sparse.hstack([rows.targets, sparse.csr_array((len(rows), 1))], "csr")
+        return scored._replace(scores=np.ascontiguousarray(scores)), targets[:, columns]
+    if probes:
+        scored = scored._replace(scores=_drifted(scored.scores, probes, model))
+    return scored, rows.targets
+
+
+def _drifted(scores: Floats, probes: list[Probe], model: Model) -> Floats:
+    bend = model.mlp.bend
+    before = _unbent(np.concatenate([probe.scores for probe in probes]), bend)
+    after = _unbent(np.concatenate([model.scored(probe.texts).scores for probe in probes]), bend)
+    scores = _unbent(scores, bend)
+    for block in model.task.blocks:
+        old, new = before[:, block], after[:, block]
+        scale = _lead(new) / _lead(old)
+        scores[:, block] = scale * scores[:, block] + (new - scale * old).mean(0)
+    return bent(scores, bend)
+
+
+def _lead(scores: Floats) -> float:
+    """How far a row's top score is above its mean, once each label's own mean is taken off."""
+    centred = scores - scores.mean(0)
+    return float(np.mean(centred.max(1) - centred.mean(1))) + 1e-6
+
+
+def _unbent(scores: Floats, bend: Bend | None) -> Floats:
+    knee, slope = bend or (0, 1)
+    return scores + np.maximum(scores - knee, 0) * np.float32(1 / slope - 1)
