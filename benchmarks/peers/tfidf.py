@@ -13,12 +13,16 @@ from sklearn.svm import LinearSVC
 from benchmarks.datasets import rows
 
 
-def _pipeline(last_step: Any) -> Any:
+def features() -> Any:
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\S+")
     characters = TfidfVectorizer(
         analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True, min_df=2
     )
-    return make_pipeline(make_union(words, characters), last_step)
+    return make_union(words, characters)
+
+
+def _pipeline(last_step: Any) -> Any:
+    return make_pipeline(features(), last_step)
 
 
 def _lines(path: str) -> list[str]:

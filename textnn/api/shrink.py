@@ -62,7 +62,9 @@ def _measured(
             before = model.promises or Promises({NEW: steps})
             small = replace(small, promises=before.for_any_text(steps))
             training = model.reference.training if model.reference else model.priors
-            reference = fitted_reference(small, scored, rows.targets, ~scored.empty, training)
+            reference = fitted_reference(
+                small, scored, rows.targets, rows.texts, ~scored.empty, training
+            )
             small = replace(small, reference=reference)
         if (excess := len(dumps(small)) - size) <= 0:
             return small

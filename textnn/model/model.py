@@ -32,7 +32,7 @@ from textnn.options import ENCODER_MODES, Rule
 from textnn.tasks import TASKS, Bend, MultiClass, MultiTarget, Task
 from textnn.tasks.multitarget import END
 from textnn.text.texts import Texts
-from textnn.text.tokens import tokenize
+from textnn.text.tokens import Tokens, tokenize
 from textnn.threads import cores, in_order
 
 Result = TypeVar("Result")
@@ -166,8 +166,8 @@ class Model:
     def average(self, kind: type[Kind]) -> Kind | None:
         return next((one for one in self.averages if isinstance(one, kind)), None)
 
-    def scored(self, texts: Texts) -> Scored:
-        fast = scored(self._fast, self.mlp, texts)
+    def scored(self, texts: Texts, tokens: Tokens | None = None) -> Scored:
+        fast = scored(self._fast, self.mlp, texts, tokens)
         return self.second.refined(fast, self.averages[-1], texts) if self.second else fast
 
     @property

@@ -16,14 +16,14 @@ Halves = NDArray[np.float16]  # exact enough, and a shrunk model has little room
 class Reference:
     rows: int  # held out
     weights: list[list[float]]  # of the recalibration, for each target
-    least_lead: float  # a text with a smaller lead counts as unfamiliar
+    least_lead: float  # that a familiar text has
+    most_unknown: float  # the share of its words that may be unknown
     repeats_gain: float  # how much of the familiar rates is owed to texts that repeat
-    # By label:
-    training: Halves  # its share of the training rows
-    priors: Halves  # the shares at which the recalibrated probabilities hold
-    # By label, and last for having none:
-    support: Halves  # its held-out rows
-    familiar_rates: Halves  # the share of those that reach the least lead
+    training: Halves  # each label's share of the training rows
+    usual: Halves  # each label's mean score
+    # Three rows, by label and last for having none: the shares at which the recalibrated
+    # probabilities hold, the held-out rows, and the share of those that are familiar.
+    by_label: Halves
     # For each whole percent of precision, the share of new texts that got an answer:
     answered: Halves
 

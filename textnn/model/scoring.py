@@ -33,9 +33,11 @@ def averaged(averages: Sequence[Average], texts: Texts, tokens: Tokens) -> Avera
     return side_by_side([average(texts, tokens) for average in averages])
 
 
-def scored(averages: Sequence[Average], mlp: MLP, texts: Texts) -> Scored:
+def scored(
+    averages: Sequence[Average], mlp: MLP, texts: Texts, tokens: Tokens | None = None
+) -> Scored:
     """Score one chunk of texts."""
-    tokens = tokenize(texts)
+    tokens = tokens or tokenize(texts)
     inputs, known = averaged(averages, texts, tokens)
     empty = tokens.offsets[1:] == tokens.offsets[:-1]
     return Scored(

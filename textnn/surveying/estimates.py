@@ -7,9 +7,9 @@ import numpy as np
 
 from textnn.model.decisions import decide_plainly
 from textnn.model.model import Model
-from textnn.surveying.familiarity import memberships, reference_of, telling_block, unfamiliar_share
-from textnn.surveying.recalibration import recalibrated, terms
-from textnn.surveying.shares import Sample, estimated, intervals
+from textnn.surveying.familiarity import reference_of, telling_block, unfamiliar_share
+from textnn.surveying.recalibration import recalibrated, terms, with_none
+from textnn.surveying.shares import HeldOut, Sample, Z, estimated
 from textnn.surveying.tally import Counted, Tally
 from textnn.tasks.multitarget import END
 
@@ -29,35 +29,34 @@ def results(model: Model, tally: Tally, has_groups: bool) -> dict[str, Any]:
 def estimates(model: Model, counted: Counted) -> dict[str, Any]:
     """Return the labels' shares and the unfamiliar share, of all texts or of one group."""
     reference, task, texts = reference_of(model), model.task, counted.texts
-    training, priors, support = (
-        own.astype(float) for own in (reference.training, reference.priors, reference.support[:-1])
-    )
     counts, columns, *_ = decide_plainly(counted.sample, task)
-    answers = np.zeros(counted.sample.values.shape, bool)
+    answers = np.zeros((len(counts), len(model.labels) + 1), bool)
     answers[np.arange(len(counts)).repeat(counts), columns] = True
-    predicted, parts = counted.predicted / texts, []
+    predicted, names, shares = np.append(counted.predicted / texts, 0), task.names(model.labels), {}
     for number, block in enumerate(task.blocks):
-        own = terms(counted.sample.values[:, block], training[block], task.several)
-        honest = recalibrated(own, reference.weights[number], task.several)
-        sample = Sample(honest, answers[:, block], texts, predicted[block])
-        estimate = estimated(sample, priors[block], training[block], task.several)
-        rows = reference.rows if task.several else support[block].sum()
-        bounds = intervals(sample, estimate, support[block], rows, task.several)
-        parts.append(np.column_stack([estimate.shares, bounds, predicted[block], training[block]]))
+        own = [*range(len(names))[block], *[len(names)] * task.several]
+        parts = terms(counted.sample.values[:, block], reference.training[block], task.several)
+        honest = with_none(
+            recalibrated(parts, reference.weights[number], task.several), task.several
+        )
+        priors, support, rates = reference.by_label[:, own].astype(float)
+        held = HeldOut(
+            reference.rows if task.several else support.sum() + 1, priors, support, rates
+        )
+        estimate = estimated(
+            Sample(honest, answers[:, own], texts, predicted[own], task.several), held
+        )
+        reaches = Z * estimate.errors + 0.5 / texts
+        for at, share, reach in zip(own, estimate.shares.tolist(), reaches.tolist(), strict=True):
+            if at < len(names) and not (task.columns and model.labels[at] == END):
+                shares[names[at]] = {
+                    "share": share,
+                    "interval": [max(share - reach, 0.0), min(share + reach, 1.0)],
+                    "predicted": float(predicted[at]),
+                    "training": round(float(reference.training[at]), 6),
+                }
         if number == telling_block(task):
-            mix = memberships(estimate.posteriors, task.several).mean(0, dtype=float)
-            unlike, *limits = unfamiliar_share(reference, block, mix, counted.familiar, texts)
-    table = zip(task.names(model.labels), model.labels, np.vstack(parts).tolist(), strict=True)
-    shares = {
-        name: {
-            "share": share,
-            "interval": [low, high],
-            "predicted": raw,
-            "training": float(f"{before:.3g}"),
-        }
-        for name, label, (share, low, high, raw, before) in table
-        if not (task.columns and label == END)
-    }
+            unlike, *limits = unfamiliar_share(*counted[:3], estimate, held, reference.repeats_gain)
     return {"texts": texts, "shares": shares, "unfamiliar": {"share": unlike, "interval": limits}}
 
 

@@ -1,7 +1,15 @@
-"""Which texts a model finds unfamiliar, and what share of some texts is unlike its training."""
+"""Which texts a model finds unfamiliar, and what share of some texts is unlike its training.
+
+A text is foreign if it has unusually many unknown words. It is familiar if it is not, and some
+label clearly leads. The first shows another language or subject, and the second unseen classes.
+"""
+
+from math import hypot
+from typing import NamedTuple
 
 import numpy as np
 
+from textnn.averages.learned import LearnedAverage
 from textnn.compiled import Floats
 from textnn.errors import TextnnError
 from textnn.mentions import Command
@@ -9,13 +17,45 @@ from textnn.model.decisions import likeliest
 from textnn.model.model import Model
 from textnn.model.reference import Reference
 from textnn.model.scoring import Scored
-from textnn.surveying.shares import Z
+from textnn.surveying.recalibration import TINY
+from textnn.surveying.shares import Estimate, HeldOut, Z
 from textnn.tasks import Task
 from textnn.text.texts import Texts
+from textnn.text.tokens import Tokens, tokenize
 
-FAMILIAR_SHARE = 0.8  # of the held-out rows reach the least lead
-_PASSING = 0.3  # as often as others, texts of unseen classes reach it too
-_MODELS_DIFFER = 0.01  # in the familiar rate, between the final model and the validated ones
+LEADING_SHARE, FOREIGN_SHARE = 0.8, 0.02  # of the held-out rows
+_PASSING = 1 / 3  # as often as others, texts of unseen classes lead clearly too
+_MODELS_DIFFER = 0.01  # in a rate, between the final model and the validated ones
+_SPARE_WORDS = 3  # known ones are added to each text, since an unknown word or two say little
+
+
+class Seen(NamedTuple):
+    """How a model takes some texts."""
+
+    scored: Scored
+    familiarity: Floats  # under zero for an unfamiliar text
+    is_foreign: np.ndarray
+
+
+def unfamiliar(model: Model, texts: Texts, threads: int = 1) -> np.ndarray:
+    """Mark the texts that the model finds unfamiliar.
+
+    That takes in most texts of unseen classes, and about a fifth of ordinary ones.
+    """
+    chunks = model.map(seen, texts, threads)
+    return np.concatenate([(one.familiarity < 0) & ~one.scored.empty for one in chunks])
+
+
+def seen(model: Model, texts: Texts) -> Seen:
+    """Run one chunk of texts through the model."""
+    reference, tokens = reference_of(model), tokenize(texts)
+    scored = model.scored(texts, tokens)
+    excess = unknown_shares(model, tokens) - reference.most_unknown
+    margins = leads(scored, model.task, reference.usual) - reference.least_lead
+    # The foreign texts come below all others, the most foreign lowest.
+    return Seen(
+        scored, np.where(excess > 0, -reference.least_lead - 1 - excess, margins), excess > 0
+    )
 
 
 def reference_of(model: Model) -> Reference:
@@ -34,60 +74,71 @@ def reference_of(model: Model) -> Reference:
     return model.reference
 
 
-def unfamiliar(model: Model, texts: Texts, threads: int = 1) -> np.ndarray:
-    """Mark the texts that fit the model's labels worse than four in five held-out rows did.
-
-    That takes in most texts of unseen classes, and a fifth of ordinary ones.
-    """
-    least = reference_of(model).least_lead
-
-    def work(model: Model, chunk: Texts) -> np.ndarray:
-        scored = model.scored(chunk)
-        return (leads(scored, model.task) < least) & ~scored.empty
-
-    return np.concatenate([*model.map(work, texts, threads)])
-
-
 def telling_block(task: Task) -> int:
     """Of several targets, the one with most labels shows best that a text fits none."""
-    return (
-        int(np.argmax([block.stop - block.start for block in task.blocks])) if task.columns else 0
-    )
+    sizes = [block.stop - block.start for block in task.blocks] if task.columns else [0]
+    return int(np.argmax(sizes))
 
 
-def leads(scored: Scored, task: Task) -> Floats:
-    """How far each text's best score is above its mean score. With nothing known, it is -1."""
-    scores = np.ascontiguousarray(scored.scores[:, task.blocks[telling_block(task)]])
+def leads(scored: Scored, task: Task, usual: np.ndarray) -> Floats:
+    """How far each text's best score is above its mean score. With nothing known, it is -1.
+
+    Each label's usual score is taken off, so that rare labels lead as far as common ones.
+    """
+    block = task.blocks[telling_block(task)]
+    scores = scored.scores[:, block] - usual[block].astype(np.float32)
     means = np.einsum("ij->i", scores) / np.float32(scores.shape[1])
     return np.where(scored.known, likeliest(scores)[1] - means, np.float32(-1))
 
 
-def memberships(probabilities: np.ndarray, several: bool) -> np.ndarray:
-    """Share each row among its labels, and a last column for having none."""
-    none = np.prod(1 - probabilities, 1) if several else np.zeros(len(probabilities), np.float32)
-    parts = np.column_stack([probabilities, none])
-    return parts / parts.sum(1, keepdims=True)
+def unknown_shares(model: Model, tokens: Tokens, were_learned: bool = False) -> Floats:
+    """The share of each text's words that the model lacks, or would if it had not learned it."""
+    learned = model.average(LearnedAverage)
+    if not (learned and learned.vocabulary.words):
+        return np.zeros(len(tokens.offsets) - 1, np.float32)
+    terms = learned.vocabulary
+    rows = terms.index.find(tokens.keys)
+    is_unknown = rows < 0
+    if were_learned:  # the rarest words are there only thanks to their own texts
+        is_unknown |= terms.documents[rows] < 1.25 * terms.documents[: terms.words].min()
+    counts = np.diff(np.flatnonzero(is_unknown).searchsorted(tokens.offsets))
+    return (counts / (np.diff(tokens.offsets) + _SPARE_WORDS)).astype(np.float32)
+
+
+def memberships(probabilities: np.ndarray) -> np.ndarray:
+    """Share each row among its labels."""
+    return probabilities / (probabilities.sum(1, keepdims=True) + TINY)
 
 
 def unfamiliar_share(
-    reference: Reference, block: slice, mix: np.ndarray, familiar: int, texts: int
-) -> tuple[float, float, float]:
-    """Return the share and its 95% interval: by how much familiar texts fall short of what this
-    mix of labels should give."""
-    support, rates = (
-        np.append(own[:-1][block], own[-1]).astype(float)
-        for own in (reference.support, reference.familiar_rates)
-    )
-    mix = np.append(mix[:-1], mix[-1] * (support[-1] > 0)) + 1e-12  # else that is no excuse
-    mix /= mix.sum()
+    texts: int, familiar: int, foreign: int, estimate: Estimate, held: HeldOut, repeats_gain: float
+) -> list[float]:
+    """Return the share and the ends of its 95% interval.
+
+    It is by how much the familiar texts fall short of what this mix of labels should give.
+    """
+    rates, mix = held.familiar_rates, memberships(estimate.posteriors).mean(0, dtype=float)
     expected, found = float(mix @ rates), familiar / texts
-    of_rates = mix**2 @ (rates * (1 - rates) / (support + 1)) + _MODELS_DIFFER**2
-    # Wilson's interval, since a few texts are far from normal.
-    centre, stretch = found + Z**2 / (2 * texts), 1 + Z**2 / texts
-    half = Z * np.sqrt(found * (1 - found) / texts + (Z / (2 * texts)) ** 2)
-    reach = Z * np.sqrt(of_rates)
-    up, down = (np.hypot((centre + side * half) / stretch - found, reach) for side in (1, -1))
-    # These texts may hold no repeats, and that must raise no alarm.
-    ratios = np.array([found, (found + up) / (1 - reference.repeats_gain), found - down]) / expected
-    share, low, high = ((1 - ratios) / (1 - _PASSING)).clip(0, 1).tolist()
-    return share, low, high
+    of_rates = mix**2 @ (rates * (1 - rates) / (held.support + 1))
+    of_mix = np.sum((estimate.errors / max(estimate.shares.sum(), 1) * (rates - expected)) ** 2)
+    reach = Z * np.sqrt(of_rates + of_mix + _MODELS_DIFFER**2)
+    down, up = (hypot(side, reach) for side in _wilson(found, texts))
+    up = hypot(up, repeats_gain * expected)  # texts with no repeats must raise no alarm
+    short = 1 - np.array([found, found + up, min(found, expected) - down]) / expected
+    # A label's texts may be foreign several times as often as the others'.
+    down, up = _wilson(foreign / texts, texts)
+    usual = FOREIGN_SHARE * np.array([1, 3, 1]) + [0, _wilson(FOREIGN_SHARE, held.rows)[1], 0]
+    sure = ((foreign / texts + np.array([0, -down, up]) - usual) / (1 - usual)).clip(0)
+    # The rest of the shortfall stands for more texts than it shows.
+    return (
+        np.maximum(sure, short + (short - sure[0]).clip(0) * _PASSING / (1 - _PASSING))
+        .clip(0, 1)
+        .tolist()
+    )
+
+
+def _wilson(share: float, rows: float) -> tuple[float, float]:
+    """How far Wilson's interval reaches down and up, which holds for a few rows too."""
+    centre, stretch = share + Z**2 / (2 * rows), 1 + Z**2 / rows
+    half = Z * np.sqrt(share * (1 - share) / rows + (Z / (2 * rows)) ** 2)
+    return share - (centre - half) / stretch, (centre + half) / stretch - share

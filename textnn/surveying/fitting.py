@@ -10,52 +10,68 @@ from textnn.model.model import Model
 from textnn.model.promises import NEW
 from textnn.model.reference import Reference
 from textnn.model.scoring import Scored
-from textnn.surveying.familiarity import FAMILIAR_SHARE, leads, memberships, telling_block
-from textnn.surveying.recalibration import TINY, UNCHANGED, recalibrated, terms
+from textnn.surveying.familiarity import (
+    FOREIGN_SHARE,
+    LEADING_SHARE,
+    leads,
+    memberships,
+    telling_block,
+    unknown_shares,
+)
+from textnn.surveying.recalibration import TINY, UNCHANGED, recalibrated, terms, with_none
+from textnn.text.texts import Texts
+from textnn.text.tokens import tokenize
 
 _MOST_FITTED, _LEAST_FITTED = 200_000, 200  # scores, and rows: they settle only five weights
-_LIKE_ROWS = 5  # a label's familiar rate starts from so many rows that might have been of it
-_MOST_SUPPORT = 60_000  # fits 16 bits
+_LIKE_ROWS = 5
+_MOST_ROWS = 60_000  # fits 16 bits
 
 
 def fitted_reference(
-    model: Model, scored: Scored, targets: Any, is_new: np.ndarray, training: np.ndarray
+    model: Model,
+    scored: Scored,
+    targets: Any,
+    texts: Texts,
+    is_new: np.ndarray,
+    training: np.ndarray,
 ) -> Reference:
     """`targets` are lined up with the model's labels. `is_new` marks rows that repeat no text."""
     task, training = model.task, training.astype(np.float16)
-    values = scored.outputs(task, model.priors).values
+    values, several = scored.outputs(task, model.priors).values, task.several
     truth = targets[:, : len(training)].toarray().astype(np.float32)
-    weights, priors, rates = [], np.zeros(len(training)), np.zeros(len(training) + 1)
+    usual = scored.scores.mean(0).astype(np.float16)
+    unknown = np.concatenate([unknown_shares(model, tokenize(c), True) for c in texts.chunks()])
+    most_unknown = round(float(np.quantile(unknown, 1 - FOREIGN_SHARE)) + 1e-4, 4)
+    weights, by_label = [], np.zeros((3, len(training) + 1))
     for number, block in enumerate(task.blocks):
-        rows = ~scored.empty & (task.several | truth[:, block].any(1))
-        if not rows.any():  # nothing was held out for this target
-            rows = ~scored.empty
-        own = truth[rows, block]
-        parts = terms(values[rows, block], training[block], task.several)
+        own = [*range(len(training))[block], *[len(training)] * several]
+        rows = ~scored.empty & (several | truth[:, block].any(1))
+        rows = rows if rows.any() else np.ones(len(rows), bool)  # no row has this target
+        right, parts = truth[rows, block], terms(values[rows, block], training[block], several)
         # Rare labels get more of a say, since they may not stay rare.
-        stress = np.ones(len(own)) if task.several else own @ (own.sum(0) + 2) ** -0.5 + TINY
+        stress = np.ones(len(right)) if several else right @ (right.sum(0) + 2) ** -0.5 + TINY
         stress = (stress / stress.mean()).astype(np.float32)
-        weights.append(_weights(parts, own, stress, task.several))
-        honest = recalibrated(parts, weights[-1], task.several)
-        priors[block] = (stress @ honest + TINY) / len(own)
+        weights.append(_weights(parts, right, stress, several))
+        honest = with_none(recalibrated(parts, weights[-1], several), several)
+        right = with_none(right, several)
+        by_label[:2, own] = stress @ honest / len(right), right.sum(0)
         if number == telling_block(task):
-            lead = leads(scored, task)[rows]
-            least = max(round(float(np.quantile(lead, 1 - FAMILIAR_SHARE)), 4), 0)
-            is_familiar, is_unrepeated = lead >= least, is_new[rows]
-            found = _familiar_rates(is_familiar, own, values[rows, block], task.several)
-            rates[:-1][block], rates[-1] = found[:-1], found[-1]
-            share_of_new = is_familiar[is_unrepeated].mean() if is_unrepeated.any() else 1
-            gain = np.clip(1 - share_of_new / max(is_familiar.mean(), TINY), 0, 0.9)
-    support = np.append(truth.sum(0), task.several * (~truth.any(1)).sum())
+            lead = leads(scored, task, usual)[rows]
+            least = max(round(float(np.quantile(lead, 1 - LEADING_SHARE)), 4), 0)
+            is_familiar = (lead >= least) & (unknown[rows] <= most_unknown)
+            by_label[2, own] = _familiar_rates(is_familiar, right, honest)
+            of_new = is_familiar[is_new[rows]].mean() if is_new[rows].any() else 1
+            gain = np.clip(1 - of_new / max(is_familiar.mean(), TINY), 0, 0.9)
+    by_label[1] *= min(1, _MOST_ROWS / len(truth))
     return Reference(
-        rows=min(len(truth), _MOST_SUPPORT),
+        rows=min(len(truth), _MOST_ROWS),
         weights=weights,
         least_lead=least,
+        most_unknown=most_unknown,
         repeats_gain=round(float(gain), 4),
         training=training,
-        priors=priors.astype(np.float16),
-        support=(support * min(1, _MOST_SUPPORT / len(truth))).astype(np.float16),
-        familiar_rates=rates.astype(np.float16),
+        usual=usual,
+        by_label=by_label.astype(np.float16),
         answered=_answered(model, values[is_new], scored.known[is_new]).astype(np.float16),
     )
 
@@ -78,14 +94,10 @@ def _weights(parts: list[np.ndarray], truth: Floats, stress: Floats, several: bo
     return fit.x.round(4).tolist()
 
 
-def _familiar_rates(
-    is_familiar: np.ndarray, truth: Floats, values: Floats, several: bool
-) -> np.ndarray:
-    actual, likely = (
-        memberships(truth + TINY * (not several), several),
-        memberships(values, several),
-    )
-    start = (is_familiar @ likely + FAMILIAR_SHARE) / (likely.sum(0) + 1)
+def _familiar_rates(is_familiar: np.ndarray, truth: Floats, values: Floats) -> np.ndarray:
+    """A label with few rows borrows from those that might have been of it."""
+    actual, likely = memberships(truth), memberships(values)
+    start = (is_familiar @ likely + LEADING_SHARE) / (likely.sum(0) + 1)
     return (is_familiar @ actual + _LIKE_ROWS * start) / (actual.sum(0) + _LIKE_ROWS)
 
 

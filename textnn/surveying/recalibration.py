@@ -26,3 +26,10 @@ def terms(values: Floats, training: np.ndarray, several: bool) -> list[np.ndarra
 def recalibrated(terms: list[np.ndarray], weights: Sequence[float], several: bool) -> Floats:
     scores = sum(np.float32(weight) * term for weight, term in zip(weights, terms, strict=True))
     return (MultiLabel() if several else MultiClass()).link(np.asarray(scores))
+
+
+def with_none(probabilities: Floats, several: bool) -> Floats:
+    """Where a text may have no label, add a column for that."""
+    if not several:
+        return probabilities
+    return np.column_stack([probabilities, np.prod(1 - probabilities, 1)])

@@ -13,53 +13,73 @@ from textnn.compiled import Floats
 from textnn.surveying.recalibration import TINY
 
 Z = 1.96  # standard errors in a 95% interval
-_ROUNDS, _SETTLED = 30, 1e-5
-_LEANING = 0.04  # in log-odds: how far the final model may lean unlike the validated ones
+_ROUNDS, _SETTLED = 15, 1e-4
+_HALF_TRUSTED = 5  # rows of a label, at which half of its change counts towards the priors
+_LEANING = 0.06  # in log-odds: how far the final model may lean unlike the validated ones
+_MISFIT = 0.1  # of the change in the priors: how far imperfect calibration may add to that
 
 
 class Sample(NamedTuple):
-    """Some of the surveyed texts, or all of them."""
+    """Some of the surveyed texts, or all of them. Its last label stands for having none."""
 
     probabilities: Floats  # recalibrated
     answers: np.ndarray  # marks the labels that were predicted
     texts: int  # how many it stands for
     predicted: np.ndarray  # each label's share of the predictions for all those
+    several: bool
+
+
+class HeldOut(NamedTuple):
+    """What the reference holds of the same labels."""
+
+    rows: float
+    priors: np.ndarray
+    support: np.ndarray
+    familiar_rates: np.ndarray
 
 
 class Estimate(NamedTuple):
     shares: np.ndarray
+    errors: np.ndarray  # standard errors
     posteriors: Floats  # the sample's probabilities, at those shares
 
 
-def estimated(sample: Sample, priors: np.ndarray, training: np.ndarray, several: bool) -> Estimate:
+def estimated(sample: Sample, held: HeldOut) -> Estimate:
     """Find the shares at which the texts' probabilities add up to those same shares."""
-    values, texts = sample.probabilities, sample.texts
+    values = sample.probabilities
     missed = sample.predicted - sample.answers.mean(0)  # by the sample, by chance
-    odds = values / (1 + TINY - values) if several else values
-    # A text or two for each label keeps the labels that the model can hardly tell from extremes.
-    pseudo = np.ones(len(priors)) if several else 1 + training * len(training)
-    total = texts + (1 / training.clip(TINY) if several else pseudo.sum())
-
-    def log_odds(shares: np.ndarray) -> np.ndarray:
-        return np.log(shares.clip(TINY) / ((1 - shares).clip(TINY) if several else 1))
-
-    def posteriors(shifts: np.ndarray) -> Floats:
-        shifted = odds * np.exp(shifts, dtype=np.float32)
-        shifted /= shifted + 1 if several else shifted.sum(1, keepdims=True)
-        return shifted
+    worth = 1 / (1 / sample.texts + 1 / held.rows)  # in rows: both sides have their noise
 
     def shares_at(shifts: np.ndarray) -> np.ndarray:
-        if several:
-            return (posteriors(shifts).mean(0, dtype=float) + missed).clip(0, 1)
-        factors = np.exp(shifts, dtype=np.float32)  # this spares a matrix in each step
-        shares = (factors * (1 / (odds @ factors) @ odds) / len(odds) + missed).clip(0)
+        factors = np.exp(shifts, dtype=np.float32)
+        if sample.several:
+            return (_reweighted(sample, factors).mean(0, dtype=float) + missed).clip(0, 1)
+        shares = (factors * (1 / (values @ factors) @ values) / len(values) + missed).clip(0)
         return shares / shares.sum()
 
     def step(shifts: np.ndarray) -> np.ndarray:
-        return log_odds((shares_at(shifts) * texts + pseudo) / total) - log_odds(priors)
+        """A change that rests on few rows counts in part, or a weak label's noise would grow."""
+        now, before = worth * shares_at(shifts), worth * held.priors
+        trust = (now + before) / (now + before + 2 * _HALF_TRUSTED) if sample.several else 1
+        return trust * np.log((now + 1) / (before + 1))
 
-    shifts = _fixed_point(step, np.zeros(len(priors)))
-    return Estimate(shares_at(shifts), posteriors(shifts))
+    shifts = _fixed_point(step, np.zeros(len(held.priors)))
+    shares, posteriors = shares_at(shifts), _reweighted(sample, np.exp(shifts, dtype=np.float32))
+    moved = np.sqrt(shares @ shifts**2 / (shares.sum() + TINY) + shifts**2)
+    leaning = np.hypot(_LEANING, _MISFIT * moved)
+    return Estimate(shares, _errors(sample, held, posteriors, leaning), posteriors)
+
+
+def _reweighted(sample: Sample, factors: Floats) -> Floats:
+    """Return the probabilities if each label were so many times as common."""
+    values = sample.probabilities
+    weighted = values * factors
+    rivals = weighted.sum(1, keepdims=True)
+    if not sample.several:
+        return weighted / rivals
+    # A text without this label has others, and is as much commoner as those are.
+    rivals = (rivals - weighted + TINY) / (values.sum(1, keepdims=True) - values + TINY)
+    return weighted / (weighted + (1 - values) * rivals + TINY)
 
 
 def _fixed_point(step: Callable[[np.ndarray], np.ndarray], point: np.ndarray) -> np.ndarray:
@@ -70,42 +90,35 @@ def _fixed_point(step: Callable[[np.ndarray], np.ndarray], point: np.ndarray) ->
             break
         bend = step(point + first) - point - 2 * first
         reach = np.clip(np.linalg.norm(first) / (np.linalg.norm(bend) + 1e-30), 1, 20)
-        leap = 2 * reach * first + reach**2 * bend
-        point = step(point + leap.clip(-3, 3))
+        point = step(point + (2 * reach * first + reach**2 * bend).clip(-3, 3))
     return point
 
 
-def intervals(
-    sample: Sample, estimate: Estimate, support: np.ndarray, rows: int, several: bool
-) -> np.ndarray:
-    """Return each share's 95% interval, taking each label against the rest.
+def _errors(sample: Sample, held: HeldOut, posteriors: Floats, leaning: np.ndarray) -> np.ndarray:
+    """Return each share's standard error, taking each label against the rest.
 
     The mean of a label's probability varies with these texts, with the held-out rows that
     calibrated it, and with the sample. The less it differs between the label's texts and the
     others, the further such an error moves the share.
     """
-    values, texts, size = estimate.posteriors, sample.texts, len(estimate.posteriors)
-    squares = values * values
+    texts, size, squares = sample.texts, len(posteriors), posteriors * posteriors
     # Half a text that could go either way keeps a label with no texts from having no doubt.
     doubtful = 0.5 / size
     mean, second, third = (
         (moment.mean(0, dtype=float) + doubtful / 2**power) / (1 + doubtful)
-        for power, moment in enumerate((values, squares, squares * values), 1)
+        for power, moment in enumerate((posteriors, squares, squares * posteriors), 1)
     )
+    # Its mean among the label's texts and among the others, and what it varies by in each.
     within, without = second / mean, (mean - second) / (1 - mean)
-    slopes = np.maximum(within - without, 0.01)
-    own = third - within * second
-    others = (second - third) - without * (mean - second)
-    stress = mean / (support + 1)  # how much one held-out row of the label counts
-    if several:
-        rest = (1 - mean) / (rows - support + 1)
-    else:  # the labels that it is mistaken for may have few rows themselves
-        mixed = (values @ stress.astype(np.float32)) @ squares / size - stress * third
-        rest = np.maximum(mixed / (second - third), (1 - mean) / (rows - support + 1))
+    own, others = third - within * second, (second - third) - without * (mean - second)
+    stress = mean / (held.support + 1)  # how much one held-out row of the label counts
+    rest = (1 - mean) / (held.rows - held.support + 1)
+    if not sample.several:  # the labels that it is mistaken for may have few rows themselves
+        mixed = (posteriors @ stress.astype(np.float32)) @ squares / size - stress * third
+        rest = np.maximum(rest, mixed / (second - third))
     variances = own * (stress + 1 / texts) + others * (rest + 1 / texts)
-    variances += (_LEANING * (mean - second)) ** 2
+    variances += (leaning * (mean - second)) ** 2
     if size < texts:
-        gaps = np.square(values - sample.answers).mean(0) + doubtful
+        gaps = np.square(posteriors - sample.answers).mean(0) + doubtful
         variances += gaps * (1 / size - 1 / texts)
-    reach = Z * np.sqrt(variances.clip(0)) / slopes + 0.5 / texts
-    return np.stack([estimate.shares - reach, estimate.shares + reach], 1).clip(0, 1)
+    return np.sqrt(variances.clip(0)) / np.maximum(within - without, 0.01)

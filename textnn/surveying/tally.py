@@ -13,7 +13,7 @@ from textnn.files.reading import Batch
 from textnn.mentions import Option
 from textnn.model.decisions import Decisions, Outputs, decide_plainly
 from textnn.model.model import Model
-from textnn.surveying.familiarity import leads, reference_of
+from textnn.surveying.familiarity import Seen, reference_of, seen
 from textnn.text.texts import Texts
 from textnn.threads import in_order
 
@@ -30,7 +30,7 @@ class _Chunk(NamedTuple):
     texts: Texts
     outputs: Outputs
     decisions: Decisions
-    leads: Floats
+    seen: Seen
 
 
 class _Sampled(NamedTuple):
@@ -47,6 +47,7 @@ class Counted(NamedTuple):
 
     texts: int
     familiar: int
+    foreign: int
     predicted: np.ndarray  # by label
     sample: Outputs
 
@@ -55,9 +56,9 @@ class Tally:
     def __init__(self, model: Model, batches: Iterable[Batch], threads: int) -> None:
         self.sources: dict[str, None] = {}
         self.empty = 0
-        self._labels, self._least = len(model.labels), reference_of(model).least_lead
+        self._labels = len(reference_of(model).training)
         self._numbers: defaultdict[str, int] = defaultdict(count().__next__)  # of the groups
-        self._texts, self._familiar = np.zeros((2, _MOST_GROUPS), np.int64)
+        self._texts, self._familiar, self._foreign = np.zeros((3, _MOST_GROUPS), np.int64)
         self._predicted = np.zeros(_MOST_GROUPS * self._labels, np.int64)
         self._parts: list[_Sampled] = []
         self._room, self._random = 0, np.random.default_rng(0)
@@ -89,6 +90,7 @@ class Tally:
         return Counted(
             int(self._texts[groups].sum()),
             int(self._familiar[groups].sum()),
+            int(self._foreign[groups].sum()),
             self._predicted.reshape(-1, self._labels)[groups].sum(0),
             Outputs(values, np.zeros(len(known), bool), known),
         )
@@ -99,7 +101,8 @@ class Tally:
         self.sources[chunk.batch.source] = None
         self.empty += int(np.count_nonzero(empty))
         np.add.at(self._texts, groups[~empty], 1)
-        np.add.at(self._familiar, groups[chunk.leads >= self._least], 1)
+        np.add.at(self._familiar, groups[(chunk.seen.familiarity >= 0) & ~empty], 1)
+        np.add.at(self._foreign, groups[chunk.seen.is_foreign], 1)
         np.add.at(
             self._predicted, (groups.repeat(counts) * self._labels + columns)[columns >= 0], 1
         )
@@ -112,7 +115,7 @@ class Tally:
 
     def _groups(self, chunk: _Chunk) -> np.ndarray:
         if chunk.batch.groups is None:
-            return np.zeros(len(chunk.leads), np.int64)
+            return np.zeros(len(chunk.texts), np.int64)
         groups = np.fromiter(
             map(self._numbers.__getitem__, chunk.batch.groups[chunk.rows]), np.int64
         )
@@ -143,16 +146,16 @@ class Tally:
         self._room = max(int(kept.sum()), _MOST_ROWS // 4)
 
     def _add_examples(self, chunk: _Chunk) -> None:
-        found, batch = self._examples, chunk.batch
-        bar = max(lead for lead, _ in found.values()) if len(found) == _EXAMPLES else self._least
-        (rows,) = ((chunk.leads < bar) & ~chunk.outputs.empty).nonzero()
-        for row in rows[np.argsort(chunk.leads[rows], kind="stable")][: 4 * _EXAMPLES].tolist():
+        found, batch, familiarity = self._examples, chunk.batch, chunk.seen.familiarity
+        bar = max(own for own, _ in found.values()) if len(found) == _EXAMPLES else 0
+        (rows,) = ((familiarity < bar) & ~chunk.outputs.empty).nonzero()
+        for row in rows[np.argsort(familiarity[rows], kind="stable")][: 4 * _EXAMPLES].tolist():
             text, line = (
                 chunk.texts.string(row)[:_EXAMPLE_LENGTH],
                 batch.lines[chunk.rows.start + row],
             )
             example = {"text": text, "file": batch.source, "line": int(line)}
-            found.setdefault(text, (chunk.leads[row], example))
+            found.setdefault(text, (familiarity[row], example))
         self._examples = dict(sorted(found.items(), key=lambda item: item[1][0])[:_EXAMPLES])
 
 
@@ -165,9 +168,8 @@ def _chunks(model: Model, batches: Iterable[Batch], threads: int) -> Iterator[_C
             yield from ((batch, rows, texts[rows]) for rows in model.slices(texts))
 
     def work(piece: tuple[Batch, slice, Texts]) -> _Chunk:
-        scored = model.scored(piece[2])
-        outputs = scored.outputs(model.task, model.priors)
-        decisions = decide_plainly(outputs, model.task)
-        return _Chunk(*piece, outputs, decisions, leads(scored, model.task))
+        found = seen(model, piece[2])
+        outputs = found.scored.outputs(model.task, model.priors)
+        return _Chunk(*piece, outputs, decide_plainly(outputs, model.task), found)
 
     return in_order(work, pieces(), threads)

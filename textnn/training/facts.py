@@ -66,7 +66,10 @@ def with_facts(
     training = model.task.shares(examples.targets.mean(axis=0))
     held_out = as_final(validation, probes, model)
     return replace(
-        model, reference=fitted_reference(model, *held_out, validation.split.is_new, training)
+        model,
+        reference=fitted_reference(
+            model, *held_out, validation.split.scored.texts, validation.split.is_new, training
+        ),
     )
 
 
