@@ -14,12 +14,12 @@ from pathlib import Path
 import pytest
 
 find = PathFinder.find_spec
-PathFinder.find_spec = lambda name, *rest: None if name in sys.argv[2:] else find(name, *rest)
+PathFinder.find_spec = lambda name, *rest: None if name in sys.argv[3:] else find(name, *rest)
 import textnn
 from click.testing import CliRunner
 from textnn.cli import COMMANDS, main
 
-Path("formats").symlink_to(sys.argv[1])
+Path("formats").symlink_to(sys.argv[2])
 for name in ("a.txt", "a.parquet"):
     Path(name).write_text("my card")
 plain, encoded = "formats/2/multiclass.textnn", "formats/2/encoded.textnn"
@@ -28,6 +28,8 @@ for line, extra in {
     f"predict a.txt -m {plain} -o a.xlsx": None,
     f"predict a.txt -m {encoded} --use-encoder never": None,
     f"explain a.txt -m {plain}": None,
+    f"survey a.txt -m {sys.argv[1]}": None,
+    f"survey a.txt -m {sys.argv[1]} --report a.html": "full",
     f"vectorize a.txt -m {plain} -o a.npy": None,
     f"shrink -m {plain} --size 30kB": None,
     f"info {encoded}": None,
@@ -58,7 +60,7 @@ for extra, call in (
 """
 
 
-def test_what_needs_more_says_what_to_install_and_the_rest_works(tmp_path):
-    command = [sys.executable, "-c", WITHOUT_EXTRAS, FORMATS, *EXTRA_OF]
+def test_what_needs_more_says_what_to_install_and_the_rest_works(tmp_path, model_path):
+    command = [sys.executable, "-c", WITHOUT_EXTRAS, model_path, FORMATS, *EXTRA_OF]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -140,6 +140,13 @@ def test_explain_and_the_report_weigh_the_columns(model, tmp_path):
     assert "<span>amount " in (tmp_path / "page.html").read_text("utf-8")
 
 
+def test_a_survey_may_go_by_a_column_that_the_model_reads(model):
+    rows = pd.DataFrame(tickets(400, 5))
+    found = textnn.survey(model, rows, by="tier").by
+    for tier, actual in (rows.label == "urgent").groupby(rows.tier).mean().items():
+        assert found[tier]["shares"]["urgent"]["share"] == pytest.approx(actual, abs=0.05)
+
+
 def test_least_sure_keeps_one_text_with_other_values(model):
     records = [{"text": "hm", "tier": "gold", "amount": amount} for amount in (1, 1, 1000)]
     assert [record["amount"] for record in textnn.least_sure(model, records, 5)] == [1000, 1]

@@ -106,6 +106,8 @@ def test_the_commands_work_with_it(cli, path):
     facts = json.loads(cli("info", path, "--json").stdout)
     assert (facts["averages"], facts["encoder"]["name"]) == (["learned", "contextual"], "copy")
     assert facts["encoder"]["revision"]
+    shares = json.loads(cli("survey", TEST, *use, "--json").stdout)["shares"]
+    assert shares["billing"]["predicted"] == np.mean(model.predict(NEW) == "billing")
     override = "--precision", 0.5, "--use-encoder", "always"
     assert "Leave out --use-encoder" in cli("predict", TEST, *use, *override, status=1).stderr
 

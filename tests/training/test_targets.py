@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -147,6 +148,21 @@ def test_explain_least_sure_and_shrink(cli, path, model):
     assert small.top(["pay card low"], precision=0.9)[0][0][0] == "pay"
 
 
+def test_a_survey_has_shares_for_each_target(model):
+    rows = NEW[NEW.topic != "card"]
+    shares = textnn.survey(model, rows).shares
+    assert "topic=" not in shares and shares["topic=card"]["share"] < 0.05
+    for name, own in shares.items():
+        target, label = name.split("=")
+        assert own["interval"][0] <= (rows[target] == label).mean() <= own["interval"][1]
+
+
+def test_a_renamed_label_is_renamed_in_the_old_models_answers(model):
+    new = replace(model, labels=["slow" if label == "late" else label for label in model.labels])
+    found = textnn.evaluate(new, NEW, against=model, rename_label={"late": "slow"})
+    assert found.against["old"] == found.accuracy == textnn.evaluate(model, NEW).accuracy
+
+
 def test_the_estimator_keeps_each_targets_type():
     rows = tickets(200, 2)
     y = pd.DataFrame({"team": rows.team, "level": 1 + (rows.priority == "high")})
@@ -162,6 +178,7 @@ def test_refit_learns_new_labels_and_paths_beside_a_corpus():
     given = {"valid": pd.concat([NEW, more]), "refit": True, "corpus": tickets(300, 3).text}
     model = textnn.train(tickets(40, 2), label_column=TARGETS, **given)
     assert model.predict(["pay tax low"]).tolist() == [["pay", "tax", "low"]]
+    assert textnn.survey(model, more.text).shares["topic=tax"]["share"] > 0.5
 
 
 def test_audit_names_the_target_that_is_wrong():

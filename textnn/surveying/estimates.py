@@ -53,7 +53,7 @@ def estimates(model: Model, counted: Counted) -> dict[str, Any]:
                     "share": share,
                     "interval": [max(share - reach, 0.0), min(share + reach, 1.0)],
                     "predicted": float(predicted[at]),
-                    "training": round(float(reference.training[at]), 6),
+                    "training": float(f"{reference.training[at]:.4g}"),
                 }
         if number == telling_block(task):
             unlike, *limits = unfamiliar_share(*counted[:3], estimate, held, reference.repeats_gain)

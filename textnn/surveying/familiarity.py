@@ -24,7 +24,7 @@ from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize
 
 LEADING_SHARE, FOREIGN_SHARE = 0.8, 0.02  # of the held-out rows
-_PASSING = 1 / 3  # as often as others, texts of unseen classes lead clearly too
+_PASSING = 0.35  # as often as others, texts of unseen classes lead clearly too
 _MODELS_DIFFER = 0.01  # in a rate, between the final model and the validated ones
 _SPARE_WORDS = 3  # known ones are added to each text, since an unknown word or two say little
 

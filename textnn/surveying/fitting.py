@@ -60,6 +60,8 @@ def fitted_reference(
             least = max(round(float(np.quantile(lead, 1 - LEADING_SHARE)), 4), 0)
             is_familiar = (lead >= least) & (unknown[rows] <= most_unknown)
             by_label[2, own] = _familiar_rates(is_familiar, right, honest)
+            if several and not right[:, -1].any():  # then fitting no label is not ordinary
+                by_label[2, -1] = is_familiar.mean()
             of_new = is_familiar[is_new[rows]].mean() if is_new[rows].any() else 1
             gain = np.clip(1 - of_new / max(is_familiar.mean(), TINY), 0, 0.9)
     by_label[1] *= min(1, _MOST_ROWS / len(truth))
