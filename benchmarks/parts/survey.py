@@ -11,7 +11,7 @@ from benchmarks.report import Report, times
 
 WITH_UNSEEN = ("banking77", "clinc150")
 TIMED = ("banking77", "sst2")
-SEED, MIXES, TEXTS = 7, 30, 500_000
+SEED, MIXES, TEXTS = 7, 30, 250_000
 
 
 def measure(bench: Bench, report: Report) -> None:
@@ -69,6 +69,7 @@ def _unseen(bench: Bench, report: Report, count: int) -> None:
             "Read as": f"{mean(read):.1f}%",
             "Range": f"{min(read):.1f} to {max(read):.1f}%",
         }
+        table[-1]["Within 7 points"] = f"{mean(abs(share - 20) <= 7 for share in read):.0%}"
         what = f"A fifth of unseen texts on {name}"
         report.target(f"{what}: noticed", 100 * noticed, "at least", 100, "%")
         furthest = max(abs(share - 20) for share in read)

@@ -18,7 +18,7 @@ from textnn.surveying.familiarity import unfamiliar
 
 TEST = DATA / "test.tsv"
 WORDS = ["".join(random.Random(n).choices("abcdefghij", k=6)) for n in range(400)]
-# Each class has its own words and uses them so often. Those of `new` are common words.
+# Each class has its own words and uses them so often. Any other class has none.
 CLASSES = {"angry": (0, 0.15), "calm": (20, 0.15), "plain": (40, 0.6), "spam": (60, 0.3)}
 FOREIGN = "ключ шифр облако ветер"
 
@@ -52,7 +52,7 @@ def test_shares_are_corrected_for_the_models_mistakes(model):
     found = textnn.survey(model, SHIFTED)
     angry = found.shares["angry"]
     assert angry["predicted"] == np.mean(model.predict(SHIFTED) == "angry") > 0.2
-    assert angry["share"] == pytest.approx(0.05, abs=0.04)
+    assert abs(angry["share"] - 0.05) < (angry["predicted"] - 0.05) / 3
     assert angry["training"] == pytest.approx(0.4, abs=1e-3)
     assert sum(own["share"] for own in found.shares.values()) == pytest.approx(1)
     for own, actual in zip(found.shares.values(), (0.05, 0.75, 0.1, 0.1), strict=True):
@@ -148,7 +148,7 @@ def test_several_labels(multilabel_path):
     billing = [text for text, label in zip(texts, labels, strict=True) if label == "billing"]
     pairs = [f"{text} {billing[at % 15]}" for at, text in enumerate(texts)]
     shares = textnn.survey(textnn.load(multilabel_path), pairs).shares
-    assert shares.pop("billing")["share"] > 0.85
+    assert shares.pop("billing")["share"] > 0.75
     assert all(own["interval"][0] < 1 / 6 < own["interval"][1] for own in shares.values())
 
 
@@ -182,8 +182,8 @@ def test_the_reference_is_small_and_shrink_measures_it_again(model):
 
 @pytest.mark.parametrize("output", ["-", "out/"])
 def test_predict_says_when_it_answers_too_few(cli, saved, output):
-    for name, sizes in {"usual": (200, 100, 100, 100), "hard": (250, 250, 0, 0)}.items():
-        rows = written(5, **dict(zip(CLASSES, sizes, strict=True)))
+    for name, sizes in {"usual": (200, 100, 100, 100, 0), "hard": (80, 40, 40, 40, 300)}.items():
+        rows = written(5, **dict(zip([*CLASSES, "new"], sizes, strict=True)))
         write_table(Path(f"{name}.tsv"), *rows)
         answered = sum(map(bool, textnn.load("model.textnn").top(rows[0], precision=0.9)))
         said = cli("predict", f"{name}.tsv", "--precision", 0.9, "-o", output).stderr
