@@ -1,6 +1,6 @@
 """From texts to the MLP's scores and on to answers, for a finished model and one in training."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,10 @@ class Scored(NamedTuple):
     empty: np.ndarray  # the text has no tokens, and no other column has a value
     known: np.ndarray  # some average knows something in it
 
+    @classmethod
+    def joined(cls, chunks: Iterable["Scored"]) -> "Scored":
+        return cls(*map(np.concatenate, zip(*chunks, strict=True)))
+
     def outputs(self, task: Task, priors: np.ndarray) -> Outputs:
         values = task.link(self.scores)
         values[~self.known] = priors
@@ -39,9 +43,11 @@ def _averaged(average: Average, texts: Texts, tokens: Tokens) -> Averaged:
         return average(texts, tokens)
 
 
-def scored(averages: Sequence[Average], mlp: MLP, texts: Texts) -> Scored:
+def scored(
+    averages: Sequence[Average], mlp: MLP, texts: Texts, tokens: Tokens | None = None
+) -> Scored:
     """Score one chunk of texts."""
-    tokens = tokenize(texts)
+    tokens = tokens or tokenize(texts)
     inputs, known = averaged(averages, texts, tokens)
     empty = tokens.offsets[1:] == tokens.offsets[:-1]
     return Scored(

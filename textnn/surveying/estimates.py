@@ -1,0 +1,67 @@
+"""Everything that `survey` reports, ready for JSON."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from textnn.model.decisions import decide_plainly
+from textnn.model.model import Model
+from textnn.surveying.familiarity import reference_of, telling_block, unfamiliar_share
+from textnn.surveying.recalibration import recalibrated, terms, with_none
+from textnn.surveying.shares import HeldOut, Sample, Z, estimated
+from textnn.surveying.tally import Counted, Tally
+from textnn.tasks.multitarget import END
+
+_SORTS_BY_TIME = re.compile(r"\d{4}\D.*|\d+|")  # as 2026-03 and 2026-Q1 do, and numbers
+
+
+def results(model: Model, tally: Tally, has_groups: bool) -> dict[str, Any]:
+    found = estimates(model, tally.whole())
+    found["empty_texts"] = tally.empty
+    found["unfamiliar"]["examples"] = tally.examples
+    if has_groups:
+        groups = {name: estimates(model, counted) for name, counted in tally.by_group()}
+        found["by"] = {name: groups[name] for name in _in_order(list(groups))}
+    return found
+
+
+def estimates(model: Model, counted: Counted) -> dict[str, Any]:
+    """Return the labels' shares and the unfamiliar share, of all texts or of one group."""
+    reference, task, texts = reference_of(model), model.task, counted.texts
+    counts, columns, *_ = decide_plainly(counted.sample, task)
+    answers = np.zeros((len(counts), len(model.labels) + 1), bool)
+    answers[np.arange(len(counts)).repeat(counts), columns] = True
+    predicted, names, shares = np.append(counted.predicted / texts, 0), task.names(model.labels), {}
+    for number, block in enumerate(task.blocks):
+        own = [*range(len(names))[block], *[len(names)] * task.several]
+        parts = terms(counted.sample.values[:, block], reference.training[block], task.several)
+        honest = with_none(
+            recalibrated(parts, reference.weights[number], task.several), task.several
+        )
+        priors, support, rates = reference.by_label[:, own].astype(float)
+        held = HeldOut(
+            reference.rows if task.several else support.sum() + 1, priors, support, rates
+        )
+        estimate = estimated(
+            Sample(honest, answers[:, own], texts, predicted[own], task.several), held
+        )
+        reaches = Z * estimate.errors + 0.5 / texts
+        for at, share, reach in zip(own, estimate.shares.tolist(), reaches.tolist(), strict=True):
+            if at < len(names) and not (task.columns and model.labels[at] == END):
+                shares[names[at]] = {
+                    "share": share,
+                    "interval": [max(share - reach, 0.0), min(share + reach, 1.0)],
+                    "predicted": float(predicted[at]),
+                    "training": float(f"{reference.training[at]:.4g}"),
+                }
+        if number == telling_block(task):
+            unlike, *limits = unfamiliar_share(*counted[:3], estimate, held, reference.repeats_gain)
+    return {"texts": texts, "shares": shares, "unfamiliar": {"share": unlike, "interval": limits}}
+
+
+def _in_order(names: list[str]) -> list[str]:
+    """Sort numbers and dates that start with the year. Others, such as Jan, stay as they came."""
+    if not all(map(_SORTS_BY_TIME.fullmatch, names)):
+        return names
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name))

@@ -1,0 +1,144 @@
+"""Which texts a model finds unfamiliar, and what share of some texts is unlike its training.
+
+A text is foreign if it has unusually many unknown words. It is familiar if it is not, and some
+label clearly leads. The first shows another language or subject, and the second unseen classes.
+"""
+
+from math import hypot
+from typing import NamedTuple
+
+import numpy as np
+
+from textnn.averages.learned import LearnedAverage
+from textnn.compiled import Floats
+from textnn.errors import TextnnError
+from textnn.mentions import Command
+from textnn.model.decisions import likeliest
+from textnn.model.model import Model
+from textnn.model.reference import Reference
+from textnn.model.scoring import Scored
+from textnn.surveying.recalibration import TINY
+from textnn.surveying.shares import Estimate, HeldOut, Z
+from textnn.tasks import Task
+from textnn.text.texts import Texts
+from textnn.text.tokens import Tokens, tokenize
+
+LEADING_SHARE, FOREIGN_SHARE = 0.8, 0.02  # of the held-out rows
+_PASSING = 0.35  # as often as others, texts of unseen classes lead clearly too
+_MODELS_DIFFER = 0.01  # in a rate, between the final model and the validated ones
+_SPARE_WORDS = 3  # known ones are added to each text, since an unknown word or two say little
+
+
+class Seen(NamedTuple):
+    """How a model takes some texts."""
+
+    scored: Scored
+    familiarity: Floats  # under zero for an unfamiliar text
+    is_foreign: np.ndarray
+
+
+def unfamiliar(model: Model, texts: Texts, threads: int = 1) -> np.ndarray:
+    """Mark the texts that the model finds unfamiliar.
+
+    That takes in most texts of unseen classes, and about a fifth of ordinary ones.
+    """
+    chunks = model.map(seen, texts, threads)
+    return np.concatenate([(one.familiarity < 0) & ~one.scored.empty for one in chunks])
+
+
+def seen(model: Model, texts: Texts) -> Seen:
+    """Run one chunk of texts through the model."""
+    reference, tokens = reference_of(model), tokenize(texts)
+    scored = model.scored(texts, tokens)
+    excess = unknown_shares(model, tokens) - reference.most_unknown
+    margins = leads(scored, model.task, reference.usual) - reference.least_lead
+    # The foreign texts come below all others, the most foreign lowest.
+    return Seen(
+        scored, np.where(excess > 0, -reference.least_lead - 1 - excess, margins), excess > 0
+    )
+
+
+def reference_of(model: Model) -> Reference:
+    """Return what validation showed, or say how to get it."""
+    if not model.task.has_labels:
+        raise TextnnError(
+            "a survey needs labels, and a regression model has none. Train a model on ranges of "
+            f"the number, or average what {Command('predict')} gives, which leans towards the "
+            "training mean"
+        )
+    if model.reference is None:
+        remedy = model.how_to_validate()
+        if model.about.validation and not model.about.shrunk_to:
+            remedy = f"An older release made it: train it again with {Command('train')}"
+        raise TextnnError(f"this model holds no validation to compare texts with. {remedy}")
+    return model.reference
+
+
+def telling_block(task: Task) -> int:
+    """Of several targets, the one with most labels shows best that a text fits none."""
+    sizes = [block.stop - block.start for block in task.blocks] if task.columns else [0]
+    return int(np.argmax(sizes))
+
+
+def leads(scored: Scored, task: Task, usual: np.ndarray) -> Floats:
+    """How far each text's best score is above its mean score. With nothing known, it is -1.
+
+    Each label's usual score is taken off, so that rare labels lead as far as common ones.
+    """
+    block = task.blocks[telling_block(task)]
+    scores = scored.scores[:, block] - usual[block].astype(np.float32)
+    means = np.einsum("ij->i", scores) / np.float32(scores.shape[1])
+    return np.where(scored.known, likeliest(scores)[1] - means, np.float32(-1))
+
+
+def unknown_shares(model: Model, tokens: Tokens, were_learned: bool = False) -> Floats:
+    """The share of each text's words that the model lacks, or would if it had not learned it."""
+    learned = model.average(LearnedAverage)
+    if not (learned and learned.vocabulary.words):
+        return np.zeros(len(tokens.offsets) - 1, np.float32)
+    terms = learned.vocabulary
+    rows = terms.index.find(tokens.keys)
+    is_unknown = rows < 0
+    if were_learned:  # the rarest words are there only thanks to their own texts
+        is_unknown |= terms.documents[rows] < 1.25 * terms.documents[: terms.words].min()
+    counts = np.diff(np.flatnonzero(is_unknown).searchsorted(tokens.offsets))
+    return (counts / (np.diff(tokens.offsets) + _SPARE_WORDS)).astype(np.float32)
+
+
+def memberships(probabilities: np.ndarray) -> np.ndarray:
+    """Share each row among its labels."""
+    return probabilities / (probabilities.sum(1, keepdims=True) + TINY)
+
+
+def unfamiliar_share(
+    texts: int, familiar: int, foreign: int, estimate: Estimate, held: HeldOut, repeats_gain: float
+) -> list[float]:
+    """Return the share and the ends of its 95% interval.
+
+    It is by how much the familiar texts fall short of what this mix of labels should give.
+    """
+    rates, mix = held.familiar_rates, memberships(estimate.posteriors).mean(0, dtype=float)
+    expected, found = float(mix @ rates), familiar / texts
+    of_rates = mix**2 @ (rates * (1 - rates) / (held.support + 1))
+    of_mix = np.sum((estimate.errors / max(estimate.shares.sum(), 1) * (rates - expected)) ** 2)
+    reach = Z * np.sqrt(of_rates + of_mix + _MODELS_DIFFER**2)
+    down, up = (hypot(side, reach) for side in _wilson(found, texts))
+    up = hypot(up, repeats_gain * expected)  # texts with no repeats must raise no alarm
+    short = 1 - np.array([found, found + up, min(found, expected) - down]) / expected
+    # A label's texts may be foreign several times as often as the others'.
+    down, up = _wilson(foreign / texts, texts)
+    usual = FOREIGN_SHARE * np.array([1, 3, 1]) + [0, _wilson(FOREIGN_SHARE, held.rows)[1], 0]
+    sure = ((foreign / texts + np.array([0, -down, up]) - usual) / (1 - usual)).clip(0)
+    # The rest of the shortfall stands for more texts than it shows.
+    return (
+        np.maximum(sure, short + (short - sure[0]).clip(0) * _PASSING / (1 - _PASSING))
+        .clip(0, 1)
+        .tolist()
+    )
+
+
+def _wilson(share: float, rows: float) -> tuple[float, float]:
+    """How far Wilson's interval reaches down and up, which holds for a few rows too."""
+    centre, stretch = share + Z**2 / (2 * rows), 1 + Z**2 / rows
+    half = Z * np.sqrt(share * (1 - share) / rows + (Z / (2 * rows)) ** 2)
+    return share - (centre - half) / stretch, (centre + half) / stretch - share

@@ -1,0 +1,110 @@
+"""Boils a model's held-out rows down to its reference."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+
+from textnn.compiled import Floats
+from textnn.model.model import Model
+from textnn.model.promises import NEW
+from textnn.model.reference import Reference
+from textnn.model.scoring import Scored
+from textnn.surveying.familiarity import (
+    FOREIGN_SHARE,
+    LEADING_SHARE,
+    leads,
+    memberships,
+    telling_block,
+    unknown_shares,
+)
+from textnn.surveying.recalibration import TINY, UNCHANGED, recalibrated, terms, with_none
+from textnn.text.texts import Texts
+from textnn.text.tokens import tokenize
+
+_MOST_FITTED, _LEAST_FITTED = 200_000, 200  # scores, and rows: they settle only five weights
+_LIKE_ROWS = 5
+_MOST_ROWS = 60_000  # fits 16 bits
+
+
+def fitted_reference(
+    model: Model,
+    scored: Scored,
+    targets: Any,
+    texts: Texts,
+    is_new: np.ndarray,
+    training: np.ndarray,
+) -> Reference:
+    """`targets` are lined up with the model's labels. `is_new` marks rows that repeat no text."""
+    task, training = model.task, training.astype(np.float16)
+    values, several = scored.outputs(task, model.priors).values, task.several
+    truth = targets[:, : len(training)].toarray().astype(np.float32)
+    usual = scored.scores.mean(0).astype(np.float16)
+    unknown = np.concatenate([unknown_shares(model, tokenize(c), True) for c in texts.chunks()])
+    most_unknown = round(float(np.quantile(unknown, 1 - FOREIGN_SHARE)) + 1e-4, 4)
+    weights, by_label = [], np.zeros((3, len(training) + 1))
+    for number, block in enumerate(task.blocks):
+        own = [*range(len(training))[block], *[len(training)] * several]
+        rows = ~scored.empty & (several | truth[:, block].any(1))
+        rows = rows if rows.any() else np.ones(len(rows), bool)  # no row has this target
+        right, parts = truth[rows, block], terms(values[rows, block], training[block], several)
+        # Rare labels get more of a say, since they may not stay rare.
+        stress = np.ones(len(right)) if several else right @ (right.sum(0) + 2) ** -0.5 + TINY
+        stress = (stress / stress.mean()).astype(np.float32)
+        weights.append(_weights(parts, right, stress, several))
+        honest = with_none(recalibrated(parts, weights[-1], several), several)
+        right = with_none(right, several)
+        by_label[:2, own] = stress @ honest / len(right), right.sum(0)
+        if number == telling_block(task):
+            lead = leads(scored, task, usual)[rows]
+            least = max(round(float(np.quantile(lead, 1 - LEADING_SHARE)), 4), 0)
+            is_familiar = (lead >= least) & (unknown[rows] <= most_unknown)
+            by_label[2, own] = _familiar_rates(is_familiar, right, honest)
+            if several and not right[:, -1].any():  # then fitting no label is not ordinary
+                by_label[2, -1] = is_familiar.mean()
+            of_new = is_familiar[is_new[rows]].mean() if is_new[rows].any() else 1
+            gain = np.clip(1 - of_new / max(is_familiar.mean(), TINY), 0, 0.9)
+    by_label[1] *= min(1, _MOST_ROWS / len(truth))
+    return Reference(
+        rows=min(len(truth), _MOST_ROWS),
+        weights=weights,
+        least_lead=least,
+        most_unknown=most_unknown,
+        repeats_gain=round(float(gain), 4),
+        training=training,
+        usual=usual,
+        by_label=by_label.astype(np.float16),
+        answered=_answered(model, values[is_new], scored.known[is_new]).astype(np.float16),
+    )
+
+
+def _weights(parts: list[np.ndarray], truth: Floats, stress: Floats, several: bool) -> list[float]:
+    """Minimise the log loss, with a pull towards no change that a few rows cannot overcome."""
+    rows = slice(None, None, 1 + len(truth) // max(_MOST_FITTED // truth.shape[1], _LEAST_FITTED))
+    parts = [part[rows] if part.ndim > 1 else part for part in parts]
+    truth, stress = truth[rows], stress[rows, None]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        found, change = recalibrated(parts, weights.tolist(), several), weights - UNCHANGED
+        right = np.where(truth, found, 1 - found if several else 1)
+        pulls = stress * (found - truth)
+        slopes = [np.vdot(pulls if part.ndim > 1 else pulls.sum(0), part) for part in parts]
+        error = -(stress * np.log(right + TINY**2)).sum(dtype=float)
+        return error + change @ change / 2, slopes + change
+
+    fit = minimize(loss, UNCHANGED, jac=True, method="L-BFGS-B", options={"maxfun": 60})
+    return fit.x.round(4).tolist()
+
+
+def _familiar_rates(is_familiar: np.ndarray, truth: Floats, values: Floats) -> np.ndarray:
+    """A label with few rows borrows from those that might have been of it."""
+    actual, likely = memberships(truth), memberships(values)
+    start = (is_familiar @ likely + LEADING_SHARE) / (likely.sum(0) + 1)
+    return (is_familiar @ actual + _LIKE_ROWS * start) / (actual.sum(0) + _LIKE_ROWS)
+
+
+def _answered(model: Model, values: Floats, known: np.ndarray) -> np.ndarray:
+    assert model.promises
+    tops = np.stack([values[:, block].max(1) for block in model.task.blocks], 1)
+    floors = [model.promises.thresholds(at / 100, {NEW: known}) for at in range(101)]
+    return np.array([(tops >= own.reshape(len(tops), -1)).any(1).mean() for own in floors])
