@@ -8,6 +8,7 @@ from textnn.host import environment
 
 if TYPE_CHECKING:
     from textnn.api.audit import audit
+    from textnn.api.discover import discover
     from textnn.api.embed import embed
     from textnn.api.evaluate import evaluate
     from textnn.api.explain import explain
@@ -27,6 +28,7 @@ __all__ = [
     "TextRegressor",
     "TextnnError",
     "audit",
+    "discover",
     "embed",
     "evaluate",
     "explain",

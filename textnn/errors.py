@@ -12,8 +12,8 @@ _LIBRARIES = {
     "encoder": "onnx onnxruntime tokenizers",
     "parquet": "pyarrow",
     "serve": "prometheus_client pydantic starlette uvicorn",
-    "full": "gensim huggingface_hub jinja2 keras markupsafe matplotlib ml_dtypes optuna scipy "
-    "sklearn tensorflow",
+    "full": "filelock gensim huggingface_hub jinja2 keras markupsafe matplotlib ml_dtypes optuna "
+    "prompt_toolkit scipy sklearn tensorflow",
 }
 _WHOLE_INSTALL = "run `pip install .` in a clone of textnn"
 EXTRA_OF = {module: extra for extra, modules in _LIBRARIES.items() for module in modules.split()}

@@ -14,6 +14,7 @@ ENCODER_MODES = ("never", "unsure", "always")
 DEVICES = ("cpu", "gpu")
 SHARES = ("accuracy", "micro_f1", "macro_f1", "precision_at_1", "r2")  # the more, the better
 ERRORS = ("mae", "rmse", "calibration_error")
+_ENCODER_HELP = "Add a sentence encoder: english, multilingual, a Hugging Face name or a folder."
 
 word2vec = partial(option, group="Word2vec")
 goal = partial(option, group="Task")
@@ -118,12 +119,7 @@ class TrainOptions(Declared):
         FROM_DATA, str, "weighted plays down common words' vectors.", choices=("weighted", "plain")
     )
 
-    encoder: str | None = pretrained(
-        None,
-        str,
-        "Add a sentence encoder: english, multilingual, a Hugging Face name or a folder.",
-        metavar="MODEL",
-    )
+    encoder: str | None = pretrained(None, str, _ENCODER_HELP, metavar="MODEL")
     use_encoder: str = pretrained(
         "unsure",
         str,
@@ -157,6 +153,29 @@ class TrainOptions(Declared):
     )
     early_stopping: bool = restraint(True, bool, "Stop when the validation loss rises.")
     patience: int | None = restraint(FROM_DATA, int, "Worse epochs to sit out first.", low=1)
+
+
+@dataclass(frozen=True)
+class DiscoverOptions(Declared):
+    classes: int | None = option(
+        None,
+        int,
+        "How many to find.  [default: the best of 3 to 40]",
+        low=2,
+        high=1000,
+        metavar="N",
+    )
+    encoder: str | None = option(None, str, _ENCODER_HELP, metavar="MODEL")
+    seed: int = option(0, int, "The same seed gives the same classes.", low=0, high=MAX_SEED)
+
+
+@dataclass(frozen=True)
+class SessionOptions(Declared):
+    encoder: str | None = option(None, str, _ENCODER_HELP, metavar="MODEL")
+    task: str | None = option(
+        FROM_DATA, str, "Whether a text takes several labels.", choices=("multiclass", "multilabel")
+    )
+    seed: int | None = option(None, int, "Ask in a repeatable order.", low=0, high=MAX_SEED)
 
 
 @dataclass(frozen=True)

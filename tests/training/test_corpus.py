@@ -17,7 +17,7 @@ from textnn.data.checks import checked_for_training
 from textnn.data.corpus import Corpus
 from textnn.data.gathering import gather
 from textnn.encoder.encoder import Encoder
-from textnn.files.reading import LabelOptions
+from textnn.files.reading import Batch, LabelOptions
 from textnn.model.promises import NONE, Promises
 from textnn.progress import SILENT
 from textnn.text.texts import Texts
@@ -183,7 +183,7 @@ def test_what_cannot_use_a_corpus_is_refused(labels, options, cause):
 @pytest.mark.parametrize("limit", [{"texts": 50}, {"size": 50 * 47}])
 def test_a_sample_is_even_and_ignores_order_and_repeats(limit):
     def sampled(texts):
-        batches = (Texts.of(texts[at : at + 40]) for at in range(0, len(texts), 40))
+        batches = (Batch("", (), texts[at : at + 40]) for at in range(0, len(texts), 40))
         return Corpus.sampled(batches, 0, sampling.LIMITS._replace(**limit))
 
     first, second = sampled(POOL), sampled(POOL[::-1] + POOL[:9] * 100)

@@ -14,6 +14,7 @@ from textnn.data.examples import Examples
 from textnn.data.gathering import gather
 from textnn.data.renaming import absent
 from textnn.devices.nvidia import may_have_card, wake_card
+from textnn.encoder.cache import EncodingCache
 from textnn.encoder.encoder import Encoder
 from textnn.errors import TextnnError
 from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
@@ -26,7 +27,7 @@ from textnn.tasks import MultiLabel
 from textnn.text.texts import Texts, joined
 from textnn.training.encoder_stage.distillation import distilled_vectors
 from textnn.training.encoder_stage.encodings import Encodings
-from textnn.training.encoder_stage.language import knows_language
+from textnn.training.encoder_stage.language import checked_language
 from textnn.training.word_vectors import DOUBTED, MIN_COVERAGE, Vectors, for_texts
 
 
@@ -139,25 +140,23 @@ def pretrained(
     options: TrainOptions,
     progress: Progress,
     corpus: Corpus | None = None,
+    cache: EncodingCache | None = None,
 ) -> Iterator[tuple[Vectors | None, Encodings | None]]:
     """Yield the word vectors, and the encodings that are being made meanwhile."""
     unlabelled = [corpus.texts] if corpus else []
-    distilled, is_known = None, not encoder or knows_language(encoder, examples.texts)
-    if encoder and not is_known:
-        progress.say(
-            f"{encoder.name} hardly knows the language of these texts: try --encoder multilingual"
-        )
+    distilled, is_known = None, not encoder or checked_language(encoder, examples.texts, progress)
     if encoder and options.use_encoder == "never":
         texts = joined(examples.texts, *unlabelled) if corpus else examples.texts
         distilled = distilled_vectors(encoder, texts, is_known, progress)
     with ExitStack() as stack:
         encodings = None
         if encoder and (corpus or not distilled):
-            encodings = stack.enter_context(Encodings(encoder, examples, options.seed, *unlabelled))
-        yield distilled or _word_vectors(vectors, progress, examples.texts, *unlabelled), encodings
+            cache = cache or EncodingCache(encoder)
+            encodings = stack.enter_context(Encodings(cache, examples, options.seed, *unlabelled))
+        yield distilled or word_vectors(vectors, progress, examples.texts, *unlabelled), encodings
 
 
-def _word_vectors(given: Any, progress: Progress, *texts: Texts) -> Vectors | None:
+def word_vectors(given: Any, progress: Progress, *texts: Texts) -> Vectors | None:
     """Take a file's path, or gensim's KeyedVectors."""
     if given is None:
         progress.say("No word vectors: the embeddings are learned inside the network")

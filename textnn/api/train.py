@@ -18,17 +18,17 @@ from textnn.data.corpus import GPU_LIMITS, LEAST_TEXTS, LIMITS, Corpus, misfit
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
 from textnn.declare import as_flags, sorted_out
+from textnn.encoder.cache import EncodingCache
 from textnn.errors import TextnnError
 from textnn.evaluation.gates import Gates
 from textnn.evaluation.record import encoder_summary
 from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
 from textnn.keywords import for_python
-from textnn.mentions import Command, Option
+from textnn.mentions import Option
 from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress, counted, some
 from textnn.tasks import MultiTarget
-from textnn.text.texts import Texts
 from textnn.training import pipeline
 from textnn.training.columns import ColumnUse, column_use
 from textnn.training.defaults import has_few_rows
@@ -52,6 +52,7 @@ def train(
     fail_under: Mapping[str, float] | None = None,
     fail_over: Mapping[str, float] | None = None,
     verbose: bool = False,
+    _cache: EncodingCache | None = None,  # for `label`, which trains on one corpus many times
     **options: Any,
 ) -> Model:
     """Train a model on texts and their labels, or on a Path to a labelled file.
@@ -95,8 +96,13 @@ def train(
             corpus = _corpus(corpus, examples, given, settings, reader, progress)
     gates = Gates(fail_under or {}, fail_over or {})
     gates.check_names(examples.task)
-    encoder = named_encoder(settings, vectors, reader.segments, progress)
-    with pretrained(vectors, encoder, examples, settings, progress, corpus) as (vectors, encodings):
+    encoder = (
+        _cache.encoder if _cache else named_encoder(settings, vectors, reader.segments, progress)
+    )
+    with pretrained(vectors, encoder, examples, settings, progress, corpus, _cache) as (
+        vectors,
+        encodings,
+    ):
         if tune:
             from textnn.training.tuning import search  # Optuna is slow to import
 
@@ -162,19 +168,15 @@ def _corpus(
 ) -> Corpus | None:
     """Read a sample of the unlabelled texts, if there is any use for them."""
     if problem := misfit(examples):
-        raise TextnnError(
-            f"{Option('corpus')} {problem}. Leave it out; "
-            f"{Command('embed')} can still use its texts"
-        )
+        progress.say(f"Set the corpus aside, since it {problem}")
+        return None
     limits = GPU_LIMITS if encodes_on_gpu(options) else LIMITS
     if len(examples) > limits.texts or examples.texts.size > limits.size:
         progress.say("Set the corpus aside, since the labelled texts outweigh any sample of it")
         return None
     batches = text_batches(texts, reader, progress, examples.text_columns, is_corpus=True)
-    chunks = (Texts.of(batch.texts, batch.values) for batch in batches)
-    corpus = Corpus.sampled(chunks, options.seed, limits)
-    sample = f", sampled to {len(corpus.texts):,}" if corpus.is_sample else ""
-    progress.say(f"Corpus: {counted(corpus.read, 'text')}{sample}")
+    corpus = Corpus.sampled(batches, options.seed, limits)
+    progress.say(str(corpus))
     labelled = [examples, *((given.scored, given.refit) if given else ())]
     corpus = corpus.without(*(rows.texts for rows in labelled if rows))
     if len(corpus.texts) < LEAST_TEXTS:

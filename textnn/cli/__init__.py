@@ -19,6 +19,8 @@ from textnn.files.outputs import ReaderGone
 
 COMMANDS = (
     "embed",
+    "discover",
+    "label",
     "train",
     "predict",
     "serve",

@@ -4,7 +4,8 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -77,6 +78,7 @@ threads = click.option(
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 text_files = click.argument("names", nargs=-1, type=FILE, metavar="[FILE]...")
+corpus_files = click.argument("names", nargs=-1, required=True, type=FILE, metavar="CORPUS...")
 labelled_files = click.argument("names", nargs=-1, required=True, type=FILE, metavar="LABELS...")
 reading = flags.declared(ReadOptions)
 scored_labels = flags.declared(LabelOptions, without=("weight_column",))
@@ -93,7 +95,7 @@ def files(names: tuple[str, ...]) -> "Files":
 def load(path: str, use_encoder: str | None = None, device: str = "cpu") -> "Model":
     from textnn.model.model import load_cold
 
-    with hidden("matplotlib"):  # see `learning`
+    with hidden("matplotlib"):  # see `for_keras`
         return load_cold(path, use_encoder, device)
 
 
@@ -109,33 +111,47 @@ def refuse_texts(names: tuple[str, ...]) -> None:
             )
 
 
-def learning(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Give `train` or `audit` its input's flags. `vectors` becomes a path or None."""
+def vectors(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn two flags into `vectors`, which is a path or None."""
 
-    @labelled_files
     @click.option(
         "--vectors",
         type=FILE,
         help=f"Word vectors: word2vec, GloVe or .vec.  [default: {VECTORS}, where it helps]",
     )
     @click.option("--no-vectors", is_flag=True, help=f"Ignore {VECTORS}.")
-    @reading
-    @flags.declared(ColumnOptions)
-    @flags.declared(LabelOptions)
     @wraps(function)
     def collected(vectors: str | None, no_vectors: bool, **given: Any) -> Any:
         if vectors and no_vectors:
             raise click.UsageError("give --vectors or --no-vectors, not both")
         if not vectors and not no_vectors and os.path.exists(VECTORS):  # noqa: PTH110
             vectors = FoundFile(VECTORS)
-        # Keras would import pyplot, for a gallery of images.
-        with (
-            environment(_for_backend(given["device"], given.get("fine_tune", False))),
-            hidden("matplotlib"),
-        ):
-            return function(vectors=vectors, **given)
+        return function(vectors=vectors, **given)
 
     return collected
+
+
+def learning(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give `train` or `audit` its input's flags."""
+
+    @labelled_files
+    @vectors
+    @reading
+    @flags.declared(ColumnOptions)
+    @flags.declared(LabelOptions)
+    @wraps(function)
+    def set_up(**given: Any) -> Any:
+        with for_keras(given["device"], given.get("fine_tune", False)):
+            return function(**given)
+
+    return set_up
+
+
+@contextmanager
+def for_keras(device: str, fine_tune: bool = False) -> Iterator[None]:
+    # Keras would import pyplot, for a gallery of images.
+    with environment(_for_backend(device, fine_tune)), hidden("matplotlib"):
+        yield
 
 
 def _for_backend(device: str, fine_tune: bool) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from textnn.compiled import Keys
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
 from textnn.errors import TextnnError
+from textnn.files.reading import Batch
 from textnn.mentions import Option
+from textnn.progress import counted
 from textnn.text.texts import Texts, joined
 from textnn.text.tokens import tokenize
 
@@ -34,6 +36,7 @@ class _Record(NamedTuple):
     text: str
     fingerprint: np.uint64
     values: np.ndarray | None
+    cells: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -42,45 +45,63 @@ class Corpus:
     fingerprints: Keys  # of those texts, before any was cut
     read: int  # how many there were, blank ones aside
     is_sample: bool
+    cells: np.ndarray  # a dict of each record's columns, if they were kept
+    text_columns: tuple[str, ...]
 
     @classmethod
-    def sampled(cls, batches: Iterable[Texts], seed: int, limits: Limits) -> Self:
+    def sampled(
+        cls, batches: Iterable[Batch], seed: int, limits: Limits, keep_cells: bool = False
+    ) -> Self:
         """Keep the records with the lowest hashes, so that neither order nor repeats matter."""
         scramble = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) * np.uint64(2) + 1
         kept: dict[int, _Record] = {}
-        bound, read, size = _HIGHEST_HASH, 0, 0
-        for texts in batches:
-            for chunk in texts.chunks():
+        bound, read, size, text_columns = _HIGHEST_HASH, 0, 0, tuple[str, ...]()
+        for batch in batches:
+            texts = Texts.of(batch.texts, batch.values)
+            text_columns = text_columns or batch.text_columns
+            for part in texts.slices():
+                chunk = texts[part]
                 keys = tokenize(chunk).fingerprints()
                 hashes = chunk.with_values(keys) * scramble
                 read += int(np.count_nonzero(hashes))
                 for row in np.flatnonzero((hashes > 0) & (hashes <= bound)).tolist():
                     values = None if chunk.values is None else chunk.values[row].copy()
-                    record = _Record(chunk.string(row)[:_MAX_CHARACTERS], keys[row], values)
+                    cells = batch.record(part.start + row) if keep_cells else None
+                    record = _Record(chunk.string(row)[:_MAX_CHARACTERS], keys[row], values, cells)
                     size += len(kept.setdefault(int(hashes[row]), record).text)
             if size > 2 * limits.size or len(kept) > 2 * limits.texts:
                 (kept, bound), size = _lowest(kept, bound, limits), limits.size
         if not kept:
             raise TextnnError(
-                f"{Option('corpus')} holds no text: check the file and {Option('text_column')}"
+                f"the corpus holds no text: check the file and {Option('text_column')}"
             )
         kept, bound = _lowest(kept, bound, limits)
-        strings, fingerprints, rows = zip(*kept.values(), strict=True)
+        strings, fingerprints, rows, records = zip(*kept.values(), strict=True)
         sample = Texts.of(strings, None if rows[0] is None else np.array(rows))
-        return cls(sample, np.array(fingerprints, np.uint64), read, bound < _HIGHEST_HASH)
+        keys, is_sample = np.array(fingerprints, np.uint64), bound < _HIGHEST_HASH
+        return cls(sample, keys, read, is_sample, np.array(records, object), text_columns)
+
+    def __str__(self) -> str:
+        sample = f", sampled to {len(self.texts):,}" if self.is_sample else ""
+        return f"Corpus: {counted(self.read, 'text')}{sample}"
 
     def without(self, *labelled: Texts) -> Self:
         """Leave out copies and near-copies of labelled texts, which would flatter their score."""
         groups = near_duplicates(joined(self.texts, *labelled))
         own, others = np.split(groups, [len(self.texts)])
         kept = ~np.isin(own, others)
-        return replace(self, texts=self.texts[kept], fingerprints=self.fingerprints[kept])
+        return replace(
+            self,
+            texts=self.texts[kept],
+            fingerprints=self.fingerprints[kept],
+            cells=self.cells[kept],
+        )
 
 
 def misfit(examples: Examples) -> str | None:
-    """Say why a corpus cannot go with these rows, if it cannot."""
-    if examples.task.several or not examples.task.has_labels:
-        return f"needs one label a row, and this task is {examples.task.name}"
+    """Say why a corpus cannot help these rows, if it cannot."""
+    if not examples.task.has_labels:
+        return "helps only with labels, and this is a regression"
     if len(examples.labels) > MAX_LABELS:
         return f"takes at most {MAX_LABELS:,} labels, and there are {len(examples.labels):,}"
     return None

@@ -40,7 +40,7 @@ class Examples:
     decimal_mark: str | None = None  # of a regression's targets
     skipped: dict[str, int] = field(default_factory=dict)
     groups: np.ndarray | None = None  # the user's: a number for each thread, say, or -1
-    hard: np.ndarray | None = None  # marks the rows that --least-sure chose
+    hard: np.ndarray | None = None  # marks the least sure and other never scored rows
     cells: np.ndarray | None = None  # a dict of each row's other columns, where they were kept
     synthetic: np.ndarray | None = None  # marks label names and pseudo-labels, which may be soft
 

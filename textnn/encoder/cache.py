@@ -10,13 +10,13 @@ from textnn.threads import cores
 
 class EncodingCache:
     def __init__(self, encoder: Encoder) -> None:
-        self._encoder, self._rows = encoder, dict[str, np.ndarray]()
+        self.encoder, self._rows = encoder, dict[str, np.ndarray]()
 
     def rows(
         self, strings: Sequence[str], advance: Callable[[int], object] | None = None
     ) -> np.ndarray:
         """Return a row for each text, encoding on all cores those that are new."""
         if new := [text for text in dict.fromkeys(strings) if text not in self._rows]:
-            self._rows.update(zip(new, self._encoder.encode(new, cores(), advance), strict=True))
+            self._rows.update(zip(new, self.encoder.encode(new, cores(), advance), strict=True))
         rows = [self._rows[text] for text in strings]
-        return np.array(rows, np.float32).reshape(len(rows), self._encoder.width)
+        return np.array(rows, np.float32).reshape(len(rows), self.encoder.width)

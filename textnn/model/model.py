@@ -205,9 +205,9 @@ class Model:
             return self, min(threads, _CHUNKS_FOR_GPU)
         return self._with_contextual(threads=threads), 1
 
-    def as_stored(self) -> "Model":
-        """Let go of the encodings that training remembered, and of the GPU."""
-        return self._with_contextual(cache=None).on_device("cpu")
+    def with_cache(self, cache: Any) -> "Model":
+        """Have the encoder answer from an EncodingCache, or with None let go of one."""
+        return self._with_contextual(cache=cache)
 
     def _with_contextual(self, **changes: Any) -> "Model":
         if not (contextual := self.average(ContextualAverage)):

@@ -9,16 +9,15 @@ import numpy as np
 
 from textnn.errors import TextnnError
 from textnn.files.reading import Batch
+from textnn.files.reading.batch import LEAST_SURE
 from textnn.files.writing.tables import refuse_clash
 from textnn.mentions import Option
-from textnn.model.decisions import rounded
+from textnn.model.decisions import Outputs, rounded
 from textnn.model.model import Model
 from textnn.tasks import MultiTarget
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
 from textnn.threads import in_order
-
-MARK = "least_sure"  # `train` keeps rows with this mark out of its score
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def least_sure_table(
     model, threads = model.spread_over(threads)
     endings = [f"_{target}" for target in model.task.columns] or ["", "_2"]
     guesses = [name + ending for ending in endings for name in ("prediction", "probability")]
-    ours = [prefix + name for name in (*guesses, MARK)]
+    ours = [prefix + name for name in (*guesses, LEAST_SURE)]
 
     def work(batch: Batch) -> dict[int, _Candidate]:
         refuse_clash(batch, ours)
@@ -79,35 +78,32 @@ def least_sure_table(
     return columns, records
 
 
+def sureness(model: Model, outputs: Outputs) -> np.ndarray:
+    """How far each text's answer is from changing, in probability."""
+    if model.task.cutoff is None:
+        margins = model.task.margins(outputs.values)
+    else:
+        margins = np.abs(outputs.values - model.task.cutoff).min(1)
+    return np.where(outputs.known, margins, 1)  # the priors are no judgement of the text
+
+
 def _closest(candidates: dict[int, _Candidate], count: int) -> dict[int, _Candidate]:
     return dict(sorted(candidates.items(), key=lambda item: (item[1].margin, item[0]))[:count])
 
 
 def _candidates(model: Model, batch: Batch, count: int) -> dict[int, _Candidate]:
-    texts, found = Texts.of(batch.texts, batch.values), {}
+    texts, found, names = Texts.of(batch.texts, batch.values), {}, model.about.text_columns
     for part in model.slices(texts):
-        values, empty, known = model.outputs(texts[part])
-        if model.task.cutoff is None:
-            margins = model.task.margins(values)  # here of probabilities
-        else:
-            margins = np.abs(values - model.task.cutoff).min(1)
-        margins[~known] = 1  # the priors are no judgement of the text
+        values, empty, _ = outputs = model.outputs(texts[part])
+        margins = sureness(model, outputs)
         of_texts = tokenize(texts[part]).fingerprints()
         keys, rows = np.unique(texts[part].with_values(of_texts), return_index=True)
         (fresh,) = (~empty[rows] & ~model.has_seen(of_texts[rows])).nonzero()
         closest = fresh[np.argsort(margins[rows[fresh]], kind="stable")[:count]]
         for key, row in zip(keys[closest].tolist(), rows[closest].tolist(), strict=True):
-            cells = _cells(model, batch, part.start + row)
+            cells = batch.record(part.start + row, names[0] if len(names) == 1 else "text")
             top = np.argsort(-values[row], kind="stable")[:2]
             if isinstance(model.task, MultiTarget):
                 (top,) = model.task.chosen(values[[row]])
             found[key] = _Candidate(margins[row], cells, top, values[row, top])
     return found
-
-
-def _cells(model: Model, batch: Batch, row: int) -> dict[str, Any]:
-    """A table's row keeps its columns; a bare text takes the name that training used."""
-    if batch.text_columns or len(batch.columns) > 1:
-        return {name: cells[row] for name, cells in batch.cells.items()}
-    names = model.about.text_columns
-    return {names[0] if len(names) == 1 else "text": batch.cells["text"][row]}

@@ -12,6 +12,7 @@ from scipy import sparse
 from textnn.data.descriptions import class_descriptions
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
+from textnn.files.reading.batch import MARKS
 from textnn.mentions import Option
 from textnn.progress import counted, some
 from textnn.training.defaults import bulk, is_large
@@ -173,7 +174,7 @@ class Splitter:
             yield f"Trained on, but left out of the score: {rows} that list the classes"
         if examples.hard is not None:
             rows = counted(int(examples.hard.sum()), "row")
-            yield f"Trained on, but left out of the score: {rows} that --least-sure chose"
+            yield f"Trained on, but left out of the score: {rows} marked {' or '.join(MARKS)}"
 
     def _plan(self, rows: int) -> tuple[float, int]:
         """Return a fold's share, and the number of folds."""
@@ -213,7 +214,7 @@ class Splitter:
         """Say why there is no split."""
         examples = self.examples
         if examples.hard is not None and examples.hard.all():
-            return f"Every row was chosen by {Option('least_sure')}"
+            return f"Every row is marked {' or '.join(MARKS)}"
         if self._descriptions.all():
             return "The rows only list the classes"
         if len(self.chosen) >= MIN_SCORED_ROWS and share:

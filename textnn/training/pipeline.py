@@ -47,7 +47,7 @@ def train(job: Job, progress: Progress) -> Model:
         return with_facts(fitted, candidate, job, corpus, probes, device)
 
     with one_blas_thread():
-        return on_device(job.options.device, progress.say, stages).as_stored()
+        return on_device(job.options.device, progress.say, stages).with_cache(None).on_device("cpu")
 
 
 def _plan(job: Job, learner: Learner) -> Candidate:

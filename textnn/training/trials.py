@@ -12,8 +12,9 @@ from textnn.training.columns import ColumnUse
 from textnn.training.learner import Learner
 from textnn.training.validation import Validation
 
-# Standard errors by which the squared error must fall.
-_CORPUS_MARGIN, _COLUMNS_MARGIN, _FINE_TUNING_MARGIN = 1.0, 1.5, 1.0
+_CORPUS_MARGIN, _COLUMNS_MARGIN = 1.0, 1.5  # standard errors by which the squared error must fall
+# On a few hundred rows fine-tuning seldom helps, so a gain there is more likely to be luck.
+_FINE_TUNING_MARGIN_BY_ROWS = (500, 3000), (1.5, 0)
 
 
 def has_vectors_on_trial(learner: Learner) -> bool:
@@ -88,7 +89,10 @@ def try_fine_tuning(frozen: Candidate, device: str, progress: Progress) -> Candi
     using, without = tuned.validation, rival.validation
     assert using and without
     effect = _side_by_side(using, without, "it")
-    if is_clear(without.errors - using.errors, _FINE_TUNING_MARGIN):
+    # A fine-tuned encoder is right more often but hedges less, so the errors alone undervalue it.
+    gains = without.errors - using.errors + using.answers.merits() - without.answers.merits()
+    margin = float(np.interp(len(rows), *_FINE_TUNING_MARGIN_BY_ROWS))
+    if using.judged.headline() >= without.judged.headline() and is_clear(gains, margin):
         progress.say(f"Kept the fine-tuning: {effect}")
         return tuned
     progress.say(f"{unchanged} fine-tuning does not clearly help: {effect}")

@@ -7,6 +7,7 @@ import numpy as np
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
 from textnn.errors import TextnnError
+from textnn.files.reading.batch import MARKS
 from textnn.mentions import Option
 from textnn.progress import Progress, counted
 from textnn.text.texts import joined
@@ -47,5 +48,7 @@ def worth_scoring(valid: Examples, trained: np.ndarray, progress: Progress) -> n
         )
     if valid.hard is None or (hard := valid.hard[~trained]).all() or not hard.any():
         return ~trained
-    progress.say(f"Left out {counted(int(hard.sum()), 'row')} of --valid marked least_sure")
+    progress.say(
+        f"Left out {counted(int(hard.sum()), 'row')} of --valid marked {' or '.join(MARKS)}"
+    )
     return ~trained & ~valid.hard

@@ -10,6 +10,9 @@ from textnn.files.reading.nested import follow
 
 # For a model that reads segments, this joins a record's text columns, and occurs nowhere else.
 SEGMENT_BREAK = "\t"
+# A column whose name ends in one of these marks rows that are no sample of the texts to come. They
+# are trained on, and never scored.
+MARKS = LEAST_SURE, NEVER_SCORED = "least_sure", "never_scored"
 
 
 class Lazy(Sequence[Any]):
@@ -71,7 +74,7 @@ class Batch:
     spare_columns: tuple[str, ...] = ()  # the table's columns that nothing reads
     weights: list[float] | None = None
     groups: list[str] | None = None  # an empty string is no group
-    hard: list[bool] | None = None  # True for a row that `predict --least-sure` chose
+    hard: list[bool] | None = None  # True for a row with one of the MARKS
     text_columns: tuple[str, ...] = ()  # for the model to remember, as are the label columns
     label_columns: tuple[str, ...] = ()
     format: str = "text"
@@ -99,6 +102,12 @@ class Batch:
             if name.startswith(f"{root}."):
                 return [follow(cell, name[len(root) + 1 :]) for cell in cells]
         return [self.partition.get(name)] * len(self.lines)
+
+    def record(self, row: int, bare_name: str = "text") -> dict[str, Any]:
+        """A table's row keeps its columns, and a bare text takes the name given."""
+        if self.text_columns or len(self.columns) > 1:
+            return {name: cells[row] for name, cells in self.cells.items()}
+        return {bare_name: next(iter(self.cells.values()), self.texts)[row]}
 
     @cached_property
     def rows(self) -> list[list[Any]]:

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from textnn.errors import TextnnError
+from textnn.files.reading.batch import MARKS
 from textnn.files.reading.cells import NUMBER, as_texts
 from textnn.files.reading.guesses import guess_label, guess_text, named_label
 from textnn.files.reading.labels import are_flags
@@ -36,10 +37,10 @@ class Choice(NamedTuple):
 
 def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
     given = wanted.labels or LabelOptions()
-    hard = [name for name in sample.columns if name.endswith("least_sure")]
+    hard = [name for name in sample.columns if name.endswith(MARKS)]
 
     def located(option: str, *names: str | None) -> list[str]:
-        """The table of `--least-sure` has a layout of its own, and may lack training's columns."""
+        """A table with marks has a layout of our own, and may lack training's columns."""
         is_lacking = hard and wanted.labels and not any(map(sample.find, filter(None, names)))
         return [
             sample.locate(name, option) for name in names if name is not None and not is_lacking

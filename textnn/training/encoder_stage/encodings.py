@@ -26,18 +26,21 @@ _SAMPLE_STREAM = 3  # the folds draw from other random streams
 class Encodings:
     """As a context manager, starts on the texts at once, beside the fast model's training."""
 
-    def __init__(self, encoder: Encoder, examples: Examples, seed: int, *more: Texts) -> None:
-        self.encoder, self._examples, self._seed, self._more = encoder, examples, seed, more
+    def __init__(self, cache: EncodingCache, examples: Examples, seed: int, *more: Texts) -> None:
+        self.cache, self._examples, self._seed, self._more = cache, examples, seed, more
         self._is_announced = False
 
+    @property
+    def encoder(self) -> Encoder:
+        return self.cache.encoder
+
     def __enter__(self) -> Self:
-        self.cache = cache = EncodingCache(self.encoder)
         self.chosen = self.affordable(self._examples, 1)
         parts = self._examples.texts[self.chosen], *self._more
         strings = [text for part in parts for text in openings(part, self.encoder)]
         self._total, self._done, self._abandoned = len(strings), 0, Event()
         count = partial(self._count, self._abandoned)
-        self._work = in_background(lambda: cache.rows(strings, count))
+        self._work = in_background(partial(self.cache.rows, strings, count))
         return self
 
     def __exit__(self, *_: Any) -> None:
@@ -47,12 +50,12 @@ class Encodings:
         """Start afresh on another device. Which one is known only once Keras has started."""
         if device != self.encoder.device:
             self.__exit__()
-            self.encoder = self.encoder.on(device)
+            self.cache = EncodingCache(self.encoder.on(device))
             self.__enter__()
 
     def of(self, encoder: Encoder) -> "Encodings":
         """Return those of another encoder for the same texts."""
-        other = Encodings(encoder, self._examples, self._seed, *self._more)
+        other = Encodings(EncodingCache(encoder), self._examples, self._seed, *self._more)
         other._is_announced = self._is_announced
         return other
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from textnn.encoder.encoder import Encoder
+from textnn.progress import Progress
 from textnn.text.texts import Texts
 from textnn.text.tokens import UNSPACED_BIT, composed, word_keys
 from textnn.training.word_vectors import commonest_words
@@ -13,6 +14,14 @@ _SHORT = 3  # letters: a vocabulary has so short a word of any language by chanc
 # The share of its own language that a vocabulary holds at least. It may list the single
 # characters of scripts that it cannot read.
 _OF_WORDS, _OF_CHARACTERS = 0.3, 0.8
+
+
+def checked_language(encoder: Encoder, texts: Texts, progress: Progress) -> bool:
+    if not (is_known := knows_language(encoder, texts)):
+        progress.say(
+            f"{encoder.name} hardly knows the language of these texts: try --encoder multilingual"
+        )
+    return is_known
 
 
 def knows_language(encoder: Encoder, texts: Texts) -> bool:

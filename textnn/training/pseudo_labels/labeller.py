@@ -18,7 +18,7 @@ from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.folds import MIN_SCORED_ROWS
 from textnn.training.learner import Learner
 from textnn.training.pseudo_labels.pool import Pool
-from textnn.training.pseudo_labels.self_training import self_trained
+from textnn.training.pseudo_labels.self_training import self_trained, several_labels
 
 _NEAR, _FAR = 1.0, 0.5  # in Pool.nearness
 _POWER = 3  # sharpens the pseudo-labels, which the neighbours have blurred
@@ -96,13 +96,15 @@ class PseudoLabeller:
 
     def _probabilities(self, first: Floats, trained: np.ndarray) -> Floats:
         """Return a row for each text of the pool."""
-        targets, names = self.labelled.targets, self.labelled.first_classes()[len(trained) :]
+        targets, open_rows = self.labelled.targets, np.append(self.near, self._held_out(trained))
+        if self.examples.task.several:
+            return several_labels(self.pool, targets, np.flatnonzero(trained), open_rows, first)
+        names = self.labelled.first_classes()[len(trained) :]
         is_known = np.append(trained, np.isin(names, self.examples.first_classes()[trained]))
         weights = is_known * self.labelled.weights / self.examples.weights.mean()
         known = sparse.csr_array(targets.multiply(weights[:, None]))
         known.eliminate_zeros()
         known.resize(self.all.targets.shape)
-        open_rows = np.append(self.near, self._held_out(trained))
         return np.hstack(
             [
                 self_trained(self.pool, known[:, b].tocoo(), open_rows, first[:, b], self.seed)
@@ -116,12 +118,17 @@ class PseudoLabeller:
         near, held = (
             rows[nearness[rows] >= _NEAR] for rows in (self.near, self._held_out(trained))
         )
-        blocks = [found[np.append(near, held), block] for block in self.examples.task.blocks]
-        soft, by_target = zip(*map(_sharpened, blocks), strict=True)
-        weights = np.mean(by_target, 0)
         far = self.corpus_rows[nearness[self.corpus_rows] < _FAR][: int(_MOST_FAR * len(near))]
-        unsure = sparse.hstack([_unsure(len(far), block.shape[1]) for block in blocks])
-        targets = sparse.vstack([unsure, sparse.csr_array(np.hstack(soft))], "csr")
+        guesses = found[np.append(near, held)]
+        if self.examples.task.several:  # no label applies to a far text
+            soft, weights = (guesses >= 0.5).astype(np.float32), np.ones(len(guesses))
+            unsure = sparse.csr_array((len(far), soft.shape[1]), dtype=np.float32)
+        else:
+            blocks = [guesses[:, block] for block in self.examples.task.blocks]
+            parts, by_target = zip(*map(_sharpened, blocks), strict=True)
+            soft, weights = np.hstack(parts), np.mean(by_target, 0)
+            unsure = sparse.hstack([_unsure(len(far), block.shape[1]) for block in blocks])
+        targets = sparse.vstack([unsure, sparse.csr_array(soft)], "csr")
         rows = self.examples.synthetic_rows(
             self.all.texts[np.concatenate([far, near, held])],
             targets,

@@ -19,7 +19,7 @@ from textnn.training.vocabulary import learn_vocabulary, term_matrix
 
 _GROUP_WEIGHTS = (1.0, 0.7, 1.0)  # words, pairs, n-grams
 _MOST_COUNTS = 20_000_000  # terms times labels
-_TOPICS, _TOPICS_WEIGHT = 256, 0.6  # the weight is beside an encoder's rows
+_TOPICS, TOPICS_WEIGHT = 256, 0.6  # the weight is beside an encoder's rows
 _COLUMNS_WEIGHT = 0.5
 _NEIGHBOURS = 15
 _PARTS, _REMOTEST = 5, 0.05
@@ -37,10 +37,8 @@ class Pool:
         cls, rows: Examples, settings: Settings, columns: tuple[int, ...], encoded: Floats | None
     ) -> Self:
         """The rows' labels play no part."""
-        terms = _terms(rows, settings)
-        topics, sizes, _ = randomized_svd(terms, _TOPICS, n_iter=2, random_state=settings.seed)
-        sizes[0] = 0  # all texts share the first topic
-        places = normalize(topics * sizes)
+        terms = tf_idf(rows, settings)
+        places = topics(terms, settings.seed)
         if vocabulary := column_vocabulary(rows, columns):
             offsets, entries, weights = vocabulary.bags(rows.texts)
             values = sparse.csr_array((weights, entries, offsets), (len(rows), vocabulary.rows))
@@ -50,15 +48,8 @@ class Pool:
             terms = normalize(sparse.hstack([terms, values], format="csr"))
         meanings = None if encoded is None else normalize(encoded - encoded.mean(0))
         if meanings is not None:
-            places = np.hstack([meanings, _TOPICS_WEIGHT * places])
-        return cls(terms, meanings, _neighbours(places))
-
-    def propagate(self, values: Floats, share: float, steps: int) -> Floats:
-        """Label propagation: let each text take this share of its values from its neighbours."""
-        own, mixed = (1 - share) * values, values
-        for _ in range(steps):
-            mixed = share * (self.neighbours @ mixed) + own
-        return mixed
+            places = np.hstack([meanings, TOPICS_WEIGHT * places])
+        return cls(terms, meanings, neighbour_graph(places))
 
     def nearness(self, marked: np.ndarray, usual: np.ndarray | None = None) -> Floats:
         """Propagate a value of 1 from the marked texts, and return how much reaches each text.
@@ -69,12 +60,27 @@ class Pool:
         parts = np.arange(len(marked)) % _PARTS
         marks = np.zeros((self.terms.shape[0], _PARTS), np.float32)
         marks[marked] = parts[:, None] != np.arange(_PARTS)
-        reached = self.propagate(marks, 0.95, 30)
+        reached = propagated(self.neighbours, marks, 0.95, 30)
         typical = reached[marked, parts] if usual is None else reached[usual].mean(1)
         return reached.mean(1) / max(np.quantile(typical, _REMOTEST), 1e-12)
 
 
-def _terms(rows: Examples, settings: Settings) -> sparse.csr_array:
+def topics(terms: sparse.csr_array, seed: int) -> Floats:
+    """Place the texts by latent semantic analysis, in rows of unit length."""
+    places, sizes, _ = randomized_svd(terms, _TOPICS, n_iter=2, random_state=seed)
+    sizes[0] = 0  # all texts share the first topic
+    return normalize(places * sizes)
+
+
+def propagated(neighbours: sparse.csr_array, values: Floats, share: float, steps: int) -> Floats:
+    """Label propagation: let each text take this share of its values from its neighbours."""
+    own, mixed = (1 - share) * values, values
+    for _ in range(steps):
+        mixed = share * (neighbours @ mixed) + own
+    return mixed
+
+
+def tf_idf(rows: Examples, settings: Settings) -> sparse.csr_array:
     plain = replace(
         settings,
         features=FEATURE_GROUPS,
@@ -98,7 +104,7 @@ def _terms(rows: Examples, settings: Settings) -> sparse.csr_array:
     return normalize(terms[:, np.sort(np.argsort(-texts, kind="stable")[:most])]).astype("f4")
 
 
-def _neighbours(places: Floats) -> sparse.csr_array:
+def neighbour_graph(places: Floats) -> sparse.csr_array:
     """Link each text to its nearest, both ways, and more strongly where the choice is mutual."""
     size, count = len(places), min(_NEIGHBOURS, len(places) - 1)
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from textnn.compiled import Floats
 from textnn.training.pseudo_labels import classifiers
-from textnn.training.pseudo_labels.pool import Pool
+from textnn.training.pseudo_labels.pool import Pool, propagated
 
 _SHARES = (0.3, 0.55, 0.8)  # of each predicted class, round by round
 _LABELLED_WEIGHT = 3
@@ -34,7 +34,7 @@ def self_trained(
         own = softmax(_SHARPNESS * total, axis=1)
         own[known.row] = 0
         own[known.row, known.col] = 1
-        return pool.propagate(own, _NEIGHBOURS_SHARE, _STEPS)
+        return propagated(pool.neighbours, own, _NEIGHBOURS_SHARE, _STEPS)
 
     found = agreed([first], (1,))
     for share in _SHARES:
@@ -50,6 +50,21 @@ def self_trained(
             opinions.append(classifiers.discriminant(pool.meanings, targets))
         found = agreed(opinions, _VOTES if pool.meanings is None else _VOTES_WITH_ENCODER)
     return found
+
+
+def several_labels(
+    pool: Pool, targets: sparse.csr_array, known: np.ndarray, open_rows: np.ndarray, first: Floats
+) -> Floats:
+    """Return values for all rows, of which a half or more means that the label applies.
+
+    `known` lists the rows whose `targets` may be used. The open rows get as many labels as those
+    have on average, since a cutoff that suits the teacher would not suit the smoothed values.
+    """
+    own = expit(first)
+    own[known] = targets[known].toarray()
+    found = propagated(pool.neighbours, own, _NEIGHBOURS_SHARE, _STEPS)
+    cutoff = np.quantile(found[open_rows], 1 - own[known].mean())
+    return found / max(2 * cutoff, 1e-12)
 
 
 def _ranks(probabilities: Floats) -> Floats:

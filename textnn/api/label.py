@@ -1,0 +1,99 @@
+"""Sets a labelling session up from files. The command puts a screen on it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from textnn.api.inputs import Files, text_batches
+from textnn.api.train import train
+from textnn.data.corpus import LIMITS, Corpus
+from textnn.data.descriptions import class_descriptions
+from textnn.data.gathering import gather
+from textnn.declare import sorted_out
+from textnn.encoder.cache import EncodingCache
+from textnn.errors import TextnnError
+from textnn.files.paths import is_url
+from textnn.files.reading import Batch, LabelOptions, Reader, ReadOptions
+from textnn.labelling.answers import LABEL, AnswerTable
+from textnn.labelling.session import Labelled, Session
+from textnn.mentions import Option
+from textnn.model.model import Model
+from textnn.options import SessionOptions
+from textnn.progress import Progress
+from textnn.tasks import MultiTarget
+
+
+def session(
+    texts: Files, sources: Sequence[str], output: str, progress: Progress, **options: Any
+) -> Session:
+    settings, reading, labelling = sorted_out(options, SessionOptions, ReadOptions, LabelOptions)
+    if is_url(output) or Path(output).suffix.lower() not in (".tsv", ".csv"):
+        raise TextnnError(
+            f"answers are added a row at a time, so end {Option('output')} in .tsv or .csv, "
+            "on this machine"
+        )
+    with Reader(reading, progress.say) as reader:
+        corpus = Corpus.sampled(text_batches(texts, reader, progress), 0, LIMITS, keep_cells=True)
+    progress.say(str(corpus))
+    if LABEL in map(str.casefold, corpus.text_columns):
+        raise TextnnError(f"the answers need the column {LABEL!r}: rename the texts' column")
+    table = AnswerTable(output, list(dict.fromkeys(chain.from_iterable(corpus.cells))))
+    # The corpus's reading options are not for these files, which have only its columns' names.
+    plain, columns = Reader(ReadOptions(), progress.say, reader.html), corpus.text_columns
+    given = list(_given(list(plain.labelled(sources, labelling, columns)))) if sources else []
+    earlier, several = list[Labelled](), False
+    if table.has_rows():
+        for batch in plain.labelled([output], LabelOptions(label_column=(LABEL,)), columns):
+            earlier += _rows(batch)
+            several |= any(str(cell).startswith(('["', "[]")) for cell in batch.column(LABEL))
+    several |= any(len(row.labels) > 1 for row in given + earlier) or settings.task == "multilabel"
+    if several and settings.task == "multiclass":
+        raise TextnnError(
+            f"some rows have several labels: leave out {Option('task', 'multiclass')}"
+        )
+    cache = None
+    if settings.encoder:
+        from textnn.encoder.sources import fetch
+
+        cache = EncodingCache(fetch(settings.encoder, progress))
+    strings = corpus.texts.strings()
+
+    def trained(rows: Sequence[Labelled], several: bool, thoroughly: bool) -> Model:
+        """A thorough model is the one that `train --corpus` would give."""
+        texts, labels, marks = zip(*(row for row in rows if row.labels or several), strict=True)
+        more: Any = {"corpus": strings, "encoder": settings.encoder, "_cache": cache}
+        model = train(
+            texts,
+            [list(own) if several else own[0] for own in labels],
+            least_sure=marks,
+            task="multilabel" if several else "multiclass",
+            device="cpu",
+            html="no",  # they are the visible texts already
+            labels_as_written=True,
+            **more if thoroughly else {},
+        )
+        return model.with_cache(cache)
+
+    if given or earlier:
+        progress.say("Training a first model")
+    return Session(corpus, given, earlier, table, trained, several, settings.seed)
+
+
+def _given(batches: list[Batch]) -> Iterator[Labelled]:
+    """A list of the classes is never scored either."""
+    examples = gather(batches, None)
+    if isinstance(examples.task, MultiTarget):
+        raise TextnnError(
+            f"labelling answers one target at a time: give one {Option('label_column')}"
+        )
+    listed = set(examples.texts[class_descriptions(examples)].strings())
+    for row in chain.from_iterable(map(_rows, batches)):
+        if row.labels:
+            yield row._replace(is_hard=row.is_hard or row.text in listed)
+
+
+def _rows(batch: Batch) -> Iterator[Labelled]:
+    marks = batch.hard or [False] * len(batch.texts)
+    for text, labels, is_hard in zip(batch.texts, batch.labels, marks, strict=True):
+        yield Labelled(text, tuple(map(str, labels)), is_hard)

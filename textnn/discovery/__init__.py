@@ -1,0 +1,1 @@
+"""Finds candidate classes in unlabelled texts."""

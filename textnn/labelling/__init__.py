@@ -1,0 +1,1 @@
+"""Labelling by a person, with a model that learns meanwhile."""

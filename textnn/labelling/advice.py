@@ -1,0 +1,73 @@
+"""What a model makes of the corpus: its guesses, the texts to ask about, and how far it is."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import betaincinv
+
+from textnn.compiled import Floats
+from textnn.evaluation.thresholds import STRICT_CONFIDENCE
+from textnn.model.decisions import Outputs
+from textnn.model.model import Model
+from textnn.model.promises import CORPUS, NEW
+from textnn.options import Rule
+from textnn.prediction.least_sure import sureness
+from textnn.text.texts import Texts
+
+PRECISIONS = (0.9, 0.95)
+RANDOM_SHARE = 0.75  # of the texts asked about
+_FEWEST_MORE = 20
+
+
+@dataclass(frozen=True)
+class Advice:
+    labels: list[str]
+    probabilities: Floats  # for each text of the corpus
+    least_sure: list[int]  # its rows, in the order to ask them
+    status: str
+
+    @classmethod
+    def of(cls, model: Model, texts: Texts) -> Self:
+        chunks = model.map(Model.outputs, texts, 1)
+        outputs = Outputs(*map(np.concatenate, zip(*chunks, strict=True)))
+        order = np.argsort(sureness(model, outputs), kind="stable")
+        # One text between two classes teaches about as much as several, so each pair takes a turn.
+        pairs = np.sort(np.argpartition(-outputs.values[order], 1)[:, :2])
+        is_first = np.zeros(len(order), bool)
+        is_first[np.unique(pairs[: len(order) // 10], axis=0, return_index=True)[1]] = True
+        order = np.append(order[is_first], order[~is_first])
+        parts = ["No score yet"]
+        if found := model.about.validation:
+            parts = [f"{model.task.headline} {found.scores[model.task.headline]:.0%}"]
+        parts += [_reach(model, texts, outputs, precision) for precision in PRECISIONS]
+        return cls(model.labels, outputs.values, order.tolist(), " | ".join(parts))
+
+
+def _reach(model: Model, texts: Texts, outputs: Outputs, precision: float) -> str:
+    """Say what share of the corpus `predict --precision` would answer, or what that still needs."""
+    title, promises = f"{precision:.0%} precision", model.promises
+    kind = CORPUS if promises and CORPUS in promises.steps else NEW
+    if promises and promises.threshold(precision, kind) is not None:
+        answered = model.decide(texts, Rule(precision=precision)).counts > 0
+        return f"{title} covers {answered.mean():.0%}"
+    found = model.about.validation
+    # Until it is validated, a model's probabilities mean little.
+    chances = outputs.values.max(1) if found else np.array([(1 + precision) / 2])
+    if (rows := rows_needed(chances, precision)) is None:
+        return f"{title} is far off"
+    more = max((rows - (found.rows if found else 0)) / RANDOM_SHARE, _FEWEST_MORE)
+    return f"{title} needs about {float(f'{more:.1g}'):,.0f} more"
+
+
+def rows_needed(chances: np.ndarray, precision: float) -> float | None:
+    """Return how many random rows would show the precision for some of the surest texts, if each
+    text is right with its chance."""
+    shares = np.arange(1, 11) / 10
+    ordered = np.sort(chances)[::-1]
+    expected = np.array([ordered[: max(round(s * len(ordered)), 1)].mean() for s in shares])
+    for rows in np.geomspace(10, 20_000, 80):
+        right, wrong = rows * shares * expected, rows * shares * (1 - expected)
+        if (betaincinv(right, wrong + 1, 1 - STRICT_CONFIDENCE) >= precision).any():
+            return rows
+    return None

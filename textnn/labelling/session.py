@@ -1,0 +1,145 @@
+"""Which text to ask about next, and when to train again. The terminal plays no part here."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from textnn.data.corpus import Corpus
+from textnn.errors import TextnnError
+from textnn.labelling.advice import RANDOM_SHARE, Advice
+from textnn.labelling.answers import AnswerTable
+from textnn.model.model import Model
+from textnn.text.texts import Texts
+from textnn.text.tokens import tokenize
+from textnn.threads import in_background
+
+_LEAST_BATCH, _BATCH_SHARE = 10, 0.05  # of the answers so far
+
+
+class Labelled(NamedTuple):
+    text: str
+    labels: tuple[str, ...]  # empty where none fits
+    is_hard: bool  # so that it is never scored
+
+
+class Question(NamedTuple):
+    row: int  # of the corpus
+    is_hard: bool  # one of the least sure, and not a random one
+
+
+# From rows, whether they have several labels, and whether to take the time for the best model.
+Train = Callable[[Sequence[Labelled], bool, bool], Model]
+
+
+class Session:
+    def __init__(
+        self,
+        corpus: Corpus,
+        given: list[Labelled],
+        earlier: list[Labelled],
+        table: AnswerTable,
+        train: Train,
+        several: bool,
+        seed: int | None,
+    ) -> None:
+        """`given` rows only teach, and `earlier` ones are in the table."""
+        self.corpus, self.table, self.several = corpus, table, several
+        self._given, self.answers, self._train = given, earlier, train
+        known = Texts.of([row.text for row in given + earlier])
+        self._is_done = np.zeros(len(corpus.texts), bool)
+        for chunk in known.chunks():
+            self._is_done |= np.isin(corpus.fingerprints, tokenize(chunk).fingerprints())
+        self._order = np.random.default_rng(seed).permutation(len(corpus.texts)).tolist()
+        self._past: list[tuple[Question, bytes | None]] = []  # each with its row, unless skipped
+        self._changes = 0  # since the last training began
+        self._training: Future[None] | None = None
+        self.advice: Advice | None = None
+        self.trouble = ""  # why the last training failed
+        self._learn(given + earlier, several, thoroughly=False)
+        self._retrain()
+        self.question = self._next()
+
+    @property
+    def is_training(self) -> bool:
+        return bool(self._training and not self._training.done())
+
+    def classes(self) -> dict[str, float | None]:
+        """Rank the classes for the question, each with its probability if a model knows it."""
+        counts = Counter(label for row in self._given + self.answers for label in row.labels)
+        chances = {}
+        if (advice := self.advice) and self.question:
+            chances = dict(
+                zip(advice.labels, advice.probabilities[self.question.row].tolist(), strict=True)
+            )
+        ranked = sorted(counts, key=lambda label: (-chances.get(label, 0), -counts[label]))
+        return {label: chances.get(label) for label in ranked}
+
+    def answer(self, labels: Sequence[str]) -> None:
+        assert self.question
+        row, is_hard = self.question
+        self.several |= len(labels) > 1
+        written = self.table.add(self.corpus.cells[row], labels, self.several, is_hard)
+        self.answers.append(Labelled(self.corpus.texts.string(row), tuple(labels), is_hard))
+        self._changes += 1
+        self._pass(written)
+
+    def skip(self) -> None:
+        self._pass(None)
+
+    def undo(self) -> None:
+        """Go back to the last text of this run, and take back its answer."""
+        if not self._past:
+            return
+        question, written = self._past[-1]
+        if written:
+            self.table.remove(written)
+            self.answers.pop()
+            self._changes += 1
+        self._past.pop()
+        self._is_done[question.row], self.question = False, question
+
+    def keep_up(self) -> None:
+        """Train again if a batch of answers is waiting, and the last training has ended."""
+        if self._training and not self.is_training:
+            self.wait()
+        is_due = self._changes >= max(_LEAST_BATCH, _BATCH_SHARE * len(self.answers))
+        if is_due and not self._training:
+            self._retrain()
+
+    def wait(self) -> None:
+        """Wait for any training, and raise what it did not foresee."""
+        if training := self._training:
+            self._training = None
+            training.result()
+
+    def _pass(self, written: bytes | None) -> None:
+        assert self.question
+        self._past.append((self.question, written))
+        self._is_done[self.question.row] = True
+        self.keep_up()
+        self.question = self._next()
+
+    def _next(self) -> Question | None:
+        turn, advice = len(self.answers), self.advice
+        is_hard = bool(advice) and int((turn + 1) * (1 - RANDOM_SHARE)) > int(
+            turn * (1 - RANDOM_SHARE)
+        )
+        rows = advice.least_sure if advice and is_hard else self._order
+        return next((Question(row, is_hard) for row in rows if not self._is_done[row]), None)
+
+    def _retrain(self) -> None:
+        work = partial(self._learn, self._given + self.answers, self.several, thoroughly=True)
+        self._changes, self._training = 0, in_background(work)
+
+    def _learn(self, rows: list[Labelled], several: bool, thoroughly: bool) -> None:
+        if len({label for row in rows for label in row.labels}) < 2:
+            return
+        try:
+            self.advice = Advice.of(self._train(rows, several, thoroughly), self.corpus.texts)
+            self.trouble = ""
+        except TextnnError as error:
+            self.trouble = error.in_shell
