@@ -106,6 +106,14 @@ def test_each_group_is_surveyed_as_it_would_be_alone(cli, model, saved):
     assert "month '2026-11': 20 texts" in cli("survey", "rows.csv", "--by", "month").stdout
 
 
+def test_groups_may_be_folders_that_are_named_for_them(model, tmp_path):
+    for month, size in ("May", 3), ("June", 2):
+        (tmp_path / f"month={month}").mkdir()
+        pd.DataFrame({"text": SHIFTED[:size]}).to_csv(tmp_path / f"month={month}/a.csv")
+    found = textnn.survey(model, tmp_path, by="month").by
+    assert {name: own["texts"] for name, own in found.items()} == {"May": 3, "June": 2}
+
+
 def test_groups_that_cannot_be_had(cli, model, saved):
     assert "nothing for --by day" in cli("survey", TEST, "--by", "day", status=1).stderr
     assert "no columns" in cli("survey", DATA / "corpus.txt", "--by", "day", status=1).stderr

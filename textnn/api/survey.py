@@ -46,7 +46,7 @@ def survey(
                 else map(_grouped, batches)
             )
         tally = Tally(model, batches, threads or cores())
-    return Survey(results(model, tally, by is not None), list(tally.sources), column or "the group")
+    return Survey(results(model, tally, by is not None), list(tally.sources), column or "group")
 
 
 def _grouped(batch: Batch) -> Batch:

@@ -67,7 +67,10 @@ def estimated(sample: Sample, held: HeldOut) -> Estimate:
     shares, posteriors = shares_at(shifts), _reweighted(sample, np.exp(shifts, dtype=np.float32))
     moved = np.sqrt(shares @ shifts**2 / (shares.sum() + TINY) + shifts**2)
     leaning = np.hypot(_LEANING, _MISFIT * moved)
-    return Estimate(shares, _errors(sample, held, posteriors, leaning), posteriors)
+    errors = _errors(sample, held, posteriors, leaning)
+    if len(shares) == 2:  # each is the other's complement
+        errors[:] = errors.max()
+    return Estimate(shares, errors, posteriors)
 
 
 def _reweighted(sample: Sample, factors: Floats) -> Floats:

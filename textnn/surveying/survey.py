@@ -6,6 +6,9 @@ from typing import Any
 from textnn.evaluation.findings import Findings
 from textnn.progress import counted, printable, some
 
+# Of its share, that a group's interval must clear zero by. Among many groups, some do by chance.
+_GROUP_MARGIN = 1 / 3
+
 
 class Survey(Findings):
     """The keys of `survey --json`, as items and as attributes."""
@@ -16,7 +19,8 @@ class Survey(Findings):
     @property
     def warning(self) -> str | None:
         """Say so if some texts are clearly unfamiliar, among all or in a group."""
-        groups = [name for name, own in self._found.get("by", {}).items() if _is_alarming(own)]
+        by = self._found.get("by", {})
+        groups = [name for name, own in by.items() if _is_alarming(own, _GROUP_MARGIN)]
         if _is_alarming(self._found):
             where = f"About {self._found['unfamiliar']['share']:.0%} of these texts are"
         elif groups:
@@ -65,8 +69,8 @@ class Survey(Findings):
         )
 
 
-def _is_alarming(found: Mapping[str, Any]) -> bool:
-    return found["unfamiliar"]["interval"][0] > 0
+def _is_alarming(found: Mapping[str, Any], margin: float = 0) -> bool:
+    return found["unfamiliar"]["interval"][0] > margin * found["unfamiliar"]["share"]
 
 
 def _with_interval(own: Mapping[str, Any]) -> str:

@@ -50,16 +50,17 @@ def _partition(folder: Path) -> dict[str, str]:
 
 def with_partition(wanted: Wanted, path: Path) -> Wanted:
     """In a path that the user gave, only keys that are asked for or name a label count."""
-    asked = ANY_LABEL_NAME | set(map(folded, wanted.columns())) if wanted.labels else ()
+    asked = ANY_LABEL_NAME | set(map(folded, wanted.columns())) if wanted.labels else set()
+    asked |= {folded(wanted.by)} if wanted.by else set()
     keys = _partition(path if path.is_dir() else path.parent)
     return replace(wanted, partition={k: value for k, value in keys.items() if folded(k) in asked})
 
 
 def in_subfolder(wanted: Wanted, folder: Path, file: str) -> Wanted:
     """A subfolder's name is a label, unless it is KEY=VALUE or such a key names the label."""
-    if not wanted.labels:
-        return wanted
     keys = wanted.partition | _partition(Path(file).parent.relative_to(folder.parent))
+    if not wanted.labels:
+        return replace(wanted, partition=keys) if wanted.by else wanted
     label_names = ANY_LABEL_NAME | set(map(folded, wanted.labels.label_column))
     if _partition(Path(folder.name)) or not label_names.isdisjoint(map(folded, keys)):
         return replace(wanted, partition=keys)
