@@ -155,9 +155,17 @@ def test_several_labels(multilabel_path):
     texts, labels = sample("test.tsv")
     billing = [text for text, label in zip(texts, labels, strict=True) if label == "billing"]
     pairs = [f"{text} {billing[at % 15]}" for at, text in enumerate(texts)]
-    shares = textnn.survey(textnn.load(multilabel_path), pairs).shares
-    assert shares.pop("billing")["share"] > 0.75
-    assert all(own["interval"][0] < 1 / 6 < own["interval"][1] for own in shares.values())
+    model = textnn.load(multilabel_path)
+    shares = textnn.survey(model, pairs).shares
+    assert shares["billing"]["share"] > 0.75 and sum(x["share"] for x in shares.values()) > 1.3
+    for name, own in textnn.survey(model, texts + billing * 4).shares.items():
+        assert own["interval"][0] < (0.5 if name == "billing" else 0.1) < own["interval"][1]
+
+
+def test_training_rows_that_repeat_do_not_make_new_texts_unfamiliar(multilabel_path):
+    """Each of this model's texts was in three training rows."""
+    found = textnn.survey(textnn.load(multilabel_path), sample("test.tsv")[0])
+    assert found.warning is None
 
 
 def test_one_text_and_none(cli, model, saved):

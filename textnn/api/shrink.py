@@ -1,6 +1,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from textnn.api.inputs import pair
 from textnn.declare import sorted_out
 from textnn.errors import TextnnError
@@ -13,6 +15,7 @@ from textnn.model.promises import NEW, Promises
 from textnn.model.scoring import Scored
 from textnn.options import parse_size
 from textnn.progress import Progress
+from textnn.text.tokens import tokenize
 from textnn.threads import cores
 
 
@@ -42,6 +45,7 @@ def _measured(
     from textnn.api.evaluate import scored_examples  # scikit-learn is slow to import
     from textnn.evaluation.record import validated
     from textnn.evaluation.scores import Judged
+    from textnn.surveying.familiarity import unknown_shares, vocabulary_of
     from textnn.surveying.fitting import fitted_reference
     from textnn.training.valid_rows import worth_scoring
 
@@ -62,8 +66,10 @@ def _measured(
             before = model.promises or Promises({NEW: steps})
             small = replace(small, promises=before.for_any_text(steps))
             training = model.reference.training if model.reference else model.priors
+            terms, chunks = vocabulary_of(small), map(tokenize, rows.texts.chunks())
+            unknown = np.concatenate([unknown_shares(terms, tokens) for tokens in chunks])
             reference = fitted_reference(
-                small, scored, rows.targets, rows.texts, ~scored.empty, training
+                small, scored, rows.targets, unknown, ~scored.empty, training
             )
             small = replace(small, reference=reference)
         if (excess := len(dumps(small)) - size) <= 0:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textnn.averages.learned import LearnedAverage
+from textnn.averages.learned import LearnedAverage, Vocabulary
 from textnn.compiled import Floats
 from textnn.errors import TextnnError
 from textnn.mentions import Command
@@ -50,7 +50,7 @@ def seen(model: Model, texts: Texts) -> Seen:
     """Run one chunk of texts through the model."""
     reference, tokens = reference_of(model), tokenize(texts)
     scored = model.scored(texts, tokens)
-    excess = unknown_shares(model, tokens) - reference.most_unknown
+    excess = unknown_shares(vocabulary_of(model), tokens) - reference.most_unknown
     margins = leads(scored, model.task, reference.usual) - reference.least_lead
     # The foreign texts come below all others, the most foreign lowest.
     return Seen(
@@ -91,15 +91,17 @@ def leads(scored: Scored, task: Task, usual: np.ndarray) -> Floats:
     return np.where(scored.known, likeliest(scores)[1] - means, np.float32(-1))
 
 
-def unknown_shares(model: Model, tokens: Tokens, were_learned: bool = False) -> Floats:
-    """The share of each text's words that the model lacks, or would if it had not learned it."""
-    learned = model.average(LearnedAverage)
-    if not (learned and learned.vocabulary.words):
+def vocabulary_of(model: Model) -> Vocabulary | None:
+    return learned.vocabulary if (learned := model.average(LearnedAverage)) else None
+
+
+def unknown_shares(terms: Vocabulary | None, tokens: Tokens, were_counted: bool = False) -> Floats:
+    """The share of each text's words that a vocabulary lacks, or would without that text."""
+    if not (terms and terms.words):
         return np.zeros(len(tokens.offsets) - 1, np.float32)
-    terms = learned.vocabulary
     rows = terms.index.find(tokens.keys)
     is_unknown = rows < 0
-    if were_learned:  # the rarest words are there only thanks to their own texts
+    if were_counted:  # the rarest words are there only thanks to their own texts
         is_unknown |= terms.documents[rows] < 1.25 * terms.documents[: terms.words].min()
     counts = np.diff(np.flatnonzero(is_unknown).searchsorted(tokens.offsets))
     return (counts / (np.diff(tokens.offsets) + _SPARE_WORDS)).astype(np.float32)

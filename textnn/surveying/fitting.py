@@ -16,14 +16,12 @@ from textnn.surveying.familiarity import (
     leads,
     memberships,
     telling_block,
-    unknown_shares,
 )
 from textnn.surveying.recalibration import TINY, UNCHANGED, recalibrated, terms, with_none
-from textnn.text.texts import Texts
-from textnn.text.tokens import tokenize
 
 _MOST_FITTED, _LEAST_FITTED = 200_000, 200  # scores, and rows: they settle only five weights
 _LIKE_ROWS = 5
+_MOST_REPEATS = 0.25  # for each new row: later texts may not repeat as the training rows do
 _MOST_ROWS = 60_000  # fits 16 bits
 
 
@@ -31,16 +29,20 @@ def fitted_reference(
     model: Model,
     scored: Scored,
     targets: Any,
-    texts: Texts,
+    unknown: Floats,
     is_new: np.ndarray,
     training: np.ndarray,
 ) -> Reference:
-    """`targets` are lined up with the model's labels. `is_new` marks rows that repeat no text."""
+    """`targets` are lined up with the model's labels, `unknown` are the rows' shares of unknown
+    words, and `is_new` marks the rows that repeat no training text."""
+    (repeats,), kept = (~is_new).nonzero(), is_new.copy()
+    kept[repeats[:: 1 + int(len(repeats) / (_MOST_REPEATS * is_new.sum() + 1))]] = True
+    scored, targets = Scored(*(part[kept] for part in scored)), targets[kept]
+    unknown, is_new = unknown[kept], is_new[kept]
     task, training = model.task, training.astype(np.float16)
     values, several = scored.outputs(task, model.priors).values, task.several
     truth = targets[:, : len(training)].toarray().astype(np.float32)
     usual = scored.scores.mean(0).astype(np.float16)
-    unknown = np.concatenate([unknown_shares(model, tokenize(c), True) for c in texts.chunks()])
     most_unknown = round(float(np.quantile(unknown, 1 - FOREIGN_SHARE)) + 1e-4, 4)
     weights, by_label = [], np.zeros((3, len(training) + 1))
     for number, block in enumerate(task.blocks):

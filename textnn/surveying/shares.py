@@ -53,7 +53,7 @@ def estimated(sample: Sample, held: HeldOut) -> Estimate:
     def shares_at(shifts: np.ndarray) -> np.ndarray:
         factors = np.exp(shifts, dtype=np.float32)
         if sample.several:
-            return (_reweighted(sample, factors).mean(0, dtype=float) + missed).clip(0, 1)
+            return (_reweighted(sample, held, factors).mean(0, dtype=float) + missed).clip(0, 1)
         shares = (factors * (1 / (values @ factors) @ values) / len(values) + missed).clip(0)
         return shares / shares.sum()
 
@@ -64,7 +64,10 @@ def estimated(sample: Sample, held: HeldOut) -> Estimate:
         return trust * np.log((now + 1) / (before + 1))
 
     shifts = _fixed_point(step, np.zeros(len(held.priors)))
-    shares, posteriors = shares_at(shifts), _reweighted(sample, np.exp(shifts, dtype=np.float32))
+    shares, posteriors = (
+        shares_at(shifts),
+        _reweighted(sample, held, np.exp(shifts, dtype=np.float32)),
+    )
     moved = np.sqrt(shares @ shifts**2 / (shares.sum() + TINY) + shifts**2)
     leaning = np.hypot(_LEANING, _MISFIT * moved)
     errors = _errors(sample, held, posteriors, leaning)
@@ -73,16 +76,18 @@ def estimated(sample: Sample, held: HeldOut) -> Estimate:
     return Estimate(shares, errors, posteriors)
 
 
-def _reweighted(sample: Sample, factors: Floats) -> Floats:
+def _reweighted(sample: Sample, held: HeldOut, factors: Floats) -> Floats:
     """Return the probabilities if each label were so many times as common."""
     values = sample.probabilities
     weighted = values * factors
     rivals = weighted.sum(1, keepdims=True)
     if not sample.several:
         return weighted / rivals
-    # A text without this label has others, and is as much commoner as those are.
+    # Where labels exclude each other, a text without this one is as much commoner as its other
+    # labels are. Where they do not, all such texts are alike. Most data lies between the two.
     rivals = (rivals - weighted + TINY) / (values.sum(1, keepdims=True) - values + TINY)
-    return weighted / (weighted + (1 - values) * rivals + TINY)
+    alike = (1 - held.priors * factors).clip(0.01) / (1 - held.priors).clip(0.01)
+    return weighted / (weighted + (1 - values) * np.sqrt(rivals * alike.astype(np.float32)) + TINY)
 
 
 def _fixed_point(step: Callable[[np.ndarray], np.ndarray], point: np.ndarray) -> np.ndarray:

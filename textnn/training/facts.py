@@ -12,13 +12,16 @@ from textnn.evaluation.thresholds import CONFIDENCE, STRICT_CONFIDENCE
 from textnn.model.about import About, CorpusUse, EncoderUse, Validated
 from textnn.model.model import Model
 from textnn.model.promises import CORPUS, NEW, NONE, REPEATED, Promises
+from textnn.surveying.familiarity import unknown_shares
 from textnn.surveying.fitting import fitted_reference
+from textnn.text.tokens import tokenize
 from textnn.training.candidate import Candidate
 from textnn.training.corpus_stage import CorpusResult
 from textnn.training.drift import Probe, as_final
 from textnn.training.final_fit import Fitted
 from textnn.training.folds import Relation
 from textnn.training.job import Job
+from textnn.training.plan import Ending
 from textnn.training.validation import Validation
 
 _FEW_COPIES = 0.02  # of the rows
@@ -68,8 +71,20 @@ def with_facts(
     return replace(
         model,
         reference=fitted_reference(
-            model, *held_out, validation.split.scored.texts, validation.split.is_new, training
+            model, *held_out, _unknown_shares(chosen, validation), validation.split.is_new, training
         ),
+    )
+
+
+def _unknown_shares(chosen: Candidate, validation: Validation) -> np.ndarray:
+    """Of each held-out row's words, for its fold. A run that is to close has counted them all."""
+    were_counted = chosen.plan.ending is Ending.CLOSE
+    return np.concatenate(
+        [
+            unknown_shares(terms.vocabulary if terms else None, tokenize(chunk), were_counted)
+            for terms, fold in zip(chosen.fold_vocabularies, validation.split.folds, strict=True)
+            for chunk in fold.scored.texts.chunks()
+        ]
     )
 
 
