@@ -151,15 +151,22 @@ def test_a_sample_stands_for_a_long_stream(model, monkeypatch):
         assert own["interval"][0] <= whole[name]["share"] <= own["interval"][1]
 
 
-def test_several_labels(multilabel_path):
-    texts, labels = sample("test.tsv")
-    billing = [text for text, label in zip(texts, labels, strict=True) if label == "billing"]
-    pairs = [f"{text} {billing[at % 15]}" for at, text in enumerate(texts)]
-    model = textnn.load(multilabel_path)
-    shares = textnn.survey(model, pairs).shares
-    assert shares["billing"]["share"] > 0.75 and sum(x["share"] for x in shares.values()) > 1.3
-    for name, own in textnn.survey(model, texts + billing * 4).shares.items():
-        assert own["interval"][0] < (0.5 if name == "billing" else 0.1) < own["interval"][1]
+def test_several_labels_that_come_and_go_apart():
+    def tagged(seed, **rates):
+        draw = random.Random(seed)
+        labels = [[x for x, rate in rates.items() if draw.random() < rate] for _ in range(2000)]
+        parts = {name: iter(written(seed, **{name: 4000})[0]) for name in (*rates, "none")}
+        texts = [" ".join(next(parts[x if x in own else "none"]) for x in rates) for own in labels]
+        return texts, labels
+
+    model = textnn.train(*tagged(0, angry=0.4, spam=0.2), holdout=0.4, seed=1)
+    texts, labels = tagged(1, angry=0.1, spam=0.6)
+    found = textnn.survey(model, texts)
+    for name, own in found.shares.items():
+        actual = np.mean([name in given for given in labels])
+        assert own["interval"][0] < actual < own["interval"][1]
+        assert abs(own["share"] - actual) < abs(own["predicted"] - actual)
+    assert found.warning is None
 
 
 def test_training_rows_that_repeat_do_not_make_new_texts_unfamiliar(multilabel_path):

@@ -106,8 +106,6 @@ def test_the_commands_work_with_it(cli, path):
     facts = json.loads(cli("info", path, "--json").stdout)
     assert (facts["averages"], facts["encoder"]["name"]) == (["learned", "contextual"], "copy")
     assert facts["encoder"]["revision"]
-    shares = json.loads(cli("survey", TEST, *use, "--json").stdout)["shares"]
-    assert shares["billing"]["predicted"] == np.mean(model.predict(NEW) == "billing")
     override = "--precision", 0.5, "--use-encoder", "always"
     assert "Leave out --use-encoder" in cli("predict", TEST, *use, *override, status=1).stderr
 
@@ -144,6 +142,9 @@ def test_a_large_training_set_is_sampled(tiny, encoded, monkeypatch):
     model = textnn.train(TEXTS, LABELS, encoder=tiny, **QUICK)
     assert 60 < len(encoded) < 150
     assert model.about.rows == 360
+    assert textnn.survey(model, NEW).shares["billing"]["predicted"] == np.mean(
+        model.predict(NEW) == "billing"
+    )
 
 
 def test_never_keeps_only_word_vectors(cli, tiny):
