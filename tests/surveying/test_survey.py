@@ -106,6 +106,14 @@ def test_each_group_is_surveyed_as_it_would_be_alone(cli, model, saved):
     assert "month '2026-11': 20 texts" in cli("survey", "rows.csv", "--by", "month").stdout
 
 
+def test_groups_may_be_folders_that_are_named_for_them(model, tmp_path):
+    for month, size in ("May", 3), ("June", 2):
+        (tmp_path / f"month={month}").mkdir()
+        pd.DataFrame({"text": SHIFTED[:size]}).to_csv(tmp_path / f"month={month}/a.csv")
+    found = textnn.survey(model, tmp_path, by="month").by
+    assert {name: own["texts"] for name, own in found.items()} == {"May": 3, "June": 2}
+
+
 def test_groups_that_cannot_be_had(cli, model, saved):
     assert "nothing for --by day" in cli("survey", TEST, "--by", "day", status=1).stderr
     assert "no columns" in cli("survey", DATA / "corpus.txt", "--by", "day", status=1).stderr
@@ -143,13 +151,28 @@ def test_a_sample_stands_for_a_long_stream(model, monkeypatch):
         assert own["interval"][0] <= whole[name]["share"] <= own["interval"][1]
 
 
-def test_several_labels(multilabel_path):
-    texts, labels = sample("test.tsv")
-    billing = [text for text, label in zip(texts, labels, strict=True) if label == "billing"]
-    pairs = [f"{text} {billing[at % 15]}" for at, text in enumerate(texts)]
-    shares = textnn.survey(textnn.load(multilabel_path), pairs).shares
-    assert shares.pop("billing")["share"] > 0.75
-    assert all(own["interval"][0] < 1 / 6 < own["interval"][1] for own in shares.values())
+def test_several_labels_that_come_and_go_apart():
+    def tagged(seed, **rates):
+        draw = random.Random(seed)
+        labels = [[x for x, rate in rates.items() if draw.random() < rate] for _ in range(2000)]
+        parts = {name: iter(written(seed, **{name: 4000})[0]) for name in (*rates, "none")}
+        texts = [" ".join(next(parts[x if x in own else "none"]) for x in rates) for own in labels]
+        return texts, labels
+
+    model = textnn.train(*tagged(0, angry=0.4, spam=0.2), holdout=0.4, seed=1)
+    texts, labels = tagged(1, angry=0.1, spam=0.6)
+    found = textnn.survey(model, texts)
+    for name, own in found.shares.items():
+        actual = np.mean([name in given for given in labels])
+        assert own["interval"][0] < actual < own["interval"][1]
+        assert abs(own["share"] - actual) < abs(own["predicted"] - actual)
+    assert found.warning is None
+
+
+def test_training_rows_that_repeat_do_not_make_new_texts_unfamiliar(multilabel_path):
+    """Each of this model's texts was in three training rows."""
+    found = textnn.survey(textnn.load(multilabel_path), sample("test.tsv")[0])
+    assert found.warning is None
 
 
 def test_one_text_and_none(cli, model, saved):
