@@ -3,8 +3,6 @@
 CORPUS = data/corpus.txt
 LABELS = data/labels.tsv
 TEST = data/test.tsv
-# Multi-label data takes no --corpus: give TRAINING= for that.
-TRAINING = --corpus $(CORPUS)
 OUT = build/demo
 PYTHON = python3
 
@@ -23,8 +21,8 @@ demo: $(OUT)/scores.txt $(OUT)/predictions.tsv
 $(OUT)/vectors.bin: $(CORPUS) $(OUT)/CORPUS.name | $(INSTALLED)
 	$(TEXTNN) embed $(CORPUS) -o $@
 
-$(OUT)/model.textnn: $(LABELS) $(OUT)/LABELS.name $(OUT)/TRAINING.name $(OUT)/vectors.bin
-	$(TEXTNN) train $(LABELS) $(TRAINING) --vectors $(OUT)/vectors.bin -o $@
+$(OUT)/model.textnn: $(LABELS) $(OUT)/LABELS.name $(OUT)/vectors.bin
+	$(TEXTNN) train $(LABELS) --corpus $(CORPUS) --vectors $(OUT)/vectors.bin -o $@
 
 $(OUT)/scores.txt: $(TEST) $(OUT)/TEST.name $(OUT)/model.textnn
 	$(TEXTNN) evaluate $(TEST) -m $(OUT)/model.textnn > $@
@@ -33,7 +31,7 @@ $(OUT)/predictions.tsv: $(TEST) $(OUT)/TEST.name $(OUT)/model.textnn
 	$(TEXTNN) predict $(TEST) -m $(OUT)/model.textnn -o $@
 
 # Make compares only dates, so these record which files were used: another, older one rebuilds too.
-$(patsubst %,$(OUT)/%.name,CORPUS LABELS TEST TRAINING): $(OUT)/%.name: FORCE
+$(patsubst %,$(OUT)/%.name,CORPUS LABELS TEST): $(OUT)/%.name: FORCE
 	@mkdir -p $(OUT)
 	@echo '$($*)' | cmp -s - $@ || echo '$($*)' > $@
 

@@ -26,6 +26,7 @@ PUBLIC = {
     "th_wisesight": (SINGLE, "Suriyawongkul et al. 2019; PyThaiNLP/wisesight-sentiment"),
     "goemotions": (MULTI, "Demszky et al. 2020"),
     "cooking": (MULTI, "Cooking Stack Exchange users; fastText's tutorial split"),
+    "cooking30": ("few rows with several labels", "as cooking; its 30 commonest tags"),
     "sst5": ("regression", "Socher et al. 2013"),
     "mr500": ("few labelled rows", "Pang and Lee 2005; 500 training rows of mr"),
     "swda": ("calibration only", "Jurafsky et al. 1997"),
@@ -65,16 +66,16 @@ class Data:
         return any((self.folder / name / f"{split}.tsv{end}").exists() for end in ("", ".xz"))
 
     def file(self, name: str, split: str) -> Path:
-        return self._unpacked(Path(name, f"{split}.tsv"))
+        return self.unpacked(Path(name, f"{split}.tsv"))
 
     def table(self, name: str, split: str) -> Path | None:
         """Return a CSV file from tables/NAME, if it is there."""
         relative = Path("tables", name, f"{split}.csv")
-        return self._unpacked(relative) if any(self.folder.glob(f"{relative}*")) else None
+        return self.unpacked(relative) if any(self.folder.glob(f"{relative}*")) else None
 
     def corpus(self) -> list[Path]:
         found = {path.name.removesuffix(".xz") for path in self.folder.glob("corpus/*")}
-        return [self._unpacked(Path("corpus", n)) for n in sorted(found) if n.endswith(".txt")]
+        return [self.unpacked(Path("corpus", n)) for n in sorted(found) if n.endswith(".txt")]
 
     def of_kind(self, purpose: str) -> list[str]:
         return [name for name in self.names if PUBLIC.get(name, (SINGLE,))[0] == purpose]
@@ -86,7 +87,7 @@ class Data:
         test = self.file(name, "test")
         return test.stat().st_size / sum(1 for _ in rows(test))
 
-    def _unpacked(self, relative: Path) -> Path:
+    def unpacked(self, relative: Path) -> Path:
         plain, copy = self.folder / relative, self.scratch / relative
         if plain.exists():
             return plain

@@ -40,6 +40,13 @@ def test_stored_models_of_records_and_of_codes_give_their_answers(name):
     assert file.unpacked(dumps(model), name).facts["format"] == 3
 
 
+def test_a_stored_model_of_segments_gives_its_answers():
+    expected = json.loads((FORMATS / "4/pairs.json").read_text("utf-8"))
+    model = textnn.load(FORMATS / "4/pairs.textnn")
+    assert np.allclose(model.predict_proba(expected["inputs"]), expected["values"], atol=1e-2)
+    assert file.unpacked(dumps(model), "pairs").facts["format"] == 4
+
+
 def test_saving_a_loaded_model_changes_nothing(model_path):
     assert dumps(textnn.load(model_path)) == model_path.read_bytes()
 

@@ -168,8 +168,6 @@ def test_few_rows_get_a_hint_and_the_estimator_takes_a_corpus(cli, tmp_path):
 @pytest.mark.parametrize(
     ("labels", "options", "cause"),
     [
-        ([[a, "b"] if n % 2 else [a] for n, a in enumerate(FEW[1])], {}, "one label a row"),
-        (list(range(20)), {"task": "regression"}, "one label a row"),
         (FEW[1], {"tune": 5}, "tune cannot"),
         (FEW[1], {"corpus": ["", " "]}, "holds no text"),
         (FEW[1], {"corpus": "corpus.txt"}, "Path"),
@@ -178,6 +176,29 @@ def test_few_rows_get_a_hint_and_the_estimator_takes_a_corpus(cli, tmp_path):
 def test_what_cannot_use_a_corpus_is_refused(labels, options, cause):
     with pytest.raises(textnn.TextnnError, match=cause):
         textnn.train(FEW[0], labels, **{"corpus": POOL} | options)
+
+
+def test_a_regression_sets_a_corpus_aside(capsys):
+    given = {"task": "regression", "epochs": 1, "holdout": 0, "verbose": True}
+    assert textnn.train(FEW[0], list(range(20)), corpus=POOL, **given).about.corpus is None
+    assert "Set the corpus aside, since it helps only with labels" in capsys.readouterr().err
+
+
+def test_a_corpus_teaches_new_words_for_several_labels_a_text():
+    """The labelled rows use only each label's first three words."""
+    draw = random.Random(0)
+
+    def rows(count, words):
+        labels = [draw.sample("abcde", draw.choice([1, 1, 2])) for _ in range(count)]
+        texts = [[f"{x}{at}" for x in own for at in draw.sample(words, 2)] for own in labels]
+        return list(map(" ".join, texts)), labels
+
+    (texts, labels), (corpus, _) = rows(60, range(3)), rows(1500, range(8))
+    valid, test = rows(100, range(8)), rows(300, range(3, 8))
+    given = {"valid": valid, "features": ["words"]}
+    alone, taught = (textnn.train(texts, labels, **given, corpus=own) for own in (None, corpus))
+    assert taught.about.corpus.used
+    assert textnn.evaluate(taught, *test).micro_f1 > textnn.evaluate(alone, *test).micro_f1 + 0.2
 
 
 @pytest.mark.parametrize("limit", [{"texts": 50}, {"size": 50 * 47}])

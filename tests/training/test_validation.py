@@ -107,7 +107,7 @@ def test_rows_chosen_as_least_sure_are_learned_but_not_scored(cli, model_path):
     table = Path("next.tsv").read_text("utf-8")
     Path("next.tsv").write_text(table.replace("\n\t", "\nreturns\t"), "utf-8")
     said = cli("train", DATA / "labels.tsv", "next.tsv", *FLAGS).stderr
-    assert "left out of the score: 30 rows that --least-sure chose" in said
+    assert "left out of the score: 30 rows marked least_sure" in said
     about = textnn.load("model.textnn").about
     assert (about.rows, about.validation.rows) == (390, 360)
 

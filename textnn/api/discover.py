@@ -1,4 +1,5 @@
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -24,7 +25,7 @@ from textnn.progress import SILENT, Progress, counted
 from textnn.surveying.familiarity import reference_of, unfamiliar
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
-from textnn.threads import cores
+from textnn.threads import cores, one_blas_thread
 from textnn.training.encoder_stage.language import checked_language
 from textnn.training.word_vectors import Vectors
 
@@ -77,13 +78,14 @@ def discover(
         from textnn.encoder.sources import fetch
 
         encoded = _encoded(fetch(settings.encoder, progress), corpus.texts, progress)
-    is_named = not isinstance(vectors, FoundFile | None)
-    if vectors_weight(corpus.texts) and (is_named or not settings.encoder):
+    if vectors_weight(corpus.texts):
         averaged = _averaged(vectors, corpus.texts, settings.seed, progress)
-    elif is_named:
+    elif not isinstance(vectors, FoundFile | None):
         progress.say("Left out the word vectors, which do not help with texts so long")
-    places = placed(corpus.texts, encoded, averaged, settings.seed)
-    return Discovery(Classes(corpus, places, settings.classes, settings.seed))
+    # scikit-learn would warn of texts that it cannot tell apart.
+    with one_blas_thread(), warnings.catch_warnings(action="ignore"):
+        places = placed(corpus.texts, encoded, averaged, settings.seed)
+        return Discovery(Classes(corpus, places, settings.classes, settings.seed))
 
 
 def _corpus(

@@ -62,21 +62,10 @@ class Classes:
             yield ""
 
     def page(self) -> str:
-        from sklearn.manifold import TSNE
-
         from textnn.evaluation.report import filled
 
         places = self._places[:_MAPPED_TEXTS]  # the sample's order is random
-        layout = TSNE(
-            perplexity=min(30, len(places) / 4),
-            max_iter=500,
-            init="random" if places.shape[1] < 2 else "pca",
-            random_state=self._seed,
-        )
-        points = layout.fit_transform(places)
-        points = (
-            (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-9) * _MAP_SIZE
-        ).round()
+        points = (grouping.mapped(places, self._seed) * _MAP_SIZE).round()
         groups = []
         for found, rows in zip(self.found, self._groups, strict=True):
             rows = rows[rows < len(places)]

@@ -1,19 +1,22 @@
-"""Places texts so that like ones lie close, and groups them by k-means."""
+"""Places texts so that like ones lie close, and groups them by a consensus of k-means runs."""
 
-import warnings
+from functools import cache, partial
 
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.manifold import TSNE
 from sklearn.metrics import silhouette_score
-from sklearn.preprocessing import normalize
+from sklearn.preprocessing import OneHotEncoder, normalize
+from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import ThreadpoolController
 
 from textnn.compiled import Floats
 from textnn.data.examples import Examples, indicator
 from textnn.options import TrainOptions
 from textnn.tasks import MultiClass
 from textnn.text.texts import Texts
+from textnn.threads import cores, in_order
 from textnn.training.defaults import settle
 from textnn.training.pseudo_labels.pool import (
     TOPICS_WEIGHT,
@@ -23,7 +26,7 @@ from textnn.training.pseudo_labels.pool import (
     topics,
 )
 
-_WIDTH = 128
+_WIDTH, _RUNS = 128, 8
 _NEIGHBOURS_SHARE, _STEPS = 0.9, 10
 _TEXTS_A_STEP = 30  # in fewer texts, so many steps would blur all into one
 # The mean of a long text's word vectors is much like any other's.
@@ -50,25 +53,35 @@ def placed(texts: Texts, encoded: Floats | None, averaged: Floats | None, seed: 
     places = np.hstack(views)
     narrower = PCA(min(_WIDTH, *places.shape), random_state=seed, svd_solver="covariance_eigh")
     steps = min(_STEPS, len(texts) // _TEXTS_A_STEP)
-    with np.errstate(invalid="ignore"):  # texts that share nothing have no variance to explain
-        narrow = narrower.fit_transform(places)
+    narrow = narrower.fit_transform(places)
     return normalize(propagated(neighbour_graph(places), narrow, _NEIGHBOURS_SHARE, steps))
 
 
 def grouped(places: Floats, count: int | None, seed: int) -> list[np.ndarray]:
     """Return the rows of each group, the largest first."""
     count = count or _best_count(places, seed)
-    # With a few classes one bad start costs much, and with many the luck evens out.
-    numbers = _k_means(places, count, int(np.clip(400 // count, 3, 12)), seed)
-    return sorted((np.flatnonzero(numbers == one) for one in np.unique(numbers)), key=len)[::-1]
+    # One run of k-means splits some classes and merges others, by luck. So the texts are placed
+    # again by the groups that several runs put them in, and those that mostly go together stay so.
+    runs = in_order(partial(_k_means, places, count, 1), range(seed, seed + _RUNS), cores())
+    members = OneHotEncoder(dtype=np.float32).fit_transform(np.column_stack([*runs]))
+    members = members.multiply(np.asarray(members.sum(0)) ** -0.25).tocsr()
+    agreed, sizes, _ = randomized_svd(members, round(1.2 * count) + 1, n_iter=3, random_state=seed)
+    return _members(_k_means(normalize(agreed * sizes), count, 3, seed))
 
 
 def typical(places: Floats, count: int, seed: int) -> np.ndarray:
     """Choose rows that stand for a group, each from the middle of a part of it, the largest first.
     Those nearest the group's own middle would all say the same."""
-    parts = _k_means(places, min(count, len(places)), 1, seed)
-    members = sorted((np.flatnonzero(parts == one) for one in np.unique(parts)), key=len)[::-1]
+    members = _members(_k_means(places, min(count, len(places)), 1, seed))
     return np.array([rows[np.argmax(places[rows] @ places[rows].mean(0))] for rows in members])
+
+
+def mapped(places: Floats, seed: int) -> np.ndarray:
+    """Lay the texts out in the unit square."""
+    layout = TSNE(perplexity=min(30, len(places) / 4), max_iter=500, random_state=seed)
+    with _controller().limit(limits=1):
+        points = layout.fit_transform(places)
+    return (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
 
 
 def _best_count(places: Floats, seed: int) -> int:
@@ -80,9 +93,19 @@ def _best_count(places: Floats, seed: int) -> int:
         return silhouette_score(some, numbers) if numbers.any() else -1
 
     counts = [count for count in _COUNTS if count * _LEAST_A_CLASS <= len(places)]
-    return max(counts, key=silhouette, default=2)
+    return max(zip(in_order(silhouette, counts, cores()), counts, strict=True), default=(0, 2))[1]
+
+
+def _members(numbers: np.ndarray) -> list[np.ndarray]:
+    return sorted((np.flatnonzero(numbers == one) for one in np.unique(numbers)), key=len)[::-1]
 
 
 def _k_means(places: Floats, count: int, starts: int, seed: int) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of equal places
-        return KMeans(count, n_init=starts, max_iter=50, random_state=seed).fit_predict(places)
+    with _controller().limit(limits=1, user_api="openmp"):
+        return KMeans(count, n_init=starts, max_iter=30, random_state=seed).fit_predict(places)
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    """OpenMP's threads would add up in no fixed order, and spin on a busy machine."""
+    return ThreadpoolController()

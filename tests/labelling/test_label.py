@@ -1,0 +1,196 @@
+"""Labelling through a pseudo-terminal, and the session behind it."""
+
+import csv
+import json
+import os
+import pty
+import select
+import subprocess
+import termios
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyte
+import pytest
+from conftest import COMMAND, sample, write_table
+
+import textnn
+from textnn.api import label
+from textnn.api.inputs import Files
+from textnn.labelling.advice import RANDOM_SHARE, rows_needed
+from textnn.labelling.answers import AnswerTable
+from textnn.progress import SILENT
+
+TEXTS, LABELS = sample()
+UNDO, SKIP, QUIT, UP = "\x1a", "\t", "\x03", "\x1b[A"
+
+
+class Terminal:
+    def __init__(self, *arguments):
+        self.screen, (self._ours, theirs) = pyte.Screen(120, 30), pty.openpty()
+        self._stream, self.raw = pyte.ByteStream(self.screen), b""
+        termios.tcsetwinsize(theirs, (30, 120))
+        streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+        env = os.environ | {"TERM": "xterm"}
+        self.process = subprocess.Popen([*COMMAND, "label", *arguments], env=env, **streams)
+
+    def type(self, keys, until):
+        """Press keys, wait for the screen to show something and to settle, and return its lines."""
+        os.write(self._ours, keys.encode())
+        deadline = time.monotonic() + 120
+        while (is_ready := select.select([self._ours], [], [], 0.1)[0]) or until not in self.shown:
+            assert time.monotonic() < deadline, self.shown
+            if is_ready:
+                self.raw += (data := os.read(self._ours, 65536))
+                self._stream.feed(data)
+        return [line.rstrip() for line in self.screen.display]
+
+    @property
+    def shown(self):
+        return "\n".join(self.screen.display)
+
+
+@pytest.fixture
+def terminal(cli):
+    started = []
+    yield lambda *arguments: started.append(Terminal(*arguments)) or started[-1]
+    for one in started:
+        one.process.kill()
+        one.process.wait()
+
+
+def answers(path="labels.tsv"):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def offered(lines):
+    return [
+        line.split()[-1]
+        for line in lines
+        if line[1:2].isdigit() and line[2] == " " and "%" in line[:8]
+    ]
+
+
+def test_every_key_a_kill_and_a_second_run(terminal):
+    write_table(Path("seed.tsv"), TEXTS[:60], LABELS[:60])
+    with Path("corpus.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("id", "body"), *enumerate(TEXTS[60:69])])
+    given = "corpus.csv", "--from", "seed.tsv", "--seed", "0"
+    first = terminal(*given)
+    shown = [first.type("", "0 answers")]
+    assert "precision" in first.shown and "A random text" in first.shown
+    shown.append(first.type("\r", "1 answer"))
+    shown.append(first.type("3", "2 answers"))
+    assert first.type(UNDO, "1 answer")[1] == shown[1][1] and len(answers()) == 1
+    first.type("2", "2 answers")
+    first.type("DELIV\r", "3 answers")
+    first.type(f"{SKIP}bill{UP}\r", "4 answers")  # past `billing`, to a new class
+    first.type("0", "5 answers")
+    first.process.kill()
+    rows = answers()
+    assert [row["label"] for row in rows] == [
+        offered(shown[0])[0],
+        offered(shown[1])[1],
+        "delivery",
+        "bill",
+        "",
+    ]
+    assert [row["body"] for row in rows[:2]] == [lines[1] for lines in shown[:2]]
+    assert all(TEXTS[60 + int(row["id"])] == row["body"] for row in rows)
+    assert {row["least_sure"] for row in rows} == {"0", "1"}
+
+    second = terminal(*given)
+    best = offered(second.type("", "5 answers"))
+    second.type("+12\r", "6 answers")
+    second.type("\r\r\r", "No text of the corpus is left")
+    assert second.process.wait(30) == 0
+    assert json.loads(answers()[5]["label"]) == best[:2]
+    assert sorted(row["body"] for row in answers()) == sorted(TEXTS[60:69])
+    assert textnn.train([Path("seed.tsv"), Path("labels.tsv")], epochs=1).task.several
+
+
+def test_with_no_classes_and_control_characters(terminal):
+    text = "pay \x1b]0;owned\x07 now \x9b2J \u202e back"
+    Path("corpus.txt").write_text(f"{text}\n{text} again\n")
+    one = terminal("corpus.txt")
+    one.type("\r1", "no classes yet")
+    assert r"pay \x1b]0;owned\x07 now \x9b2J \u202e back" in one.shown
+    assert b"\x1b]0;" not in one.raw and not Path("labels.tsv").exists()
+    one.type("spam\r", "1 answer")
+    one.type(QUIT, "labels.tsv holds 1 answer")
+    assert one.process.wait(30) == 0
+    assert answers()[0]["text"].startswith(text)
+
+
+def test_without_a_terminal_it_names_the_other_way(cli):
+    assert "--least-sure" in cli("label", "corpus.txt", status=1).stderr
+
+
+def started(output="labels.tsv", sources=()):
+    Path("corpus.txt").write_text("\n".join(TEXTS[60:]), "utf-8")
+    return label.session(Files(["corpus.txt"]), sources, output, SILENT, seed=0)
+
+
+def test_nobody_waits_for_training_and_only_random_texts_are_scored(cli, monkeypatch):
+    models, may_end, truth = [], threading.Event(), dict(zip(TEXTS, LABELS, strict=True))
+
+    def train(*rows, corpus=None, **options):
+        assert not corpus or may_end.wait(60)
+        models.append(textnn.train(*rows, **options, epochs=3))
+        return models[-1]
+
+    monkeypatch.setattr(label, "train", train)
+    names = sorted(set(LABELS))
+    session = started(sources=[str(write_table(Path("classes.tsv"), names, names))])
+    assert session.advice.status.startswith("No score yet | 90% precision needs about")
+    for _ in range(120):
+        session.answer([truth[session.corpus.texts.string(session.question.row)]])
+    assert session.is_training and len(models) == 1
+    may_end.set()
+    session.wait()
+    session.keep_up()
+    session.wait()
+    random = [row for row in answers() if row["least_sure"] == "0"]
+    assert len(random) == 120 * RANDOM_SHARE
+    assert 0.9 * len(random) < models[-1].about.validation.rows <= len(random)
+    assert session.advice.status.startswith(
+        f"accuracy {models[-1].about.validation.scores['accuracy']:.0%}"
+    )
+
+
+def test_two_at_once_lose_nothing(tmp_path):
+    def work(name):
+        table = AnswerTable(str(tmp_path / "labels.tsv"), ["text"])
+        for number in range(30):
+            row = table.add({"text": f'"{name}"\t{number}\nmore'}, [name], False, False)
+            if number % 3 == 0:
+                table.remove(row)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(work, "ab"))
+    assert sorted(row["text"] for row in answers(tmp_path / "labels.tsv")) == sorted(
+        f'"{name}"\t{number}\nmore' for name in "ab" for number in range(30) if number % 3
+    )
+
+
+def test_a_table_that_a_spreadsheet_saved_is_added_to_and_any_other_is_left_alone(cli):
+    saved = f'\ufeff"label","text","least_sure"\r\nbilling,"{TEXTS[60]}",0'
+    Path("saved.csv").write_bytes(saved.encode())
+    started("saved.csv").answer(["billing"])
+    assert len(started("saved.csv").answers) == 2
+    assert Path("saved.csv").read_bytes().startswith(saved.encode())
+    write_table(Path("labels.tsv"), TEXTS[:5], LABELS[:5])
+    with pytest.raises(textnn.TextnnError, match=r"--from labels\.tsv"):
+        started()
+    with pytest.raises(textnn.TextnnError, match=r"in \.tsv or \.csv"):
+        started("labels.xlsx")
+
+
+def test_the_rows_that_a_precision_needs():
+    # With no mistake, 0.95 to the power of the rows must fall below the 2% that the bound allows.
+    assert rows_needed(np.ones(9), 0.95) == pytest.approx(np.log(0.02) / np.log(0.95), rel=0.11)
+    assert rows_needed(np.full(9, 0.94), 0.95) is None
