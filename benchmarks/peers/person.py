@@ -11,7 +11,7 @@ from textnn.api.inputs import Files
 from textnn.api.label import session
 from textnn.progress import SILENT
 
-ANSWERS_A_TRAINING = 50
+ANSWERS_A_TRAINING = 75
 
 if __name__ == "__main__":
     corpus, classes, table, output, count, encoder = sys.argv[1:]

@@ -73,7 +73,7 @@ def trained(tmp_path_factory, tiny):
 def test_fine_tuning_learns_to_compare_two_columns(cli, trained):
     path, said = trained
     assert said.count("Fine-tuning") == 1
-    assert "On this CPU that will take about" in said
+    assert said.index("fine-tuning will take about 1 minute") < said.index("Fine-tuning")
     assert "Kept the fine-tuning" in said
     scored = "evaluate", write("new.csv", [*hunts(300, 1)]), "-m", path, "--json"
     assert json.loads(cli(*scored).stdout)["accuracy"] > 0.95

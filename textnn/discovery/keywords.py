@@ -11,24 +11,25 @@ from textnn.text.texts import Texts
 from textnn.text.tokens import UNSPACED_BIT, composed, tokenize
 
 _KEYWORDS, _NAME_WORDS = 8, 3
-_MOST_TOKENS = 300  # of a text
+_MOST_TEXTS, _MOST_TOKENS = 400, 200  # of a group, and of a text
 _LONGEST_RUN = 7  # graphemes that may be a word, in a script without spaces
 _NEARLY = 0.7  # a longer run that is in this share of a shorter one's texts is the whole word
 
 
 def keywords(texts: Texts, groups: list[np.ndarray]) -> list[list[str]]:
     """Rank a word by how much its presence tells the group from the other texts."""
-    words = [*_words(texts)]
+    groups = [rows[:_MOST_TEXTS] for rows in groups]
+    words, ends = [*_words(texts[np.concatenate(groups)])], np.cumsum(list(map(len, groups)))
     if not any(words):
         return [[] for _ in groups]
     counter = CountVectorizer(analyzer=list, binary=True)
     present = sparse.csr_array(counter.fit_transform(words))
     spellings, totals, found = counter.get_feature_names_out(), present.sum(axis=0), []
-    for rows in groups:
+    for rows in np.split(np.arange(len(words)), ends[:-1]):
         counts = present[rows].sum(axis=0)
         (own,) = (counts > (len(rows) > 3)).nonzero()
         inside = counts[own] / (len(rows) + 1)
-        outside = (totals[own] - counts[own] + 1) / (len(texts) - len(rows) + 2)
+        outside = (totals[own] - counts[own] + 1) / (len(words) - len(rows) + 2)
         best = own[np.argsort(-rel_entr(inside, outside), kind="stable")[: 20 * _KEYWORDS]]
         found.append(_whole_words(dict(zip(spellings[best], counts[best], strict=True))))
     return found

@@ -14,6 +14,7 @@ from textnn.training.job import Job
 from textnn.training.learner import Learner
 from textnn.training.plan import make_plan
 from textnn.training.trials import (
+    announce_fine_tuning,
     has_vectors_on_trial,
     try_columns,
     try_fine_tuning,
@@ -34,6 +35,8 @@ def train(job: Job, progress: Progress) -> Model:
         candidate, corpus = planned.result(), CorpusResult()
         for remark in candidate.plan.remarks:
             progress.say(remark)
+        if job.options.fine_tune and job.encodings and device == "cpu":
+            announce_fine_tuning(candidate, job.encodings, progress)
         candidates = validate(candidate, device, progress)
         candidate = try_vectors(candidates, progress)
         candidate = try_columns(candidate, job.columns, device, progress).after_trials()

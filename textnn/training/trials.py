@@ -9,6 +9,7 @@ from textnn.progress import SILENT, Progress, counted, some
 from textnn.threads import in_background
 from textnn.training.candidate import Candidate
 from textnn.training.columns import ColumnUse
+from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.learner import Learner
 from textnn.training.validation import Validation
 
@@ -67,6 +68,17 @@ def try_columns(candidate: Candidate, use: ColumnUse, device: str, progress: Pro
     effect = _side_by_side(wider.fast, candidate.fast, "them" if use.doubtful[1:] else "it")
     progress.say(f"Gave no weight to {names}, for want of a clear gain: {effect}")
     return candidate
+
+
+def announce_fine_tuning(candidate: Candidate, encodings: Encodings, progress: Progress) -> None:
+    """Say how long a CPU will take, before anything else takes time."""
+    from textnn.training.encoder_stage.fine_tuning import time_on_cpu  # imports Keras
+
+    if split := candidate.plan.split:
+        texts = split.folds[0].only_training(encodings.chosen).training.texts
+        progress.say(
+            f"On this CPU, fine-tuning will take about {time_on_cpu(encodings.encoder, texts)}"
+        )
 
 
 def try_fine_tuning(frozen: Candidate, device: str, progress: Progress) -> Candidate:

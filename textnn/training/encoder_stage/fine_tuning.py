@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil, isfinite
-from time import monotonic
+from time import thread_time
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,8 @@ from textnn.encoder.packing import Shape
 from textnn.encoder.pieces import cut
 from textnn.model.mlp import MLP
 from textnn.progress import SILENT, Progress, counted
-from textnn.threads import ahead
+from textnn.text.texts import Texts
+from textnn.threads import ahead, cores
 from textnn.training.learner import Learner
 from textnn.training.objective import Objective
 
@@ -30,7 +31,7 @@ _STEPS, _LEAST_PASSES, _MOST_PASSES = 500, 2, 6
 _WARM_UP = 0.1  # of the steps
 _HEAD_PACE = 10  # the linear layer learns so many times as fast
 _WHOLE_TEXTS = 0.99  # a few long texts are cut, rather than lengthen every row
-_TIMED_STEPS = 3
+_OVERHEAD = 1.6  # the time of a step, over that of its products at full speed on every core
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,19 @@ class Schedule:
         return ceil(len(self.rows) / self.shape.rows)
 
 
+def time_on_cpu(encoder: Encoder, texts: Texts) -> str:
+    """Estimate the time of fine-tuning on these texts, from the speed of one matrix product."""
+    schedule, width = Schedule.of(encoder, openings(texts, encoder), 0), encoder.width
+    square, start = np.ones((1024, 1024), np.float32), thread_time()
+    square @ square  # on one thread, since training holds BLAS to that
+    products_a_second = cores() * len(square) ** 3 / (thread_time() - start + 1e-6)
+    a_token = 3 * encoder.facts.layers * width * (12 * width + 2 * schedule.shape.length)
+    seconds = _OVERHEAD * a_token * schedule.shape.length * len(schedule.rows) / products_a_second
+    if seconds >= 2 * 3600:
+        return counted(round(seconds / 3600), "hour")
+    return counted(ceil(seconds / 60), "minute")
+
+
 def fine_tuned(
     second: Learner, average: ContextualAverage, rows: Examples, device: str, progress: Progress
 ) -> Encoder | None:
@@ -99,11 +113,6 @@ def fine_tuned(
             if not isfinite(last_loss):  # to look at this step's loss would be to wait for a GPU
                 return None
             last_loss = loss if device == "gpu" else float(loss)
-            if not done:  # the first step compiles
-                start = monotonic()
-            elif done == _TIMED_STEPS and device == "cpu":
-                left = (monotonic() - start) / done * (steps - done)
-                progress.say(f"On this CPU that will take about {_rough(left)}")
             advance(1)
     learned = dict(transformer.learned())
     is_sound = all(np.isfinite(array).all() for array in learned.values())
@@ -157,10 +166,3 @@ def _compiled(
     specs = [*transformer.specs(shape), by_label, by_label, Spec((slots,)), Spec(())]
     variables = [*transformer.variables.values(), *linear, *optimizer.variables]
     return backend.compiled(step, specs, variables)
-
-
-def _rough(seconds: float) -> str:
-    for unit, size in ("hour", 3600), ("minute", 60):
-        if seconds >= 2 * size:
-            return counted(round(seconds / size), unit)
-    return counted(ceil(seconds), "second")
