@@ -178,10 +178,12 @@ def test_two_at_once_lose_nothing(tmp_path):
 
 
 def test_a_table_that_a_spreadsheet_saved_is_added_to_and_any_other_is_left_alone(cli):
-    saved = f'\ufeff"label","text","least_sure"\r\nbilling,"{TEXTS[60]}",0'
+    saved = f'\ufeff"Text","notes",label ,least_sure\r\n"{TEXTS[60]}",checked,billing,0'
     Path("saved.csv").write_bytes(saved.encode())
     started("saved.csv").answer(["billing"])
-    assert len(started("saved.csv").answers) == 2
+    assert [(row.text in TEXTS, row.labels) for row in started("saved.csv").answers] == [
+        (True, ("billing",))
+    ] * 2
     assert Path("saved.csv").read_bytes().startswith(saved.encode())
     write_table(Path("labels.tsv"), TEXTS[:5], LABELS[:5])
     with pytest.raises(textnn.TextnnError, match=r"--from labels\.tsv"):

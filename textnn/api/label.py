@@ -43,7 +43,7 @@ def session(
     plain, columns = Reader(ReadOptions(), progress.say, reader.html), corpus.text_columns
     given = list(_given(list(plain.labelled(sources, labelling, columns)))) if sources else []
     earlier, several = list[Labelled](), False
-    if table.has_rows():
+    if table.has_rows:
         for batch in plain.labelled([output], LabelOptions(label_column=(LABEL,)), columns):
             earlier += _rows(batch)
             several |= any(str(cell).startswith(('["', "[]")) for cell in batch.column(LABEL))

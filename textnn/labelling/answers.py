@@ -1,5 +1,6 @@
 """The table that a person's answers are added to, one row at a time."""
 
+import csv
 import io
 import json
 import os
@@ -29,21 +30,28 @@ class AnswerTable:
         self._format = Path(path).suffix.lower().removeprefix(".")
         others = [name for name in columns if name.casefold() not in (LABEL, LEAST_SURE)]
         self._columns = [LABEL, *others, LEAST_SURE]
-        self._header = self._written([])
         self._lock = FileLock(self._path.with_name(f".{self._path.name}.lock"))
-
-    def has_rows(self) -> bool:
-        """Refuse a table that ours would not fit under."""
-        with explained(self.name):
+        with explained(path):
             content = self._path.read_bytes() if self._path.exists() else b""
-        first, _, rest = content.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")
-        if first and first.translate(None, b'"\r') != self._header.translate(None, b'"\r\n'):
+        header, _, rest = content.decode("utf-8-sig", "replace").lstrip().partition("\n")
+        self.has_rows = bool(rest.strip())
+        if header:
+            self._columns = self._in_order_of(header)
+        self._header = self._written([])
+
+    def _in_order_of(self, header: str) -> list[str]:
+        """A person may have moved the columns, or added some."""
+        separator = "," if self._format == "csv" else "\t"
+        names = next(csv.reader(header.splitlines(), delimiter=separator))
+        ours = {name.strip().casefold(): name for name in self._columns}
+        found = [ours.pop(name.strip().casefold(), f" {at}") for at, name in enumerate(names)]
+        if ours or "\r" in header.rstrip():
             raise TextnnError(
-                f"{self.name} is there already, and its header is not "
-                f"{self._header.decode().strip()!r}. To learn from it, give "
-                f"{Option('from', self.name)} and another {Option('output')}"
+                f"{self.name} is there already, and rows with the columns "
+                f"{separator.join(self._columns)!r} would not fit under its first line. To learn "
+                f"from it, give {Option('from', self.name)} and another {Option('output')}"
             )
-        return bool(rest.strip())
+        return found
 
     def add(
         self, cells: dict[str, Any], labels: Sequence[str], as_list: bool, is_hard: bool
