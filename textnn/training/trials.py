@@ -117,7 +117,8 @@ def corpus_helps(student: Candidate, teacher: Candidate, texts: int, progress: P
     effect = "no rows could show whether that helps"
     if using and without:
         effect = _side_by_side(using, without, "it")
-        is_worse = using.judged.headline() < without.judged.headline()
+        # With several labels a text, the rows' own F1 is steadier than the micro F1.
+        is_worse = using.judged.merits().sum() < without.judged.merits().sum()
         if is_worse or not is_clear(without.errors - using.errors, _CORPUS_MARGIN):
             progress.say(f"Set the corpus aside, since it does not clearly help: {effect}")
             return False
