@@ -1,5 +1,6 @@
 """From no labels: `discover` beside BERTopic, and `label` with true labels for its answers."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -59,14 +60,18 @@ def _discovered(bench: Bench, name: str, report: Report) -> dict[str, object]:
         report.target(f"`discover` on {name}, {way}", accuracy, "at least", goal)
         row[way] = f"{accuracy:.1f}"
     if PEERS.exists():
-        script = [PEERS, "-m", "benchmarks.peers.topics", MINILM, corpus, count]
-        other = run(script)
-        theirs = apart(matched_accuracy, truth, bench.json([*script, test]))
-        speed = other.seconds / own.seconds
+        script = [PEERS, "-m", "benchmarks.peers.topics", MINILM, corpus, count, test]
+        whole = run(script, output=(answer := bench.scratch / "topics.json"))
+        found = json.loads(answer.read_bytes())
+        theirs, other = (
+            apart(matched_accuracy, truth, found["topics"]),
+            whole.seconds - found["seconds"],
+        )
+        speed = other / own.seconds
         report.target(f"`discover` on {name}, lead over BERTopic", accuracy - theirs, "at least", 0)
         report.target(f"`discover` on {name}, speed against BERTopic", speed, "at least", 2, "x")
         row |= {"BERTopic": f"{theirs:.1f}", "`discover`": f"{own.seconds:.0f} s"}
-        row |= {"BERTopic's fit": f"{other.seconds:.0f} s", "Speed": times(speed)}
+        row |= {"BERTopic's fit": f"{other:.0f} s", "Speed": times(speed)}
     return row
 
 

@@ -1,7 +1,11 @@
-"""ENCODER CORPUS COUNT [TEXTS]: fit BERTopic, and print any texts' topics. In .venv-peers."""
+"""ENCODER CORPUS COUNT TEXTS: fit BERTopic. It runs in .venv-peers.
+
+Prints JSON: the texts' topics, and the seconds that those took, which are no part of the fit.
+"""
 
 import json
 import sys
+import time
 from pathlib import Path
 
 from bertopic import BERTopic
@@ -14,12 +18,13 @@ def _lines(path: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    name, corpus, count, *texts = sys.argv[1:]
+    name, corpus, count, texts = sys.argv[1:]
     # Any clustering may take HDBSCAN's place, which is how BERTopic is given a number.
     model = BERTopic(
         embedding_model=SentenceTransformer(name, device="cpu", local_files_only=True),
         hdbscan_model=KMeans(int(count), n_init=3, random_state=0),
     )
     model.fit(_lines(corpus))
-    for path in texts:
-        print(json.dumps(list(map(int, model.transform(_lines(path))[0]))))
+    began = time.perf_counter()
+    topics = list(map(int, model.transform(_lines(texts))[0]))
+    print(json.dumps({"topics": topics, "seconds": time.perf_counter() - began}))

@@ -81,16 +81,20 @@ def test_with_a_model_it_finds_the_class_that_the_model_lacks(model_path):
     new = corpus(60, {"birds": TOPICS["birds"]})
     found = textnn.discover([*sample("test.tsv")[0], *new], 2, model=textnn.load(model_path))
     assert sum(own.size for own in found.classes) < 110
-    assert set(found.classes[0].keywords[:3]) <= set(TOPICS["birds"].split())
+    assert set(found.classes[0].texts) <= new.keys()
 
 
-def test_records_keep_their_text_column_and_an_encoder_knows_what_words_mean(minilm):
-    truth = {f"a {word}": topic for topic in TOPICS for word in TOPICS[topic].split()}
+def test_records_keep_their_text_column_and_an_encoder_helps(minilm):
+    truth = dict(zip(*sample(), strict=True))
     records = [{"id": at, "body": text} for at, text in enumerate(truth)]
-    found = textnn.discover(records, 4, text_column="body", encoder=minilm.name)
-    assert found.columns == ["label", "body", "never_scored"]
-    pairs = Counter((row["label"], truth[row["body"]]) for row in found)
-    assert sum(count for _, count in pairs.most_common(4)) >= 26  # of 32, which share no word
+
+    def agreeing(**options):
+        found = textnn.discover(records, 6, text_column="body", **options)
+        assert found.columns == ["label", "body", "never_scored"]
+        pairs = Counter((row["label"], truth[row["body"]]) for row in found)
+        return sum(count for _, count in pairs.most_common(6)) / len(found)
+
+    assert agreeing(encoder=minilm.name) > agreeing() + 0.15
 
 
 @pytest.mark.parametrize("texts", [[f"{n}" for n in range(25)], ["!" * n for n in range(1, 26)]])

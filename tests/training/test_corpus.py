@@ -185,16 +185,16 @@ def test_a_regression_sets_a_corpus_aside(capsys):
 
 
 def test_a_corpus_teaches_new_words_for_several_labels_a_text():
-    """The labelled rows use only each label's first three words."""
+    """The labelled rows use only each label's first four words."""
     draw = random.Random(0)
 
     def rows(count, words):
         labels = [draw.sample("abcde", draw.choice([1, 1, 2])) for _ in range(count)]
-        texts = [[f"{x}{at}" for x in own for at in draw.sample(words, 2)] for own in labels]
+        texts = [[f"{x}{at}" for x in own for at in draw.sample(words, 3)] for own in labels]
         return list(map(" ".join, texts)), labels
 
-    (texts, labels), (corpus, _) = rows(60, range(3)), rows(1500, range(8))
-    valid, test = rows(100, range(8)), rows(300, range(3, 8))
+    (texts, labels), (corpus, _) = rows(60, range(4)), rows(1500, range(8))
+    valid, test = rows(300, range(8)), rows(300, range(4, 8))
     given = {"valid": valid, "features": ["words"]}
     alone, taught = (textnn.train(texts, labels, **given, corpus=own) for own in (None, corpus))
     assert taught.about.corpus.used
@@ -215,7 +215,9 @@ def test_a_sample_is_even_and_ignores_order_and_repeats(limit):
 
 def test_near_copies_of_labelled_texts_leave_the_corpus():
     quoted = [f"Fwd: {text} ref 4711" for text in FEW[0]]
-    left = Corpus.sampled([Texts.of(POOL + quoted)], seed=0).without(Texts.of(FEW[0]))
+    left = Corpus.sampled([Batch("", (), POOL + quoted)], 0, sampling.LIMITS).without(
+        Texts.of(FEW[0])
+    )
     assert sorted(left.texts.strings()) == sorted(POOL)
 
 
@@ -306,6 +308,6 @@ def test_the_corpus_has_thresholds_of_its_own(taught, tmp_path):
 
 def test_a_long_text_of_the_corpus_is_known_again_though_it_was_cut():
     text = "word " * 5000
-    corpus = Corpus.sampled([Texts.of([text])], seed=3)
+    corpus = Corpus.sampled([Batch("", (), [text])], 3, sampling.LIMITS)
     assert corpus.texts.size < len(text)
     assert corpus.fingerprints == tokenize(Texts.of([text])).fingerprints()

@@ -106,7 +106,7 @@ def test_explanations_and_comparisons_keep_the_columns_apart(cli, trained):
     assert [one["prediction"] for one in explained] == [record["label"] for record in records[:9]]
     table = Path(write("new.csv", records))
     found = textnn.evaluate(model.using_encoder("never"), table, against=model)
-    assert found["against"]["accuracy"] == textnn.evaluate(model, table).accuracy
+    assert found["against"]["old"] == textnn.evaluate(model, table).accuracy
 
 
 @pytest.mark.parametrize("task", ["regression", "multilabel", "multitarget"])
