@@ -19,8 +19,8 @@ DATA, FORMATS = ROOT / "data", ROOT / "tests/formats"
 COMMAND = [sys.executable, "-m", "textnn"]
 
 # As the command does: the matrices are small, and Keras makes collections slow.
-for threads in "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS":
-    os.environ.setdefault(threads, "1")
+for threads in "OPENBLAS_NUM", "OMP_NUM", "TF_NUM_INTRAOP", "TF_NUM_INTEROP":
+    os.environ.setdefault(f"{threads}_THREADS", "1")
 gc.set_threshold(200_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -104,6 +104,7 @@ def regression_path(tmp_path_factory):
 def gpu(monkeypatch):
     """TensorFlow places the work on the CPU where the GPU that it is told to use is absent."""
     monkeypatch.setattr("textnn.devices.backend._has_gpu", lambda: True)
+    monkeypatch.setattr("textnn.encoder.keras_graph.BATCH_TOKENS", 1024)
 
 
 @pytest.fixture(scope="session")

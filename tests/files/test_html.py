@@ -123,7 +123,8 @@ def test_every_front_end_reads_as_the_model_was_trained(cli, html_path):
     assert model.top(pages, k=2) == model.top(plain, k=2)
     assert textnn.explain(model, pages) == textnn.explain(model, plain)
     served = ModelAnswers(model, {})
-    assert served.predictions(Query(texts=pages)) == served.predictions(Query(texts=plain))
+    seen, expected = ([*served.predictions(Query(texts=texts))] for texts in (pages, plain))
+    assert seen == expected
     assert textnn.shrink(model, "60kB").html
     records = [
         json.loads(cli("predict", "-m", html_path, "--format", "jsonl", *how, input=text).stdout)

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -149,8 +149,9 @@ def learning(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextmanager
 def for_keras(device: str, fine_tune: bool = False) -> Iterator[None]:
-    # Keras would import pyplot, for a gallery of images.
-    with environment(_for_backend(device, fine_tune)), hidden("matplotlib"):
+    # Keras would import pyplot, for a gallery of images, and TensorFlow would import JAX.
+    without_jax = nullcontext() if os.environ.get("KERAS_BACKEND") == "jax" else hidden("jax")
+    with environment(_for_backend(device, fine_tune)), hidden("matplotlib"), without_jax:
         yield
 
 
