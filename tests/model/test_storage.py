@@ -79,7 +79,7 @@ def test_a_pickled_estimator_of_format_1_opens():
 
 
 def test_info_shows_the_files_own_format_and_documents_its_keys(cli, model_path):
-    page = (FORMATS.parents[1] / "docs/commands.md").read_text("utf-8")
+    page = (FORMATS.parents[1] / "docs/model-file.md").read_text("utf-8")
     old, new = (
         json.loads(cli("info", path, "--json").stdout)
         for path in (FORMATS / "1/multiclass.textnn", model_path)
