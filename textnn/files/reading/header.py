@@ -28,7 +28,7 @@ def find_header(source: Source, lines: Sequence[int], rows: list[list[str]]) -> 
 
 
 def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool | None:
-    """The rules of docs/files.md, in their order. None says that the row could be either."""
+    """The rules of docs/columns.md, in their order. None says that the row could be either."""
     others = [other for other in below if other != row]  # files joined with `cat` repeat it
     under = {c: [x[at] for x in others if any(x[at : at + 1])] for at, c in enumerate(row) if c}
     again = {cell for cell in under if folded(cell) in map(folded, under[cell])}
