@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from enum import Enum
 from math import inf
 from numbers import Number
 from typing import Any
@@ -12,13 +13,33 @@ from textnn.mentions import flag_name
 FROM_DATA = object()  # as a default: None, and the data decides
 
 
+class Group(Enum):
+    """The headings of a command's `--help`, in the order shown."""
+
+    COMMON = "Common options"  # each command names its own: see `flags.command`
+    ANSWERS = "Choosing the answers"
+    OUTPUT = "Writing tables"
+    ENCODER = "Pretrained encoder"
+    TASK = "Task"
+    VALIDATION = "Validation"
+    GATES = "Failing on a bad score"
+    COLUMNS = "Columns and labels"
+    READING = "Reading files"
+    VECTORS = "Word vectors"
+    FEATURES = "Learned embeddings"
+    NETWORK = "Network"
+    LEARNING = "Training the network"
+    REGULARISATION = "Regularisation"
+    OTHER = "Other options"
+
+
 @dataclass(frozen=True)
 class Spec:
     """What an option accepts, and how `--help` shows it."""
 
     kind: type
     help: str
-    group: str = "Options"
+    group: Group = Group.OTHER
     choices: tuple[str, ...] = ()
     low: float = -inf
     high: float = inf

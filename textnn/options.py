@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from textnn.declare import FROM_DATA, Declared, option
+from textnn.declare import FROM_DATA, Declared, Group, option
 from textnn.errors import TextnnError
 
 MAX_SEED = 2**31 - 1
@@ -16,13 +16,14 @@ SHARES = ("accuracy", "micro_f1", "macro_f1", "precision_at_1", "r2")  # the mor
 ERRORS = ("mae", "rmse", "calibration_error")
 _ENCODER_HELP = "Add a sentence encoder: english, multilingual, a Hugging Face name or a folder."
 
-word2vec = partial(option, group="Word2vec")
-goal = partial(option, group="Task")
-network = partial(option, group="Network")
-inputs = partial(option, group="Averaged features")
-pretrained = partial(option, group="Pretrained encoder")
-learning = partial(option, group="Learning (these govern the MLP)")
-restraint = partial(option, group="Regularisation")
+word2vec = partial(option, group=Group.VECTORS)
+goal = partial(option, group=Group.TASK)
+network = partial(option, group=Group.NETWORK)
+inputs = partial(option, group=Group.FEATURES)
+pretrained = partial(option, group=Group.ENCODER)
+learning = partial(option, group=Group.LEARNING)
+restraint = partial(option, group=Group.REGULARISATION)
+answers = partial(option, group=Group.ANSWERS)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class TrainOptions(Declared):
     device: str = option(
         "auto", str, "Where the MLP and any encoder run.", choices=("auto", *DEVICES)
     )
-    preset: str = option(
+    preset: str = network(
         "default",
         str,
         "textbook is the plain mean of frozen word2vec vectors into an MLP.",
@@ -77,10 +78,11 @@ class TrainOptions(Declared):
         "none", str, "balanced makes each class count equally.", choices=("none", "balanced")
     )
     label_names: bool = goal(True, bool, "With few rows a class, learn from the labels' names too.")
-    holdout: float | None = goal(
+    holdout: float | None = option(
         FROM_DATA,
         float,
         "Validate on one split, of this share; 0 skips validation.",
+        group=Group.VALIDATION,
         low=0,
         high=0.5,
     )
@@ -115,7 +117,7 @@ class TrainOptions(Declared):
     embedding_rate: float | None = inputs(
         FROM_DATA, float, "The embedding table's own Adagrad rate, whatever the optimizer.", low=0
     )
-    vector_mean: str | None = inputs(
+    vector_mean: str | None = word2vec(
         FROM_DATA, str, "weighted plays down common words' vectors.", choices=("weighted", "plain")
     )
 
@@ -182,11 +184,11 @@ class SessionOptions(Declared):
 class Rule(Declared):
     """Which labels a prediction shows."""
 
-    k: int | None = option(None, int, "Show this many labels, best first.", low=1)
-    threshold: float | None = option(
+    k: int | None = answers(None, int, "Show this many labels, best first.", low=1)
+    threshold: float | None = answers(
         None, float, "Show only labels with at least this probability.", low=0, high=1, metavar="P"
     )
-    precision: float | None = option(
+    precision: float | None = answers(
         None,
         float,
         "Answer only where at least this share will be right, by the model's own validation.",
@@ -194,7 +196,7 @@ class Rule(Declared):
         high=1,
         metavar="FRACTION",
     )
-    score: str | None = option(
+    score: str | None = answers(
         None, str, "Show this label's probability, whatever its rank.", metavar="LABEL"
     )
 

@@ -36,6 +36,11 @@ def test_file_names_complete(line):
     assert completions(line) == ["file"]
 
 
+def test_commands_and_flags_complete():
+    assert completions("") == list(COMMANDS)
+    assert completions("train --enc") == ["--encoding", "--encoder"]
+
+
 def test_choices_complete():
     assert completions("train --task multi") == ["multiclass", "multilabel", "multitarget"]
     assert completions("train --features words,p") == ["words,pairs"]

@@ -17,23 +17,19 @@ from textnn.cli.process import Stop, guard_streams
 from textnn.errors import TextnnError, installed
 from textnn.files.outputs import ReaderGone
 
-COMMANDS = (
-    "embed",
-    "discover",
-    "label",
-    "train",
-    "predict",
-    "serve",
-    "evaluate",
-    "survey",
-    "explain",
-    "audit",
-    "shrink",
-    "neighbors",
-    "vectorize",
-    "info",
-)
+_STAGES = {
+    "Start from unlabelled texts": ("embed", "discover", "label"),
+    "Train and test a model": ("train", "evaluate"),
+    "Improve a model": ("explain", "audit", "shrink"),
+    "Use a model": ("predict", "serve", "survey", "vectorize"),
+    "Inspect models and word vectors": ("info", "neighbors"),
+}
+COMMANDS = tuple(name for names in _STAGES.values() for name in names)
 _STREAMING = ("predict", "explain", "vectorize")  # these stop when their output's reader does
+
+
+def _command(name: str) -> click.Command:
+    return getattr(import_module(f"textnn.cli.{name}"), name)
 
 
 class _Commands(click.Group):
@@ -41,9 +37,15 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        return getattr(import_module(f"textnn.cli.{cmd_name}"), cmd_name)
+        return _command(cmd_name) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))  # the same for every stage, so that the summaries line up
+        room = formatter.width - width - 4  # less the indent and the gap between the columns
+        for stage, names in _STAGES.items():
+            rows = [(n.ljust(width), _command(n).get_short_help_str(room)) for n in names]
+            with formatter.section(stage):
+                formatter.write_dl(rows)
 
     def make_context(self, *args: Any, **settings: Any) -> click.Context:
         with _worded():  # --help and --version print here

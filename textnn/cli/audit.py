@@ -14,7 +14,7 @@ _OFFERED = ("seed", "device", "task", "label_names", "encoder", "use_encoder")
 _TUNING = tuple(f.name for f in fields(TrainOptions) if f.name not in _OFFERED)
 
 
-@flags.command
+@flags.command(common=["--output", "--text-column", "--label-column", "--encoder"])
 @shared.output("suspects.tsv", "Where the table of doubtful rows goes.")
 @shared.learning
 @flags.declared(TrainOptions, without=_TUNING)

@@ -13,7 +13,9 @@ from textnn.options import DiscoverOptions
 from textnn.progress import Progress
 
 
-@flags.command
+@flags.command(
+    common=["--output", "--classes", "--text-column", "--encoder", "--report", "--model"]
+)
 @shared.corpus_files
 @flags.declared(DiscoverOptions)
 @shared.output("classes.tsv", "Where the table of classes goes.")

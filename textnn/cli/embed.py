@@ -9,7 +9,7 @@ from textnn.options import EmbedOptions
 from textnn.progress import Progress
 
 
-@flags.command
+@flags.command(common=["--output", "--text-column", "--algorithm", "--width", "--window"])
 @click.argument("names", nargs=-1, required=True, type=flags.FILE, metavar="CORPUS...")
 @shared.output(shared.VECTORS, "Where the vectors go: word2vec text for .vec or .txt, else binary.")
 @flags.declared(EmbedOptions)

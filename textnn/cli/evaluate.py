@@ -4,20 +4,33 @@ import click
 
 import textnn
 from textnn.cli import flags, shared
+from textnn.declare import Group
 from textnn.files.outputs import check_outputs
 from textnn.options import WANTED_PRECISION
 
 _FRACTION = click.FloatRange(0, 1)
 
 
-@flags.command
+@flags.command(
+    common=[
+        "--model",
+        "--text-column",
+        "--label-column",
+        "--report",
+        "--json",
+        "--against",
+        "--precision",
+        "--threshold",
+    ]
+)
 @shared.labelled_files
 @shared.model
 @shared.use_encoder
 @shared.device
 @click.option("--against", type=flags.FILE, help="Compare with this older model, row by row.")
-@click.option(
+@flags.option(
     "--fail-if-worse",
+    group=Group.GATES,
     is_flag=True,
     help="Exit with status 1 if the model is clearly worse than that of --against.",
 )

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _STRONG, _FAINT = 0.5, 0.15
 
 
-@flags.command
+@flags.command(common=["--model", "--text-column", "--label", "--top", "--json"])
 @shared.text_files
 @shared.model
 @shared.use_encoder

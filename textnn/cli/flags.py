@@ -1,39 +1,59 @@
 """Turns declared options into flags."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
 
-from textnn.declare import Declared, Spec
+from textnn.declare import Declared, Group, Spec
 from textnn.mentions import flag_name
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 class _Flag(click.Option):
-    def __init__(self, *args: Any, group: str, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, group: Group, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.group = group
 
 
 class Command(click.Command):
-    """Shows its flags in groups, the everyday ones first."""
+    """Shows its common flags first in `--help`, and the rest under their groups' headings."""
+
+    def __init__(self, *args: Any, common: Sequence[str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.common = common
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        groups: dict[str, list[tuple[str, str]]] = {"Options": []}
-        for parameter in self.get_params(ctx):
-            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                groups.setdefault(getattr(parameter, "group", "Options"), []).append(record)
-        for title, records in groups.items():
-            with formatter.section(title):
-                formatter.write_dl(records, col_max=26)
+        if not self.common:
+            super().format_options(ctx, formatter)
+            return
+        flags = [one for one in self.get_params(ctx) if isinstance(one, click.Option)]
+        named = {name: flag for flag in flags for name in flag.opts}
+        groups: dict[Group, list[click.Option]] = {group: [] for group in Group}
+        groups[Group.COMMON] = [named[name] for name in self.common]
+        for flag in flags:
+            if flag not in groups[Group.COMMON]:
+                groups[getattr(flag, "group", Group.OTHER)].append(flag)
+        for group, members in groups.items():
+            if records := [record for flag in members if (record := flag.get_help_record(ctx))]:
+                with formatter.section(group.value):
+                    formatter.write_dl(records, col_max=26)
 
 
-def command(function: Callable[..., Any]) -> click.Command:
-    return click.command(cls=Command, context_settings={"show_default": True})(function)
+def command(common: Sequence[str] = ()) -> Callable[[Callable[..., Any]], click.Command]:
+    """Make a command. `common` names the flags that most people need, in the order to show them.
+
+    A command with few flags names none, and its help is then one list without headings.
+    """
+    return click.command(cls=Command, common=common, context_settings={"show_default": True})
+
+
+def option(*names: str, group: Group, **settings: Any) -> Decorator:
+    """Like `click.option`, whose flags go under "Other options", but under `group`'s heading."""
+    return click.option(*names, cls=_Flag, group=group, **settings)
 
 
 class _FileName(click.ParamType):

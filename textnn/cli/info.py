@@ -6,7 +6,7 @@ import click
 from textnn.cli import flags, shared
 
 
-@flags.command
+@flags.command()
 @click.argument("path", default=shared.MODEL, type=flags.FILE, metavar="[FILE]")
 @shared.as_json
 def info(path: str, as_json: bool) -> None:

@@ -15,7 +15,7 @@ from textnn.progress import Progress, counted
 _OFFERED = ("label_column", "label_separator")
 
 
-@flags.command
+@flags.command(common=["--from", "--output", "--text-column", "--encoder"])
 @shared.corpus_files
 @click.option(
     "--from",

@@ -3,7 +3,7 @@ import click
 from textnn.cli import flags, shared
 
 
-@flags.command
+@flags.command()
 @click.argument("words", nargs=-1, required=True, metavar="WORD...")
 @click.option("--minus", multiple=True, metavar="WORD", help="Subtract this word, for analogies.")
 @click.option("--vectors", default=shared.VECTORS, type=flags.FILE, help="The word vectors.")

@@ -5,7 +5,7 @@ import click
 
 import textnn
 from textnn.cli import flags, shared
-from textnn.declare import sorted_out
+from textnn.declare import Group, sorted_out
 from textnn.files.outputs import atomic, check_outputs
 from textnn.files.reading import ReadOptions
 from textnn.files.writing import TABLE_FORMATS, table_format, write_rows
@@ -17,28 +17,38 @@ if TYPE_CHECKING:
     from textnn.model.model import Model
 
 
-@flags.command
+@flags.command(common=["--model", "--output", "--text-column", "-k", "--threshold", "--precision"])
 @shared.text_files
 @shared.model
 @shared.use_encoder
 @shared.device
 @flags.declared(Rule)
-@click.option(
-    "--only", metavar="LABEL", help="Keep just the records that reach --threshold for this label."
+@flags.option(
+    "--only",
+    group=Group.ANSWERS,
+    metavar="LABEL",
+    help="Keep just the records that reach --threshold for this label.",
 )
 @shared.output(
     "-",
     "Where the predictions go. A table's ending gives a table; a folder, as in out/, gets one "
     "output for each input.",
 )
-@click.option(
+@flags.option(
     "--format",
+    group=Group.OUTPUT,
     type=click.Choice(TABLE_FORMATS),
     help="Write a table: the input's columns, then the prediction.",
 )
-@click.option("--prefix", default="", help="Put this before the names of the added columns.")
-@click.option(
+@flags.option(
+    "--prefix",
+    group=Group.OUTPUT,
+    default="",
+    help="Put this before the names of the added columns.",
+)
+@flags.option(
     "--least-sure",
+    group=Group.ANSWERS,
     type=click.IntRange(1),
     metavar="N",
     help="Write the N texts most worth labelling, as a table with an empty label column.",

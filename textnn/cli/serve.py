@@ -4,7 +4,7 @@ from textnn.cli import flags, shared
 from textnn.progress import Progress
 
 
-@flags.command
+@flags.command()
 @shared.model
 @shared.use_encoder
 @click.option(

@@ -13,6 +13,7 @@ import click
 
 from textnn.cli import flags
 from textnn.cli.flags import FILE, Decorator
+from textnn.declare import Group
 from textnn.errors import TextnnError
 from textnn.files.reading import ColumnOptions, LabelOptions, ReadOptions
 from textnn.host import environment, hidden
@@ -65,13 +66,18 @@ quiet = click.option(
     show_default=False,
     help="Print no progress or summaries.",
 )
-use_encoder = click.option(
+use_encoder = flags.option(
     "--use-encoder",
+    group=Group.ENCODER,
     type=click.Choice(ENCODER_MODES),
     help="Which texts go through the model's encoder.  [default: as it was trained]",
 )
-device = click.option(
-    "--device", type=click.Choice(DEVICES), default="cpu", help="Where the model's encoder runs."
+device = flags.option(
+    "--device",
+    group=Group.ENCODER,
+    type=click.Choice(DEVICES),
+    default="cpu",
+    help="Where the model's encoder runs.",
 )
 threads = click.option(
     "--threads", type=click.IntRange(1, 256), metavar="N", help="[default: one for each core]"
@@ -114,12 +120,13 @@ def refuse_texts(names: tuple[str, ...]) -> None:
 def vectors(function: Callable[..., Any]) -> Callable[..., Any]:
     """Turn two flags into `vectors`, which is a path or None."""
 
-    @click.option(
+    @flags.option(
         "--vectors",
+        group=Group.VECTORS,
         type=FILE,
         help=f"Word vectors: word2vec, GloVe or .vec.  [default: {VECTORS}, where it helps]",
     )
-    @click.option("--no-vectors", is_flag=True, help=f"Ignore {VECTORS}.")
+    @flags.option("--no-vectors", group=Group.VECTORS, is_flag=True, help=f"Ignore {VECTORS}.")
     @wraps(function)
     def collected(vectors: str | None, no_vectors: bool, **given: Any) -> Any:
         if vectors and no_vectors:
@@ -175,15 +182,17 @@ def _for_backend(device: str, fine_tune: bool) -> dict[str, str]:
 def gates(effect: str) -> Decorator:
     """--fail-under and --fail-over, each as a dict from a score's name to its bound."""
 
-    under = click.option(
+    under = flags.option(
         "--fail-under",
+        group=Group.GATES,
         multiple=True,
         metavar="METRIC=FRACTION",
         callback=bounds(SHARES, "macro_f1=0.8"),
         help=f"{effect} if a score is lower.",
     )
-    over = click.option(
+    over = flags.option(
         "--fail-over",
+        group=Group.GATES,
         multiple=True,
         metavar="ERROR=X",
         callback=bounds(ERRORS, "mae=0.5"),

@@ -8,7 +8,7 @@ from textnn.files.outputs import check_outputs
 from textnn.progress import Progress
 
 
-@flags.command
+@flags.command(common=["--size", "--model", "--output", "--valid"])
 @shared.model
 @click.option(
     "--size", required=True, type=shared.size, metavar="SIZE", help="The most it may take."

@@ -4,12 +4,13 @@ import click
 
 import textnn
 from textnn.cli import flags, shared
+from textnn.declare import Group
 from textnn.errors import require
 from textnn.files.outputs import check_outputs
 from textnn.progress import Progress
 
 
-@flags.command
+@flags.command(common=["--model", "--text-column", "--by", "--report", "--json"])
 @shared.text_files
 @shared.model
 @click.option(
@@ -17,8 +18,9 @@ from textnn.progress import Progress
 )
 @shared.as_json
 @click.option("--report", type=flags.FILE, help="Also write a self-contained HTML page.")
-@click.option(
+@flags.option(
     "--fail-over",
+    group=Group.GATES,
     multiple=True,
     metavar="unfamiliar=X",
     callback=shared.bounds(["unfamiliar"], "unfamiliar=0.1"),

@@ -4,13 +4,16 @@ import click
 
 import textnn
 from textnn.cli import flags, shared
+from textnn.declare import Group
 from textnn.files.outputs import atomic, check_outputs
 from textnn.files.writing import table_format, write_rows
 from textnn.options import TrainOptions
 from textnn.progress import Progress
 
 
-@flags.command
+@flags.command(
+    common=["--output", "--text-column", "--label-column", "--encoder", "--corpus", "--valid"]
+)
 @shared.output(shared.MODEL, "Where the model goes.")
 @shared.learning
 @click.option(
@@ -19,16 +22,32 @@ from textnn.progress import Progress
     multiple=True,
     help="Also learn from these unlabelled texts. May be repeated.",
 )
-@click.option("--valid", type=flags.FILE, help="Validate on these rows, and never train on them.")
-@click.option("--refit", is_flag=True, help="After validating, learn from the --valid rows too.")
+@flags.option(
+    "--valid",
+    group=Group.VALIDATION,
+    type=flags.FILE,
+    help="Validate on these rows, and never train on them.",
+)
+@flags.option(
+    "--refit",
+    group=Group.VALIDATION,
+    is_flag=True,
+    help="After validating, learn from the --valid rows too.",
+)
 @shared.gates("Keep the old model")
-@click.option(
+@flags.option(
     "--tune",
+    group=Group.VALIDATION,
     type=click.FloatRange(1),
     metavar="SECONDS",
     help="First search for better options, until this long after the start.",
 )
-@click.option("--history", type=flags.FILE, help="Write each epoch's loss and score as a table.")
+@flags.option(
+    "--history",
+    group=Group.VALIDATION,
+    type=flags.FILE,
+    help="Write each epoch's loss and score as a table.",
+)
 @flags.declared(TrainOptions)
 @shared.quiet
 def train(

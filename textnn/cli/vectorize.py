@@ -9,7 +9,7 @@ from textnn.files.writing import table_format
 from textnn.progress import Progress
 
 
-@flags.command
+@flags.command(common=["--model", "--output", "--text-column"])
 @shared.text_files
 @shared.model
 @shared.device

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from textnn.declare import Declared, option
+from textnn.declare import Declared, Group, option
 from textnn.errors import TextnnError
 from textnn.files.paths import FORMATS
 from textnn.mentions import Option
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 INPUT_FORMATS = tuple(dict.fromkeys(["text", "fasttext", *FORMATS.values()]))[:-1]  # less zip
 
-setting = partial(option, kind=str, group="Input")
+setting = partial(option, kind=str, group=Group.READING)
+column_setting = partial(option, kind=str, group=Group.COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class ReadOptions(Declared):
         "a name, or a position from 1.",
         metavar="SHEET",
     )
-    text_column: tuple[str, ...] = setting(
+    text_column: tuple[str, ...] = column_setting(
         (),
         help="The column with the text: a name, a dotted path or a position from 1. "
         "Repeat to join several.",
@@ -71,50 +72,50 @@ class ReadOptions(Declared):
 class LabelOptions(Declared):
     """For the commands that also read labels."""
 
-    label_column: tuple[str, ...] = setting(
+    label_column: tuple[str, ...] = column_setting(
         (),
         help="The column with the label: a name, a dotted path or a position from 1. "
         "Repeat for several targets, or for a column of 0s and 1s for each label.",
         metavar="COLUMN",
         repeated=True,
     )
-    label_separator: str | None = setting(
+    label_separator: str | None = column_setting(
         None, help="What separates several labels in one cell, such as '|'.", metavar="TEXT"
     )
-    label_case: str | None = setting(
+    label_case: str | None = column_setting(
         None,
         help="Whether labels that differ only in letter case, in a closing full stop or comma, "
         "or as 1 and 1.0, are different or the same.",
         choices=("keep", "fold"),
     )
-    rename_label: tuple[str, ...] = setting(
+    rename_label: tuple[str, ...] = column_setting(
         (),
         help="Read one label as another, to rename or merge classes. May be repeated.",
         metavar="OLD=NEW",
         repeated=True,
     )
-    labels_as_written: bool = setting(
+    labels_as_written: bool = column_setting(
         False, kind=bool, help="Take the labels as they stand, however little they look like it."
     )
-    empty_label: str | None = setting(
+    empty_label: str | None = column_setting(
         None,
         help="Skip rows with an empty label, or learn that none applies.  [default: skip]",
         choices=("skip", "none-applies"),
     )
-    weight_column: str | None = setting(
+    weight_column: str | None = column_setting(
         None, help="The column with each row's weight.", metavar="COLUMN"
     )
-    group_column: str | None = setting(
+    group_column: str | None = column_setting(
         None,
         help="Rows that share a value here, such as a thread, stay on one side of each split.",
         metavar="COLUMN",
     )
-    decimal_mark: str | None = setting(
+    decimal_mark: str | None = column_setting(
         None,
         help="The decimal mark of number columns and regression targets.  [default: from the data]",
         choices=(".", ","),
     )
-    where: tuple[str, ...] = setting(
+    where: tuple[str, ...] = column_setting(
         (),
         help="Read only the rows with this value. Repeat for more values or columns.",
         metavar="COLUMN=VALUE",
@@ -165,13 +166,13 @@ class LabelOptions(Declared):
 class ColumnOptions(Declared):
     """For the commands that train. A model remembers them."""
 
-    category_column: tuple[str, ...] = setting(
+    category_column: tuple[str, ...] = column_setting(
         (),
         help="Also learn from this column of categories, such as a channel. May be repeated.",
         metavar="COLUMN",
         repeated=True,
     )
-    number_column: tuple[str, ...] = setting(
+    number_column: tuple[str, ...] = column_setting(
         (),
         help="Also learn from this column of numbers, such as an amount. May be repeated.",
         metavar="COLUMN",
