@@ -1,4 +1,4 @@
-"""A zip that holds one file stands for that file."""
+"""Reads a zip archive that holds a single file as that file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""The one way to open an input, and to word a failure."""
+"""Opens every kind of input, and turns failures into messages that name the file."""
 
 import io
 import os
@@ -16,7 +16,7 @@ from textnn.files.urls import open_url
 
 class Opened(NamedTuple):
     stream: Any  # the bytes, decompressed
-    position: Callable[[], int] | None  # in the stored bytes; a pipe has none
+    position: Callable[[], int] | None  # the offset in the compressed file; None for a pipe
 
 
 def shown(path: str) -> str:
@@ -25,7 +25,10 @@ def shown(path: str) -> str:
 
 @contextmanager
 def explained(name: str, verb: str = "read", if_damaged: str = "") -> Iterator[None]:
-    """Name the file in a library's failure. Codecs and object stores share no error class."""
+    """Turn any exception into a TextnnError that names the file.
+
+    It catches them all because codecs and object stores share no error class.
+    """
     try:
         with installed():
             yield

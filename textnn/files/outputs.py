@@ -18,7 +18,7 @@ _DESCRIPTORS = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
 class ReaderGone(BaseException):
-    """Nobody reads standard output any more. Like an interruption, it is no fault to report."""
+    """Standard output's pipe was closed. Like KeyboardInterrupt, it is not reported as an error."""
 
 
 @contextmanager

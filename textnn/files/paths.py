@@ -23,7 +23,7 @@ FORMATS = {
     ".zip": "zip",  # the real format shows once it is open
 }
 WORKBOOKS = ("xlsx", "xls", "ods")
-DOCUMENTS = ("mail", "mbox", "html")  # each record is a whole text, with no row or line for it
+DOCUMENTS = ("mail", "mbox", "html")  # formats whose records are whole documents
 
 _CLUTTER = re.compile(
     r"\..*|~\$.*|Thumbs\.db|[Dd]esktop\.ini|__MACOSX|Icon\r"  # file managers and editors

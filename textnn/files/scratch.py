@@ -12,7 +12,7 @@ from textnn.errors import TextnnError
 
 @contextmanager
 def scratch_space() -> Iterator[None]:
-    """For a block that writes temporary files, and no others."""
+    """Blame an OSError on the temporary folder. The block must write no other files."""
     try:
         yield
     except OSError as error:
@@ -32,7 +32,7 @@ class _ScratchFile(io.FileIO):
 
 
 def scratch_file() -> BinaryIO:
-    """A nameless file that explains its own failures, whatever else its user writes."""
+    """Open an anonymous temporary file whose write errors name the temporary folder."""
     import tempfile
 
     with scratch_space(), tempfile.TemporaryFile(buffering=0) as made:

@@ -45,7 +45,7 @@ def stamp(path: str) -> str | None:
 
 
 def identity(path: str) -> object:
-    """Equal for all names of one file."""
+    """Return a key that is equal for all paths to the same file."""
     if is_url(path):
         return path
     with suppress(OSError):
@@ -89,7 +89,7 @@ def _is_pattern(name: str) -> bool:
 
 
 def find(name: str) -> tuple[str, list[str]]:
-    """The fixed folder that a file, folder or pattern starts from, and the files it stands for."""
+    """Return the folder before any wildcard, and the files that the name or pattern matches."""
     wildcard = _WILDCARD.search(name)
     if is_maildir(Path(name)):
         return name.rstrip("/") + "/", list(map(str, files_under(Path(name))))
@@ -106,7 +106,10 @@ def find(name: str) -> tuple[str, list[str]]:
 
 
 def matching(folder: str, pattern: str) -> list[str]:
-    """The files that match, or lie in a folder that does, less clutter. `folder` ends in /."""
+    """List the files that match, or are in a matching folder, except hidden and marker files.
+
+    `folder` ends in a slash.
+    """
     with explained(folder + pattern, "list"):
         if is_url(folder):
             return _matching_objects(folder, pattern)
@@ -116,7 +119,7 @@ def matching(folder: str, pattern: str) -> list[str]:
 
 
 def _in_clutter(path: str, pattern: str) -> bool:
-    """Whether the path leads through clutter that the pattern does not spell out."""
+    """Whether the path has a hidden or marker part that the pattern does not name explicitly."""
     spelled = [p for p in pattern.split("/") if p.startswith(".") or not _WILDCARD.search(p)]
     clutter = filter(is_clutter, path.split("/"))
     return any(not any(fnmatchcase(name, p) for p in spelled) for name in clutter)

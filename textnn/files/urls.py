@@ -11,7 +11,7 @@ S3 = "s3://"
 
 @cache
 def s3_client() -> Any:
-    """One for the process: a client is slow to make, and threads may share it but no session."""
+    """Return the process's one client. It is slow to make and, unlike a session, thread-safe."""
     try:
         import boto3
     except ImportError as error:
@@ -26,7 +26,7 @@ def s3_object(url: str) -> dict[str, str]:
 
 
 def check_writable(url: str) -> None:
-    """Raise what writing would, as far as that shows without touching the object."""
+    """Raise now if the URL cannot be written, without changing any object that is there."""
     scheme = url.partition("://")[0]
     if scheme in ("http", "https"):
         raise TextnnError(f"cannot write {url}: web addresses can only be read. Name a file")
@@ -38,7 +38,7 @@ def check_writable(url: str) -> None:
     # Starting an upload takes the same rights as writing; asking about the bucket takes others.
     client, place = s3_client(), s3_object(url)
     upload = client.create_multipart_upload(**place)["UploadId"]
-    with suppress(client.exceptions.ClientError):  # it is empty, and no listing shows it
+    with suppress(client.exceptions.ClientError):  # an empty upload left behind is harmless
         client.abort_multipart_upload(**place, UploadId=upload)
 
 

@@ -55,7 +55,7 @@ def taken(batch: Any, keep: Sequence[int]) -> Any:
 
 
 def without_views(batch: Any) -> Any:
-    """The batch with ordinary strings. Views have no `take`, and a slice has no size of its own."""
+    """Cast string and binary views to plain types. Views lack `take`, and a slice's true size."""
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
     fields = [f.with_type(_retyped(f.type, lambda k: plain.get(k, k))) for f in batch.schema]
     return batch if fields == list(batch.schema) else batch.cast(pa.schema(fields))

@@ -10,8 +10,8 @@ from textnn.files.reading.nested import follow
 
 # For a model that reads segments, this joins a record's text columns, and occurs nowhere else.
 SEGMENT_BREAK = "\t"
-# A column whose name ends in one of these marks rows that are no sample of the texts to come. They
-# are trained on, and never scored.
+# A column whose name ends in one of these flags rows that are not a random sample, such as those
+# that --least-sure picked. They are trained on, but never used for validation.
 MARKS = LEAST_SURE, NEVER_SCORED = "least_sure", "never_scored"
 
 
@@ -53,7 +53,8 @@ class _NoneApplies(tuple):
         return True
 
 
-# The labels of a row that was judged and has none, unlike (), which is a row nobody labelled.
+# The labels of a row to which no label applies. It is empty but true, unlike (), which means that
+# nobody has labelled the row.
 NONE_APPLIES: tuple[str, ...] = _NoneApplies()
 
 
@@ -70,7 +71,7 @@ class Batch:
     labels: list[tuple[Any, ...]] = field(default_factory=list)
     are_targets: bool = False  # each label is then a pair: its column's position, and its value
     values: Any = None  # the matrix of a model's InputColumns
-    value_columns: tuple[str, ...] = ()  # where those were found
+    value_columns: tuple[str, ...] = ()  # the columns that `values` was read from
     spare_columns: tuple[str, ...] = ()  # the table's columns that nothing reads
     weights: list[float] | None = None
     groups: list[str] | None = None  # an empty string is no group

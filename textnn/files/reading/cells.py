@@ -6,7 +6,8 @@ from typing import Any
 NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 # Numbers, dates and times; ASCII codes with a digit; addresses.
 _CODE = re.compile(r"[\d\W_TZ]*\d[\d\W_TZ]*|(?=[!-~]*[\d@])[!-~]+|https?://\S+")
-# Apostrophes that a text already has are guarded too, so that reading undoes writing exactly.
+# A cell that a spreadsheet would run as a formula is written with an apostrophe in front. One that
+# already has apostrophes there gets another, so that reading undoes writing exactly.
 _FORMULA = re.compile(rf"'*+(?=[=+\-@\t\r])(?!{NUMBER.pattern}\Z)")
 GUARDED = re.compile(r"'[=+\-@\t\r]")
 
@@ -47,14 +48,15 @@ def is_code(cell: str) -> bool:
 
 
 def are_codes(cells: list[str]) -> bool:
-    """Like the next two, it takes a column's filled cells."""
+    """Whether nearly all of a column's non-empty cells are numbers, dates, ids or addresses."""
     return sum(map(is_code, cells)) >= 0.9 * len(cells)
 
 
 def are_classes(cells: list[str]) -> bool:
+    """Whether a column's non-empty cells repeat, as labels do."""
     return 0 < len(set(cells)) <= len(cells) / 2
 
 
 def is_prose(cells: list[str]) -> bool:
-    """Several words a cell, or as long as that in a script without spaces."""
+    """Whether most non-empty cells have several words, or are long in a script without spaces."""
     return sum(" " in cell or len(cell.encode()) > 40 for cell in cells) > len(cells) / 2

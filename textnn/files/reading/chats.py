@@ -25,7 +25,7 @@ class Turns(tuple):
 
 
 def role_of(turn: Any) -> str | None:
-    """By its usual name, where tools differ."""
+    """Return a turn's role, with synonyms mapped to "user" and "assistant"; None for no turn."""
     if not isinstance(turn, dict) or turn.keys().isdisjoint(_CONTENT_KEYS):
         return None
     return next((_usual(turn[key]) for key in _ROLE_KEYS if isinstance(turn.get(key), str)), None)

@@ -40,7 +40,7 @@ def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
     hard = [name for name in sample.columns if name.endswith(MARKS)]
 
     def located(option: str, *names: str | None) -> list[str]:
-        """A table with marks has a layout of our own, and may lack training's columns."""
+        """Find the named columns. A table from --least-sure may lack those that training names."""
         is_lacking = hard and wanted.labels and not any(map(sample.find, filter(None, names)))
         return [
             sample.locate(name, option) for name in names if name is not None and not is_lacking
@@ -82,7 +82,7 @@ def choose(sample: Sample, options: ReadOptions, wanted: Wanted) -> Choice:
 
 
 def _inputs(sample: Sample, wanted: Wanted, label: list[str]) -> list[str]:
-    """Any record of a JSON file may be the first with some key, so those are checked at its end."""
+    """Find the input columns. JSON keys may first appear late, so those are checked at the end."""
     found = []
     for name in wanted.inputs.names if wanted.inputs else ():
         own = sample.find(name) or at_position(sample.names, name)
@@ -100,7 +100,7 @@ def lacks_column(source: str, name: str, present: Sequence[str]) -> TextnnError:
 
 
 def _refuse_shared_scale(sample: Sample, label: list[str]) -> None:
-    """Columns of votes or grades would give labels such as 2, which do not say of what."""
+    """Refuse label columns that share values such as grades: a label "2" would be ambiguous."""
     scales = {}
     for name in label:
         values = sample.values(name)

@@ -1,4 +1,4 @@
-"""Choosing rows with --where, and the rows that must not be read without it."""
+"""Filters rows by --where, and refuses rows that a labelling tool marks as rejected."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -30,7 +30,7 @@ def _held(cell: Any) -> list[str]:
 
 
 def _plain(value: Any) -> str:
-    """Tools differ in whether they write true or TRUE, and 1 or 1.0."""
+    """Normalise a value for comparison, since tools write true or TRUE, and 1 or 1.0."""
     text = as_text(value).strip()
     if text.lower() in ("true", "false"):
         return text.lower()

@@ -19,7 +19,8 @@ _HEAD_SIZE = 64 * 1024  # bytes
 _LF, _CR = b"\n\r"
 _UNDECODED = re.compile("[\ud800-\udfff]")
 _CONTINUATION = bytes(range(0x80, 0xC0))
-# What is invalid in another encoding stays so in UTF-8, where its line can be named or set aside.
+# Invalid bytes of other encodings become invalid UTF-8, so that one later check can report or
+# reject their line.
 codecs.register_error("textnn.invalid", lambda error: ("\udcff", error.end))
 
 
@@ -45,7 +46,7 @@ class Block(NamedTuple):
 
 
 def as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    """With line feeds. A byte-order mark overrides the encoding."""
+    """Convert to UTF-8 whose lines end in line feeds. A byte-order mark overrides `encoding`."""
     start, named = next(chunks, b""), webencodings.Encoding(encoding, codecs.lookup(encoding))
     found = webencodings.decode(start[:3], named, "ignore")[1]
     if found.codec_info.name == "utf-8":
@@ -69,7 +70,7 @@ def with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
 def peeked(
     source: Source, pieces: Iterator[bytes], format: str | None = None
 ) -> tuple[str, Iterator[bytes]]:
-    """The start as text, and all the pieces. Of a live pipe, the start may be one whole line."""
+    """Return the start as text, and all the pieces. On a live pipe, wait for just one line."""
     start, counts_blank = b"", source.live and format in (None, "text", "fasttext")
     for piece in pieces:
         start += piece

@@ -18,7 +18,7 @@ SINGLE_QUOTES = f"The cells seem to be in single quotes. Read them with {_SINGLE
 
 
 def _own_csv() -> Any:
-    """The standard parser, loaded afresh: the limit on a cell in `csv` belongs to the host."""
+    """Load a private copy of the CSV parser, since its field limit is a global setting."""
     spec = find_spec("_csv")
     assert spec and spec.loader
     module = module_from_spec(spec)
@@ -96,7 +96,7 @@ def read_csv(source: Source, blocks: Iterable[Block], dialect: dict[str, Any]) -
 
 
 def is_single_quoted(row: list[str]) -> bool:
-    """Whether every cell is in apostrophes, or a separator has cut one that is."""
+    """Whether the row seems single-quoted: in every cell, or in one that a separator has split."""
     cells = list(filter(None, map(str.strip, row)))
     marks = [(cell.startswith("'"), cell.endswith("'")) for cell in cells]
     if (True, False) in marks:

@@ -9,7 +9,7 @@ _CLOSING_FENCE = re.compile(rb"^```+\s*\Z", re.MULTILINE)
 
 
 def unfenced(parts: Iterator[bytearray]) -> Iterator[bytearray]:
-    """Each part is some whole lines. A fence is the closing one if only blank lines follow."""
+    """Remove the fences from runs of whole lines. The closing one has only blank lines after it."""
     held = bytearray()
     for part in chain([bytearray(re.sub(rb"```.*", b"", next(parts), count=1))], parts):
         part, held = held + part, bytearray()

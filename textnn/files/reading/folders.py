@@ -49,7 +49,7 @@ def _partition(folder: Path) -> dict[str, str]:
 
 
 def with_partition(wanted: Wanted, path: Path) -> Wanted:
-    """In a path that the user gave, only keys that are asked for or name a label count."""
+    """Take the KEY=VALUE folders of a given path as columns, if asked for or named like labels."""
     asked = ANY_LABEL_NAME | set(map(folded, wanted.columns())) if wanted.labels else set()
     asked |= {folded(wanted.by)} if wanted.by else set()
     keys = _partition(path if path.is_dir() else path.parent)
@@ -71,7 +71,10 @@ def in_subfolder(wanted: Wanted, folder: Path, file: str) -> Wanted:
 
 
 def with_folder_label(batch: Batch, wanted: Wanted) -> Batch:
-    """Refuses to take `train/` and `test/`, say, for the classes of tables that have their own."""
+    """Label the rows with their folder's name, unless they have labels already.
+
+    A label column that disagrees is an error, since the folders may be `train/` and `test/`.
+    """
     if batch.labels or not wanted.labels or (label := wanted.folder_label) is None:
         return batch
     if batch.lines and wanted.labels.weight_column and batch.weights is None:

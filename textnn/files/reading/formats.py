@@ -60,7 +60,7 @@ def read_source(source: Source, format: str | None, labelled: bool) -> Iterator[
 
 
 def _evident_format(source: Source, head: str, labelled: bool) -> str | None:
-    """For a file whose name says nothing. None stands for TSV or CSV."""
+    """Guess the format from the content, where the name does not tell. None means TSV or CSV."""
     lines = _first_lines(head)
     is_json = _JSON_START.match(head) and all(line[0] in '[]{}"`' for line in lines[:3])
     if labelled:

@@ -15,7 +15,8 @@ from textnn.files.reading.names import distinct
 from textnn.files.reading.source import SAMPLE_ROWS, Source
 from textnn.mentions import Option
 
-# Enough rows for a label to come again among hundreds; the blocks bound the memory of huge ones.
+# The header is judged on this many rows, so that labels repeat even with hundreds of classes. The
+# limit on blocks bounds the memory if rows are huge.
 _JUDGED_ROWS, _JUDGED_BLOCKS = 3000, 16
 
 
@@ -34,7 +35,8 @@ def read_grid(
     names = distinct(header[:width]) or [f"column_{place + 1}" for place in range(width)]
     # Files joined with `cat` repeat their header, perhaps after a byte-order mark.
     repeats = [[bom + header[0], *header[1:width]] for bom in ("", "\ufeff") if header[1:width]]
-    keeps_empty = width == 1 and not source.wanted.labels  # or later answers would shift
+    # Keep the blank rows of a one-column file, so that predictions line up with the input.
+    keeps_empty = width == 1 and not source.wanted.labels
 
     def evened(lines: Sequence[int], rows: Sequence[list[Any]]) -> Iterator[tuple[int, list[Any]]]:
         for line, row in zip(lines, rows, strict=True):
@@ -56,7 +58,10 @@ def read_grid(
 
 
 def _opening(source: Source, parts: Iterator[Rows]) -> tuple[list[int], list[Any], dict[int, Any]]:
-    """Rows to judge the header by; the filled ones also by place, as stripped text."""
+    """Read enough rows to detect a header.
+
+    Return their line numbers, the rows, and the non-blank rows as stripped text by position.
+    """
     lines: list[int] = []
     rows: list[list[Any]] = []
     filled: dict[int, list[str]] = {}
@@ -65,7 +70,7 @@ def _opening(source: Source, parts: Iterator[Rows]) -> tuple[list[int], list[Any
         filled |= {at: row for at, row in stripped if any(row)}
         lines += numbers
         rows += cells
-        if filled and source.live:  # it waits only while in doubt
+        if filled and source.live:  # on a live pipe, wait only while the header is unclear
             is_told = source.options.header or source.options.text_column
             if is_told or is_header(filled[min(filled)], [], source.asked) or rows[SAMPLE_ROWS:]:
                 break
@@ -75,7 +80,10 @@ def _opening(source: Source, parts: Iterator[Rows]) -> tuple[list[int], list[Any
 
 
 def _widths(header: list[str], body: list[list[Any]], may_spill: bool) -> tuple[int, int]:
-    """The number of columns, and how far the last one's text may spill into unnamed ones."""
+    """Return the number of columns, and the most cells that a row may have.
+
+    The second is larger where unquoted separators have split the last column's text.
+    """
     padded = len(header) or Counter(map(len, body)).most_common(1)[0][0]
     ends = [_filled_width(row[:padded]) for row in body]
     named = _filled_width(header) if header else max(2, Counter(ends).most_common(1)[0][0])
@@ -102,7 +110,10 @@ def _less_last_blanks(parts: Iterator[Rows]) -> Iterator[Rows]:
 
 
 def _are_even(rows: Sequence[list[Any]], width: int, repeats: list[list[str]]) -> bool:
-    """A quick test: one column that is full, and lacks the header's name, clears every row."""
+    """Whether no row needs mending: all have this width, and none is blank or a repeated header.
+
+    It is enough to find one column with no empty cell and no copy of its name.
+    """
     for at in range(width) if set(map(len, rows)) == {width} else ():
         cells = list(map(itemgetter(at), rows))
         with suppress(TypeError):  # a workbook's cells need not be text

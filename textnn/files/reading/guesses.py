@@ -12,7 +12,11 @@ _LABEL_STEPS = ANY_LABEL_NAME | {"annotation", "annotations", "cats", "choices"}
 
 
 def guess_text(sample: Sample, free: list[str], labels: list[str]) -> str:
-    """The column called text; a chat's user; the one column of prose, or else the one such path."""
+    """Guess the text column.
+
+    In order: the column named text, a chat's user turns, the only column, and the column or nested
+    path that looks most like prose.
+    """
 
     def allowed(some: list[str]) -> list[str]:
         some = [name for name in some if not is_id_name(name) and not _is_label_path(name)]
@@ -53,7 +57,7 @@ def named_label(sample: Sample, free: list[str], text: list[str]) -> list[str]:
 
 
 def guess_label(sample: Sample, free: list[str], text: list[str]) -> str:
-    """The one other column that is no id."""
+    """Guess the label column: the only one left that is not the text or an id."""
     first = sample.first
     if len(sample.names) == 1 and not sample.paths:
         raise no_labels(first.source, "".join(sample.values(sample.names[0])[:1]), first.lines[0])
@@ -96,7 +100,7 @@ def _is_label_path(path: str) -> bool:
 
 
 def _are_ids(cells: list[str]) -> bool:
-    """Codes that never repeat. Numbers count only in rising order: others may be targets."""
+    """Whether the cells are unique ids. Numbers must ascend, or they may be regression targets."""
     if len(cells) < 10 or len(set(cells)) < len(cells):
         return False
     if all(cell.isdecimal() and len(cell) < 30 for cell in cells):

@@ -1,4 +1,4 @@
-"""Which row of a table is its header. A row is dropped only on evidence that it is no data."""
+"""Finds a table's header. A row is taken for one only on evidence that it is not data."""
 
 import re
 from collections import Counter
@@ -28,14 +28,15 @@ def find_header(source: Source, lines: Sequence[int], rows: list[list[str]]) -> 
 
 
 def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool | None:
-    """The rules of docs/files.md, in their order. None says that the row could be either."""
+    """Whether `row` is a header, or None if that is unclear. docs/files.md lists the rules."""
     others = [other for other in below if other != row]  # files joined with `cat` repeat it
     under = {c: [x[at] for x in others if any(x[at : at + 1])] for at, c in enumerate(row) if c}
     again = {cell for cell in under if folded(cell) in map(folded, under[cell])}
     coded = {cell for cell in under if under[cell] and are_codes(under[cell])}
     classes = {cell for cell in under if are_classes(under[cell]) and not is_prose(under[cell])}
     worded, is_short = under.keys() - coded, all(map(is_name, row))
-    # A text's usual name over classes, or a label's over prose, could be a value like any other.
+    # A usual name counts only if it suits its column. "text" above a column of classes, or "topic"
+    # above prose, could be an ordinary value.
     apt = {c for c in under.keys() - again if (c in classes) == (folded(c) in names.ANY_LABEL_NAME)}
     named = {folded(c) for c in under.keys() - again if c in apt or folded(c) != "text"}
     is_numbered = worded and _NUMBERED.fullmatch(" ".join(under))
@@ -52,7 +53,10 @@ def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool |
 
 
 def _below_titles(lines: Sequence[int], rows: list[list[str]], asked: set[str]) -> int:
-    """The row with the most usual names, if only titles are above it; else the first full one."""
+    """Return the row that may be the header, skipping any title rows.
+
+    That is the row with the most usual column names, or else the first with enough cells filled.
+    """
     filled = [sum(map(bool, row)) for row in rows]
     least = min(2, Counter(filled).most_common(1)[0][0])
     full = [at for at, count in enumerate(filled[:TITLE_ROWS]) if count >= least] or [0]
@@ -67,7 +71,8 @@ def _below_titles(lines: Sequence[int], rows: list[list[str]], asked: set[str]) 
 
 
 def _is_rare(cell: str, labels: list[str]) -> bool:
-    """Beside a sentence, a word in the labels' lower case is one of them, unless it heads them."""
+    """Whether the cell is more likely a rare label than a column name: it is in lower case like the
+    labels below it, and is not a usual heading for them."""
     heads_labels = is_heading(cell) and cell not in names.TEXT_NAMES[1]
     return cell.islower() and labels[0].islower() and not heads_labels
 

@@ -37,7 +37,8 @@ class InputColumns:
     def values(self, batch: Batch, located: Sequence[str]) -> np.ndarray:
         """Read the columns that stand for `names` in this batch.
 
-        Until the marks are settled, a last axis has each value under a point and under a comma.
+        While the decimal marks are unknown, a last axis holds two readings of each value: with a
+        decimal point, and with a decimal comma.
         """
         cells, first = list(map(batch.column, located)), len(self.categories)
         keys = list(map(_keys, cells[:first]))
@@ -80,7 +81,7 @@ def _keys(cells: list[Any]) -> np.ndarray:
 
 @lru_cache(1 << 14)
 def _key(cell: str) -> float:
-    """Stored models hold these keys. Six bytes fit a float exactly."""
+    """Hash a category. Saved models rely on this staying the same. Six bytes fit a float64."""
     name = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
     data = _ZERO_FRACTION.sub("", name).encode(errors="replace")
     return int.from_bytes(blake2b(data, digest_size=6).digest()) if name else nan

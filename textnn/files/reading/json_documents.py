@@ -12,7 +12,7 @@ _OF_A_DATA_SET_TOO = {"title", "description", "comment", "comments"}
 
 
 def records_in(source: Source, document: Any) -> list[Any] | None:
-    """None where the document is itself a record."""
+    """Return the document's records, or None if the document is itself one record."""
     if not isinstance(document, dict):
         return None
     if _has_own_text(document, source.options.text_column) or any(map(is_chat, document.values())):
@@ -80,7 +80,7 @@ def _is_numbered(document: dict[str, Any]) -> bool:
 
 
 def _are_classes(values: list[Any]) -> bool:
-    """Numbers, or short values that each come back."""
+    """Whether the values look like labels: numbers, or short strings that repeat."""
     if any(isinstance(value, dict | list) for value in values):
         return False
     texts = list(map(as_text, values))

@@ -20,7 +20,7 @@ from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Source
 
 _RUN = 2000  # records of a document in a batch
 _FILLED = re.compile(r"\S")
-# orjson reads no value off the start of a text, and refuses the NaN that Python and pandas write.
+# orjson cannot parse just the start of a text, and refuses the NaN that Python and pandas write.
 _LENIENT = json.JSONDecoder(parse_constant=lambda _: None)
 _DIGITS = bytes.maketrans(b"-123456789", b"0000000000")
 
@@ -60,7 +60,8 @@ def _runs(source: Source, pieces: Iterable[str], is_array: bool) -> Iterator[dic
     expected = "[" * is_array  # the punctuation that comes next; empty for an item or the end
     for piece in chain(pieces, [""]):
         text += piece
-        if piece and len(text) < retry_at:  # keeps a huge value's cost linear
+        # Retry only once the text has doubled, to keep the cost linear.
+        if piece and len(text) < retry_at:
             continue
         run, at = {}, 0
         while found := _FILLED.search(text, at):
@@ -106,7 +107,7 @@ def _batch(source: Source, format: str, lines: Sequence[int], raw: Sequence[str]
 
 
 def _has_long_number(text: str) -> bool:
-    """orjson rounds an integer of more than 64 bits to a float, so two ids could become one."""
+    """Whether the text has a run of 20 digits. orjson rounds integers past 64 bits, merging ids."""
     return b"0" * 20 in text.encode().translate(_DIGITS)  # far quicker than a regular expression
 
 
@@ -122,7 +123,7 @@ def _not_json(error: Exception) -> str:
 
 
 def _record(source: Source, line: int, text: str) -> tuple[int, str, Any] | None:
-    """None for a blank or bad one."""
+    """Parse one record into (line, JSON text, dict). Return None for a blank or rejected one."""
     if not (text := text.lstrip("\ufeff").strip()):
         return None
     try:

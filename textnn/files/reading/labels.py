@@ -20,7 +20,8 @@ FLAGS |= dict.fromkeys(("0", "0.0", "false", "no", "n"), False)
 FLAGS |= dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True)
 FLAGS |= dict.fromkeys(("falsch", "faux", "falso", "onwaar"), False)
 _NOT_JUDGED = ("-1", "-1.0")  # as Hugging Face and Kaggle mark their test rows
-FILLERS = ("none", "null", "nan", "na", "n/a", "-")  # in the spare one of several columns
+# What fills an unused cell when there are several label columns.
+FILLERS = ("none", "null", "nan", "na", "n/a", "-")
 # What Excel, databases and pandas write for a missing value, and nobody calls a class.
 _MISSING = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "\\N", "<NA>")
 _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"  # pasted along with a word
@@ -39,7 +40,7 @@ def flag(value: Any) -> bool | None:
 
 
 def are_flags(cells: Sequence[str]) -> bool:
-    """Whether these filled cells are 0s and 1s, but for strays that would have to be mended."""
+    """Whether at least 95% of these non-empty cells are yes/no flags, such as 1 and 0."""
     others = sum(cell.lower() not in FLAGS and cell not in _NOT_JUDGED for cell in cells)
     return others <= len(cells) / 20
 
@@ -52,7 +53,7 @@ def split_at(separator: str, name: str) -> list[str]:
 
 
 def label_cells(batch: Batch, name: str) -> list[Any]:
-    """Of the turns that a path takes from a chat, only the last is a label."""
+    """Return a label column's cells. Where a path selects a chat's turns, take only the last."""
     cells = batch.column(name)
     return cells if name in batch.cells else [c.last if isinstance(c, Turns) else c for c in cells]
 
@@ -88,7 +89,7 @@ class LabelColumn:
             self._class_names["-1"] = ""
         if filled and not self.is_alone:
             self._is_flag = are_flags([as_text(cell).strip() for cell in filled])
-        # Beside (10, 20], [0, 10] is a range too.
+        # If some labels are ranges such as (10, 20], then [0, 10] is a range too, and not a list.
         if not self.options.label_separator:
             self._is_literal = any(map(_HALF_OPEN_RANGE.fullmatch, set(as_texts(filled))))
         if filled and not class_names and all(map(_flag_list, filled)):
@@ -153,7 +154,7 @@ class LabelColumn:
 
 
 def joined(parts: Sequence[Labels]) -> Labels:
-    """One row's labels from several cells. If all are empty, it is judged if any cell was."""
+    """Merge one row's labels from several cells. With none, keep any cell's NONE_APPLIES."""
     return tuple(dict.fromkeys(chain.from_iterable(parts))) or (NONE_APPLIES if any(parts) else ())
 
 

@@ -25,7 +25,8 @@ class Mail:
         """`encoding` is for bytes that are neither UTF-8 nor what the mail says."""
         self.is_malformed = False
         self._last_resort = "cp1252" if codecs.lookup(encoding).name == "utf-8" else encoding
-        self._charset: str | None = None  # of its first text, which a raw header shares
+        # The charset of the first text part, which is assumed for unencoded headers too.
+        self._charset: str | None = None
         if data.startswith(_MARKS):
             data = webencodings.decode(data, "utf-8")[0].encode()
         try:

@@ -27,7 +27,7 @@ _QUOTED_FROM = re.compile(rb"\n>(?=>*From )")
 
 
 def sniffed(source: Source, format: str | None) -> tuple[str | None, Iterator[bytes]]:
-    """The format, where the start may say mail or mbox if none is known; and the bytes."""
+    """Return the format and all the bytes. If no format is known, look for mail headers."""
     start, deadline = next(chunks := source.chunks(), b""), monotonic() + _PATIENCE
     while not format and (block := _HEADERS.match(start)):
         names, rest = set(map(bytes.lower, _KNOWN.findall(block[2]))), start[block.end() :]

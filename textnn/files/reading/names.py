@@ -1,4 +1,4 @@
-"""Column names: the usual ones, and how a user's name or position finds its column."""
+"""The usual column names, and finding a column by its name or position."""
 
 import re
 from collections.abc import Sequence

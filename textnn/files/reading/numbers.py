@@ -61,10 +61,11 @@ def _value(digits: str, exponent: str, mark: str, sign: int) -> float:
 
 
 def under_mark(cells: Sequence[Any], mark: str | None) -> np.ndarray:
-    """Read cells by a model's decimal mark. A cell that can be read in only one way needs none.
+    """Parse cells with a model's decimal mark. A cell that has only one valid reading takes that.
 
-    Such cells in the other mark cast doubt on those like 1,234, which then count as no number.
-    So does a comma in those, if neither training nor these cells showed a mark.
+    An ambiguous cell such as 1,234 becomes infinite (no number) if other cells clearly use the
+    other mark. So does an ambiguous cell with a comma, if neither the model nor these cells show a
+    mark.
     """
     if mark != ",":
         with suppress(ValueError, TypeError, OverflowError):  # plain numbers need no pattern

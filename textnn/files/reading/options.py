@@ -13,7 +13,8 @@ from textnn.mentions import Option
 if TYPE_CHECKING:
     from textnn.files.reading.input_columns import InputColumns
 
-INPUT_FORMATS = tuple(dict.fromkeys(["text", "fasttext", *FORMATS.values()]))[:-1]  # less zip
+# The slice leaves out zip, which only wraps another format.
+INPUT_FORMATS = tuple(dict.fromkeys(["text", "fasttext", *FORMATS.values()]))[:-1]
 
 setting = partial(option, kind=str, group=Group.READING)
 column_setting = partial(option, kind=str, group=Group.COLUMNS)
@@ -182,15 +183,15 @@ class ColumnOptions(Declared):
 
 @dataclass(frozen=True)
 class Wanted:
-    """What is looked for in one file."""
+    """What the caller wants from one file: which columns, and for what purpose."""
 
     labels: LabelOptions | None  # None: only the texts
     trained_text: tuple[str, ...] = ()  # the columns that a model was trained on
     trained_labels: tuple[str, ...] = ()
     inputs: "InputColumns | None" = None
     task: str | None = None  # where the user or a model has settled it
-    is_corpus: bool = False  # the options were given for the labelled files
-    names_files: bool = False  # there are several, so a document needs a column to say which
+    is_corpus: bool = False  # if so, the options were meant for the labelled files
+    names_files: bool = False  # with several inputs, documents get a column that names their file
     folder_label: str | None = None  # for rows that have no label column
     partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
     by: str | None = None  # the column that groups unlabelled texts

@@ -15,7 +15,8 @@ _BLOCKS = (
     "|ol|option|p|pre|section|summary|table|td|textarea|th|title|tr|ul"
 )
 _BREAKING = set(_BLOCKS.split("|"))
-# A script shows a hidden body. The others have no end tag, which the parser would wait for.
+# These are never treated as hidden. A hidden html or body is usually shown by a script. The others
+# have no end tag, so the rest of the page would be lost.
 _NEVER_HIDDEN = {"html", "body", "bgsound", "embed", "source", "track", "wbr"}
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _MARKUP = re.compile(  # an end tag, a tag that needs none, or one with an attribute
@@ -23,7 +24,7 @@ _MARKUP = re.compile(  # an end tag, a tag that needs none, or one with an attri
     r"|(?:(?:br|hr|p|li|html|body|!doctype)\b|!--|[a-z]\w*+\s++[\w-]++=)[^<>]*+>)",
     re.IGNORECASE,
 )
-_PAGE = re.compile(  # a whole one, even if cut short; or a part, from a block's start to an end tag
+_PAGE = re.compile(  # a whole page, even if cut short, or a fragment from a block tag to an end tag
     r"\s*+(?:<(?:\?xml|!--)[^>]*+>\s*+)*+"
     rf"<(?:!doctype html|html\b.*</|(?:head|meta|style|span|{_BLOCKS})\b.*</\w++>\s*+$)",
     re.IGNORECASE | re.DOTALL,
@@ -66,7 +67,10 @@ def _is_hidden(tag: str, attributes: Mapping[str, str]) -> bool:
 
 @cache
 def _parser() -> Any:
-    """One for all threads, which lxml lets in by turns. A new one would wait for the collector."""
+    """Return a parser that all threads share, which lxml locks for each use.
+
+    A new parser for each page would hold its memory until garbage collection.
+    """
     from lxml import etree
 
     parser = etree.HTMLParser(target=_Screen(), encoding="utf-8", huge_tree=True)

@@ -86,7 +86,7 @@ def _sized(file: Any) -> Iterator[Any]:
     for run in _gathered(file):
         plain = without_views(run)
         for part in _cut(plain):
-            # The copy frees a view from the bytes of the rest of the run.
+            # Copy the part, so that its string views do not keep the whole run's buffers.
             yield part if plain is run else pa.concat_batches([part]).cast(run.schema)
 
 

@@ -14,7 +14,7 @@ LABEL_TOKEN = re.compile(r"__label__(?<!\S__label__)(\S*)\s*")
 
 
 def read_plain(source: Source, blocks: Iterable[Block], labelled: bool) -> Iterator[Batch]:
-    """Lines without labels stay UTF-8, since strings would cost as much as a small model."""
+    """Unlabelled lines stay bytes, since making strings takes as long as a small model's work."""
     as_written = bool(source.wanted.labels and source.wanted.labels.labels_as_written)
     for block in blocks:
         has_tokens = labelled or _may_hold_tokens(block)
@@ -40,7 +40,7 @@ def tokens_as_labels(tokens: Sequence[str], as_written: bool = False) -> tuple[s
 
 
 def _may_hold_tokens(block: Block) -> bool:
-    """The first two tests are many times as quick as the third."""
+    """Whether the block holds `__label__`. Two quick tests for underscores rule out most blocks."""
     if b"_" not in block.data:
         return False
     marks = np.frombuffer(block.data, np.uint8) == ord("_")

@@ -249,7 +249,7 @@ class Reader:
                 yield from self._subfolder(str(folder), list(alike), own)
 
     def _subfolder(self, folder: str, files: list[str], wanted: Wanted) -> Iterator[Batch]:
-        """Its tables are read as ever. Each other file is a document, numbered by its place."""
+        """Read a label's folder. Tables are read as usual, and each other file is one document."""
         from textnn.files.reading.documents import batched, documents
         from textnn.files.reading.mailboxes import sniffed
 
@@ -283,7 +283,10 @@ def malformed_mails(count: int) -> str:
 
 
 def _has_choice(first: Batch, wanted: Wanted, named: list[str]) -> bool:
-    """A table's columns are always chosen. A mail has a text, unless other columns are wanted."""
+    """Whether the text and label columns must be chosen.
+
+    That is always so for a table. A mail has its text already, unless other columns are wanted.
+    """
     if not first.texts or (wanted.partition and not first.labels and not wanted.folder_label):
         return True
     if first.format == "mail" and wanted.inputs:

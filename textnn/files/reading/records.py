@@ -53,7 +53,7 @@ def filled(
             refuse_rejected(batch, [*choice.label, *dict(choice.where)])
         texts = [_texts(batch, name) for name in choice.text]
         batch.texts = joined_texts(texts, segments) if texts[1:] else texts[0]
-        # A single position would mislead on a file that is laid out otherwise.
+        # Do not record a lone column of a headerless file: another file may have another order.
         batch.text_columns = tuple(choice.text) if batch.named or choice.text[1:] else ()
         batch.label_columns = tuple(choice.label) if batch.named or choice.label[1:] else ()
         for name in choice.group:
@@ -87,8 +87,10 @@ def filled(
 def _may_be_targets(
     sample: Sample, choice: Choice, options: LabelOptions, task: str | None
 ) -> bool:
-    """Whether each label column has single values of its own. If they turn out to share their
-    values, gathering joins them after all."""
+    """Whether the label columns look like separate targets, each with one value a row.
+
+    If they turn out to share their values, `data.gathering` merges them into one set of labels.
+    """
     if len(choice.label) < 2 or task is not None:
         return len(choice.label) > 1 and task == "multitarget"
     if options.label_separator or options.empty_label == "none-applies":

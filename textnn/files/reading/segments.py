@@ -7,8 +7,8 @@ from textnn.files.reading.batch import SEGMENT_BREAK
 
 _WORD = re.compile(r"[^\W\u3000-\U0003ffff]+|\w")  # in Chinese and Japanese, a character
 _LEAST_ROWS, _MOST_ROWS, _MOST_CHARACTERS = 10, 300, 2000
-_LENGTHS_APART = 2.5  # a title is shorter than that beside its body
-_MORE_SHARED = 0.1  # of their words, than with another row's text
+_LENGTHS_APART = 2.5  # the largest ratio of lengths in a pair; a title and its body differ more
+_MORE_SHARED = 0.1  # how much more of its words a text shares with its pair than with another row
 
 
 def joined_texts(columns: list[list[str]], as_segments: bool) -> list[str]:

@@ -26,7 +26,7 @@ def read_delimited(
     quote = source.options.quote or '"'
     dialect = {"quoting": csv.QUOTE_NONE} if quote == "none" else {"quotechar": quote}
     lines = [f"{line}\n" for line in head.replace("\r", "").split("\n") if line.strip()]
-    tables = {  # this forgives any fault, which the real parse will name
+    tables = {  # a lenient parse; the real one reports any fault
         mark: list(islice(csv.reader(lines, delimiter=mark, **dialect), SAMPLE_ROWS))
         for mark in _SEPARATORS
     }
@@ -41,7 +41,8 @@ def read_delimited(
         return separator, iter(TsvReader(source, blocks))
     rows = tables.get(separator, [])
     if quote == '"' and sum(map(is_single_quoted, rows)) > max(1, len(rows) / 2):
-        raise TextnnError(f"{source.name}: {SINGLE_QUOTES}")  # cut alike, they would pass as even
+        # Every row may split alike, so no later check would notice.
+        raise TextnnError(f"{source.name}: {SINGLE_QUOTES}")
     dialect |= {"delimiter": separator, "skipinitialspace": bool(rows) and _is_spaced(rows[0])}
     return separator, read_csv(source, blocks, dialect)
 
@@ -49,7 +50,7 @@ def read_delimited(
 def _separator(
     source: Source, format: str | None, tables: dict[str, list[list[str]]], labelled: bool
 ) -> str:
-    """A tab where the name says so; else the one that shows a header, or gives even rows."""
+    """Choose a tab if the format says so; else the separator that gives a header or even rows."""
     evenness = {mark: _evenness(rows) for mark, rows in tables.items()}
     best = max(evenness, key=evenness.__getitem__)
     if source.options.input_format == "tsv" or (evenness["\t"] > 0.5 and format != "csv"):
@@ -89,7 +90,7 @@ def _is_one_column(rows: list[list[str]]) -> bool:
 
 
 def _is_table(rows: list[list[str]]) -> bool:
-    """Else the lines only happen to hold a separator here and there, as prose does."""
+    """Whether the rows are a table, and not prose that holds a separator here and there."""
     split = [row for row in rows if len(row) > 1]
     if len(rows) < 2 or any(any(map(is_known, row)) for row in [rows[0], *split[:TITLE_ROWS]]):
         return True

@@ -15,8 +15,9 @@ from textnn.files.scratch import scratch_file
 from textnn.mentions import Option
 
 BATCH_SIZE = 256 * 1024
-_READ_SIZE = 240 * 1024  # long texts then fit one of the model's chunks; tests shrink it
-SAMPLE_ROWS = 200  # by which a table is judged
+# Small enough for a batch of long texts to fit one model chunk; tests shrink it.
+_READ_SIZE = 240 * 1024
+SAMPLE_ROWS = 200  # the rows from which a table's layout is guessed
 RECORD_LIMIT = 32_000_000  # characters
 TOO_LONG = f"the record is longer than the limit of {RECORD_LIMIT:,} characters"
 
@@ -27,7 +28,7 @@ Reject = Callable[[str, int, str, Any], None]  # file, line, cause, record: rais
 class Source:
     name: str
     stream: Any
-    position: Callable[[], int] | None  # in the stored bytes; a pipe has none
+    position: Callable[[], int] | None  # the offset in the compressed file; None for a pipe
     options: ReadOptions
     wanted: Wanted
     reject: Reject
@@ -39,7 +40,7 @@ class Source:
 
     @property
     def live(self) -> bool:
-        """Whether someone may be waiting for each record's answer, so that none may be held."""
+        """Whether this is a pipe of unlabelled texts, to be answered as they arrive."""
         return not self.position and not self.wanted.labels
 
     @property

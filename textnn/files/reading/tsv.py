@@ -13,8 +13,9 @@ from textnn.mentions import Option
 _NEEDS_QUOTES = re.compile(r'[",\r]')
 _OPENS_CELL = re.compile(r'"(?<![^\t\n]")')
 _QUOTED_CELL = re.compile(rf'{_OPENS_CELL.pattern}(?:[^"]++|"")*+"')
-# A quote mark opens no cell if this many lines from it could each be a row of its own.
-# A live pipe waits that long, so the larger count needs a sign that the file is quoted.
+# An opening quote mark is taken literally if this many lines after it all look like whole rows. A
+# live pipe has to wait for those lines, so the larger count applies only if the file seems to be
+# quoted.
 _FEW_LINES, _MANY_LINES = 20, 10_000
 
 
@@ -59,7 +60,7 @@ class TsvReader:
         return lines, rows, at
 
     def _rows_at(self, at: int, raw: list[str]) -> tuple[list[list[str]], int]:
-        """What a line with a quote mark starts, and how many lines that takes."""
+        """Parse a line that has a quote mark. Return its rows, and how many lines they take."""
         reader = csv.reader(self._reach(at, len(raw)), delimiter="\t", strict=True)
         try:
             cells, span = next(reader), reader.line_num
@@ -74,7 +75,8 @@ class TsvReader:
         width = self.width if self.width > 1 else len(cells)
         if self.told:
             is_quoted = True
-        elif span == 1 and len(cells) == len(raw):  # only the marks themselves are at stake
+        elif span == 1 and len(cells) == len(raw):
+            # Raw and quoted readings give the same cells, but for the quote marks.
             has_cause = any(_NEEDS_QUOTES.search(cell) for cell in cells if cell not in bare)
             is_quoted = may_be_quoted and (is_all_quoted or has_cause)
         elif not all(_is_row(line, width) for line in lines):

@@ -43,7 +43,8 @@ def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
         yield write
         spool.seek(0)
         schema = pa.schema(sorted(schema, key=lambda field: field.name in ours), schema.metadata)
-        for at, field in enumerate(schema):  # so that a shard with no prediction fits the others
+        # Give our all-null columns a type, to match other shards.
+        for at, field in enumerate(schema):
             if field.name in ours and pa.types.is_null(field.type):
                 kind = pa.float64() if "probability" in field.name else pa.string()
                 schema = schema.set(at, field.with_type(kind))

@@ -1,9 +1,10 @@
-"""The notes that other programs leave in a Parquet file, kept true once columns are added."""
+"""Keeps other programs' Parquet metadata correct when columns are added."""
 
 import json
 from typing import Any
 
-# Each of these lists the columns again, and its readers believe it over the file.
+# These keys hold a second copy of the schema, which their readers trust over the file's own. They
+# are dropped, or those readers would miss the added columns.
 _SECOND_SCHEMAS = (
     b"org.apache.spark.sql.parquet.row.metadata",
     b"parquet.avro.schema",
@@ -25,7 +26,7 @@ def with_true_notes(schema: Any) -> Any:
 
 
 def _for_pandas(note: dict[str, Any], schema: Any) -> str:
-    """pandas' note stays, since without it an index is lost and nullable integers become floats."""
+    """Add the new columns to pandas' metadata, which it needs for indexes and nullable integers."""
     known = {column.get("field_name", column["name"]) for column in note["columns"]}
     for field in schema:
         if field.name not in known:

@@ -1,4 +1,4 @@
-"""Tables out: the input's columns and values, then ours."""
+"""Writes tables: the input's columns, then the columns that textnn adds."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ def table_format(path: str) -> str | None:
 
 
 def written_as(format: str | None) -> str | None:
-    """The format that takes an input's records, where textnn does not write the input's own."""
+    """Return the output format for an input format: TSV for documents, xlsx for any workbook."""
     if format in (*DOCUMENTS, "documents"):
         return "tsv"
     return "xlsx" if format in WORKBOOKS else format

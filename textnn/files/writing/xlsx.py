@@ -50,7 +50,7 @@ def open_sink(stream: BinaryIO, format: str, choices: Choices | None) -> Iterato
                 _close(book)
         finally:
             for part in book.worksheets():
-                with suppress(OSError):  # the failure has been met already
+                with suppress(OSError):  # any write error has been raised already
                     part.row_data_fh.close()
         with path.open("rb") as finished:
             copyfileobj(finished, stream)
@@ -64,7 +64,7 @@ def _close(book: Any) -> None:
 
 
 def _add_drop_downs(book: Any, sheet: Any, rows: int, lists: dict[int, Sequence[str]]) -> None:
-    """The values go on a hidden sheet: a list in the rule holds 255 characters, and no comma."""
+    """Add drop-downs from a hidden sheet, since inline lists allow 255 characters and no commas."""
     hidden = book.add_worksheet("choices")
     hidden.hide()
     as_typed = book.add_format({"num_format": "@"})  # or choosing 007 would enter 7
