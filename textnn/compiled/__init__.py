@@ -35,8 +35,9 @@ _SETTINGS: dict[str, Any] = {
 KERNELS: list[Any] = []  # of the modules imported so far
 
 
-# Once glibc has freed a block this large, it recycles smaller ones instead of having the system
-# map and clear fresh pages for every chunk's arrays: up to a fifth of a small model's time.
+# Allocate and free one large block. That raises glibc's mmap threshold, so it reuses memory for
+# each chunk's arrays instead of mapping fresh pages, which takes up to a fifth of a small model's
+# time.
 np.empty(30 << 20, np.uint8)
 
 
@@ -49,6 +50,6 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call, into each of them."""
+    """Compile a function that only kernels call. It is inlined into each of them."""
     compiled: Any = numba.njit(forceinline=True, **_SETTINGS)(noted(function))
     return compiled

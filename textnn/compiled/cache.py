@@ -20,13 +20,17 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
 _CONFIG: Any = numba.config
-_SHARED = (__file__, str(Path(__file__).with_name("__init__.py")))  # shape all stored code
+# A change to either file invalidates every cached kernel.
+_SHARED = (__file__, str(Path(__file__).with_name("__init__.py")))
 _SOURCES: dict[str, bytes] = {}
 
 
 class _SealedFiles(caching.IndexDataCacheFile):
-    """numba trusts its cache, though a crash can empty a file, and a failed write leaves a new
-    index pointing at old code. Here such a file is a miss, and is written again."""
+    """Cache files with a checksum, so that a damaged or stale one is compiled again.
+
+    numba trusts its cache, though a crash can empty a file, and a failed write can leave a new
+    index pointing at old code.
+    """
 
     def _load_index(self) -> Any:
         with suppress(Exception):  # unpickling damaged bytes can raise anything
@@ -75,7 +79,7 @@ class Cache(caching.NullCache):
         used = [environment for environment in environments if environment.consts]
         code = (name, kind, (machine_code, entry.as_bitcode())), *rest, used
         for files in self._places:
-            with suppress(OSError):  # with nowhere to write, only the next start suffers
+            with suppress(OSError):  # with no writable folder, the next run just compiles again
                 Path(files._cache_path).mkdir(parents=True, exist_ok=True)
                 files.save(self._key(sig, cres.codegen), code)
                 return
@@ -126,7 +130,7 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def noted(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Hash a function's file as it is imported: it may be upgraded before anything is compiled."""
+    """Hash a function's file on import, since an upgrade may replace it before compilation."""
     path = inspect.getfile(function)
     _SOURCES[path] = hashlib.sha256(Path(path).read_bytes()).digest()
     return function

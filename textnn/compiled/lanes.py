@@ -1,4 +1,4 @@
-"""Short vectors for kernels: several numbers of one type, held in registers and worked on at once.
+"""SIMD vectors for kernels: several numbers of one type (lanes), held in registers.
 
 LLVM fits them to the processor at hand. They take Python's arithmetic and bitwise operators, with
 each other or with a number. A comparison gives a uint64 with a bit for each lane, the first lowest.
@@ -19,7 +19,7 @@ from textnn.compiled.aligned import LINE_BYTES
 _FEATURES = vars(numba.config)["CPU_FEATURES"]
 _HAS_AVX512 = "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES)
 FLOAT_LANES = 16 if _HAS_AVX512 else 8  # so that twelve sums of this width stay in registers
-AHEAD = 192  # items to prefetch ahead: memory takes as long as that many turns of a tight loop
+AHEAD = 192  # items to prefetch ahead: a tight loop does about this many during one memory access
 
 
 class _Lanes(types.Type):
@@ -53,7 +53,7 @@ class _Writer:
         return self.builder.shuffle_vector(one, empty, ir.VectorType(cgutils.int32_t, count)(None))
 
     def alike(self, *values: Any) -> list[Any]:
-        """Return the arguments as lanes of one type."""
+        """Return the arguments as vectors of one type, broadcasting any scalar."""
         lanes = _lanes_among(*self.kinds)
         return [
             value
@@ -90,7 +90,7 @@ def _name(vector: Any) -> str:
 
 
 def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
-    """Declare an operation by the type of its result, as a function of its arguments' types."""
+    """Declare a numba intrinsic. `result` gives its return type from its arguments' types."""
 
     def declare(write: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -113,13 +113,13 @@ def _loaded(array: Any, _position: Any, size: Any, *_: Any) -> _Lanes:
 
 @_operation(lambda value, count: _Lanes(types.unliteral(value), count.literal_value))
 def spread(writer: _Writer, value: Any, _count: Any) -> Any:
-    """Put a number into each of a constant number of lanes."""
+    """Broadcast a number to a vector. The count of lanes must be a constant."""
     return writer.spread(value, writer.result.count)
 
 
 @_operation(_loaded)
 def load(writer: _Writer, array: Any, position: Any, _size: Any) -> Any:
-    """Load a constant number of items, or as many as some other lanes have."""
+    """Load a vector. Its size is a constant, or another vector whose size it takes."""
     return writer.builder.load(writer.address(array, position, writer.result), align=1)
 
 
@@ -142,7 +142,8 @@ def prefetch(writer: _Writer, array: Any, position: Any, like: Any = None) -> No
     """Start bringing an item into the cache, or as many as `like` has lanes."""
     first = writer.address(array, position, cgutils.int8_t)
     size = like.type.count * writer.kinds[0].dtype.bitwidth // 8 if like else 1
-    hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # to read, keep close, as data
+    # LLVM's codes for: a read, high locality, the data cache.
+    hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]
     for offset in range(0, size, LINE_BYTES):
         line = writer.builder.gep(first, [cgutils.int32_t(offset)])
         writer.call("prefetch.p0", ir.VoidType(), line, *hints)
@@ -172,7 +173,7 @@ def converted(writer: _Writer, lanes: Any, _item: Any) -> Any:
 
 @_operation(lambda lanes, item: _Lanes(item.instance_type, lanes.count))
 def viewed(writer: _Writer, lanes: Any, _item: Any) -> Any:
-    """Take the same bits for another type of the same size."""
+    """Reinterpret the bits as another type of the same size."""
     return writer.builder.bitcast(lanes, writer.result)
 
 
@@ -215,13 +216,13 @@ def _fold(writer: _Writer, lanes: Any, combine: Callable[[Any, Any], Any]) -> An
 
 @_operation(lambda lanes: lanes.item)
 def total(writer: _Writer, lanes: Any) -> Any:
-    """Add up a power of two of floats."""
+    """Sum a vector of floats. Its number of lanes must be a power of two."""
     return _fold(writer, lanes, writer.builder.fadd)
 
 
 @_operation(lambda lanes: lanes.item)
 def largest(writer: _Writer, lanes: Any) -> Any:
-    """Return the largest of a power of two of numbers."""
+    """Return a vector's largest number. Its number of lanes must be a power of two."""
     return _fold(writer, lanes, lambda a, b: writer.builder.select(writer.compare("<", a, b), b, a))
 
 
@@ -251,7 +252,7 @@ def bit_count(writer: _Writer, bits: Any) -> Any:
 
 @_operation(types.unliteral)
 def following(writer: _Writer, position: Any) -> Any:
-    """Add one, out of the compiler's sight: it would unroll a loop too short for that to pay."""
+    """Add one, behind empty inline assembly so that LLVM does not unroll a short loop."""
     kind = ir.FunctionType(position.type, [position.type])
     return writer.builder.asm(
         kind, "", "=r,0", [writer.builder.add(position, position.type(1))], False
@@ -260,7 +261,7 @@ def following(writer: _Writer, position: Any) -> Any:
 
 @_operation(lambda _, one, _other: types.unliteral(one))
 def either(writer: _Writer, condition: Any, one: Any, other: Any) -> Any:
-    """Return `one if condition else other` without a jump, for a condition that is a toss-up."""
+    """Return `one if condition else other` without a branch, for unpredictable conditions."""
     chosen = writer.builder.select(condition, one, other)
     chosen.set_metadata("unpredictable", writer.builder.module.add_metadata([]))
     return chosen

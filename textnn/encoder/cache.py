@@ -1,4 +1,4 @@
-"""Remembers an encoder's rows, since training reads each text many times."""
+"""Caches each text's embedding, since training reads a text many times."""
 
 from collections.abc import Callable, Sequence
 

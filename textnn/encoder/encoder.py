@@ -1,4 +1,4 @@
-"""A sentence encoder: texts in, and a row of unit length for each out."""
+"""A sentence encoder, which turns each text into an embedding of unit length."""
 
 import os
 import threading
@@ -40,7 +40,7 @@ _loading: dict[int, threading.Lock] = {}
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """On the CPU, a text's row depends neither on other texts nor on threads."""
+    """On the CPU, a text's embedding does not depend on its batch or on the thread count."""
 
     facts: Facts
     _arrays: Arrays = field(repr=False)
@@ -93,7 +93,7 @@ class Encoder:
         return self if device == self.device else replace(self, device=device)
 
     def unrounded(self) -> Weights:
-        """Read the checkpoint again. From rounded weights, small changes would round back."""
+        """Reload the float weights to fine-tune: small updates to int8 ones would round away."""
         assert self._checkpoint, "a stored encoder has no checkpoint"
         return self._checkpoint()
 
@@ -161,7 +161,7 @@ class Encoder:
         return segments
 
     def _distinct(self, strings: Sequence[str], firsts: np.ndarray) -> Iterator[_Numbered]:
-        """Yield the new texts, and note in `firsts` where each text was first seen."""
+        """Yield each distinct text's token ids. Set `firsts[row]` to its first copy's row."""
         seen: dict[bytes, int] = {}
         for row, tokens in enumerate(self.token_ids(strings)):
             ids = np.array(tokens, np.int32)

@@ -1,4 +1,4 @@
-"""What there is to know of an encoder besides its arrays."""
+"""An encoder's settings: everything about it except its arrays."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,6 @@ class Facts:
     prefix: str
     lower_case: bool
     max_tokens: int  # with the prefix and the start and end marks
-    # A file holds these only where they are true, so that it can keep to an older format.
-    segments: bool = False  # a tab parts a text's segments, which come from its columns
-    float_products: bool = False  # on the CPU, since int8 would blur its token states
+    # These are saved only when true, so that other models can keep an older file format.
+    segments: bool = False  # tabs split a text into segments, one for each text column
+    float_products: bool = False  # multiply in float32 on the CPU, since int8 is too inexact

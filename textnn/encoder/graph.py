@@ -1,8 +1,8 @@
 """The transformer as an ONNX Runtime session, built from plain weights.
 
-Products are in int8, unless the encoder's facts ask for floats. Each token has a scale of its own:
-the usual recipe has one scale for the whole batch, which makes a text's answer depend on its
-neighbours. A batch holds texts of one length, so there is no padding and no mask.
+Matrix products are in int8, unless `Facts.float_products` is set. Each token is quantised with its
+own scale, since the usual single scale for a batch makes a text's result depend on the other texts
+in it. A batch holds texts of one length, so there is no padding and no mask.
 """
 
 from dataclasses import dataclass
@@ -65,7 +65,8 @@ class _Graph:
         versions = [helper.make_opsetid("", 23), helper.make_opsetid(CONTRIB, 1)]
         model = helper.make_model(graph, opset_imports=versions, ir_version=11)
         options = onnxruntime.SessionOptions()
-        # Callers run batches side by side. With no pool, nothing spins, or is lost in a fork.
+        # Callers run batches on their own threads. Without a thread pool here, no idle thread uses
+        # the CPU, and a forked process does not lose the pool.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
@@ -94,7 +95,7 @@ class _Operations:
     graph: _Graph
     facts: Facts
     arrays: Arrays
-    biases: list[str]  # on attention
+    biases: list[str]  # the name of the attention bias input, if there is one
     by_text: str  # the shape (texts, tokens, width)
     flat: np.ndarray
 
@@ -119,7 +120,7 @@ class _Operations:
         return self.graph.add("Add", change, states)
 
     def normalised(self, name: str, states: str) -> str:
-        # SkipLayerNormalization, which would take in the additions, is five times as slow.
+        # SkipLayerNormalization could fuse the residual addition, but is five times as slow.
         gain, shift = self.arrays[f"{name}.gain"], self.arrays[f"{name}.shift"]
         return self.graph.add("LayerNormalization", states, gain, shift, epsilon=self.facts.epsilon)
 

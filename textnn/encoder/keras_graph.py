@@ -26,13 +26,13 @@ _MASKED = -1e9
 
 @dataclass(frozen=True)
 class _Operations:
-    """Products are in the narrow type, and the states that the layers add to stay in float32."""
+    """Mixed precision: matrix products use the `narrow` type, and residuals stay in float32."""
 
     facts: Facts
     weights: dict[str, Any]
     narrow: str
     shape: Shape
-    bias: Any  # on attention: it also keeps each text to itself
+    bias: Any  # added to the attention scores; it also masks the other texts in a packed row
 
     def dense(self, name: str, states: Any, after_gelu: bool = False) -> Any:
         states, matrix, bias = (
@@ -86,7 +86,7 @@ class Transformer:
                 self.variables[name] = backend.variable(value, device, trainable=not is_table)
 
     def learned(self) -> Weights:
-        """Give the weights that can learn, laid out as they were given."""
+        """Yield the trainable weights, in the layout in which they were given."""
         for name, variable in self.variables.items():
             if variable.trainable:
                 yield name, np.array(variable.numpy().T, order="C")
@@ -152,7 +152,7 @@ class Transformer:
 
 
 def _pooled(pooling: str, states: Any, shape: Shape, places: Any, slots: Any) -> Any:
-    """From (rows, length, width) to (rows, slots, width), less the scale."""
+    """Pool (rows, length, width) to (rows, slots, width). The caller normalises the result."""
     if pooling == "max":
         count = shape.slots + 1
         numbers = ops.reshape(slots + count * ops.arange(shape.rows)[:, None], (-1,))

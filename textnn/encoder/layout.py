@@ -72,8 +72,8 @@ def settings(name: str, folder: Path, files: set[str], to_tune: bool) -> dict[st
         "prefix": prefix,
         "lower_case": bool(length.get("do_lower_case")),
         "max_tokens": int(min(longest, positions)),
-        # Only BERT sentence encoders were found to lose little to int8 products. The states
-        # of the others have a few huge values, beside which the rest are rounded away.
+        # Only BERT sentence encoders stay accurate with int8 products. Other models have a few huge
+        # activations, which set the scale so that the rest round to zero.
         "float_products": bool(reason) or config["model_type"] != "bert",
     }
 
@@ -155,7 +155,7 @@ def _pooling(name: str, pooling: dict[str, Any]) -> str:
 
 
 def _prefix(prompts: dict[str, Any]) -> str:
-    """Choose the model's prefix for classifying. Those for search queries are not."""
+    """Choose the model's prompt for classification, else its default one, else none."""
     offered = {key.lower(): text for key, text in (prompts.get("prompts") or {}).items()}
     for key in ("classification", (prompts.get("default_prompt_name") or "").lower()):
         if offered.get(key):

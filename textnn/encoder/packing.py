@@ -15,8 +15,8 @@ class Packed(NamedTuple):
     """Each array is (rows, length)."""
 
     ids: np.ndarray
-    places: np.ndarray  # from the start of the token's own text
-    slots: np.ndarray  # that text's number within the row. Padding has the number past the last
+    places: np.ndarray  # each token's position within its own text
+    slots: np.ndarray  # its text's number within the row; `Shape.slots` for padding
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Shape:
         return max(self.length // _TOKENS_A_SLOT, 1)
 
     def filled_rows(self, lengths: np.ndarray) -> Iterator[list[int]]:
-        """Yield the texts of each row, which keeps taking the longest that still fits."""
+        """Yield the texts of each row, packed greedily: always the longest that still fits."""
         for start in range(0, len(lengths), WINDOW):
             order = start + np.argsort(lengths[start : start + WINDOW], kind="stable")
             texts, sizes = order.tolist(), lengths[order].tolist()
@@ -60,5 +60,5 @@ class Shape:
 
 
 def _counted_up(counts: np.ndarray) -> np.ndarray:
-    """Count from 0 to each of the counts in turn."""
+    """Concatenate `range(count)` for each count: [2, 3] gives [0, 1, 0, 1, 2]."""
     return np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)

@@ -22,7 +22,7 @@ def splitter(tokeniser: np.ndarray, threaded: bool) -> Callable[[list[str]], lis
     loaded: Any = Tokenizer.from_str(zlib.decompress(tokeniser.data).decode())
     if hasattr(loaded, "compile"):  # from tokenizers 1.0
         loaded = loaded.compile()
-    # For a batch, the library starts threads, which would fight those that run the encoder.
+    # `encode_batch` starts its own threads, which would compete with those that run the encoder.
     encode = loaded.encode_batch if threaded else partial(map, loaded.encode)
     return lambda texts: [encoding.ids for encoding in encode(texts)]
 
@@ -34,7 +34,7 @@ def cut(ids: list[int], limit: int) -> list[int]:
 def joined(segments: list[list[int]], limit: int) -> list[int]:
     """Join segments under one start mark, each with its end mark. The longest are cut first."""
     start, end = segments[0][0], segments[0][-1]
-    # A text may spell the end mark out, and is one segment all the same.
+    # A text may contain the end token literally. Drop it, so that it starts no new segment.
     inner = [[token for token in ids[1:] if token != end] for ids in segments]
     room = limit - 1 - len(inner)
     for done, tokens in enumerate(sorted(inner, key=len)):
@@ -51,7 +51,8 @@ def whole_words(tokeniser: np.ndarray) -> list[str]:
         ranked = sorted(vocabulary, key=vocabulary.__getitem__)
     else:  # pairs of a piece and its log-probability
         ranked = [piece for piece, _ in sorted(vocabulary, key=lambda pair: -pair[1])]
-    if not model.get("continuing_subword_prefix"):  # the starts are marked instead
+    # Without a prefix for continuing pieces, the vocabulary marks the starts of words.
+    if not model.get("continuing_subword_prefix"):
         words = [piece[1:] for piece in ranked if piece[:1] == "▁"]
         # Byte-level BPE spells all but ASCII in a code of its own.
         words = words or [piece[1:] for piece in ranked if piece[:1] == "Ġ" and piece[1:].isascii()]

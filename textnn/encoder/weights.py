@@ -18,7 +18,7 @@ class Family(NamedTuple):
     attend: tuple[str, ...] = ("self.query", "self.key", "self.value")
     mix: str = "output.dense"
     mix_norm: str = "output.LayerNorm"
-    has_distances: bool = False  # a bias on attention, and no token types
+    has_distances: bool = False  # it has a relative position bias, and no token types
 
 
 FAMILIES = {
@@ -70,8 +70,11 @@ def renamed(
 
 
 def _by_distance(buckets: np.ndarray) -> np.ndarray:
-    """Spell out each head's bias for each distance. Half of the buckets look ahead, and of each
-    half, the first half hold one distance each and the others ever more."""
+    """Expand MPNet's bucketed relative position bias to a value for each head and distance.
+
+    Half of the buckets are for each direction. Within a direction, the first half hold one distance
+    each, and the rest hold ranges that grow logarithmically.
+    """
     distances, half = np.arange(-_FARTHEST, _FARTHEST + 1), len(buckets) // 2
     sizes, exact = np.abs(distances), half // 2
     steps = np.log2(np.maximum(sizes, exact) / exact) / np.log2(_FARTHEST / exact) * (half - exact)
@@ -96,7 +99,7 @@ def rounded(weights: Weights) -> Arrays:
 
 
 def as_floats(arrays: Arrays) -> Weights:
-    """Give the weights that rounded arrays stand for."""
+    """Yield the weights as float32, undoing `rounded`."""
     for name, array in arrays.items():
         if name.endswith(_MATRICES):
             yield name, array * arrays[f"{name}.scales"][:, None]

@@ -16,7 +16,7 @@ class Epoch(TypedDict):
 
 @dataclass(frozen=True)
 class Validated:
-    """What rows that were kept from training showed."""
+    """The scores on the held-out rows."""
 
     rows: int
     scores: Mapping[str, float]
@@ -25,8 +25,8 @@ class Validated:
     baseline: float | None = None  # that score, for always giving the commonest label or the mean
     never_found: tuple[Any, ...] = ()  # labels that occurred, and were never predicted rightly
     seldom_found: tuple[Any, float] | None = None  # a rare label that is mostly missed, and its F1
-    with_repeats: float | None = None  # the headline score, with repeated texts as they come
-    by_target: Mapping[str, float] | None = None  # the accuracy, for each of several
+    with_repeats: float | None = None  # the headline score, counting repeated texts too
+    by_target: Mapping[str, float] | None = None  # each target's accuracy, if there are several
 
     def as_json(self) -> dict[str, Any]:
         rest = asdict(self)
@@ -43,7 +43,7 @@ class EncoderUse:
     name: str
     revision: str
     mode: str
-    share: float = 1.0  # of the validation rows, that the fast model was unsure of
+    share: float = 1.0  # the share of validation rows that the fast model was unsure of
     scores: Mapping[str, float] | None = None  # the headline score in each mode
     fine_tuned: bool = False
 
@@ -51,7 +51,7 @@ class EncoderUse:
 @dataclass(frozen=True)
 class CorpusUse:
     read: int  # texts
-    used: int  # 0: it was set aside
+    used: int  # 0 if the corpus was not kept
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,7 +30,7 @@ _LAYER = re.compile(r"^\d+\.")
 
 
 class Misfit(ValueError):
-    """Its message names the part."""
+    """A part of a model is invalid, or does not fit the others. The message names the part."""
 
 
 def check(model: "Model") -> None:
@@ -141,8 +141,10 @@ def _check_table(table: StoredTable, rows: int, width: int) -> None:
 
 
 def _check_encoder(arrays: Mapping[str, np.ndarray], layers: int) -> None:
-    """Go by the arrays' names, since building the graph is slow. What only running the encoder can
-    show is reported then."""
+    """Check the arrays' shapes by their names, since building the graph is slow.
+
+    Any other fault is reported when the encoder first runs.
+    """
     numbered = {found[0] for name in arrays if (found := _LAYER.match(name))}
     _require(numbered == {f"{n}." for n in range(layers)}, "the encoder's layers are miscounted")
     sides = {side for array in arrays.values() if array.ndim == 2 for side in array.shape}

@@ -21,7 +21,7 @@ class Outputs(NamedTuple):
 
 
 class Decisions(NamedTuple):
-    """Each text's labels and probabilities, best first and end to end.
+    """Each text's labels and probabilities, best first, in flat arrays cut by `counts`.
 
     With several targets, each text has a place for each. One with no answer has the column -1.
     """
@@ -103,7 +103,7 @@ def decide_targets(
 
 
 def decide_plainly(outputs: Outputs, task: Task) -> Decisions:
-    """Give the task's own answers, under no rule of the user's."""
+    """Give the task's default answers, as when there is no `k`, threshold or precision."""
     if isinstance(task, MultiTarget):
         return decide_targets(outputs, task)
     return decide(outputs, None if task.several else 1, task.cutoff)

@@ -1,9 +1,9 @@
 """The model file: safetensors arrays with JSON facts, and nothing that runs on load.
 
-Format 2 keeps each average's arrays under `averages.N.` and the MLP's under `mlp.`. It grows by
-optional parts: a reader passes over facts and arrays that it does not know, and refuses an average
-of a kind that it does not know. Later formats are laid out alike, and only keep older readers from
-passing over a fact that they must not.
+Format 2 keeps each average's arrays under `averages.N.` and the MLP's under `mlp.`. New parts are
+optional: a reader ignores facts and arrays that it does not know, but refuses an unknown kind of
+average. Later formats have the same layout. Their higher number only makes an older release refuse
+a model that it would misread.
 """
 
 import json
@@ -28,7 +28,7 @@ DAMAGE = (ValueError, LookupError, TypeError, AttributeError, safetensors.Safete
 
 
 class Contents(NamedTuple):
-    """A file's facts and arrays, laid out as in the current format whatever `facts` say of it."""
+    """A file's facts and arrays, in the current layout even if it was saved in an older format."""
 
     facts: dict[str, Any]
     arrays: Arrays
@@ -111,7 +111,10 @@ def _checksum(facts: dict[str, Any], arrays: Arrays) -> int:
 
 
 def _from_format_1(old: Contents) -> Contents:
-    """It had a fixed place for each of two averages, and a regression's scale inside the MLP."""
+    """Convert format 1, which had fixed keys for two averages and no regression scale of its own.
+
+    That scale is folded into its MLP's weights.
+    """
     facts, arrays = dict(old.facts), dict(old.arrays)
     threshold = facts.pop("threshold")
     facts["task"] = {"name": facts["task"]} | ({"threshold": threshold} if threshold else {})

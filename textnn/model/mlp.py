@@ -17,14 +17,14 @@ from textnn.tasks.multilabel import sigmoid
 
 _SMOOTH: dict[str, Callable[[Floats], Floats]] = {"tanh": np.tanh, "sigmoid": sigmoid}
 ACTIVATIONS = ("relu", *_SMOOTH)
-# The outputs of so many units, for so many texts, are summed in registers.
+# The kernel sums one tile at a time in registers: a panel of this many units, for this many texts.
 _PANEL_UNITS, _TILE_ROWS = 2 * lanes.FLOAT_LANES, 6
-_BLOCK_ROWS = 8 * _TILE_ROWS  # their inputs stay in the cache while all the panels go by
+_BLOCK_ROWS = 8 * _TILE_ROWS  # this many texts' inputs stay in the cache across all panels
 _NO_INPUTS = np.empty((0, 0), np.float32)
 
 
 class _Layer(NamedTuple):
-    panels: Floats  # for each run of units: their biases, then their weights for each input
+    panels: Floats  # for each group of units: their biases, then their weights for each input
     units: int
     floor: float  # 0 for ReLU
 
@@ -61,7 +61,7 @@ class MLP:
         return bent(self._layers[-1](hidden, bypassing), self.bend)
 
     def rescaled(self, scale: Any, shift: Floats | float, bend: Bend | None = None) -> "MLP":
-        """Return the MLP whose scores are this one's times `scale`, plus `shift`, then bent."""
+        """Return a calibrated MLP: its scores times `scale`, plus `shift`, then `bend`."""
         last = {
             name: array * np.float32(scale)
             for name, array in self.arrays.items()

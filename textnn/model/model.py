@@ -48,15 +48,15 @@ class Model:
     labels: list[Any]
     averages: tuple[Average, ...]
     mlp: MLP
-    priors: np.ndarray  # the answer to a text with nothing known in it
-    promises: Promises | None  # measured on this model's validation rows
-    fingerprints: Keys | None  # of the training texts, sorted
+    priors: np.ndarray  # the output for a text in which the model knows nothing
+    promises: Promises | None  # the thresholds for --precision, from validation
+    fingerprints: Keys | None  # sorted hashes of the training texts
     about: About
-    second: Second | None = None  # reads the contextual average, and the first MLP all others
+    second: Second | None = None  # the MLP for the encoder's average; `mlp` reads the others
     corpus_fingerprints: Keys | None = None  # sorted
     html: bool = False  # it was trained on the visible text of HTML, and reads texts likewise
     inputs: InputColumns | None = None  # the columns that it reads beside the text
-    reference: Reference | None = None  # like the promises, from the validation rows
+    reference: Reference | None = None  # validation statistics, for `survey`
 
     @cached_property
     def classes_(self) -> Any:
@@ -197,16 +197,18 @@ class Model:
         return self.averages[:-1] if self.second else self.averages
 
     def spread_over(self, threads: int) -> tuple["Model", int]:
-        """Return the model to run, and on how many chunks at once. An encoder takes the threads
-        itself, since one chunk is seconds of its work."""
+        """Divide up the threads: return the model to run, and how many chunks to run at once.
+
+        An encoder on the CPU takes all the threads for one chunk, which is seconds of work for it.
+        """
         if threads == 1 or not (contextual := self.average(ContextualAverage)):
             return self, threads
-        if contextual.encoder.device == "gpu":  # the next chunks are split while the card works
+        if contextual.encoder.device == "gpu":  # tokenise the next chunks while the GPU works
             return self, min(threads, _CHUNKS_FOR_GPU)
         return self._with_contextual(threads=threads), 1
 
     def with_cache(self, cache: Any) -> "Model":
-        """Have the encoder answer from an EncodingCache, or with None let go of one."""
+        """Return this model with its encoder using an EncodingCache, or no cache for None."""
         return self._with_contextual(cache=cache)
 
     def _with_contextual(self, **changes: Any) -> "Model":
@@ -237,7 +239,7 @@ class Model:
         return Decisions.joined(list(self.map(work, texts, threads)))
 
     def settled(self, rule: Rule) -> Rule:
-        """Refuse a rule that does not fit this model, and narrow it to what was promised."""
+        """Check that a rule fits this model. Set k=1 if its thresholds are for top labels."""
         if not self.task.has_labels and rule != Rule():
             raise TextnnError(
                 f"a regression model has no labels for {Option('k')}, {Option('threshold')}, "
@@ -287,7 +289,7 @@ class Model:
         return texts.slices(len(self.labels) // 8)
 
     def map(self, work: Work[Result], texts: Texts, threads: int) -> Iterator[Result]:
-        """Apply `work` to the model and chunks of the texts in order, and at least once."""
+        """Apply `work` to the model and each chunk, in order. No texts count as one empty chunk."""
         chunks = [texts[rows] for rows in self.slices(texts)] if len(texts) > 1 else [texts]
         model, threads = self.spread_over(threads)
         yield from in_order(partial(work, model), chunks, threads if len(chunks) > 1 else 1)
@@ -300,7 +302,7 @@ class Model:
 
     @cached_property
     def _ends(self) -> np.ndarray:
-        """Mark the labels that only say that a path has ended."""
+        """Mark the END labels, which say that a hierarchy's path stops above their level."""
         return self.answers[:-1] == END
 
     def _require_probabilities(self) -> None:
@@ -337,9 +339,10 @@ def load(
 
 
 def load_cold(path: str, use_encoder: str | None = None, device: str = "cpu") -> Model:
-    """Open a model for a command, which sets up only what its run turns out to need."""
+    """Open a model without warming it up, so that a command loads only the kernels it uses."""
     model = assembled(file.unpacked(file.read(path), path), path).using_encoder(use_encoder)
-    if model.average(ContextualAverage):  # else only some texts would fail
+    # Fail now, and not at the first text that needs the encoder.
+    if model.average(ContextualAverage):
         require("onnxruntime")
     return model.on_device(device)
 

@@ -1,4 +1,4 @@
-"""For each precision, the thresholds that can be promised to reach it."""
+"""The thresholds for --precision: for each precision, one that validation showed to reach it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,8 @@ from textnn.compiled import Keys
 PRECISIONS = np.arange(1001) / 1000
 STEPS = 10_000  # thresholds have four decimals
 NONE = STEPS + 1
-# A threshold in STEPS for each of PRECISIONS, or NONE. Several targets have such a row each.
+# For each of PRECISIONS, a threshold times STEPS, or NONE if there is none. A model with several
+# targets has one such row for each.
 Steps = NDArray[np.uint16]
 
 # A model is surer of the texts that it has learned from, so each kind has its own thresholds.
@@ -24,11 +25,11 @@ KINDS = {NEW: "new texts", REPEATED: "copies of training texts", CORPUS: "the te
 
 @dataclass(frozen=True)
 class Promises:
-    steps: Mapping[str, Steps]  # by kind of text; one that is missing goes as NEW
+    steps: Mapping[str, Steps]  # by kind of text; a missing kind uses the thresholds of NEW
     top_label_only: bool = False  # as releases up to 0.3.0 measured them
 
     def threshold(self, precision: float, kind: str = NEW) -> float | None:
-        """Of several targets, return the lowest."""
+        """Return the threshold for a precision, or None. With several targets, the lowest."""
         steps = int(self._at(precision, kind).min())
         return None if steps == NONE else steps / STEPS
 
@@ -46,8 +47,10 @@ class Promises:
         ]
 
     def thresholds(self, precision: float, kinds: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Return each text's threshold, or one for each target, given marks of each kind of text.
-        A later kind wins."""
+        """Return each text's threshold, or one for each target.
+
+        `kinds` holds a mask for each kind of text. A text in several masks takes the last kind.
+        """
         found = np.array(NONE)
         for kind, marks in kinds.items():
             steps = self._at(precision, kind)
@@ -62,10 +65,12 @@ class Promises:
         return float(PRECISIONS[np.vstack([*self.steps.values()]).min(0) != NONE].max(initial=0))
 
     def for_any_text(self, measured: Steps | None = None) -> Self:
-        """Return promises for a model that cannot tell the kinds apart: the strictest thresholds.
+        """Return one set of thresholds that holds for every kind of text: the strictest.
 
-        `measured` are those of a changed model, for new texts. Where it needs the threshold that
-        this one needs for a higher precision, the other kinds are held to that precision too.
+        This is for a model without its texts' hashes, such as a shrunk one. `measured` are that
+        model's own thresholds for new texts. Where one is higher than the original's, it matches a
+        higher precision of the original, and the other kinds take their thresholds for that
+        precision.
         """
         own = self.steps[NEW]
         new = own if measured is None else measured

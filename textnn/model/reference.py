@@ -1,4 +1,4 @@
-"""What a model keeps of its validation, to set unlabelled texts against. It holds no text."""
+"""The validation statistics that `survey` compares unlabelled texts with. They hold no text."""
 
 from dataclasses import dataclass, fields
 from math import ceil
@@ -16,13 +16,14 @@ Halves = NDArray[np.float16]  # exact enough, and a shrunk model has little room
 class Reference:
     rows: int  # held out
     weights: list[list[float]]  # of the recalibration, for each target
-    least_lead: float  # that a familiar text has
-    most_unknown: float  # the share of its words that may be unknown
-    repeats_gain: float  # how much of the familiar rates is owed to texts that repeat
+    least_lead: float  # the least lead of a familiar text: see `surveying.familiarity.leads`
+    most_unknown: float  # the largest share of unknown words in a familiar text
+    repeats_gain: float  # the part of the familiar rates that is due to repeated texts
     training: Halves  # each label's share of the training rows
     usual: Halves  # each label's mean score
-    # Three rows, by label and last for having none: the shares at which the recalibrated
-    # probabilities hold, the held-out rows, and the share of those that are familiar.
+    # A column for each label, and a last one for "no label". The three rows are the priors of the
+    # recalibrated probabilities, the number of held-out rows, and the share of those that are
+    # familiar.
     by_label: Halves
     # For each whole percent of precision, the share of new texts that got an answer:
     answered: Halves

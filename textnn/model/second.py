@@ -1,4 +1,4 @@
-"""The second MLP, which reads the encoder's average, and which texts are put to it."""
+"""The second MLP, which reads the encoder's average, and the choice of texts that need it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,14 +14,14 @@ from textnn.text.texts import Texts
 
 @dataclass(frozen=True)
 class Second:
-    """A text that is put to it gets `fast_weight` times the fast model's scores, plus its own."""
+    """A text sent to the encoder scores `mlp`'s output plus `fast_weight` times its fast scores."""
 
     mlp: MLP
     fast_weight: Any  # one number, or a list with one for each label
-    margin: float | None  # the fast model is unsure below this; None: of every text
+    margin: float | None  # a smaller margin sends a text to the encoder; None sends every text
     fast_task: Task  # with the cutoff that suits the fast model alone
     mode: str  # unsure or always
-    bend: Bend | None = None  # of the sum
+    bend: Bend | None = None  # calibrates the combined scores
 
     def asked(self, fast: Scored) -> np.ndarray:
         """Mark the texts that go through the encoder."""

@@ -17,7 +17,9 @@ from textnn.model.model import Model, dumps
 
 _TERM_BYTES, _VECTOR_BYTES = 16, 12  # a row's key, scale and so on, beside its numbers
 _HEADER_SLACK = 256  # the header's offsets grow by some digits
-_LEAST_BESIDE_ENCODER = 1_000_000  # bytes: a fast model with less would lean on it for everything
+# If the encoder would leave the fast model fewer bytes than this, the encoder is dropped. So small
+# a fast model would send it every text.
+_LEAST_BESIDE_ENCODER = 1_000_000
 _MIN_ROWS = 100
 _VECTOR_SHARE, _COLUMNS_SHARE = 0.6, 0.3
 _KEPT_ENERGY = 0.97
@@ -34,7 +36,7 @@ def shrink(model: Model, size: int, reserved: int = 0) -> Model:
         fast_bytes = len(dumps(fast))
         if size < whole - fast_bytes + min(fast_bytes, _LEAST_BESIDE_ENCODER):
             model, whole = fast, fast_bytes + reserved
-    # The scores stay for the record, under a name that does not vouch for the smaller model.
+    # The scores no longer hold for the smaller model, so they are kept under another name.
     about = replace(
         model.about, validation=None, validation_before_shrinking=before, shrunk_to=size
     )
@@ -99,12 +101,12 @@ def _with_categories(average: ColumnAverage, size: int) -> ColumnAverage:
 
 
 def _narrowed(model: Model, learned: LearnedAverage, uses: Floats) -> tuple[Model, StoredTable]:
-    """Keep the table's principal directions, and turn the MLP's first layers to match."""
+    """Project the table onto its principal components, and adjust the MLP's inputs to match."""
     sample = np.argsort(-uses, kind="stable")[:_SAMPLE_ROWS]
     rows = learned.stored.values(sample) * np.sqrt(uses[sample])[:, None]
     energies, directions = np.linalg.eigh((rows.T @ rows).astype(float))
     needed = np.searchsorted(np.cumsum(energies[::-1]), _KEPT_ENERGY * energies.sum()) + 1
-    width = ceil(needed / NARROW_WIDTH) * NARROW_WIDTH  # whole registers
+    width = ceil(needed / NARROW_WIDTH) * NARROW_WIDTH  # fills whole SIMD registers
     basis = directions[:, ::-1][:, :width].astype(np.float32)
     arrays = dict(model.mlp.arrays)
     first = "hidden0.kernel" if "hidden0.kernel" in arrays else "output.kernel"
@@ -128,7 +130,8 @@ def _pruned(model: Model, terms: np.ndarray, vectors: int) -> Model:
 def _with_terms(learned: LearnedAverage, kept: np.ndarray, rows: int) -> LearnedAverage:
     old, table = learned.vocabulary, learned.stored
     words, end = np.searchsorted(kept, [old.words, old.words + old.pairs]).tolist()
-    # Pairs are scaled to one length together, so those left must not grow to fill it.
+    # A text's pairs are normalised together, so pruning some would inflate the rest. Lower the
+    # weight of pairs to make up for that.
     uses = _uses(old, rows)
     left = uses[kept[words:end]].sum() / max(uses[old.words :][: old.pairs].sum(), 1e-30)
     word_share, pair_share, gram_share = old.group_weights

@@ -1,4 +1,4 @@
-"""Does at loading what a model's first call would otherwise wait for."""
+"""Warms a model up as it loads, so that its first prediction is not slow."""
 
 from typing import TYPE_CHECKING, Any
 
