@@ -13,7 +13,8 @@ from textnn.threads import cores
 
 # Deleting each word in turn is quadratic, so longer texts are taken in pieces.
 _PIECE_TOKENS = 500
-_ENCODED_TOKENS, _LEAST_WORDS = 4000, 8  # what the encoder may spend on one text
+# For one text: a budget of tokens to encode, and the fewest words to test anyway.
+_ENCODED_TOKENS, _LEAST_WORDS = 4000, 8
 _SPACE = ord(" ")
 
 
@@ -26,9 +27,9 @@ class Word(NamedTuple):
 class Weighed(NamedTuple):
     """The tokens of several texts, end to end."""
 
-    rows: Longs  # the text that each is in
-    spans: Longs  # its first character there, and the one after its last
-    firsts: Longs  # that text's first token that is the same word
+    rows: Longs  # the text that each token is in
+    spans: Longs  # its start and end in that text, in characters
+    firsts: Longs  # the first token of the same word in that text
     weights: np.ndarray
 
 
@@ -39,7 +40,7 @@ def attribute(model: Model, text: Texts, column: int) -> list[Word]:
 
 
 def weighed(model: Model, texts: Texts, columns: Longs) -> Weighed:
-    """Weigh each token for the label in its text's place of `columns`."""
+    """Weigh each token of text i for the label `columns[i]`."""
     tokens, fast = tokenize(texts), model.using_encoder("never")
     rows = np.repeat(np.arange(len(texts)), np.diff(tokens.offsets))
     firsts = _firsts(tokens.offsets, tokens.keys)
@@ -77,7 +78,7 @@ def column_weights(model: Model, texts: Texts, labels: Longs) -> np.ndarray:
 def _falls(
     fast: Model, tokens: Tokens, values: np.ndarray | None, firsts: Longs, columns: Longs
 ) -> np.ndarray:
-    """Return each word's weight, in the place of its first token."""
+    """Return how far the log-odds fall without each word, stored at the word's first token."""
     spaced = np.insert(tokens.chars[: tokens.char_offsets[-1]], tokens.char_offsets[1:], _SPACE)
     data = np.frombuffer(bytearray(spaced.tobytes().decode("utf-32-le"), "utf-8"), np.uint8)
     leads = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))
@@ -157,7 +158,7 @@ def _variants(
 def _weigh_again(
     model: Model, text: Texts, spans: Ints, numbers: np.ndarray, weights: np.ndarray, column: int
 ) -> None:
-    """Delete words before the encoder too: all those of a short text, else the weightiest."""
+    """Redo `weights` with the encoder: for every word of a short text, else for the strongest."""
     data = text.data[text.starts[0] : text.ends[0]].tobytes()
     count = max(_LEAST_WORDS, _ENCODED_TOKENS // len(numbers))
     chosen = np.argsort(-np.abs(weights), kind="stable")[:count]

@@ -19,13 +19,13 @@ Record = dict[str, Any]
 
 
 class Side(NamedTuple):
-    """The weightiest words for, or against, the answers to several texts, end to end."""
+    """The strongest words for, or against, the answers to several texts, in flat lists."""
 
     words: list[str]
     weights: list[float]
     spans: Longs  # of each word's first occurrence
     repeats: list[tuple[int, list[int]]]  # a word's position here, and a later span
-    ends: list[int]  # of each text's words, after a 0
+    ends: list[int]  # offsets: text i has `words[ends[i] : ends[i + 1]]`
 
     def by_text(self, items: list) -> list[list]:
         return [items[start:end] for start, end in pairwise(self.ends)]
@@ -41,14 +41,14 @@ class Side(NamedTuple):
 
 
 class Explanations(NamedTuple):
-    """Of several texts, by column: a record for every word costs as much as weighing it."""
+    """Explanations of several texts, as parallel lists, since a dict for each word is slow."""
 
     texts: list[str]
     labels: list[Any] | None  # a regression model has none
     values: list[float | None]  # an empty text has none
     words: Side
     against: Side
-    targets: list[str] | None = None  # of several, the one that each explanation is for
+    targets: list[str] | None = None  # with several targets, the one that each explanation is for
     columns: list[list[Record]] | None = None  # each input column's cell and weight
 
     def records(self) -> list[Record]:
@@ -150,8 +150,11 @@ def _sides(texts: list[str], tokens: Weighed, top: int, are_odds: bool) -> Itera
 
 
 def _repeats(texts: list[str], tokens: Weighed) -> Longs:
-    """For each token, the first of its text that is the same, and written alike but for case,
-    or -1. Different tokens can be written alike: all three of ½ are."""
+    """For each token, return the first earlier one that it repeats in its text, or -1.
+
+    A repeat has the same key and, ignoring case, the same source characters. Both are compared
+    because one character can give several tokens, as ½ gives three.
+    """
     (some,) = (np.bincount(tokens.firsts)[tokens.firsts] > 1).nonzero()
     firsts: dict[tuple[int, str], int] = {}
     parts = some, tokens.firsts[some], tokens.rows[some], *tokens.spans[some].T

@@ -1,4 +1,4 @@
-"""Scores as a gate in a Makefile: floors for the good ones, and ceilings for errors."""
+"""--fail-under and --fail-over: lower bounds for scores, and upper bounds for errors."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -8,9 +8,9 @@ from textnn.model.about import Validated
 from textnn.model.model import Model
 from textnn.progress import counted, some
 
-_LEAST_SUPPORT = 5  # rows: fewer say too little of a class
-_RARE = 0.25  # of the mean class's rows
-_SELDOM = 0.4  # of the accuracy, as a class's recall
+_LEAST_SUPPORT = 5  # the fewest rows by which a class can be judged
+_RARE = 0.25  # a class is rare with at most this share of the mean class size
+_SELDOM = 0.4  # a class is seldom found if its recall is at most this times the accuracy
 
 
 def validated(judged: Judged, folds: int = 1, learnable: Judged | None = None) -> Validated:
@@ -34,7 +34,7 @@ def validated(judged: Judged, folds: int = 1, learnable: Judged | None = None) -
 
 
 def _never_found(judged: Judged) -> tuple:
-    """The commonest first."""
+    """Return the labels that occur and are never predicted correctly, commonest first."""
     targets = judged.examples.targets
     support, hits = targets.sum(axis=0), judged.predicted.multiply(targets).sum(axis=0)
     missed = sorted(((support > 0) & (hits == 0)).nonzero()[0], key=lambda at: -support[at])
@@ -43,7 +43,7 @@ def _never_found(judged: Judged) -> tuple:
 
 
 def _seldom_found(judged: Judged, scores: dict[str, float]) -> tuple[Any, float] | None:
-    """Return the rare label, and its F1, that a high accuracy hides most."""
+    """Return the label and F1 of the worst rare class that is mostly missed, if there is one."""
     if judged.examples.task.several:
         return None
     if parts := judged.by_target.items():

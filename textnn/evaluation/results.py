@@ -10,7 +10,8 @@ from textnn.evaluation.uncertainty import clearly_worse, paired_interval
 from textnn.model.model import Model
 
 _CONFUSIONS = 10
-_USEFUL_SHARE = 0.2  # a model that is precise enough on fewer rows is weak, however many they are
+# If a smaller share of the rows reaches the precision, the model is weak: more rows won't help.
+_USEFUL_SHARE = 0.2
 _COVERAGES = (0.5, 0.7, 0.8, 0.9, 0.95, 1.0)
 
 
@@ -48,7 +49,7 @@ def results(
 def _by_label(
     judged: Judged, known: int, precision: float, threshold: float | None
 ) -> dict[str, Any]:
-    """`known` of the rows' labels are the model's."""
+    """Return the results for each label. The model knows only the first `known` labels."""
     names, per_label = list(map(str, judged.examples.labels)), judged.per_label()
     return {
         "per_label": per_label,

@@ -32,7 +32,7 @@ class Judged:
     confidence: np.ndarray  # its probability; for regression, the predicted number
     predicted: Any  # in the form of the targets
     known: np.ndarray  # whether the model knows anything in the text
-    offered: Any = None  # of several labels or targets: what a threshold may pass
+    offered: Any = None  # multi-label or multi-target: each candidate label's probability
 
     @classmethod
     def of(cls, examples: Examples, chunks: Iterable[Outputs], task: Task) -> "Judged":
@@ -62,7 +62,7 @@ class Judged:
         return replace(self, **{name: p[rows] for name, p in parts.items() if p is not None})
 
     def with_answers_moved(self, columns: list[int]) -> "Judged":
-        """Put each of the model's answers in the column that is given for it."""
+        """Move the answers for label i to `columns[i]`, as when labels are renamed or merged."""
         homes, width = np.array(columns), self.examples.targets.shape[1]
 
         def moved(answers: Any) -> sparse.csr_array:
@@ -74,7 +74,7 @@ class Judged:
 
     @cached_property
     def by_target(self) -> dict[str, "Judged"]:
-        """Of several targets, each as a multi-class task over the rows that have a label for it."""
+        """Split a multi-target result into multi-class ones, each on its labelled rows."""
         found, task = {}, self.examples.task
         if not isinstance(task, MultiTarget):
             return {}
@@ -84,7 +84,8 @@ class Judged:
             best, confidence = np.full(len(rows), -1), np.zeros(len(rows), np.float32)
             answered = np.diff(own.indptr) > 0
             best[answered], confidence[answered] = own.indices, own.data
-            # The end of a path is not printed, so no threshold lets it pass.
+            # END only says that a hierarchy's path stops above this level. It is never printed, so
+            # it must not count as an answer at any threshold.
             is_printed = np.array([*examples.labels, END], object)[best] != END
             if len(rows):
                 known = self.known[rows] & is_printed
@@ -102,7 +103,7 @@ class Judged:
         return np.stack([found.get(name, none) for name in names])
 
     def speaks_against(self, steps: Steps) -> np.ndarray:
-        """Mark the precisions that these rows put in doubt, at the given thresholds."""
+        """Mark the precisions whose thresholds these rows put in doubt: see `Coverage`."""
         if not (names := self.examples.task.columns):
             return self.coverage().speaks_against(steps)
         marks = np.zeros(steps.shape, bool)
@@ -130,7 +131,7 @@ class Judged:
 
     def summary(self) -> dict[str, float]:
         """Return the scores that are one number each."""
-        from sklearn import metrics  # slow, so `train` first starts to count its terms
+        from sklearn import metrics  # a slow import, put off so that `train` can start its work
 
         if not self.examples.task.has_labels:
             actual, predicted = self.examples.targets[:, 0], self.confidence
@@ -191,7 +192,7 @@ class Judged:
         ]
 
     def offers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """List the labels that a threshold may pass: their rows, probabilities and rightness."""
+        """List the candidate answers: each one's row, its probability and whether it is right."""
         if self.offered is None:
             (rows,) = self.known.nonzero()
             return rows, self.confidence[rows], self.best_is_right[rows]
@@ -211,7 +212,7 @@ class Judged:
         return Coverage(thresholds[lasts], lasts + 1, hits, shares, self._design_effect())
 
     def _design_effect(self) -> float:
-        """Kish's: the variance of the accuracy, over what unrelated rows would give."""
+        """Kish's design effect: the accuracy's variance with groups, over that without them."""
         if self.examples.groups is None:
             return 1.0
         units = self.examples.units(np.arange(len(self.best)))

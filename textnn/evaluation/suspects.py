@@ -14,7 +14,9 @@ from textnn.tasks import MultiTarget, Task
 
 COLUMNS = ("line", "label", "suggested", "doubt", "text", "conflicts_with", "file")
 TINY_CLASS = 5
-_ALIKE_SHARE, _ALIKE_ROWS = 0.25, 4  # guessing between two classes swaps half of their rows
+# Two classes are reported as alike from this share, and this number, of swapped rows. For scale,
+# guessing at random between two classes swaps half of their rows.
+_ALIKE_SHARE, _ALIKE_ROWS = 0.25, 4
 _SHOWN = 10
 
 
@@ -90,12 +92,12 @@ class Suspects:
 
     @cached_property
     def _keys(self) -> np.ndarray:
-        """One text may rightly have several labels, where another column differs."""
+        """Hash the text with the input columns, since those can justify a different label."""
         return self.examples.texts.with_values(self.examples.fingerprints)
 
     @cached_property
     def _conflicts(self) -> list[list[int]]:
-        """For each text with differing labels, its first row with each."""
+        """For each text that has conflicting labels, list the first row with each label."""
         _, groups, copies = np.unique(self._keys, return_inverse=True, return_counts=True)
         seen: dict[int, dict[str, int]] = {}
         for row in np.flatnonzero(copies[groups] > 1).tolist():
@@ -106,7 +108,7 @@ class Suspects:
         given, names = self.examples.first_classes(), self.examples.labels
         pairs = [sorted((given[row], *self.suggested[row])) for row in self.rows]
         found, swaps = np.unique([p for p in pairs if len(p) == 2], axis=0, return_counts=True)
-        # Against the smaller class, so that one swallowed by a large class shows too.
+        # Divide by the smaller class's size, so that a small class lost in a large one shows too.
         alike = [
             (count / (2 * min(sizes[a], sizes[b])), f"{names[a]} and {names[b]}: {count:,} swapped")
             for (a, b), count in zip(found, swaps, strict=True)

@@ -9,20 +9,20 @@ from scipy.special import betaincinv
 
 from textnn.model.promises import NONE, PRECISIONS, STEPS, Steps
 
-CONFIDENCE = 0.95  # of each bound; taking the lowest threshold that passes costs a little of it
-# For answers that come from other models than the final one, which may differ from it by chance.
+CONFIDENCE = 0.95  # of each bound; picking the lowest threshold that passes loses a little
+# For answers from validation models, since the final model may differ from them by chance.
 STRICT_CONFIDENCE = 0.98
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """For each useful threshold, falling: the labels that pass it, and how many are right."""
+    """For each threshold, highest first: how many labels pass it, and how many are right."""
 
     thresholds: np.ndarray
     passing: np.ndarray
     right: np.ndarray
-    shares: np.ndarray  # of the rows, that get a label
-    design_effect: float = 1.0  # so many rows of a user's groups tell as much as one unrelated row
+    shares: np.ndarray  # the share of the rows that get a label
+    design_effect: float = 1.0  # this many grouped rows count as one independent row
     confidence: float = CONFIDENCE
 
     @property
@@ -46,12 +46,12 @@ class Coverage:
         return np.array([NONE if t is None else round(t * STEPS) for t in found], np.uint16)
 
     def speaks_against(self, steps: Steps) -> np.ndarray:
-        """Mark the precisions at whose thresholds these rows err over half as much as allowed."""
+        """Mark the precisions whose thresholds give over half the allowed errors here."""
         passed = np.searchsorted(-self.thresholds, -(steps / STEPS), "right")
         return np.append(1.0, self.accuracies)[passed] < (1 + PRECISIONS) / 2
 
     def reach(self, precision: float) -> float:
-        """Return the largest share of these very rows that can be answered so precisely."""
+        """Return the best coverage at this precision on these rows, with no safety margin."""
         return float(self.shares[self.accuracies >= precision].max(initial=0))
 
 

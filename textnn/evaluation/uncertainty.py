@@ -1,4 +1,4 @@
-"""What puts a score in proportion: its confidence interval, and a baseline."""
+"""Confidence intervals and baselines for scores, and tests between two models."""
 
 from collections import Counter
 from dataclasses import replace
@@ -13,7 +13,7 @@ from textnn.options import ERRORS
 _Z = 1.96  # standard errors in a 95% interval
 _RESAMPLES = 400
 _FALSE_DISCOVERIES = 0.05
-_GROUPS = 2000  # more rows are resampled in random groups, whose sums are taken once
+_GROUPS = 2000  # for speed, more rows than this are pooled into random groups before resampling
 
 
 def baseline(judged: Judged) -> tuple[Any, dict[str, float]]:
@@ -37,7 +37,7 @@ def baseline(judged: Judged) -> tuple[Any, dict[str, float]]:
 
 def intervals(judged: Judged, found: dict[str, Any]) -> dict[str, Any]:
     """Return 95% intervals by score. One that does not vary under resampling has none."""
-    from scipy import stats  # slow, so `train` first starts to count its terms
+    from scipy import stats  # a slow import, put off so that `train` can start its work
 
     rows, bounds = len(judged.best), {}
     for name, samples in _resampled(judged).items():
@@ -48,7 +48,8 @@ def intervals(judged: Judged, found: dict[str, Any]) -> dict[str, Any]:
             floor, ceiling = -np.inf if name == "r2" else 0, np.inf if name in ERRORS else 1
             bounds[name] = tuple(ends.clip(floor, ceiling))
     for name in found.keys() & {"accuracy", "precision_at_1"}:
-        if judged.examples.groups is None or name not in bounds:  # Wilson's takes rows as unrelated
+        # Wilson's interval assumes independent rows.
+        if judged.examples.groups is None or name not in bounds:
             test = stats.binomtest(round(found[name] * rows), rows)
             bounds[name] = tuple(test.proportion_ci(0.95, "wilson"))
     return bounds
@@ -86,7 +87,7 @@ def clearly_worse(new: Judged, predicted_before: Any) -> np.ndarray:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _resampled(judged: Judged) -> dict[str, np.ndarray]:
-    """Work out the scores for each bootstrap sample. A user's group is drawn whole."""
+    """Return the scores of each bootstrap sample. The rows of a group are drawn together."""
     truth, rows, random = judged.examples.targets, len(judged.best), np.random.default_rng(0)
     units = judged.examples.units(np.arange(rows))
     groups = min(units.max() + 1, _GROUPS)

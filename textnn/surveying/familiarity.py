@@ -1,7 +1,8 @@
 """Which texts a model finds unfamiliar, and what share of some texts is unlike its training.
 
-A text is foreign if it has unusually many unknown words. It is familiar if it is not, and some
-label clearly leads. The first shows another language or subject, and the second unseen classes.
+A text is "foreign" if it has unusually many unknown words, which suggests another language or
+subject. It is "familiar" if it is not foreign and one label clearly leads the others. The lack of
+such a lead suggests a class that the model has not seen.
 """
 
 from math import hypot
@@ -23,14 +24,16 @@ from textnn.tasks import Task
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize
 
-LEADING_SHARE, FOREIGN_SHARE = 0.8, 0.02  # of the held-out rows
-_PASSING = 0.35  # as often as others, texts of unseen classes lead clearly too
-_MODELS_DIFFER = 0.01  # in a rate, between the final model and the validated ones
-_SPARE_WORDS = 3  # known ones are added to each text, since an unknown word or two say little
+# The cutoffs are set so that these shares of held-out rows have a clear lead, or are foreign.
+LEADING_SHARE, FOREIGN_SHARE = 0.8, 0.02
+_PASSING = 0.35  # how often texts of unseen classes pass as familiar, relative to ordinary texts
+_MODELS_DIFFER = 0.01  # the expected gap in a rate between the final and the validated models
+# Added to each text's word count, so that a short text is not judged on one unknown word.
+_SPARE_WORDS = 3
 
 
 class Seen(NamedTuple):
-    """How a model takes some texts."""
+    """Some texts' scores, and how familiar each is to the model."""
 
     scored: Scored
     familiarity: Floats  # under zero for an unfamiliar text
@@ -75,7 +78,7 @@ def reference_of(model: Model) -> Reference:
 
 
 def telling_block(task: Task) -> int:
-    """Of several targets, the one with most labels shows best that a text fits none."""
+    """Return the target by which familiarity is judged: the one with the most labels."""
     sizes = [block.stop - block.start for block in task.blocks] if task.columns else [0]
     return int(np.argmax(sizes))
 
@@ -96,28 +99,33 @@ def vocabulary_of(model: Model) -> Vocabulary | None:
 
 
 def unknown_shares(terms: Vocabulary | None, tokens: Tokens, were_counted: bool = False) -> Floats:
-    """The share of each text's words that a vocabulary lacks, or would without that text."""
+    """Return the share of each text's words that the vocabulary lacks.
+
+    `were_counted` says that the vocabulary was built from these texts. Its rarest words then count
+    as unknown, as they would be if the text had been left out.
+    """
     if not (terms and terms.words):
         return np.zeros(len(tokens.offsets) - 1, np.float32)
     rows = terms.index.find(tokens.keys)
     is_unknown = rows < 0
-    if were_counted:  # the rarest words are there only thanks to their own texts
+    if were_counted:
         is_unknown |= terms.documents[rows] < 1.25 * terms.documents[: terms.words].min()
     counts = np.diff(np.flatnonzero(is_unknown).searchsorted(tokens.offsets))
     return (counts / (np.diff(tokens.offsets) + _SPARE_WORDS)).astype(np.float32)
 
 
 def memberships(probabilities: np.ndarray) -> np.ndarray:
-    """Share each row among its labels."""
+    """Normalise each row to sum to 1."""
     return probabilities / (probabilities.sum(1, keepdims=True) + TINY)
 
 
 def unfamiliar_share(
     texts: int, familiar: int, foreign: int, estimate: Estimate, held: HeldOut, repeats_gain: float
 ) -> list[float]:
-    """Return the share and the ends of its 95% interval.
+    """Return the share of unfamiliar texts, and the ends of its 95% interval.
 
-    It is by how much the familiar texts fall short of what this mix of labels should give.
+    The share is how far the familiar texts fall short of the number expected for this mix of
+    labels.
     """
     rates, mix = held.familiar_rates, memberships(estimate.posteriors).mean(0, dtype=float)
     expected, found = float(mix @ rates), familiar / texts
@@ -125,13 +133,15 @@ def unfamiliar_share(
     of_mix = np.sum((estimate.errors / max(estimate.shares.sum(), 1) * (rates - expected)) ** 2)
     reach = Z * np.sqrt(of_rates + of_mix + _MODELS_DIFFER**2)
     down, up = (hypot(side, reach) for side in _wilson(found, texts))
-    up = hypot(up, repeats_gain * expected)  # texts with no repeats must raise no alarm
+    up = hypot(up, repeats_gain * expected)  # data with fewer repeats must not look unfamiliar
     short = 1 - np.array([found, found + up, min(found, expected) - down]) / expected
-    # A label's texts may be foreign several times as often as the others'.
+    # The excess of foreign texts. Its lower bound allows three times the usual rate, since some
+    # labels have more unknown words than others.
     down, up = _wilson(foreign / texts, texts)
     usual = FOREIGN_SHARE * np.array([1, 3, 1]) + [0, _wilson(FOREIGN_SHARE, held.rows)[1], 0]
     sure = ((foreign / texts + np.array([0, -down, up]) - usual) / (1 - usual)).clip(0)
-    # The rest of the shortfall stands for more texts than it shows.
+    # Scale up the shortfall that foreign texts do not explain, since some texts of unseen classes
+    # pass as familiar.
     return (
         np.maximum(sure, short + (short - sure[0]).clip(0) * _PASSING / (1 - _PASSING))
         .clip(0, 1)

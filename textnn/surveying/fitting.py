@@ -1,4 +1,4 @@
-"""Boils a model's held-out rows down to its reference."""
+"""Computes a model's `Reference` from its held-out rows."""
 
 from typing import Any
 
@@ -19,9 +19,10 @@ from textnn.surveying.familiarity import (
 )
 from textnn.surveying.recalibration import TINY, UNCHANGED, recalibrated, terms, with_none
 
-_MOST_FITTED, _LEAST_FITTED = 200_000, 200  # scores, and rows: they settle only five weights
+# The most scores, and the fewest rows, in the sample for the fit. Five weights need no more.
+_MOST_FITTED, _LEAST_FITTED = 200_000, 200
 _LIKE_ROWS = 5
-_MOST_REPEATS = 0.25  # for each new row: later texts may not repeat as the training rows do
+_MOST_REPEATS = 0.25  # repeats kept for each new row, since later texts may repeat less often
 _MOST_ROWS = 60_000  # fits 16 bits
 
 
@@ -50,7 +51,7 @@ def fitted_reference(
         rows = ~scored.empty & (several | truth[:, block].any(1))
         rows = rows if rows.any() else np.ones(len(rows), bool)  # no row has this target
         right, parts = truth[rows, block], terms(values[rows, block], training[block], several)
-        # Rare labels get more of a say, since they may not stay rare.
+        # Give rare labels more weight, since they may be commoner in the surveyed texts.
         stress = np.ones(len(right)) if several else right @ (right.sum(0) + 2) ** -0.5 + TINY
         stress = (stress / stress.mean()).astype(np.float32)
         weights.append(_weights(parts, right, stress, several))
@@ -62,7 +63,8 @@ def fitted_reference(
             least = max(round(float(np.quantile(lead, 1 - LEADING_SHARE)), 4), 0)
             is_familiar = (lead >= least) & (unknown[rows] <= most_unknown)
             by_label[2, own] = _familiar_rates(is_familiar, right, honest)
-            if several and not right[:, -1].any():  # then fitting no label is not ordinary
+            # No held-out row lacks labels, so use the overall rate.
+            if several and not right[:, -1].any():
                 by_label[2, -1] = is_familiar.mean()
             of_new = is_familiar[is_new[rows]].mean() if is_new[rows].any() else 1
             gain = np.clip(1 - of_new / max(is_familiar.mean(), TINY), 0, 0.9)
@@ -81,7 +83,7 @@ def fitted_reference(
 
 
 def _weights(parts: list[np.ndarray], truth: Floats, stress: Floats, several: bool) -> list[float]:
-    """Minimise the log loss, with a pull towards no change that a few rows cannot overcome."""
+    """Fit the recalibration by log loss, with an L2 penalty towards leaving the scores alone."""
     rows = slice(None, None, 1 + len(truth) // max(_MOST_FITTED // truth.shape[1], _LEAST_FITTED))
     parts = [part[rows] if part.ndim > 1 else part for part in parts]
     truth, stress = truth[rows], stress[rows, None]
@@ -99,7 +101,11 @@ def _weights(parts: list[np.ndarray], truth: Floats, stress: Floats, several: bo
 
 
 def _familiar_rates(is_familiar: np.ndarray, truth: Floats, values: Floats) -> np.ndarray:
-    """A label with few rows borrows from those that might have been of it."""
+    """Return each label's share of familiar rows.
+
+    For a label with few rows, it is smoothed towards the rate over all rows, weighted by their
+    probability of that label.
+    """
     actual, likely = memberships(truth), memberships(values)
     start = (is_familiar @ likely + LEADING_SHARE) / (likely.sum(0) + 1)
     return (is_familiar @ actual + _LIKE_ROWS * start) / (actual.sum(0) + _LIKE_ROWS)

@@ -1,7 +1,7 @@
-"""Makes small probabilities honest too.
+"""Recalibrates a model's probabilities, so that the small ones are accurate too.
 
-A model is calibrated for the large ones, which users act on. A rare label's share is a sum of many
-small ones, and regularisation has flattened those the more, the rarer the label is.
+Training calibrates the large ones, which users act on. But a rare label's share is a sum of many
+small ones, and the rarer the label, the more regularisation has flattened those.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ TINY = 1e-7
 
 
 def terms(values: Floats, training: np.ndarray, several: bool) -> list[np.ndarray]:
-    """Return what the recalibrated scores of one target are a weighted sum of."""
+    """Return the five features whose weighted sum is a target's recalibrated scores."""
     scores = np.log((values + TINY) / (1 + TINY - values) if several else values + TINY)
     commonness = np.log(training.astype(np.float32) + TINY)
     commonness -= commonness.mean()

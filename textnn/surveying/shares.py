@@ -14,9 +14,9 @@ from textnn.surveying.recalibration import TINY
 
 Z = 1.96  # standard errors in a 95% interval
 _ROUNDS, _SETTLED = 15, 1e-4
-_HALF_TRUSTED = 5  # rows of a label, at which half of its change counts towards the priors
-_LEANING = 0.06  # in log-odds: how far the final model may lean unlike the validated ones
-_MISFIT = 0.1  # of the change in the priors: how far imperfect calibration may add to that
+_HALF_TRUSTED = 5  # with this many rows of a label, half of its estimated shift is applied
+_LEANING = 0.06  # in log-odds: the expected bias of the final model against the validated ones
+_MISFIT = 0.1  # further error from imperfect calibration, as a share of the shift in the priors
 
 
 class Sample(NamedTuple):
@@ -24,13 +24,13 @@ class Sample(NamedTuple):
 
     probabilities: Floats  # recalibrated
     answers: np.ndarray  # marks the labels that were predicted
-    texts: int  # how many it stands for
-    predicted: np.ndarray  # each label's share of the predictions for all those
+    texts: int  # the number of texts that it was drawn from
+    predicted: np.ndarray  # each label's share of the predictions for all those texts
     several: bool
 
 
 class HeldOut(NamedTuple):
-    """What the reference holds of the same labels."""
+    """The model's validation statistics for the same labels, from its `Reference`."""
 
     rows: float
     priors: np.ndarray
@@ -45,10 +45,11 @@ class Estimate(NamedTuple):
 
 
 def estimated(sample: Sample, held: HeldOut) -> Estimate:
-    """Find the shares at which the texts' probabilities add up to those same shares."""
+    """Find the priors that equal the mean of the probabilities adjusted to those priors."""
     values = sample.probabilities
-    missed = sample.predicted - sample.answers.mean(0)  # by the sample, by chance
-    worth = 1 / (1 / sample.texts + 1 / held.rows)  # in rows: both sides have their noise
+    missed = sample.predicted - sample.answers.mean(0)  # the sampling error of the counts
+    # Effective sample size, given the noise in both sets.
+    worth = 1 / (1 / sample.texts + 1 / held.rows)
 
     def shares_at(shifts: np.ndarray) -> np.ndarray:
         factors = np.exp(shifts, dtype=np.float32)
@@ -58,7 +59,7 @@ def estimated(sample: Sample, held: HeldOut) -> Estimate:
         return shares / shares.sum()
 
     def step(shifts: np.ndarray) -> np.ndarray:
-        """A change that rests on few rows counts in part, or a weak label's noise would grow."""
+        """Do one EM update. Multi-label shifts that rest on few rows are damped, to limit noise."""
         now, before = worth * shares_at(shifts), worth * held.priors
         trust = (now + before) / (now + before + 2 * _HALF_TRUSTED) if sample.several else 1
         return trust * np.log((now + 1) / (before + 1))
@@ -77,21 +78,22 @@ def estimated(sample: Sample, held: HeldOut) -> Estimate:
 
 
 def _reweighted(sample: Sample, held: HeldOut, factors: Floats) -> Floats:
-    """Return the probabilities if each label were so many times as common."""
+    """Return the probabilities after multiplying each label's prior by its factor."""
     values = sample.probabilities
     weighted = values * factors
     rivals = weighted.sum(1, keepdims=True)
     if not sample.several:
         return weighted / rivals
-    # Where labels exclude each other, a text without this one is as much commoner as its other
-    # labels are. Where they do not, all such texts are alike. Most data lies between the two.
+    # The weight of "not this label" must change too. If labels exclude each other, it follows the
+    # text's other labels (`rivals`). If they are independent, it is the same for all texts
+    # (`alike`). Most data lies between the two, so take the geometric mean.
     rivals = (rivals - weighted + TINY) / (values.sum(1, keepdims=True) - values + TINY)
     alike = (1 - held.priors * factors).clip(0.01) / (1 - held.priors).clip(0.01)
     return weighted / (weighted + (1 - values) * np.sqrt(rivals * alike.astype(np.float32)) + TINY)
 
 
 def _fixed_point(step: Callable[[np.ndarray], np.ndarray], point: np.ndarray) -> np.ndarray:
-    """Plain steps crawl where a model is weak, so extrapolate them (Varadhan and Roland, 2008)."""
+    """Iterate `step`, accelerated by SQUAREM (Varadhan and Roland, 2008), as plain EM is slow."""
     for _ in range(_ROUNDS):
         first = step(point) - point
         if np.mean(first**2) < _SETTLED**2:
@@ -110,13 +112,14 @@ def _errors(sample: Sample, held: HeldOut, posteriors: Floats, leaning: np.ndarr
     others, the further such an error moves the share.
     """
     texts, size, squares = sample.texts, len(posteriors), posteriors * posteriors
-    # Half a text that could go either way keeps a label with no texts from having no doubt.
+    # Add half a text with probability 0.5, so that a label with no texts still has some error.
     doubtful = 0.5 / size
     mean, second, third = (
         (moment.mean(0, dtype=float) + doubtful / 2**power) / (1 + doubtful)
         for power, moment in enumerate((posteriors, squares, squares * posteriors), 1)
     )
-    # Its mean among the label's texts and among the others, and what it varies by in each.
+    # The probability's mean among the label's texts and among the others, then each group's
+    # contribution to its variance.
     within, without = second / mean, (mean - second) / (1 - mean)
     own, others = third - within * second, (second - third) - without * (mean - second)
     stress = mean / (held.support + 1)  # how much one held-out row of the label counts

@@ -6,7 +6,8 @@ from typing import Any
 from textnn.evaluation.findings import Findings
 from textnn.progress import counted, printable, some
 
-# Of its share, that a group's interval must clear zero by. Among many groups, some do by chance.
+# A group gets a warning only if its interval starts above this fraction of its unfamiliar share.
+# Among many groups, some intervals would exclude zero by chance.
 _GROUP_MARGIN = 1 / 3
 
 

@@ -18,7 +18,7 @@ from textnn.text.texts import Texts
 from textnn.threads import in_order
 
 _MOST_GROUPS = 1000
-# A sample has so many rows, or with many labels so many scores. The groups share theirs.
+# The sample is limited in rows and in scores (rows x labels). All groups share one limit of scores.
 _MOST_ROWS, _MOST_SCORES, _MOST_GROUPS_SCORES = 20_000, 1e6, 4e6
 _LEAST_ROWS, _LEAST_GROUP_ROWS = 500, 25
 _EXAMPLES, _EXAMPLE_LENGTH = 5, 200
@@ -34,7 +34,7 @@ class _Chunk(NamedTuple):
 
 
 class _Sampled(NamedTuple):
-    """A row stays while its random key is under the rate at which it is to be sampled."""
+    """Sampled rows. Each has a random key, and is kept while that is under the sampling rate."""
 
     keys: np.ndarray
     groups: np.ndarray
@@ -139,7 +139,7 @@ class Tally:
         return (keys < self._rate()) | (keys * self._texts[groups] < rows)
 
     def _prune(self) -> None:
-        """The rates only fall, so the sample does not depend on when this is done."""
+        """Drop the rows whose keys are over the rate. It only falls, so any time will do."""
         every = _Sampled(*map(np.concatenate, zip(*self._parts, strict=True)))
         kept = self._are_sampled(every.keys, every.groups)
         self._parts = [_Sampled(*(part[kept] for part in every))]

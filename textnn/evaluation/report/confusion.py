@@ -29,7 +29,7 @@ def matrix(judged: Judged) -> Matrix:
     shown = present[np.argsort(-mixed[present], kind="stable")[:MAX_SHOWN]]
     block = counts[shown][:, shown].toarray() + np.diag(right[shown])
     order, confused = np.arange(len(shown)), np.count_nonzero(mixed[shown])
-    order[:confused] = _neighbourly(block[:confused, :confused])  # the faultless ones come last
+    order[:confused] = _neighbourly(block[:confused, :confused])  # unconfused labels come last
     labels = [judged.examples.labels[column] for column in shown[order]]
     return Matrix(labels, block[np.ix_(order, order)].tolist(), len(present) - len(shown))
 
@@ -41,5 +41,5 @@ def _neighbourly(counts: np.ndarray) -> np.ndarray:
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     distances = squareform(2 - shares - shares.T, checks=False)
     order = hierarchy.leaves_list(hierarchy.linkage(distances, "average", optimal_ordering=True))
-    # Labels are numbered from the most confused.
+    # Lower numbers are the more confused labels, so put the half with the lower mean first.
     return order if order[: len(order) // 2].mean() <= order.mean() else order[::-1]
