@@ -19,7 +19,8 @@ except ImportError as error:
     raise TextnnError("--cluster needs Dask: pip install distributed") from error
 
 _DEADLY = "its worker died, also with no other shard. Give the workers more memory, or split it"
-# Ctrl-C and a hang-up reach local workers too. We close them, without their tracebacks.
+# Ctrl-C and SIGHUP reach local workers too. They ignore both, so that we can close them without a
+# traceback from each.
 _DEAF = """import signal
 for number in signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT):
     signal.signal(number, signal.SIG_IGN)
@@ -28,7 +29,7 @@ for number in signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT):
 
 @dataclass
 class _Carrier(WorkerPlugin):
-    """The scheduler gives a plugin to each worker once, also to one that joins later."""
+    """Carries the job to the workers. Dask sends a plugin once to each, even a late one."""
 
     job: Job
     folder: str
@@ -49,7 +50,8 @@ def on_cluster(address: str, job: Job, folder: str, shards: list[Shard], workers
             stack.callback(_withdraw, client, carrier)
         with explained(f"the model on the workers of {address} (have they this textnn?)", "load"):
             client.register_plugin(_Carrier(job, folder), name=carrier)
-        # Dask blames a death on every shard that the worker held, even those still queued.
+        # When a worker dies, Dask blames every shard that it held, even queued ones. So those are
+        # run again one at a time.
         suspects = []
         for shard, outcome in _run(client, address, shards, carrier):
             if isinstance(outcome, KilledWorker):

@@ -7,7 +7,7 @@ from textnn.model.model import Model
 from textnn.progress import counted
 
 _CLEAR = 3  # standard errors
-_MODELS_DIFFER = 0.02  # in the share answered, between the final model and the validated ones
+_MODELS_DIFFER = 0.02  # allows for the final model answering less than the validated ones
 
 
 def coverage_notes(

@@ -91,7 +91,7 @@ def _not_done(shards: list[Shard], manifest: Manifest) -> list[Shard]:
 
 
 def _make_folders(files: list[str]) -> None:
-    """Workers make none, so one that lacks the shared disk fails rather than fill its own."""
+    """Make the output folders here, so that a worker without the shared disk fails to write."""
     for folder in {Path(file).parent for file in files}:
         if folder.is_file():
             raise TextnnError(f"{folder} is a file, where -o FOLDER/ needs a folder. Name another")
@@ -104,7 +104,7 @@ def _here(job: Job, folder: str, shards: list[Shard], threads: int) -> Outcomes:
             yield shard, predict_shard(job, folder, shard, threads)
         except Exception as error:
             cause: BaseException | None = error
-            while isinstance(cause, SystemError):  # what numba makes of a signal within a kernel
+            while isinstance(cause, SystemError):  # numba wraps an interrupt in a kernel in this
                 cause = cause.__cause__
             if isinstance(cause, KeyboardInterrupt):
                 raise cause from None
@@ -119,7 +119,7 @@ def _follow(outcomes: Outcomes, folder: str, total: int, progress: Progress) -> 
                 _fail(folder, shard, outcome)
                 progress.say(f"Failed: {shard.input}")
             else:
-                for note in outcome:  # on the columns chosen: once for a thousand shards
+                for note in outcome:  # say which columns were chosen once, and not for every shard
                     if note.startswith(shard.input) and note[len(shard.input) :] not in said:
                         said.add(note[len(shard.input) :])
                         progress.say(note)
@@ -132,7 +132,8 @@ def _fail(folder: str, shard: Shard, error: BaseException) -> None:
     cause = cause if shard.input in cause else f"{shard.input}: {cause}"
     output, done = f"{folder}/{shard.output}", shard.last_done
     try:
-        if done and done.source != shard.source:  # its files would pass for this run's
+        # The old output is stale, and could be taken for this run's.
+        if done and done.source != shard.source:
             ours = [output, done.rejects] if done.counts.get("rejected") else [output]
             moved = [stores.set_aside(file) for file in ours if file and stores.stamp(file)]
             shard = replace(shard, earlier=None)

@@ -29,13 +29,13 @@ class _Candidate:
 
 
 def label_columns(model: Model) -> list[str]:
-    """Name the columns to fill in, so that the options of training read them too."""
+    """Name the columns to fill in as in training, so that the same options read the result."""
     named = model.task.columns or model.about.labelling.label_column
     return list(named) if named and not any(map(str.isdigit, named)) else ["label"]
 
 
 def drop_downs(model: Model, columns: list[str]) -> dict[str, list[str]]:
-    """Offer the labels in the column to fill in. Columns of flags have values of their own."""
+    """Return the labels to offer in each column to fill in. Columns of 0s and 1s get no list."""
     wanted, blocks = [name.casefold() for name in label_columns(model)], model.task.blocks
     own = [name for name in columns if name.casefold() in wanted and len(wanted) == len(blocks)]
     offers = {name: model.labels[blocks[wanted.index(name.casefold())]] for name in own}
@@ -45,7 +45,7 @@ def drop_downs(model: Model, columns: list[str]) -> dict[str, list[str]]:
 def least_sure_table(
     model: Model, batches: Iterable[Batch], count: int, prefix: str, threads: int
 ) -> tuple[list[str], list[dict[str, Any]]]:
-    """Return the closest calls first, leaving out repeats and texts that were trained on."""
+    """Return the least certain texts first, leaving out duplicates and training texts."""
     if not model.task.has_labels:
         raise TextnnError(
             f"{Option('least_sure')} needs probabilities, and a regression model has none"
@@ -84,7 +84,8 @@ def sureness(model: Model, outputs: Outputs) -> np.ndarray:
         margins = model.task.margins(outputs.values)
     else:
         margins = np.abs(outputs.values - model.task.cutoff).min(1)
-    return np.where(outputs.known, margins, 1)  # the priors are no judgement of the text
+    # A text with nothing known gets only the priors, so it ranks last.
+    return np.where(outputs.known, margins, 1)
 
 
 def _closest(candidates: dict[int, _Candidate], count: int) -> dict[int, _Candidate]:

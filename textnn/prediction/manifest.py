@@ -27,7 +27,7 @@ class Shard:
     """One input, its output and how that was made."""
 
     input: str
-    name: str  # the input's mirrored path
+    name: str  # the input's path below the inputs' common folder
     output: str  # within the output folder
     model: str
     options: dict[str, Any]
@@ -40,11 +40,12 @@ class Shard:
 
     @property
     def source(self) -> tuple:
-        """What an output is about. With other options it is different, but not out of date."""
+        """The input and the model. A change to either makes the old output stale."""
         return self.input, self.input_stamp, self.model
 
     @property
     def recipe(self) -> tuple:
+        """Everything that decides the output. If it is unchanged, the shard is skipped."""
         return self.source, self.options
 
     @property

@@ -15,7 +15,7 @@ from textnn.prediction.manifest import Manifest, Shard
 
 
 def mirrored(names: Sequence[str], manifest: Manifest, rejects: str | None) -> dict[str, str]:
-    """Each input's path below the folder that the names' fixed parts have in common."""
+    """Map each input to its path below the common folder of `names`, up to any wildcards."""
     ours = {f"{manifest.folder}/{output}" for output in manifest.shards}
     roots, inputs = [], []
     for name in names:
@@ -32,7 +32,8 @@ def mirrored(names: Sequence[str], manifest: Manifest, rejects: str | None) -> d
         if not found:
             raise TextnnError(f"{name} holds only this job's outputs. Choose another -o")
         inputs += found
-    # A shell's list of files may grow to share a shorter folder, which must not move old outputs.
+    # New files can shorten the common folder. Known inputs keep their names, so that their outputs
+    # do not move.
     known = {shard.input: shard.name for shard in manifest.shards.values()}
     common = posixpath.commonpath(roots)
     return {file: known.get(file) or posixpath.relpath(_as_path(file), common) for file in inputs}
@@ -58,7 +59,8 @@ def output_name(file: str, name: str, format: str | None) -> str:
 def _unzipped_name(file: str, name: str) -> str:
     """Both a.zip and a.csv.zip become a.csv, if they hold a CSV file."""
     bare = name[: name.lower().rindex(".zip")]
-    with suppress(TextnnError), open_input(file) as (stream, _):  # else the shard fails, alone
+    # An unreadable zip fails later, as one shard.
+    with suppress(TextnnError), open_input(file) as (stream, _):
         ending = PurePosixPath(stream.name).suffix
         return bare.removesuffix(ending) + ending
     return bare

@@ -87,6 +87,6 @@ def _lines(
             at = put_probability(out, at + end - start, values[shown])
             out[at] = _TAB
             at, shown = at + 1, shown + 1
-        at += count == 0  # else the last tab gives way
+        at += count == 0  # an empty line needs a byte; otherwise the newline replaces the last tab
         out[at - 1] = _NEWLINE
     return out[:at]

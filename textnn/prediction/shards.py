@@ -52,7 +52,7 @@ def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list
 def like_input(
     layout: Layout, batches: Iterator[Batch], reader: Reader, paths: Sequence[str]
 ) -> tuple[Layout, Iterator[Batch]]:
-    """Give a layout without a format the input's. A `.json` file may turn out to hold lines."""
+    """Default the output's format to the input's. Peek at a batch, since `.json` may be JSONL."""
     named = {written_as(reader.options.input_format or format_of(path)) for path in paths}
     if len(named) > 1 and not layout.format:
         raise TextnnError(

@@ -19,7 +19,7 @@ from textnn.text.texts import CHUNK_BYTES, Texts
 
 _INSTANT_SCORES = 10_000  # texts x labels
 _ENCODER_PIECE_BYTES = 1 << 14  # about a second of its work
-_PAIR_BYTES = 8  # what each label asked for counts towards a piece, to keep its answer small
+_PAIR_BYTES = 8  # each requested label counts as this many bytes, to keep a piece's answer small
 
 
 class Answers(Protocol):
@@ -32,7 +32,7 @@ class Answers(Protocol):
         """Whether a short query is too little work to hold up other requests."""
 
     def predictions(self, query: Query) -> Iterable[list[Any]]:
-        """Give them piece by piece, so that the work can be dropped in between."""
+        """Yield the predictions in pieces, so that work can stop if the client disconnects."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class ModelAnswers:
         size = _ENCODER_PIECE_BYTES if self.model.average(ContextualAverage) else CHUNK_BYTES
         return (texts[rows] for rows in texts.slices(labels // 8 + _PAIR_BYTES * asked, size))
 
-    @for_python  # whose keywords are a request's keys
+    @for_python  # errors then name options as Python keywords, which are also the JSON keys
     def _read(self, query: Query) -> tuple[Rule, Texts]:
         if query.k and query.score is not None:
             raise TextnnError(f"give {Option('k')} or {Option('score')}, not both")

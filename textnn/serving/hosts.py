@@ -1,7 +1,7 @@
 """Which names the server answers to.
 
-A web page can point a name of its own at 127.0.0.1, and so read a server on its visitor's machine.
-Its requests then carry that name in their Host header.
+This guards against DNS rebinding: a web page can point its own name at 127.0.0.1, and so read a
+server on its visitor's machine. Its requests then carry that name in their Host header.
 """
 
 import re
@@ -22,7 +22,8 @@ _HOST = re.compile(r"(?:\[([\w:.%]+)\]|([\w.*-]+?)\.?)(?::\d*)?", re.ASCII)
 def patterns(allowed: Sequence[str], host: str, address: str) -> list[str]:
     """List the names for a server that listens on `host`, which resolved to `address`.
 
-    Other machines know it by names that it cannot guess, so there it takes any unless told.
+    A server that other machines can reach cannot guess its own names, so it accepts any unless
+    `allowed` lists some.
     """
     for given in allowed:
         if not _name(given):
@@ -36,7 +37,7 @@ def patterns(allowed: Sequence[str], host: str, address: str) -> list[str]:
 
 
 def host_check(names: Sequence[str]) -> Callable[[str], None]:
-    """Return a function that refuses a foreign Host header. An address cannot be rebound."""
+    """Return a function that refuses an unknown Host. IP addresses pass: rebinding needs a name."""
 
     @lru_cache(64)
     def check(header: str) -> None:

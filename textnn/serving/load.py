@@ -1,4 +1,4 @@
-"""Bounds on the requests in hand, by their size, so that the server's memory has a ceiling."""
+"""Limits the total size of the requests in progress, to bound the server's memory."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from textnn.threads import cores
 Result = TypeVar("Result")
 
 SHORT_BYTES = 8192
-HELD_BODIES = 20  # of the largest size
+HELD_BODIES = 20  # the server holds at most this many bodies of the largest size
 LEAST_HELD_BYTES = 50_000_000  # a large answer must fit, however small the bodies are
 _MEDIUM_BYTES = 250_000
 _MOST_THREADS = 32  # for each lane
@@ -58,10 +58,14 @@ def check_wanted(left: asyncio.Future[Any] | None) -> None:
 
 
 class Load:
-    """Work on a body can take a hundred times its size, so fewer are worked on than are held."""
+    """Limits the bytes held and, more tightly, those being processed.
+
+    Processing a body can take a hundred times its size in memory.
+    """
 
     def __init__(self, max_body: int) -> None:
-        # By the largest body that each takes. No request waits behind those of a larger class.
+        # A queue for each size of body, keyed by its limit, so that small requests never wait
+        # behind large ones.
         self._lanes = {
             SHORT_BYTES: Lane(_MOST_THREADS * SHORT_BYTES),
             _MEDIUM_BYTES: Lane(8 * _MEDIUM_BYTES),

@@ -96,7 +96,7 @@ def _validated(body: bytes) -> Query:
 
 
 def check_address(keys: Container[str]) -> None:
-    """A key of ours after the `?` would be ignored. Others may be a proxy's."""
+    """Refuse our keys in the query string, where they would be ignored. Others may be a proxy's."""
     for key in Query.model_fields:
         if key in keys:
             raise HTTPException(422, f"{key}: put this key in the JSON body, not in the address")

@@ -17,7 +17,7 @@ Outcome = tuple[str, str | None]  # a target, or "" if there is only one; a labe
 
 
 def outcomes(predictions: list[Any], task: str, with_labels: bool) -> Iterator[Outcome]:
-    """Yield what is counted of some predictions. Of a ranking, that is only the winner."""
+    """Yield the (target, label) pairs to count. For a multi-class model, only the top label."""
     for prediction in predictions:
         if prediction is None or prediction == []:
             yield "", None
@@ -65,7 +65,8 @@ class Metrics:
 
     def page(self, info: dict[str, Any], accept: str) -> Response:
         self._model.info({"model": info["server"]["model"]})
-        for target in info["targets"] or [""]:  # a rate needs the zero before the first one
+        # Export a zero first, or Prometheus misses the first increase.
+        for target in info["targets"] or [""]:
             self._unanswered.labels(target)
         encode, media_type = choose_encoder(accept)
         return Response(encode(self._registry), media_type=media_type)

@@ -99,7 +99,8 @@ class Application:
         def work() -> _Predicted:
             return _predicted(self._current(), query or messages.parsed(body), left)
 
-        left = asyncio.ensure_future(request.receive())  # after the body, only that can come
+        # The only message after the body is a disconnect.
+        left = asyncio.ensure_future(request.receive())
         try:
             return await self._load.lane(len(body)).run(work, len(body), left)
         finally:
@@ -107,7 +108,7 @@ class Application:
 
 
 async def _body(request: Request, limit: int, hold: Hold) -> bytes:
-    """Read a body. One that declares too much is not read at all, and no other past the limit."""
+    """Read a body of at most `limit` bytes. One that declares more is refused unread."""
     body, declared = bytearray(), int(request.headers.get("content-length", 0))
     while max(len(body), declared) <= limit:
         try:
@@ -122,7 +123,8 @@ async def _body(request: Request, limit: int, hold: Hold) -> bytes:
             hold(len(body))
             if not message["more_body"]:
                 return bytes(body)
-    # Closing on a client that is still sending would cost it this answer.
+    # A client that is still sending would miss this answer if we closed the connection. So close it
+    # only if the client is waiting for "100 Continue".
     headers = {"Connection": "close"} if "expect" in request.headers and not body else None
     raise HTTPException(413, f"the body is over {limit:,} bytes: send less at a time", headers)
 

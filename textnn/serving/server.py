@@ -36,7 +36,8 @@ def serve(
             heeded = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
             if heeded and signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-        gc.freeze()  # collections pass over the libraries, and so can be frequent and short
+        # Garbage collection now skips all that is loaded, so it can be frequent and short.
+        gc.freeze()
         gc.set_threshold(2000)
         address = f"[{host}]" if ":" in host else host
         progress.say(f"Listening on http://{address}:{listener.getsockname()[1]}")

@@ -66,7 +66,7 @@ class Watched:
         return ModelAnswers(model, described(model, contents) | {"server": server})
 
     def _stamp(self) -> tuple[int, ...] | None:
-        """Links are followed. The time of change moves even when a copy keeps its source's date."""
+        """Identify the file's version, through links. A copy may keep mtime, but not ctime."""
         try:
             status = Path(self._path).stat()
         except OSError:  # it is gone, or is a URL

@@ -19,7 +19,7 @@ _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 _MAX_LINE_BYTES = 1 << 20
 _NUMBER = re.compile(rb"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _WIDTH_LINES = 10
-_MAX_BINARY_NUMBER = 1e9  # bytes read out of step give numbers of any size
+_MAX_BINARY_NUMBER = 1e9  # larger numbers suggest that the bytes are misaligned
 _CHECKED_WORDS = 1000
 
 Pair = tuple[bytes, bytes]
@@ -96,7 +96,11 @@ def _text_pairs(lines: Iterable[bytes], width: int, count: int) -> Iterator[Pair
 
 
 def _ends_mid_number(first: bytes, last: bytes, width: int) -> bool:
-    """Some writers leave out the last newline, but none gives only the last number fewer digits."""
+    """Whether the file is cut inside its last number.
+
+    A missing last newline does not show that, since some writers omit it. The sign is that only the
+    last number has fewer decimals.
+    """
     numbers = first.split()[-width:] + last.split()[-width:]
     *others, final = [len(number.partition(b".")[2]) for number in numbers] or [0]
     return last == last.rstrip() and len(set(others)) == 1 and others[0] > max(final, 2)
@@ -128,7 +132,7 @@ def _binary_pairs(
 
 
 def _checked(pairs: Iterator[Pair]) -> Iterator[Pair]:
-    """With no newlines, only the numbers show that bytes are missing."""
+    """Refuse huge numbers, which are the only sign of missing bytes in a file with no newlines."""
     while piece := list(islice(pairs, _CHECKED_WORDS)):
         numbers = np.frombuffer(b"".join(raw for _, raw in piece), "<f4")
         if not (np.abs(numbers) < _MAX_BINARY_NUMBER).all():

@@ -120,7 +120,8 @@ def _train(spool: IO[bytes], tally: Tally, options: Any, progress: Progress) -> 
             model.train(
                 corpus_file=str(path),
                 epochs=1,
-                total_words=len(blocks) * _BLOCK_WORDS - 1,  # workers stop once past it
+                # One less, since gensim's workers stop only after exceeding this.
+                total_words=len(blocks) * _BLOCK_WORDS - 1,
                 start_alpha=rate,
                 end_alpha=rate - fall or 1e-9,
             )
@@ -177,7 +178,7 @@ def _blocks(pieces: list[Bytes], workers: int) -> Bytes:
 @shared_setting
 @contextmanager
 def _without_false_alarms() -> Iterator[None]:
-    """gensim prints an ignored exception whenever a dot product is exactly -1."""
+    """Silence the harmless exception that gensim prints whenever a dot product is exactly -1."""
     previous, sys.unraisablehook = sys.unraisablehook, lambda _: None
     try:
         yield
