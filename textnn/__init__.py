@@ -41,10 +41,11 @@ __all__ = [
 _NAMES = frozenset(__all__)
 try:
     require(*(library for library, extra in EXTRA_OF.items() if extra == "full"))
-except NotInstalled:  # `help` and `import *` load every listed name
+except NotInstalled:
+    # `help` and `import *` load every listed name, so list only those that can load.
     __all__ = ["Model", "TextnnError", "explain", "least_sure", "load", "shrink", "survey"]
 
-# Each other name is a module of its own in textnn.api.
+# The module of each name. One that is not listed here has its own module in textnn.api.
 _HOMES = {
     "Evaluation": "evaluation.evaluation",
     "Model": "model.model",

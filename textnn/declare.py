@@ -10,7 +10,7 @@ from typing import Any
 from textnn.errors import TextnnError
 from textnn.mentions import flag_name
 
-FROM_DATA = object()  # as a default: None, and the data decides
+FROM_DATA = object()  # as a default: the option is None until the data decides it
 
 
 class Group(Enum):
@@ -89,7 +89,7 @@ class Declared:
 
 
 def sorted_out(given: Mapping[str, Any], *kinds: type[Declared]) -> list[Any]:
-    """Share keyword arguments among sets of options. None leaves an option at its default."""
+    """Build each kind of options from its keyword arguments. None leaves an option's default."""
     names = [[declared.name for declared in fields(kind)] for kind in kinds]
     known = [name for own in names for name in own]
     for name in given.keys() - known:

@@ -7,7 +7,8 @@ from importlib.util import find_spec
 
 from textnn.mentions import in_shell
 
-# The libraries that an install may lack, by their extra. predict/setup.py leaves these out.
+# The libraries that an install may lack, by the pip extra that brings them. predict/setup.py leaves
+# these out.
 _LIBRARIES = {
     "encoder": "onnx onnxruntime tokenizers",
     "parquet": "pyarrow",
@@ -26,7 +27,7 @@ class TextnnError(ValueError):
     """
 
     def __init__(self, message: str = "") -> None:
-        self.message = message  # still unspelled, to quote in another error
+        self.message = message  # keeps both spellings of each option, to quote in another error
         self.in_shell = in_shell(message)
         super().__init__(self.in_shell)
 
@@ -50,7 +51,7 @@ def installed() -> Iterator[None]:
 
 
 def require(*libraries: str) -> None:
-    """Refuse at once, and without importing them, work that would need missing libraries later."""
+    """Raise now if a library that is needed later is missing. Nothing is imported."""
     with installed():
         for library in libraries:
             if library not in sys.modules and not find_spec(library):

@@ -75,7 +75,7 @@ class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore
             )
         about = model.about
         taught = about.encoder is not None and about.options["use_encoder"] == "never"
-        # Vectors that came from no file live on in the model.
+        # Vectors that were given as an object have no path, so reuse the model's own copy.
         vectors = (about.vectors or {}).get("path") or model.average(VectorAverage)
         given: dict[str, Any] = {
             "vectors": None if taught else vectors,
@@ -153,7 +153,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
             )
         task = self.task or (MultiLabel if labels.are_lists else MultiClass).name
         self._fit(X, labels, task, weights=sample_weight, valid=valid, groups=groups)
-        if not self._answers_matrix:  # a class left out for having no text still gets its column
+        # A class that training dropped for having no text keeps its column.
+        if not self._answers_matrix:
             self.classes_ = np.array(sorted(given), self.model_.classes_.dtype)
         return self
 

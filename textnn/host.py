@@ -22,7 +22,7 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 @contextmanager
 def muted() -> Iterator[None]:
-    """Some of TensorFlow's start-up lines ignore its log level, so the descriptor is closed."""
+    """Discard all output to standard error, since TensorFlow's start-up ignores its log level."""
     if sys.stderr is None:
         yield
         return

@@ -1,4 +1,4 @@
-"""The Python front end's wording of errors: keywords, where a shell user gives flags."""
+"""Makes errors name keyword arguments for Python callers, where the shell shows flags."""
 
 from collections.abc import Callable
 from functools import wraps

@@ -21,7 +21,9 @@ class Labels(NamedTuple):
     rows: list[tuple]  # () where there is no label, and NONE_APPLIES for an empty list
     are_lists: bool
     matrix_columns: int | None = None
-    targets: tuple[str, ...] = ()  # of several; a label is then a position among them and a value
+    # The targets' names, if there are several. Each label is then a pair: its target's position,
+    # and its value.
+    targets: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, given: Any, task: str | None = None) -> "Labels":
@@ -54,7 +56,10 @@ class Labels(NamedTuple):
 
 
 def _target_columns(given: Any, task: str | None) -> dict[str, list[Any]]:
-    """Return the columns of a table of labels, unless they are flags. An array's count from 1."""
+    """Return a table of labels by column, or {} if it is a 0/1 matrix or has only one column.
+
+    The columns of an array are named by their positions, from 1.
+    """
     is_named = task == MultiTarget.name
     if not is_named and hasattr(given, "__array__") and _are_flags(np.asarray(given)):
         return {}
@@ -77,7 +82,7 @@ def _are_flags(table: np.ndarray) -> bool:
 
 
 def _is_matrix(values: list[Any]) -> bool:
-    """As lists of labels, equally long rows of 0s and 1s would all say the same."""
+    """Whether these are equally long rows of 0s and 1s, which are a matrix and not label lists."""
     if not values or not all(isinstance(row, list | tuple | np.ndarray) for row in values):
         return False
     widths = set(map(len, values))

@@ -19,7 +19,7 @@ from textnn.model.model import Model
 from textnn.options import WANTED_PRECISION, Rule
 from textnn.progress import SILENT, Progress, some
 
-# How labels are written, which holds for every file of the same source.
+# These options describe how labels are written, so a test file inherits them from the model.
 _INHERITED = (
     "label_separator",
     "label_case",
@@ -91,7 +91,7 @@ def scored_examples(
     progress: Progress,
     groups: Any = None,
 ) -> Examples:
-    """Read labelled rows as the model's training rows were read, and line them up with it."""
+    """Read labelled rows as in training, and number their labels as the model does."""
     reading, _ = sorted_out(options, ReadOptions, LabelOptions)
     about, labelling = model.about, _labelling(model, options)
     # Format 1 kept the label column only as the user had named it.
@@ -128,6 +128,7 @@ def _labelling(model: Model, options: dict[str, Any]) -> LabelOptions:
 
 
 def _reads_otherwise(old: Model, new: Model, examples: Examples) -> bool:
+    """Whether the old model needs other columns or preprocessing than the new one."""
     theirs, ours = old.about.text_columns, examples.text_columns
     ways = [(model.html, model.inputs, model.reads_segments) for model in (old, new)]
     return ways[0] != ways[1] or (bool(theirs and ours) and theirs != ours)

@@ -17,7 +17,7 @@ _BATCH_TEXTS = 2000
 
 
 class Files(tuple[str, ...]):
-    """Names as a command gets them. Python callers give Paths, which cannot hold a URL or `-`."""
+    """File names from the command line. Unlike Python callers' Paths, they may be URLs or `-`."""
 
 
 def as_files(given: Any) -> list[str] | None:
@@ -66,7 +66,11 @@ def labelled_batches(
     task: str | None = None,
     **by_row: Any,
 ) -> Iterable[Batch]:
-    """`trained` holds a model's text and label columns; `by_row` goes with texts in Python."""
+    """Return batches of labelled rows from files, records or texts.
+
+    `trained` holds a model's text and label columns. `by_row` holds values for each row, such as
+    weights, which only texts given in Python may have.
+    """
     files, records = as_files(texts), as_records(texts)
     if files is None and not (records and labels is None):
         from textnn.api.columns import as_batch  # spares `predict` SciPy's import

@@ -1,4 +1,4 @@
-"""Labels files into an output, as the command does. In Python, a model's own methods serve."""
+"""Writes the predictions for files, for the command. Python callers use the model's methods."""
 
 import sys
 

@@ -56,7 +56,7 @@ def _measured(
         )
     rows = scored_examples(model, *pair(valid), options, progress)
     rows, reserved = rows[worth_scoring(rows, model.has_seen(rows.fingerprints), progress)], 0
-    while True:  # the measurements take room too
+    while True:  # the new scores and thresholds add to the file, so shrink again until it fits
         small = shrinking.shrink(model, size, reserved)
         scored = Scored.joined(small.map(Model.scored, rows.texts, cores()))
         judged = Judged.of(rows, [scored.outputs(small.task, small.priors)], small.task)

@@ -60,11 +60,11 @@ class _Commands(click.Group):
 
 @contextmanager
 def _worded() -> Iterator[None]:
-    """Turn each foreseen ending into a status, and at most one message."""
+    """Turn each expected error or interruption into an exit status and at most one message."""
     try:
         with installed():
             yield
-    except ReaderGone:  # it has all it wants, as in `| head`
+    except ReaderGone:  # the next command in the pipe has read enough, as in `| head`
         raise click.exceptions.Exit(0) from None
     except KeyboardInterrupt:
         click.echo("\nAborted!", err=True)

@@ -56,7 +56,7 @@ def discover(
     found = textnn.discover(files, model=shared.load(model_path) if model_path else None, **options)
     with atomic(output) as stream:
         write_rows(stream, format, found.columns, found.cells())
-        _refuse_to_replace(output, overwrite)  # it may have come meanwhile
+        _refuse_to_replace(output, overwrite)  # the file may have been created during the run
     if report:
         found.report(report)
     click.echo(repr(found), err=output == "-")

@@ -82,7 +82,7 @@ def evaluate(
     found = textnn.evaluate(model, files, against=old, **options)
     try:
         shared.show(found, as_json, report, options["verbose"])
-    finally:  # the gate holds even if the output's reader has gone
+    finally:  # a bad score must fail the command even if the output pipe was closed
         gates.enforce(found)
         if fail_if_worse:
             refuse_worse(found["against"])

@@ -1,4 +1,4 @@
-"""The command's own process: what a lost stream or a signal does to a run."""
+"""Handles closed standard streams and signals, when textnn runs as its own process."""
 
 import errno
 import io
@@ -14,10 +14,10 @@ _ECHO_SECONDS = 1.0  # a closing terminal, or `timeout`, sends its signal twice
 
 
 class _Outlet(io.RawIOBase):
-    """A standard stream that drops what it cannot deliver, unless `lost` objects."""
+    """A standard stream that discards its output after a failed write, unless `lost` raises."""
 
     def __init__(self, stream: Any) -> None:
-        self._stream = stream  # which would close its file if let go
+        self._stream = stream  # keep a reference, or garbage collection would close its file
         self._raw = getattr(stream.buffer, "raw", stream.buffer)
         self._failed = False
 
@@ -40,7 +40,7 @@ class _Outlet(io.RawIOBase):
         return len(data)
 
     def lost(self, error: OSError) -> None:
-        """Only messages are lost."""
+        """Handle the first failed write. Standard error has only messages, so it is ignored."""
 
     def as_text(self) -> io.TextIOWrapper:
         old = self._stream
@@ -49,7 +49,7 @@ class _Outlet(io.RawIOBase):
 
 
 class _Summary(_Outlet):
-    """Standard output for a command that goes on to its files and gates if nobody listens."""
+    """Standard output that ignores a closed pipe, so that files and score checks still follow."""
 
     def lost(self, error: OSError) -> None:
         if error.errno not in (errno.EPIPE, errno.EBADF):
@@ -57,7 +57,7 @@ class _Summary(_Outlet):
 
 
 class _Results(_Outlet):
-    """Standard output for a command that answers for as long as there is input."""
+    """Standard output for a streaming command, which stops when the pipe is closed."""
 
     def lost(self, error: OSError) -> None:
         if error.errno == errno.EPIPE:
@@ -66,8 +66,9 @@ class _Results(_Outlet):
 
 
 def guard_streams(streams_results: bool) -> None:
-    # A closed descriptor would go to the next file opened, and libraries would print into that.
-    # These stand-ins are opened the wrong way round, so that using them fails as before.
+    # A closed descriptor would be reused for the next file opened, and libraries would print into
+    # that file. So it is filled with the null device, opened in the wrong direction so that using
+    # it still fails.
     for descriptor, stream in enumerate((sys.stdin, sys.stdout, sys.stderr)):
         if stream is None:
             os.dup2(os.open(os.devnull, os.O_RDONLY if descriptor else os.O_WRONLY), descriptor)

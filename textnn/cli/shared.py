@@ -202,7 +202,7 @@ def gates(effect: str) -> Decorator:
 
 
 def bounds(names: Sequence[str], example: str) -> Callable[..., dict[str, float]]:
-    """Return what parses a gate's values. Only an error's bound may be over 1."""
+    """Return a click callback that parses NAME=BOUND values. Only an error's may be over 1."""
 
     def parsed(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
         are_ceilings, found = flag.name == "fail_over", dict[str, float]()

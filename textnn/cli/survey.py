@@ -59,5 +59,5 @@ def survey(
         shared.show(found, as_json, report, options["verbose"])
         if as_json and found.warning:
             Progress(not options["verbose"]).say(found.warning)
-    finally:  # the gate holds even if the output's reader has gone
+    finally:  # --fail-over must apply even if the output pipe was closed
         Gates(ceilings=fail_over).enforce({"unfamiliar": found["unfamiliar"]["share"]})
