@@ -29,10 +29,10 @@ answers = partial(option, group=Group.ANSWERS)
 @dataclass(frozen=True)
 class EmbedOptions(Declared):
     algorithm: str = word2vec("cbow", str, "What word2vec predicts.", choices=("cbow", "skipgram"))
-    width: int = word2vec(64, int, "Numbers in a vector.", low=2, high=2000)
+    width: int = word2vec(64, int, "The dimension of the word vectors.", low=2, high=2000)
     window: int = word2vec(10, int, "Words of context on each side.", low=1, high=1000)
-    min_count: int | None = word2vec(FROM_DATA, int, "Leave out rarer words.", low=1)
-    max_words: int = word2vec(500_000, int, "Keep the commonest words.", low=1, high=3_000_000)
+    min_count: int | None = word2vec(FROM_DATA, int, "Leave out words seen fewer times.", low=1)
+    max_words: int = word2vec(500_000, int, "Keep at most this many words.", low=1, high=3_000_000)
     negatives: int = word2vec(3, int, "Negative samples for each word.", low=1, high=1000)
     sample: float | None = word2vec(
         FROM_DATA,
@@ -81,7 +81,7 @@ class TrainOptions(Declared):
     holdout: float | None = option(
         FROM_DATA,
         float,
-        "Validate on one split, of this share; 0 skips validation.",
+        "Hold out this share of the rows for validation; 0 skips validation.",
         group=Group.VALIDATION,
         low=0,
         high=0.5,
@@ -95,15 +95,20 @@ class TrainOptions(Declared):
         low=1,
         high=16384,
     )
-    activation: str = network("relu", str, "Hidden units.", choices=("relu", "tanh", "sigmoid"))
+    activation: str = network(
+        "relu", str, "The hidden layers' activation.", choices=("relu", "tanh", "sigmoid")
+    )
     initializer: str = network(
         "glorot_uniform",
         str,
-        "How weights start.",
+        "How the weights are initialised.",
         choices=("glorot_uniform", "glorot_normal", "he_uniform", "he_normal", "orthogonal"),
     )
     loss: str = network(
-        "log", str, "Regression always uses squared error.", choices=("log", "hinge", "perceptron")
+        "log",
+        str,
+        "The loss to minimise. Regression always uses squared error.",
+        choices=("log", "hinge", "perceptron"),
     )
 
     features: tuple[str, ...] | None = inputs(
@@ -113,19 +118,22 @@ class TrainOptions(Declared):
         listed=True,
         choices=FEATURE_GROUPS,
     )
-    width: int | None = inputs(FROM_DATA, int, "Numbers in a learned embedding.", low=1, high=1024)
+    width: int | None = inputs(FROM_DATA, int, "The embeddings' dimension.", low=1, high=1024)
     embedding_rate: float | None = inputs(
         FROM_DATA, float, "The embedding table's own Adagrad rate, whatever the optimizer.", low=0
     )
     vector_mean: str | None = word2vec(
-        FROM_DATA, str, "weighted plays down common words' vectors.", choices=("weighted", "plain")
+        FROM_DATA,
+        str,
+        "How word vectors are averaged: weighted gives common words less weight.",
+        choices=("weighted", "plain"),
     )
 
     encoder: str | None = pretrained(None, str, _ENCODER_HELP, metavar="MODEL")
     use_encoder: str = pretrained(
         "unsure",
         str,
-        "Which texts go through it in prediction. With never, it only teaches the fast model.",
+        "Which texts go through the encoder in prediction. With never, it only helps in training.",
         choices=ENCODER_MODES,
     )
     fine_tune: bool = pretrained(
@@ -135,26 +143,38 @@ class TrainOptions(Declared):
     optimizer: str = learning(
         "adam", str, "The update rule.", choices=("adam", "sgd", "adagrad", "adadelta", "rmsprop")
     )
-    learning_rate: float | None = learning(FROM_DATA, float, "The starting rate.", low=0)
-    momentum: float = learning(0.9, float, "For sgd.", low=0, high=1)
+    learning_rate: float | None = learning(FROM_DATA, float, "The starting learning rate.", low=0)
+    momentum: float = learning(0.9, float, "The momentum of sgd.", low=0, high=1)
     decay: str = learning(
-        "linear", str, "How rates fall to zero.", choices=("linear", "cosine", "none")
+        "linear", str, "How the learning rates fall to zero.", choices=("linear", "cosine", "none")
     )
     batch_size: int | None = learning(FROM_DATA, int, "Rows in a step; 0 means all.", low=0)
     epochs: int | None = learning(FROM_DATA, int, "The most passes over the rows.", low=1)
 
     l1: float = restraint(0.0, float, "L1 penalty on the MLP's weights.", low=0)
     l2: float = restraint(0.0, float, "L2 penalty on the MLP's weights.", low=0)
-    dropout: float | None = restraint(FROM_DATA, float, "Of hidden units.", low=0, high=0.99)
-    word_dropout: float | None = restraint(
-        FROM_DATA, float, "Of words, pairs and character n-grams.", low=0, high=0.99
+    dropout: float | None = restraint(
+        FROM_DATA, float, "The share of hidden units to drop.", low=0, high=0.99
     )
-    label_smoothing: float | None = restraint(FROM_DATA, float, "For log loss.", low=0, high=0.9)
+    word_dropout: float | None = restraint(
+        FROM_DATA,
+        float,
+        "The share of words, pairs and character n-grams to drop.",
+        low=0,
+        high=0.99,
+    )
+    label_smoothing: float | None = restraint(
+        FROM_DATA, float, "Label smoothing, for log loss.", low=0, high=0.9
+    )
     adversarial: float | None = restraint(
-        FROM_DATA, float, "Push learned averages this share the wrong way.", low=0, high=1
+        FROM_DATA,
+        float,
+        "The size of the adversarial perturbation, relative to the averaged embedding.",
+        low=0,
+        high=1,
     )
     early_stopping: bool = restraint(True, bool, "Stop when the validation loss rises.")
-    patience: int | None = restraint(FROM_DATA, int, "Worse epochs to sit out first.", low=1)
+    patience: int | None = restraint(FROM_DATA, int, "Stop after this many worse epochs.", low=1)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,11 @@ from textnn.progress import Progress
     help="Where to listen. 0.0.0.0 lets other machines in, with no password.",
 )
 @click.option(
-    "--port", default=8000, type=click.IntRange(0, 65535), metavar="N", help="0 takes a free one."
+    "--port",
+    default=8000,
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help="The port; 0 takes a free one.",
 )
 @click.option(
     "--max-body", default="10MB", type=shared.size, metavar="SIZE", help="Refuse larger requests."

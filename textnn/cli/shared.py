@@ -80,7 +80,10 @@ device = flags.option(
     help="Where the model's encoder runs.",
 )
 threads = click.option(
-    "--threads", type=click.IntRange(1, 256), metavar="N", help="[default: one for each core]"
+    "--threads",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Threads to use.  [default: one for each core]",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 text_files = click.argument("names", nargs=-1, type=FILE, metavar="[FILE]...")

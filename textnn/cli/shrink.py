@@ -11,7 +11,11 @@ from textnn.progress import Progress
 @flags.command(common=["--size", "--model", "--output", "--valid"])
 @shared.model
 @click.option(
-    "--size", required=True, type=shared.size, metavar="SIZE", help="The most it may take."
+    "--size",
+    required=True,
+    type=shared.size,
+    metavar="SIZE",
+    help="The largest file size, such as 1MB.",
 )
 @shared.output("small.textnn", "Where the smaller model goes.")
 @click.option(

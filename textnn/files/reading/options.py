@@ -96,7 +96,9 @@ class LabelOptions(Declared):
         repeated=True,
     )
     labels_as_written: bool = column_setting(
-        False, kind=bool, help="Take the labels as they stand, however little they look like it."
+        False,
+        kind=bool,
+        help="Take each label literally, even if it looks like a list or a mistake.",
     )
     empty_label: str | None = column_setting(
         None,
