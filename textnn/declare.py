@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from enum import Enum
 from math import inf
 from numbers import Number
 from typing import Any
@@ -9,7 +10,27 @@ from typing import Any
 from textnn.errors import TextnnError
 from textnn.mentions import flag_name
 
-FROM_DATA = object()  # as a default: None, and the data decides
+FROM_DATA = object()  # as a default: the option is None until the data decides it
+
+
+class Group(Enum):
+    """The headings of a command's `--help`, in the order shown."""
+
+    COMMON = "Common options"  # each command names its own: see `flags.command`
+    ANSWERS = "Choosing the answers"
+    OUTPUT = "Writing tables"
+    ENCODER = "Pretrained encoder"
+    TASK = "Task"
+    VALIDATION = "Validation"
+    GATES = "Failing on a bad score"
+    COLUMNS = "Columns and labels"
+    READING = "Reading files"
+    VECTORS = "Word vectors"
+    FEATURES = "Learned embeddings"
+    NETWORK = "Network"
+    LEARNING = "Training the network"
+    REGULARISATION = "Regularisation"
+    OTHER = "Other options"
 
 
 @dataclass(frozen=True)
@@ -18,7 +39,7 @@ class Spec:
 
     kind: type
     help: str
-    group: str = "Options"
+    group: Group = Group.OTHER
     choices: tuple[str, ...] = ()
     low: float = -inf
     high: float = inf
@@ -68,7 +89,7 @@ class Declared:
 
 
 def sorted_out(given: Mapping[str, Any], *kinds: type[Declared]) -> list[Any]:
-    """Share keyword arguments among sets of options. None leaves an option at its default."""
+    """Build each kind of options from its keyword arguments. None leaves an option's default."""
     names = [[declared.name for declared in fields(kind)] for kind in kinds]
     known = [name for own in names for name in own]
     for name in given.keys() - known:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from textnn.declare import FROM_DATA, Declared, option
+from textnn.declare import FROM_DATA, Declared, Group, option
 from textnn.errors import TextnnError
 
 MAX_SEED = 2**31 - 1
@@ -16,22 +16,23 @@ SHARES = ("accuracy", "micro_f1", "macro_f1", "precision_at_1", "r2")  # the mor
 ERRORS = ("mae", "rmse", "calibration_error")
 _ENCODER_HELP = "Add a sentence encoder: english, multilingual, a Hugging Face name or a folder."
 
-word2vec = partial(option, group="Word2vec")
-goal = partial(option, group="Task")
-network = partial(option, group="Network")
-inputs = partial(option, group="Averaged features")
-pretrained = partial(option, group="Pretrained encoder")
-learning = partial(option, group="Learning (these govern the MLP)")
-restraint = partial(option, group="Regularisation")
+word2vec = partial(option, group=Group.VECTORS)
+goal = partial(option, group=Group.TASK)
+network = partial(option, group=Group.NETWORK)
+inputs = partial(option, group=Group.FEATURES)
+pretrained = partial(option, group=Group.ENCODER)
+learning = partial(option, group=Group.LEARNING)
+restraint = partial(option, group=Group.REGULARISATION)
+answers = partial(option, group=Group.ANSWERS)
 
 
 @dataclass(frozen=True)
 class EmbedOptions(Declared):
     algorithm: str = word2vec("cbow", str, "What word2vec predicts.", choices=("cbow", "skipgram"))
-    width: int = word2vec(64, int, "Numbers in a vector.", low=2, high=2000)
+    width: int = word2vec(64, int, "The dimension of the word vectors.", low=2, high=2000)
     window: int = word2vec(10, int, "Words of context on each side.", low=1, high=1000)
-    min_count: int | None = word2vec(FROM_DATA, int, "Leave out rarer words.", low=1)
-    max_words: int = word2vec(500_000, int, "Keep the commonest words.", low=1, high=3_000_000)
+    min_count: int | None = word2vec(FROM_DATA, int, "Leave out words seen fewer times.", low=1)
+    max_words: int = word2vec(500_000, int, "Keep at most this many words.", low=1, high=3_000_000)
     negatives: int = word2vec(3, int, "Negative samples for each word.", low=1, high=1000)
     sample: float | None = word2vec(
         FROM_DATA,
@@ -60,7 +61,7 @@ class TrainOptions(Declared):
     device: str = option(
         "auto", str, "Where the MLP and any encoder run.", choices=("auto", *DEVICES)
     )
-    preset: str = option(
+    preset: str = network(
         "default",
         str,
         "textbook is the plain mean of frozen word2vec vectors into an MLP.",
@@ -77,10 +78,11 @@ class TrainOptions(Declared):
         "none", str, "balanced makes each class count equally.", choices=("none", "balanced")
     )
     label_names: bool = goal(True, bool, "With few rows a class, learn from the labels' names too.")
-    holdout: float | None = goal(
+    holdout: float | None = option(
         FROM_DATA,
         float,
-        "Validate on one split, of this share; 0 skips validation.",
+        "Hold out this share of the rows for validation; 0 skips validation.",
+        group=Group.VALIDATION,
         low=0,
         high=0.5,
     )
@@ -93,15 +95,20 @@ class TrainOptions(Declared):
         low=1,
         high=16384,
     )
-    activation: str = network("relu", str, "Hidden units.", choices=("relu", "tanh", "sigmoid"))
+    activation: str = network(
+        "relu", str, "The hidden layers' activation.", choices=("relu", "tanh", "sigmoid")
+    )
     initializer: str = network(
         "glorot_uniform",
         str,
-        "How weights start.",
+        "How the weights are initialised.",
         choices=("glorot_uniform", "glorot_normal", "he_uniform", "he_normal", "orthogonal"),
     )
     loss: str = network(
-        "log", str, "Regression always uses squared error.", choices=("log", "hinge", "perceptron")
+        "log",
+        str,
+        "The loss to minimise. Regression always uses squared error.",
+        choices=("log", "hinge", "perceptron"),
     )
 
     features: tuple[str, ...] | None = inputs(
@@ -111,19 +118,22 @@ class TrainOptions(Declared):
         listed=True,
         choices=FEATURE_GROUPS,
     )
-    width: int | None = inputs(FROM_DATA, int, "Numbers in a learned embedding.", low=1, high=1024)
+    width: int | None = inputs(FROM_DATA, int, "The embeddings' dimension.", low=1, high=1024)
     embedding_rate: float | None = inputs(
         FROM_DATA, float, "The embedding table's own Adagrad rate, whatever the optimizer.", low=0
     )
-    vector_mean: str | None = inputs(
-        FROM_DATA, str, "weighted plays down common words' vectors.", choices=("weighted", "plain")
+    vector_mean: str | None = word2vec(
+        FROM_DATA,
+        str,
+        "How word vectors are averaged: weighted gives common words less weight.",
+        choices=("weighted", "plain"),
     )
 
     encoder: str | None = pretrained(None, str, _ENCODER_HELP, metavar="MODEL")
     use_encoder: str = pretrained(
         "unsure",
         str,
-        "Which texts go through it in prediction. With never, it only teaches the fast model.",
+        "Which texts go through the encoder in prediction. With never, it only helps in training.",
         choices=ENCODER_MODES,
     )
     fine_tune: bool = pretrained(
@@ -133,26 +143,38 @@ class TrainOptions(Declared):
     optimizer: str = learning(
         "adam", str, "The update rule.", choices=("adam", "sgd", "adagrad", "adadelta", "rmsprop")
     )
-    learning_rate: float | None = learning(FROM_DATA, float, "The starting rate.", low=0)
-    momentum: float = learning(0.9, float, "For sgd.", low=0, high=1)
+    learning_rate: float | None = learning(FROM_DATA, float, "The starting learning rate.", low=0)
+    momentum: float = learning(0.9, float, "The momentum of sgd.", low=0, high=1)
     decay: str = learning(
-        "linear", str, "How rates fall to zero.", choices=("linear", "cosine", "none")
+        "linear", str, "How the learning rates fall to zero.", choices=("linear", "cosine", "none")
     )
     batch_size: int | None = learning(FROM_DATA, int, "Rows in a step; 0 means all.", low=0)
     epochs: int | None = learning(FROM_DATA, int, "The most passes over the rows.", low=1)
 
     l1: float = restraint(0.0, float, "L1 penalty on the MLP's weights.", low=0)
     l2: float = restraint(0.0, float, "L2 penalty on the MLP's weights.", low=0)
-    dropout: float | None = restraint(FROM_DATA, float, "Of hidden units.", low=0, high=0.99)
-    word_dropout: float | None = restraint(
-        FROM_DATA, float, "Of words, pairs and character n-grams.", low=0, high=0.99
+    dropout: float | None = restraint(
+        FROM_DATA, float, "The share of hidden units to drop.", low=0, high=0.99
     )
-    label_smoothing: float | None = restraint(FROM_DATA, float, "For log loss.", low=0, high=0.9)
+    word_dropout: float | None = restraint(
+        FROM_DATA,
+        float,
+        "The share of words, pairs and character n-grams to drop.",
+        low=0,
+        high=0.99,
+    )
+    label_smoothing: float | None = restraint(
+        FROM_DATA, float, "Label smoothing, for log loss.", low=0, high=0.9
+    )
     adversarial: float | None = restraint(
-        FROM_DATA, float, "Push learned averages this share the wrong way.", low=0, high=1
+        FROM_DATA,
+        float,
+        "The size of the adversarial perturbation, relative to the averaged embedding.",
+        low=0,
+        high=1,
     )
     early_stopping: bool = restraint(True, bool, "Stop when the validation loss rises.")
-    patience: int | None = restraint(FROM_DATA, int, "Worse epochs to sit out first.", low=1)
+    patience: int | None = restraint(FROM_DATA, int, "Stop after this many worse epochs.", low=1)
 
 
 @dataclass(frozen=True)
@@ -182,11 +204,11 @@ class SessionOptions(Declared):
 class Rule(Declared):
     """Which labels a prediction shows."""
 
-    k: int | None = option(None, int, "Show this many labels, best first.", low=1)
-    threshold: float | None = option(
+    k: int | None = answers(None, int, "Show this many labels, best first.", low=1)
+    threshold: float | None = answers(
         None, float, "Show only labels with at least this probability.", low=0, high=1, metavar="P"
     )
-    precision: float | None = option(
+    precision: float | None = answers(
         None,
         float,
         "Answer only where at least this share will be right, by the model's own validation.",
@@ -194,7 +216,7 @@ class Rule(Declared):
         high=1,
         metavar="FRACTION",
     )
-    score: str | None = option(
+    score: str | None = answers(
         None, str, "Show this label's probability, whatever its rank.", metavar="LABEL"
     )
 

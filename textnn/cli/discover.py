@@ -13,7 +13,9 @@ from textnn.options import DiscoverOptions
 from textnn.progress import Progress
 
 
-@flags.command
+@flags.command(
+    common=["--output", "--classes", "--text-column", "--encoder", "--report", "--model"]
+)
 @shared.corpus_files
 @flags.declared(DiscoverOptions)
 @shared.output("classes.tsv", "Where the table of classes goes.")
@@ -54,7 +56,7 @@ def discover(
     found = textnn.discover(files, model=shared.load(model_path) if model_path else None, **options)
     with atomic(output) as stream:
         write_rows(stream, format, found.columns, found.cells())
-        _refuse_to_replace(output, overwrite)  # it may have come meanwhile
+        _refuse_to_replace(output, overwrite)  # the file may have been created during the run
     if report:
         found.report(report)
     click.echo(repr(found), err=output == "-")

@@ -4,12 +4,13 @@ import click
 
 import textnn
 from textnn.cli import flags, shared
+from textnn.declare import Group
 from textnn.errors import require
 from textnn.files.outputs import check_outputs
 from textnn.progress import Progress
 
 
-@flags.command
+@flags.command(common=["--model", "--text-column", "--by", "--report", "--json"])
 @shared.text_files
 @shared.model
 @click.option(
@@ -17,8 +18,9 @@ from textnn.progress import Progress
 )
 @shared.as_json
 @click.option("--report", type=flags.FILE, help="Also write a self-contained HTML page.")
-@click.option(
+@flags.option(
     "--fail-over",
+    group=Group.GATES,
     multiple=True,
     metavar="unfamiliar=X",
     callback=shared.bounds(["unfamiliar"], "unfamiliar=0.1"),
@@ -57,5 +59,5 @@ def survey(
         shared.show(found, as_json, report, options["verbose"])
         if as_json and found.warning:
             Progress(not options["verbose"]).say(found.warning)
-    finally:  # the gate holds even if the output's reader has gone
+    finally:  # --fail-over must apply even if the output pipe was closed
         Gates(ceilings=fail_over).enforce({"unfamiliar": found["unfamiliar"]["share"]})
