@@ -52,3 +52,15 @@ def test_a_shared_setting_lasts_until_its_last_user_leaves():
         assert events == ["set"]
     with setting():
         assert events == ["set", "restored", "set"]
+
+
+def test_a_job_that_fails_ends_those_beside_it(monkeypatch):
+    monkeypatch.setattr(threads, "cores", lambda: 4)
+
+    def endless(report, _share):
+        while True:
+            report(1)
+
+    with pytest.raises(ZeroDivisionError):
+        threads.side_by_side([endless, lambda *_: 1 / 0], lambda _: None)
+    assert threads.side_by_side([lambda _, share: share, lambda *_: "b"], print) == [2, "b"]

@@ -6,6 +6,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+# Modules to hide from Keras while it is imported. Only the command may fill this, since a host
+# program might want the parts of Keras that use them.
+NEEDLESS_FOR_KERAS: list[str] = []
+
 
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:
@@ -38,13 +42,12 @@ def muted() -> Iterator[None]:
 
 
 @contextmanager
-def hidden(module: str) -> Iterator[None]:
-    """Make a module that is not yet imported seem absent."""
-    if module in sys.modules:
-        yield
-        return
-    sys.modules[module] = None  # type: ignore[assignment]
+def hidden(*modules: str) -> Iterator[None]:
+    """Make modules that are not yet imported seem absent."""
+    absent = [module for module in modules if module not in sys.modules]
+    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
     try:
         yield
     finally:
-        del sys.modules[module]
+        for module in absent:
+            del sys.modules[module]

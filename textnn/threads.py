@@ -4,8 +4,8 @@ import math
 import os
 import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
@@ -128,3 +128,42 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     from threadpoolctl import threadpool_limits
 
     return threadpool_limits(1, "blas")
+
+
+class Team(ThreadPoolExecutor):
+    """Threads that share one short job at a time with the thread that gives it."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(max(size - 1, 1))
+        self.size = size
+
+    def share(self, work: Callable[[int], Result], parts: int) -> list[Result]:
+        """Call `work` with each number below `parts`."""
+        others = [self.submit(work, part) for part in range(1, parts)]
+        return [work(0), *(other.result() for other in others)]
+
+
+def side_by_side(
+    jobs: Sequence[Callable[[Callable[[int], object], int], Result]],
+    advance: Callable[[int], object],
+) -> list[Result]:
+    """Run long jobs at once. Each is given a function that reports its progress to `advance`, and
+    its share of the cores. If one fails, or Ctrl-C comes, the others end at their next report."""
+    abandoned, turn, share = threading.Event(), threading.Lock(), max(cores() // len(jobs), 1)
+
+    def report(amount: int) -> None:
+        if abandoned.is_set():
+            raise CancelledError
+        with turn:
+            advance(amount)
+
+    # With a few more threads than cores, no core is idle while the last job ends.
+    with ThreadPoolExecutor(min(len(jobs), 2 * cores() - 1)) as pool:
+        try:
+            futures = [pool.submit(job, report, share) for job in jobs]
+            for future in as_completed(futures):
+                future.result()
+        finally:
+            abandoned.set()
+            pool.shutdown(cancel_futures=True)
+    return [future.result() for future in futures]

@@ -22,6 +22,7 @@ from textnn.text.index import Index, Tally
 from textnn.text.terms import distinct_terms, grams
 from textnn.text.texts import Texts
 from textnn.text.tokens import VERSION, tokenize
+from textnn.threads import Team
 
 START, END, GRAM = 0x51ED27A1, 0xA54FF53A, 0x3C6EF372
 GOLDEN, BITS = 0x9E3779B97F4A7C15, 2**64 - 1
@@ -234,11 +235,36 @@ def test_word_vectors_are_a_centred_mean_of_the_known_words(weighted):
     assert not means[~known].any()
 
 
-def test_steps_are_adagrad_with_a_rate_for_each_row():
-    random, table = np.random.default_rng(0), LearningTable(20, 5, start=0.005)
-    values, squares = np.zeros((20, 5)), np.full(20, 0.005)
+def test_thinning_drops_its_shares_and_keeps_the_expected_sums():
+    rows = np.tile(np.arange(10, dtype=np.int32), 20_000)
+    bags = Bags(np.arange(20_001) * 10, rows, np.ones(len(rows), np.float32))
+    thinned = bags.thinned(0.4, 0.25, np.random.default_rng(0))
+    sizes = np.diff(thinned.offsets)
+    assert np.mean(sizes == 0) == pytest.approx(0.25, abs=0.01)
+    assert sizes[sizes > 0].var() == pytest.approx(10 * 0.4 * 0.6, rel=0.05)  # each on its own
+    assert np.bincount(thinned.rows, thinned.weights) == pytest.approx(15_000, rel=0.03)
+    assert np.array_equal(bags.part(3, 5).thinned(0, 0, np.random.default_rng(0)).rows, rows[:20])
+
+
+@pytest.mark.parametrize("width", [5, 24, 64])
+def test_threads_that_share_a_table_change_no_bit(monkeypatch, width):
+    monkeypatch.setattr("textnn.averages.table._NUMBERS_A_THREAD", 1)
+    random, alone, shared = np.random.default_rng(0), *(LearningTable(5000, width) for _ in "ab")
+    with Team(3) as team:
+        for rows in 5000, 40, 1:
+            bags, gradients = random_bags(random, rows)[0], random.random((10, width), np.float32)
+            alone.step(bags, gradients, 0.1)
+            shared.step(bags, gradients, 0.1, team)
+            assert np.array_equal(alone.average(bags), shared.average(bags, team))
+    assert alone.values.any() and np.array_equal(alone.values, shared.values)
+
+
+@pytest.mark.parametrize("width", [5, 24, 64])
+def test_steps_are_adagrad_with_a_rate_for_each_row(width):
+    random, table = np.random.default_rng(0), LearningTable(20, width, start=0.005)
+    values, squares = np.zeros((20, width)), np.full(20, 0.005)
     for _ in range(3):
-        bags, gradients = random_bags(random, 20)[0], random.normal(size=(10, 5)).astype(np.float32)
+        bags, gradients = random_bags(random, 20)[0], random.normal(size=(10, width)).astype("f4")
         table.step(bags, gradients, 0.1)
         texts = np.repeat(np.arange(10), np.diff(bags.offsets))
         for text, row, weight in zip(texts, bags.rows, bags.weights, strict=True):

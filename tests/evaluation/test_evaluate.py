@@ -23,6 +23,9 @@ def test_scores_equal_scikit_learns(evaluate, model_path):
     assert found["rows"] == 90
     assert found["accuracy"] == found["micro_f1"] == metrics.accuracy_score(labels, predicted)
     assert found["macro_f1"] == pytest.approx(metrics.f1_score(labels, predicted, average="macro"))
+    theirs = metrics.classification_report(labels, predicted, output_dict=True)
+    for label, own in found["per_label"].items():
+        assert list(own.values()) == pytest.approx(list(theirs[label].values()))
     assert found["per_label"]["billing"]["support"] == 15
     worst = found["confusions"][0]
     pairs = list(zip(labels, predicted, strict=True))

@@ -93,8 +93,8 @@ def test_held_out_labels_reach_no_guess_of_their_own_fold(monkeypatch, capsys):
     """With random labels, any leak would show as a score above chance."""
     seen, validated = [], Candidate.validated
 
-    def watched(self, *given):
-        seen.append(validated(self, *given))
+    def watched(self, *given, **named):
+        seen.append(validated(self, *given, **named))
         return seen[-1]
 
     monkeypatch.setattr(Candidate, "validated", watched)

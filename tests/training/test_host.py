@@ -77,14 +77,14 @@ def test_a_gpu_run_leaves_the_users_random_operations_working(gpu):
     ],
 )
 def test_a_failing_gpu_gives_way_to_the_cpu(cli, gpu, monkeypatch, place, failure, cause):
-    original = getattr(network.Network, place)
+    original = getattr(network.Weights, place)
 
     def failing(self, *args):
-        if "gpu" in (args[-1] if place == "__init__" else self._device):
+        if (args[0] if place == "__init__" else self.network).design.device == "gpu":
             raise failure
         return original(self, *args)
 
-    monkeypatch.setattr(network.Network, place, failing)
+    monkeypatch.setattr(network.Weights, place, failing)
     assert "Use --device cpu" in cli(*TRAIN, "--device", "gpu", status=1).stderr
     assert f"The GPU failed: {cause}" in cli(*TRAIN).stderr
     assert textnn.load("model.textnn").about.options["device"] == "cpu"
@@ -94,7 +94,7 @@ def test_a_failing_gpu_gives_way_to_the_cpu(cli, gpu, monkeypatch, place, failur
     "fault", [RuntimeError("ours"), tf.errors.InvalidArgumentError(None, None, "ours")]
 )
 def test_a_fault_of_ours_is_not_blamed_on_the_gpu(gpu, monkeypatch, fault):
-    monkeypatch.setattr(network.Network, "step", step := Mock(side_effect=fault))
+    monkeypatch.setattr(network.Weights, "step", step := Mock(side_effect=fault))
     with pytest.raises(type(fault)):
         textnn.train(*sample(), epochs=1, holdout=0)
     assert step.call_count == 1

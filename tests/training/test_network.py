@@ -3,6 +3,7 @@
 import re
 import subprocess
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from textnn.model.model import dumps, loads
 from textnn.options import TrainOptions
 from textnn.progress import SILENT
 from textnn.tasks import Calibration
+from textnn.threads import side_by_side
 from textnn.training.learner import Learner
 
 TEXTS, LABELS = sample()
@@ -24,16 +26,20 @@ TEST_TEXTS, TEST_LABELS = sample("test.tsv")
 def trained(**options):
     """Train, check the stored model against Keras, and return both."""
     learner = learner_for(**options)
-    (run,) = learner.runs([learner.vocabulary(learner.examples)], "cpu")
+    run = learner.run(learner.vocabulary(learner.examples), "cpu")
     history = learner.learn_all(run, learner.settings.epochs, SILENT)
     task, start = learner.objective.task, learner.objective.start
     model = loads(dumps(learner.model(run, task, Calibration())))
-    scores = keras.ops.convert_to_numpy(run.network.model(model.transform(TEST_TEXTS)))
+    network = run.weights.network
+    own = [*network._weights, *network._seeds, *network._optimizer.variables]
+    for variable, value in zip(own, run.weights.variables, strict=True):
+        variable.assign(value)  # runs start from copies, so this changes none of them
+    scores = keras.ops.convert_to_numpy(network.model(model.transform(TEST_TEXTS)))
     assert np.allclose(model.predict_proba(TEST_TEXTS), task.link(scores + start), atol=1e-5)
     # Folding n-grams into words and rounding to int8 change next to nothing.
     (in_training,) = run.scored(learner.examples.texts)
     assert np.allclose(model.predict_proba(TEXTS), task.link(in_training.scores + start), atol=0.02)
-    return replace(model, about=replace(model.about, history=history)), run.network
+    return replace(model, about=replace(model.about, history=history)), network
 
 
 def learner_for(**options):
@@ -42,12 +48,13 @@ def learner_for(**options):
     return Learner(examples, TrainOptions(**{"epochs": 5} | options), None)
 
 
-def test_runs_that_take_turns_with_a_network_learn_what_they_would_alone(plain):
+def test_runs_that_share_a_network_learn_what_they_would_alone(plain):
     learner = learner_for()
-    mine, other = learner.runs([learner.vocabulary(learner.examples)] * 2, "cpu")
-    for epoch in range(1, 6):
-        mine.epoch(learner.examples, learner.span(epoch), lambda _: None)
-        other.epoch(learner.examples[:100], learner.span(epoch), lambda _: None)
+    mine, other = (learner.run(learner.vocabulary(learner.examples), "cpu") for _ in range(2))
+    assert mine.weights.network is other.weights.network
+    for span in map(learner.span, range(1, 6)):
+        jobs = (mine, learner.examples), (other, learner.examples[:100])
+        side_by_side([partial(run.epoch, rows, span) for run, rows in jobs], lambda _: None)
     assert np.array_equal(
         mine.weights.mlp.arrays["output.kernel"], plain.mlp.arrays["output.kernel"]
     )

@@ -1,5 +1,6 @@
 import importlib.util
 import json
+import math
 import mmap
 import random
 from pathlib import Path
@@ -15,6 +16,7 @@ from textnn.files.reading import Batch
 from textnn.model.model import dumps, loads
 from textnn.options import TrainOptions
 from textnn.training import defaults, folds, plan, tuning, vocabulary
+from textnn.training.candidate import Candidate
 
 LABELS, TEST = DATA / "labels.tsv", DATA / "test.tsv"
 
@@ -46,6 +48,43 @@ def test_the_seed_decides_the_model(cli):
         cli("train", LABELS, "-o", name, "--seed", seed, "--epochs", 2)
     assert Path("a").read_bytes() == Path("b").read_bytes()
     assert not np.array_equal(*(textnn.load(name).transform(["refund"]) for name in "ac"))
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_the_number_of_cores_does_not_change_the_model(monkeypatch, large):
+    monkeypatch.setattr(defaults, "bulk", lambda _: 2 if large else 0)
+    monkeypatch.setattr("textnn.averages.table._NUMBERS_A_THREAD", 10_000)
+    monkeypatch.setattr("textnn.training.batches.CHUNK_BYTES", 4000)
+    models = []
+    for cores in 1, 12:
+        monkeypatch.setattr("os.sched_getaffinity", lambda _, cores=cores: range(cores))
+        monkeypatch.setattr("textnn.threads.cpu_quota", lambda: math.inf)
+        models.append(dumps(textnn.train(*sample(), epochs=3)))
+    assert models[0] == models[1]
+
+
+def test_a_final_model_trained_beside_the_folds_is_the_one_that_would_follow_them(monkeypatch):
+    beside, validated = textnn.train(*sample(), epochs=3), Candidate.validated
+    monkeypatch.setattr(Candidate, "validated", lambda *given: validated(*given[:3]))
+    assert dumps(textnn.train(*sample(), epochs=3)) == dumps(beside)
+
+
+@pytest.mark.parametrize(
+    ("rows", "classes", "passes", "is_pushed"),
+    [
+        (90_000, 2, 3, True),
+        (120_000, 2, 2, False),
+        (600_000, 2, 1, False),
+        (600_000, 2000, 3, True),
+    ],
+)
+def test_only_many_rows_a_class_get_fewer_passes(rows, classes, passes, is_pushed):
+    labels = [(f"c{row % classes}",) for row in range(rows)]
+    examples = gather([Batch("rows", range(rows), list(map(str, range(rows))), labels)], None)
+    settings = defaults.settle(TrainOptions(), examples, False)
+    assert (settings.epochs, settings.adversarial > 0) == (passes, is_pushed)
+    assert (settings.dropout > 0) == (passes > 1)
+    assert defaults.settle(TrainOptions(epochs=3), examples, False).dropout > 0
 
 
 def test_too_few_rows_to_validate_on(cli):
@@ -224,7 +263,7 @@ def test_tuning_prints_options_that_reproduce_its_model(cli, monkeypatch):
 def test_rows_on_disk_and_sorted_by_label_train_as_well(cli, monkeypatch):
     monkeypatch.setattr("textnn.text.texts._SPOOL_BYTES", 8000)
     monkeypatch.setattr("textnn.text.texts._BLOCK_BYTES", 128)
-    monkeypatch.setattr("textnn.training.run.RELEASE_CHUNKS", 1)
+    monkeypatch.setattr("textnn.training.batches.RELEASE_CHUNKS", 1)
     labels, texts = zip(*sorted(zip(*sample()[::-1], strict=True)), strict=True)
     examples = gather([Batch("rows", range(360), list(texts), [(x,) for x in labels])], None)
     assert isinstance(examples.texts.data.base.obj, mmap.mmap)

@@ -1,17 +1,20 @@
 """Embedding tables: averaging their rows, training them, and storing them as bytes."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textnn.compiled import CodeMatrix, Floats, Ints, Longs, Matrix, helper, kernel, lanes
+from textnn.threads import Team
 
 # The narrowest rows that are added at full speed. Two-class models have this width, and shrunk
 # ones a multiple of it.
 NARROW_WIDTH = 8
 _WIDE = 8 * lanes.FLOAT_LANES  # the most columns that are summed in registers
 _ADAGRAD_EPSILON = np.float32(1e-3)
+_NUMBERS_A_THREAD = 2_000_000  # less work does not pay for waking a thread
 
 
 class Bags(NamedTuple):
@@ -26,10 +29,10 @@ class Bags(NamedTuple):
 
     def thinned(self, dropout: float, emptied: float, random: np.random.Generator) -> "Bags":
         """Drop a share of the entries, scaling up the rest, and empty a share of the bags."""
-        spared = np.repeat(random.random(len(self.offsets) - 1) >= emptied, np.diff(self.offsets))
-        (kept,) = (spared & (random.random(len(self.rows), np.float32) >= dropout)).nonzero()
-        weights = self.weights[kept] / np.float32(1 - dropout)
-        return Bags(kept.searchsorted(self.offsets), self.rows[kept], weights)
+        spared = random.random(len(self.offsets) - 1) >= emptied
+        return Bags(
+            *_thinned(*self, spared, float(dropout), random.integers(2**63, dtype=np.uint64))
+        )
 
 
 class StoredTable(NamedTuple):
@@ -62,12 +65,26 @@ class LearningTable:
         self.values = np.zeros((rows, width), np.float32)
         self._squares = np.full(rows, start, np.float32)
 
-    def average(self, bags: Bags) -> Floats:
-        return _average(*bags, self.values)
+    def average(self, bags: Bags, team: Team | None = None) -> Floats:
+        """The team's threads take some of the texts each."""
+        if not team or (parts := self._parts(bags, team)) == 1:
+            return _average(*bags, self.values)
+        edges = np.arange(parts + 1) * (len(bags.offsets) - 1) // parts
+        shares = team.share(lambda at: self.average(bags.part(*edges[at : at + 2])), parts)
+        return np.concatenate(shares)
 
-    def step(self, bags: Bags, gradients: Floats, rate: float) -> None:
-        """Descend, given the loss's gradient for each text's average."""
-        _step(*bags, gradients, self.values, self._squares, np.float32(rate))
+    def step(self, bags: Bags, gradients: Floats, rate: float, team: Team | None = None) -> None:
+        """Descend, given the loss's gradient for each text's average. The team's threads own some
+        of the table's rows each, so every row is updated in the order of the texts."""
+        step = partial(_step, *bags, gradients, self.values, self._squares, np.float32(rate))
+        if not team or (parts := self._parts(bags, team)) == 1:
+            step(1, 0)
+        else:
+            team.share(partial(step, parts), parts)
+
+    def _parts(self, bags: Bags, team: Team) -> int:
+        numbers = int(bags.offsets[-1] - bags.offsets[0]) * self.values.shape[1]
+        return min(team.size, 1 + numbers // _NUMBERS_A_THREAD)
 
 
 @helper
@@ -120,6 +137,25 @@ def _average(offsets: Longs, rows: Ints, weights: Floats, values: Matrix) -> Mat
     return _added_up((offsets, rows, weights), values, None)
 
 
+@helper
+def _spread_by(like: Any, count: int, table: Matrix, bags: Any, vectors: Matrix) -> None:
+    """Add each text's vector to its rows, with their weights, `count` columns at a time."""
+    (offsets, rows, weights), width = bags, table.shape[1]
+    last, lead = np.uint64(len(rows) - 1), np.uint64(4 + 1024 // width)
+    for text in range(len(vectors)):
+        for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
+            place, coming = np.int64(rows[at]) * width, np.int64(rows[min(at + lead, last)]) * width
+            column = 0
+            while column < width:
+                lanes.prefetch(table, coming + column, like)
+                vector = lanes.load(vectors, text * width + column, like)
+                total = lanes.multiply_add(
+                    vector, weights[at], lanes.load(table, place + column, like)
+                )
+                lanes.store(table, place + column, total)
+                column += count
+
+
 @kernel
 def _step(
     offsets: Longs,
@@ -129,14 +165,61 @@ def _step(
     values: Matrix,
     squares: Floats,
     rate: np.float32,
+    owners: int,
+    owner: int,
 ) -> None:
+    width, room = values.shape[1], offsets[-1] - offsets[0] + 1
+    own, sizes = np.empty(room, np.uint32), np.empty(room, np.float32)
+    ends, count = np.zeros(len(offsets), np.int64), 0
+    for text in range(len(gradients)):
+        for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
+            own[np.uint64(count)], sizes[np.uint64(count)] = rows[at], weights[at]
+            # Rows go to an owner 16 at a time, so that no cache line of `squares` has two.
+            count += (rows[at] >> 4 & 255) * owners >> 8 == owner
+        ends[text + 1] = count
+    # Each loop does one thing, so that the processor can work on many entries at once.
+    totals, last = np.empty(count, np.float32), np.uint64(max(count - 1, 0))
     for text in range(len(gradients)):
         square = np.float32(0)
         for gradient in gradients[text]:
-            square += gradient * gradient / np.float32(gradients.shape[1])
-        for at in range(offsets[text], offsets[text + 1]):
-            row, weight = np.uint64(rows[at]), weights[at]
-            squares[row] += weight * weight * square
-            size = rate * weight / (np.sqrt(squares[row]) + _ADAGRAD_EPSILON)
-            for column in range(values.shape[1]):
-                values[row, column] -= size * gradients[text, column]
+            square += gradient * gradient / np.float32(width)
+        for at in range(np.uint64(ends[text]), np.uint64(ends[text + 1])):
+            lanes.prefetch(squares, own[min(at + np.uint64(64), last)])
+            squares[own[at]] += sizes[at] * sizes[at] * square
+            totals[at] = squares[own[at]]
+    for at in range(count):
+        sizes[at] *= -rate / (np.sqrt(totals[at]) + _ADAGRAD_EPSILON)
+    parts, zero = (ends, own[:count], sizes), np.float32(0)
+    if width % 32 == 0:
+        _spread_by(lanes.spread(zero, 32), 32, values, parts, gradients)
+    elif width % NARROW_WIDTH == 0:
+        _spread_by(lanes.spread(zero, NARROW_WIDTH), NARROW_WIDTH, values, parts, gradients)
+    else:
+        for text in range(len(gradients)):
+            for at in range(ends[text], ends[text + 1]):
+                for column in range(width):
+                    values[own[at], column] += sizes[at] * gradients[text, column]
+
+
+@kernel
+def _thinned(
+    offsets: Longs,
+    rows: Ints,
+    weights: Floats,
+    spared: NDArray[np.bool_],
+    dropout: float,
+    state: np.uint64,
+) -> tuple:
+    room = offsets[-1] - offsets[0] + 1
+    ends, filled = np.zeros(len(offsets), np.int64), 0
+    kept_rows, kept_weights = np.empty(room, np.int32), np.empty(room, np.float32)
+    least, gain = np.uint64(dropout * 2**32), np.float32(1 / (1 - dropout))
+    for text in range(len(spared)):
+        for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + spared[text]])):
+            # Knuth's linear congruential generator, whose upper bits are random enough for this.
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            kept_rows[np.uint64(filled)] = rows[at]
+            kept_weights[np.uint64(filled)] = weights[at] * gain
+            filled += int(state >> np.uint64(32) >= least)
+        ends[text + 1] = filled
+    return ends, kept_rows[:filled], kept_weights[:filled]

@@ -16,6 +16,7 @@ from textnn import __version__
 from textnn.cli.process import Stop, guard_streams
 from textnn.errors import TextnnError, installed
 from textnn.files.outputs import ReaderGone
+from textnn.host import NEEDLESS_FOR_KERAS
 
 _STAGES = {
     "Start from unlabelled texts": ("embed", "discover", "label"),
@@ -101,6 +102,10 @@ def run() -> None:
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     sys.setswitchinterval(2e-4)  # threads between kernels need the GIL only briefly
     gc.set_threshold(1_000_000)  # collections would take a quarter of the import time
+    # Keras and TensorFlow do not require these, but import them for features that go unused here.
+    NEEDLESS_FOR_KERAS.extend(["matplotlib", "pandas", "sklearn", "scipy.signal"])
+    if os.environ.get("KERAS_BACKEND") != "jax":
+        NEEDLESS_FOR_KERAS.append("jax")
     guard_streams(streams_results=any(name in _STREAMING for name in sys.argv[1:2]))
     stop, status = Stop(), 1
     try:

@@ -4,8 +4,8 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from textnn.cli.flags import FILE, Decorator
 from textnn.declare import Group
 from textnn.errors import TextnnError
 from textnn.files.reading import ColumnOptions, LabelOptions, ReadOptions
-from textnn.host import environment, hidden
+from textnn.host import environment
 from textnn.options import DEVICES, ENCODER_MODES, ERRORS, SHARES, FoundFile, parse_size
 from textnn.progress import Progress
 
@@ -104,8 +104,7 @@ def files(names: tuple[str, ...]) -> "Files":
 def load(path: str, use_encoder: str | None = None, device: str = "cpu") -> "Model":
     from textnn.model.model import load_cold
 
-    with hidden("matplotlib"):  # see `for_keras`
-        return load_cold(path, use_encoder, device)
+    return load_cold(path, use_encoder, device)
 
 
 def refuse_texts(names: tuple[str, ...]) -> None:
@@ -157,12 +156,8 @@ def learning(function: Callable[..., Any]) -> Callable[..., Any]:
     return set_up
 
 
-@contextmanager
-def for_keras(device: str, fine_tune: bool = False) -> Iterator[None]:
-    # Keras would import pyplot, for a gallery of images, and TensorFlow would import JAX.
-    without_jax = nullcontext() if os.environ.get("KERAS_BACKEND") == "jax" else hidden("jax")
-    with environment(_for_backend(device, fine_tune)), hidden("matplotlib"), without_jax:
-        yield
+def for_keras(device: str, fine_tune: bool = False) -> AbstractContextManager[None]:
+    return environment(_for_backend(device, fine_tune))
 
 
 def _for_backend(device: str, fine_tune: bool) -> dict[str, str]:

@@ -13,7 +13,7 @@ from textnn.compiled import Floats, Keys, Longs
 from textnn.files.reading.input_columns import InputColumns
 from textnn.tasks import MultiTarget, Task
 from textnn.text.texts import Texts, joined
-from textnn.text.tokens import tokenize
+from textnn.text.tokens import fingerprints
 
 MAX_FINGERPRINTS = 1_000_000  # rows: of more, a model does not remember the texts
 _COMMONEST_TENTH = 0.3  # of the texts make this share of the rows, where texts recur
@@ -90,8 +90,7 @@ class Examples:
 
     @cached_property
     def fingerprints(self) -> Keys:
-        """One key a row, equal where texts have the same tokens."""
-        return np.concatenate([tokenize(chunk).fingerprints() for chunk in self.texts.chunks()])
+        return fingerprints(self.texts)
 
     @cached_property
     def texts_recur(self) -> bool:

@@ -4,7 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, chain, count, islice, repeat
+from itertools import chain, count, repeat
 from typing import Any
 
 import numpy as np
@@ -82,7 +82,7 @@ class _Rows:
         self.columns, self.sources, self.group_numbers = _numbering(), _numbering(), _numbering()
         self.group_numbers[""] = -1
         self.values: array[Any] = array("i" if self.has_labels else "d")
-        self.weights, self.ends, self.lines = array("f"), array("q", [0]), array("q")
+        self.weights, self.sizes, self.lines = array("f"), array("q", [0]), array("q")
         self.files, self.groups, self.hard = array("i"), array("i"), array("b")
         self.cells: list[dict[str, Any]] | None = [] if keep_cells else None
         self.text_columns: tuple[str, ...] = ()
@@ -106,7 +106,7 @@ class _Rows:
         self.are_targets = batch.are_targets
         self.matrices += [] if batch.values is None else [batch.values]
         self.spool.add(batch.texts)
-        self.lines.extend(batch.lines)
+        self.lines.fromlist(list(batch.lines))
         self.files.extend(array("i", [self.sources[batch.source]]) * size)
         self.weights.extend(batch.weights or array("f", [1]) * size)
         self.hard.extend(batch.hard or array("b", [0]) * size)
@@ -114,10 +114,10 @@ class _Rows:
         self.groups.extend(groups if batch.groups else array("i", [-1]) * size)
         if self.cells is not None:
             self.cells += _other_cells(batch)
-        ends = accumulate(map(len, batch.labels), initial=self.ends[-1])
-        self.ends.extend(islice(ends, 1, None))
+        # An array takes a list several times as fast as it takes an iterator.
+        self.sizes.fromlist(list(map(len, batch.labels)))
         columns = map(self.columns.__getitem__, chain.from_iterable(batch.labels))
-        self.values.extend(columns if self.has_labels else _numbers(batch))
+        self.values.fromlist(list(columns if self.has_labels else _numbers(batch)))
         if len(self.columns) > MAX_LABELS:
             raise TextnnError(
                 f"{batch.source}: more than {MAX_LABELS:,} different labels by line "
@@ -129,7 +129,7 @@ class _Rows:
     def finish(self, skipped: dict[str, int]) -> Examples:
         task, labels, codes = self.task, list(self.columns), np.array(self.values)
         if self.has_labels:
-            targets: Any = indicator(codes, np.array(self.ends), len(labels))
+            targets: Any = indicator(codes, np.cumsum(self.sizes), len(labels))
         else:
             targets = codes.reshape(-1, len(MARKS))
         if self.are_targets:

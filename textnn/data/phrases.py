@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel, lanes
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
-from textnn.threads import ahead
+from textnn.threads import cores, in_order
 
 Shorts = NDArray[np.uint16]
 MAX_COUNT = 0xFFFF
@@ -39,7 +39,7 @@ class Phrases(NamedTuple):
 def distinct_phrases(texts: Texts) -> tuple[Phrases, Longs]:
     """Return the distinct texts' phrases, and which of those texts each row is."""
     users, fingerprints, total = _table(texts.size // 16, np.uint32), [], 0
-    for tokens in ahead(map(tokenize, texts.chunks())):
+    for tokens in in_order(tokenize, texts.chunks(), cores()):
         fingerprints.append(tokens.fingerprints())
         _note_users(tokens.offsets, tokens.keys, fingerprints[-1], users)
         total += len(tokens.keys)
@@ -51,10 +51,12 @@ def distinct_phrases(texts: Texts) -> tuple[Phrases, Longs]:
     counts = _table(total, np.uint16)
     sample = min(max(_ALL_SAMPLED // len(firsts), _LEAST_SAMPLED), _MOST_SAMPLED)
     columns = [bytearray() for _ in range(4)]  # they grow in place, with no second copy
-    for tokens in ahead(map(tokenize, texts[is_first].chunks())):
-        offsets, words = _words(
-            tokens.offsets, tokens.keys, tokens.chars, tokens.char_offsets, users
-        )
+
+    def words_of(chunk: Texts) -> tuple[Longs, Keys]:
+        tokens = tokenize(chunk)
+        return _words(tokens.offsets, tokens.keys, tokens.chars, tokens.char_offsets, users)
+
+    for offsets, words in in_order(words_of, texts[is_first].chunks(), cores()):
         parts = _phrases(offsets, words, counts, sample)
         for column, part in zip(columns, parts, strict=True):
             column += part.data

@@ -10,7 +10,7 @@ import numpy as np
 
 from textnn.devices.nvidia import has_card
 from textnn.errors import TextnnError
-from textnn.host import environment, muted
+from textnn.host import NEEDLESS_FOR_KERAS, environment, hidden, muted
 from textnn.mentions import Option
 
 Result = TypeVar("Result")
@@ -42,7 +42,7 @@ def _starting() -> Iterator[None]:
 
 if "keras" not in sys.modules and os.environ.get("KERAS_BACKEND", "jax") not in _BACKENDS:
     raise TextnnError(_OTHER_BACKEND)
-with _starting():
+with _starting(), hidden(*NEEDLESS_FOR_KERAS):
     import keras
 
 NAME = keras.backend.backend()
@@ -73,8 +73,9 @@ class Spec(NamedTuple):
 
 def on_device(wanted: str, say: Callable[[str], None], work: Callable[[str], Result]) -> Result:
     """Call `work` with "gpu" or "cpu". Under auto, a GPU that fails gives way to the CPU."""
-    _refuse_after_fork()
-    if wanted != "cpu":
+    if wanted == "cpu":
+        _refuse_after_fork()
+    else:
         try:
             if start_gpu(required=wanted == "gpu"):
                 say(f"Training on the GPU with Keras ({NAME})")
@@ -188,7 +189,7 @@ def building(device: str) -> Any:
 def variable(value: np.ndarray, device: str, trainable: bool = True) -> Any:
     with keras.device(f"{device}:0"):
         return keras.Variable(
-            np.ascontiguousarray(value), dtype=value.dtype.name, trainable=trainable
+            np.asarray(value, order="C"), dtype=value.dtype.name, trainable=trainable
         )
 
 
@@ -208,12 +209,38 @@ def with_gradients(function: Callable[[list], tuple], inputs: list) -> tuple[Any
 
 
 def compiled(step: Callable[..., Any], specs: list[Spec], variables: list) -> Callable[..., Any]:
-    """Compile a function that takes such arrays, and reads or assigns to `variables`."""
-    if NAME == "tensorflow":
-        import tensorflow as tf
+    """Compile a function that takes such arrays, and reads or assigns to `variables`.
 
-        function = tf.function(step, autograph=False)
-        return function.get_concrete_function(*(tf.TensorSpec(*spec) for spec in specs))
+    The result takes a list of variables first: those, or others like them to use in their place.
+    So threads can share one compiled function, each with variables of its own.
+    """
+    compiler = _for_tensorflow if NAME == "tensorflow" else _for_jax
+    return compiler(step, specs, variables)
+
+
+def _for_tensorflow(step: Callable[..., Any], specs: list[Spec], variables: list) -> Any:
+    import tensorflow as tf
+
+    signature = [tf.TensorSpec(*spec) for spec in specs]
+    graph = tf.function(step, autograph=False).get_concrete_function(*signature)
+    graph.add_to_graph()
+    places = {id(variable.value.handle): at for at, variable in enumerate(variables)}
+    captured = [(places.get(id(tensor)), tensor) for tensor in graph.captured_inputs]
+    types, structure = [output.dtype for output in graph.outputs], graph.structured_outputs
+    config = tf.compat.v1.ConfigProto(allow_soft_placement=True).SerializeToString()
+
+    def call(own: list, *arguments: Any) -> Any:
+        # Unlike a call of the graph itself, this runs on the caller's thread, and checks less.
+        handles = [tensor if at is None else own[at].value.handle for at, tensor in captured]
+        outputs = tf.raw_ops.StatefulPartitionedCall(
+            args=[*arguments, *handles], Tout=types, f=graph, config_proto=config
+        )
+        return tuple(outputs) if isinstance(structure, tuple) else outputs[0]
+
+    return call
+
+
+def _for_jax(step: Callable[..., Any], _specs: list[Spec], variables: list) -> Any:
     import jax
 
     def pure(values: list, *arguments: Any) -> tuple:
@@ -225,10 +252,10 @@ def compiled(step: Callable[..., Any], specs: list[Spec], variables: list) -> Ca
 
     program = jax.jit(pure, compiler_options=_REPEATABLE)
 
-    def call(*arguments: Any) -> Any:
-        result, assigned = program([variable.value for variable in variables], *arguments)
+    def call(own: list, *arguments: Any) -> Any:
+        result, assigned = program([variable.value for variable in own], *arguments)
         for at, value in assigned.items():
-            variables[at].assign(value)
+            own[at].assign(value)
         return result
 
     return call

@@ -144,11 +144,11 @@ class Transformer:
 
     def _started(self, shape: Shape, inputs: tuple[np.ndarray, ...]) -> Any:
         with self._turn, keras.device(f"{self._device}:0"):
+            variables = [*self.variables.values()]
             if shape not in self._programs:
-                self._programs[shape] = backend.compiled(
-                    partial(self.pooled, shape, {}), self.specs(shape), [*self.variables.values()]
-                )
-            return self._programs[shape](*inputs)
+                pooled = partial(self.pooled, shape, {})
+                self._programs[shape] = backend.compiled(pooled, self.specs(shape), variables)
+            return self._programs[shape](variables, *inputs)
 
 
 def _pooled(pooling: str, states: Any, shape: Shape, places: Any, slots: Any) -> Any:

@@ -131,9 +131,9 @@ class Judged:
 
     def summary(self) -> dict[str, float]:
         """Return the scores that are one number each."""
-        from sklearn import metrics  # a slow import, put off so that `train` can start its work
-
         if not self.examples.task.has_labels:
+            from sklearn import metrics
+
             actual, predicted = self.examples.targets[:, 0], self.confidence
             return {
                 "mae": metrics.mean_absolute_error(actual, predicted),
@@ -156,23 +156,19 @@ class Judged:
         return scores
 
     def per_label(self) -> dict[str, dict[str, float]]:
-        """Score each label that occurs or is predicted."""
-        from sklearn import metrics
-
-        truth = self.examples.targets
-        *scores, support = metrics.precision_recall_fscore_support(
-            truth, self.predicted, average=None, zero_division=0
-        )
-        columns = np.flatnonzero(support + self.predicted.sum(axis=0))
-        names = self.examples.task.names(self.examples.labels)
+        """Score each label that occurs or is predicted. Importing scikit-learn for this would add
+        a tenth to the time of `train` on a small file."""
+        truth, names = self.examples.targets, self.examples.task.names(self.examples.labels)
+        parts = self.predicted.multiply(truth), self.predicted, truth
+        hits, answers, support = ((part > 0).sum(axis=0).tolist() for part in parts)
         return {
-            names[column]: {
-                "precision": float(scores[0][column]),
-                "recall": float(scores[1][column]),
-                "f1": float(scores[2][column]),
-                "support": int(support[column]),
+            names[at]: {
+                "precision": hits[at] / max(answers[at], 1),
+                "recall": hits[at] / max(support[at], 1),
+                "f1": 2 * hits[at] / (answers[at] + support[at]),
+                "support": support[at],
             }
-            for column in columns
+            for at in np.flatnonzero(np.add(answers, support))
         }
 
     def confusions(self) -> Counter[tuple[int, int]]:

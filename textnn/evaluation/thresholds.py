@@ -31,9 +31,8 @@ class Coverage:
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        """Clopper and Pearson's lower bound of each precision."""
         right, wrong = np.array([self.right, self.passing - self.right]) / self.design_effect
-        return np.nan_to_num(betaincinv(right, wrong + 1, 1 - self.confidence))
+        return lower_bound(right, wrong, self.confidence)
 
     def promised(self, precision: float) -> float | None:
         """Return the lowest threshold whose bound reaches the precision."""
@@ -53,6 +52,11 @@ class Coverage:
     def reach(self, precision: float) -> float:
         """Return the best coverage at this precision on these rows, with no safety margin."""
         return float(self.shares[self.accuracies >= precision].max(initial=0))
+
+
+def lower_bound(right: np.ndarray, wrong: np.ndarray, confidence: float) -> np.ndarray:
+    """Clopper and Pearson's lower bound of a precision."""
+    return np.nan_to_num(betaincinv(right, wrong + 1, 1 - confidence))
 
 
 def fewest_rows(precision: float) -> int | None:

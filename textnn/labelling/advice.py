@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import betaincinv
 
 from textnn.compiled import Floats
-from textnn.evaluation.thresholds import STRICT_CONFIDENCE
-from textnn.model.decisions import Outputs
+from textnn.evaluation.thresholds import STRICT_CONFIDENCE, lower_bound
+from textnn.model.decisions import Outputs, decide
 from textnn.model.model import Model
 from textnn.model.promises import CORPUS, NEW
-from textnn.options import Rule
 from textnn.prediction.least_sure import sureness
 from textnn.text.texts import Texts
 
@@ -49,7 +47,7 @@ def _reach(model: Model, texts: Texts, outputs: Outputs, precision: float) -> st
     title, promises = f"{precision:.0%} precision", model.promises
     kind = CORPUS if promises and CORPUS in promises.steps else NEW
     if promises and promises.threshold(precision, kind) is not None:
-        answered = model.decide(texts, Rule(precision=precision)).counts > 0
+        answered = decide(outputs, 1, model.promised(precision, texts)).counts > 0
         return f"{title} covers {answered.mean():.0%}"
     found = model.about.validation
     # Until it is validated, a model's probabilities mean little.
@@ -68,6 +66,6 @@ def rows_needed(chances: np.ndarray, precision: float) -> float | None:
     expected = np.array([ordered[: max(round(s * len(ordered)), 1)].mean() for s in shares])
     for rows in np.geomspace(10, 20_000, 80):
         right, wrong = rows * shares * expected, rows * shares * (1 - expected)
-        if (betaincinv(right, wrong + 1, 1 - STRICT_CONFIDENCE) >= precision).any():
+        if (lower_bound(right, wrong, STRICT_CONFIDENCE) >= precision).any():
             return rows
     return None

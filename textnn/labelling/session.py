@@ -14,7 +14,7 @@ from textnn.labelling.advice import RANDOM_SHARE, Advice
 from textnn.labelling.answers import AnswerTable
 from textnn.model.model import Model
 from textnn.text.texts import Texts
-from textnn.text.tokens import tokenize
+from textnn.text.tokens import fingerprints
 from textnn.threads import in_background
 
 _LEAST_BATCH, _BATCH_SHARE = 10, 0.05  # of the answers so far
@@ -49,10 +49,8 @@ class Session:
         """`given` rows only teach, and `earlier` ones are in the table."""
         self.corpus, self.table, self.several = corpus, table, several
         self._given, self.answers, self._train = given, earlier, train
-        known = Texts.of([row.text for row in given + earlier])
-        self._is_done = np.zeros(len(corpus.texts), bool)
-        for chunk in known.chunks():
-            self._is_done |= np.isin(corpus.fingerprints, tokenize(chunk).fingerprints())
+        known = fingerprints(Texts.of([row.text for row in given + earlier]))
+        self._is_done = np.isin(corpus.fingerprints, known)
         self._order = np.random.default_rng(seed).permutation(len(corpus.texts)).tolist()
         self._past: list[tuple[Question, bytes | None]] = []  # each with its row, unless skipped
         self._changes = 0  # since the last training began

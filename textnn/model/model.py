@@ -231,7 +231,7 @@ class Model:
             threshold = self.task.cutoff
 
         def work(model: Model, chunk: Texts) -> Decisions:
-            floors = threshold if rule.precision is None else model._promised(rule.precision, chunk)
+            floors = threshold if rule.precision is None else model.promised(rule.precision, chunk)
             if isinstance(self.task, MultiTarget) and column is None:
                 return decide_targets(model.outputs(chunk), self.task, floors, self._ends)
             return decide(model.outputs(chunk), k, floors, column)
@@ -309,7 +309,7 @@ class Model:
         if not self.task.has_labels:
             raise TextnnError("a regression model has no probabilities: use predict")
 
-    def _promised(self, precision: float, texts: Texts) -> np.ndarray:
+    def promised(self, precision: float, texts: Texts) -> np.ndarray:
         """Return each text's threshold."""
         promises, kinds = self._promises_for(precision), {NEW: np.ones(len(texts), bool)}
         if len(promises.steps) > 1:

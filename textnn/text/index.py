@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textnn.compiled import Ints, Keys, helper, kernel, lanes
+from textnn.compiled import Ints, Keys, Longs, helper, kernel, lanes
 from textnn.compiled.aligned import aligned_zeros
 from textnn.errors import TextnnError
 
@@ -48,10 +48,8 @@ class Tally:
         if self._size + len(keys) > len(self._keys):
             self._rebuild(self.keys, self.counts, len(keys))
         rows = self._index.extend(keys, self._size)
-        np.add.at(self._counts, rows, amounts)
-        (unseen,) = (rows >= self._size).nonzero()
-        highest = np.maximum.accumulate(rows[unseen])
-        firsts = unseen[np.diff(highest, prepend=-1) > 0]
+        amounts = np.atleast_1d(np.asarray(amounts, np.int64))
+        firsts = _count(rows, amounts, self._counts, self._size)
         self._keys[self._size : self._size + len(firsts)] = keys[firsts]
         self._size += len(firsts)
         return firsts
@@ -80,6 +78,11 @@ class Tally:
         self._keys[: len(keys)], self._counts[: len(keys)] = keys, counts
 
 
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """Return the different keys, sorted. Unless it also counts, NumPy hashes, which is slower."""
+    return np.unique(keys, return_counts=True)[0]
+
+
 @helper
 def _bucket(key: np.uint64, buckets: np.uint64) -> np.uint64:
     return ((key & _ROW_MASK) * buckets >> _ROW_BITS) * np.uint64(_BUCKET_SLOTS)
@@ -106,3 +109,15 @@ def _locate(slots: Keys, keys: Keys, next_row: int) -> Ints:
             slots[at] = key & ~_ROW_MASK | np.uint64(next_row)
         rows[position] = np.int32(slots[at] & _ROW_MASK) - 1
     return rows
+
+
+@kernel
+def _count(rows: Ints, amounts: Longs, counts: Longs, next_row: int) -> Longs:
+    """Add one amount, or one each, to the rows' counts. Return where new rows first appear."""
+    firsts, new, stride = np.empty(len(rows) + 1, np.int64), 0, int(len(amounts) > 1)
+    for at, row in enumerate(rows):
+        lanes.prefetch(counts, rows[np.uint64(min(at + lanes.AHEAD, len(rows) - 1))])
+        counts[np.uint64(row)] += amounts[np.uint64(at * stride)]
+        firsts[np.uint64(new)] = at
+        new += row == next_row + new
+    return firsts[:new]

@@ -117,8 +117,11 @@ class TextSpool:
         with scratch_space(), self._file as file:
             size = file.tell()
             file.seek(0)
-            on_disk = size > _SPOOL_BYTES
-            buffer = mmap.mmap(file.fileno(), size) if on_disk else bytearray(file.read())
+            buffer: Any
+            if size > _SPOOL_BYTES:
+                buffer = mmap.mmap(file.fileno(), size)
+            else:
+                file.readinto((buffer := np.empty(size, np.uint8)).data)
         ends = np.concatenate(self._ends)
         return Texts(np.frombuffer(buffer, np.uint8), ends[:-1], ends[1:])
 

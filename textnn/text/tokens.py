@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textnn.compiled import Bytes, Codes, Ints, Keys, Longs, helper, kernel, lanes
-from textnn.text.texts import Texts
+from textnn.text.texts import CHUNK_BYTES, Texts
+from textnn.threads import cores, in_order
 
 # Models store keys, not words, so the keys of tokens and of terms are part of their file format.
 VERSION = 1  # raise it if any key changes
@@ -75,6 +76,13 @@ def composed(words: list[str]) -> list[str]:
 
 def tokenize(texts: Texts) -> Tokens:
     return Tokens(*_split(texts.data, texts.starts, texts.ends, *_table()))
+
+
+def fingerprints(texts: Texts) -> Keys:
+    """Return a key for each text, equal where texts have the same tokens."""
+    threads = min(cores(), 1 + texts.size // CHUNK_BYTES)
+    found = in_order(lambda chunk: tokenize(chunk).fingerprints(), texts.chunks(), threads)
+    return np.concatenate([np.empty(0, np.uint64), *found])
 
 
 def split(text: str) -> list[str]:

@@ -1,18 +1,16 @@
 """One way to train a model, with what validation has shown of it so far."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Self
 
 from textnn.model.model import Model
 from textnn.progress import Progress
-from textnn.threads import in_background
+from textnn.threads import cores, in_order
 from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.encoder_stage.fusion import EncoderStage
 from textnn.training.learner import Learner
 from textnn.training.plan import Ending, Plan
-from textnn.training.run import Run
 from textnn.training.validation import Validation, cross_validate
 from textnn.training.vocabulary import SpelledVocabulary
 
@@ -24,34 +22,37 @@ class Candidate:
     learner: Learner
     plan: Plan
     fold_vocabularies: list[SpelledVocabulary | None]
-    final_vocabulary: "Future[SpelledVocabulary | None]"
+    final_vocabulary: SpelledVocabulary | None
     fast: Validation | None = None  # of the model without its encoder
     encoder: EncoderStage | None = None
 
     @classmethod
     def planned(cls, learner: Learner, plan: Plan) -> Self:
-        """Count the folds' terms, and start on those of the final model."""
+        """Count the terms of the folds, and of the final model if it is to train afresh."""
         examples, folds = learner.examples, plan.split.folds if plan.split else []
-        by_fold = [
-            learner.vocabulary(examples if plan.ending is Ending.CLOSE else rows, rows)
-            for rows in (fold.training for fold in folds)
+        sources = [
+            (examples if plan.ending is Ending.CLOSE else fold.training, fold.training)
+            for fold in folds
         ]
-        retrains = plan.ending is Ending.RETRAIN
-        final = in_background(lambda: learner.vocabulary(examples) if retrains else by_fold[0])
-        return cls(learner, plan, by_fold, final)
+        sources += [(examples, examples)] * (plan.ending is Ending.RETRAIN)
+        found = list(in_order(lambda rows: learner.vocabulary(*rows), sources, cores()))
+        return cls(learner, plan, found[: len(folds)], found[-1])
 
     @property
     def validation(self) -> Validation | None:
         """That of the whole model, with any encoder."""
         return self.encoder.fusion.validation if self.encoder and self.encoder.fusion else self.fast
 
-    def fold_runs(self, device: str) -> list[Run]:
-        return self.learner.runs(self.fold_vocabularies, device) if self.plan.split else []
-
-    def validated(self, runs: list[Run], progress: Progress) -> Self:
-        if not self.plan.split:
+    def validated(self, device: str, progress: Progress, may_be_last: bool = False) -> Self:
+        """With `may_be_last`, the final model trains beside the folds, on cores that they leave
+        idle. That work is lost if a later stage prefers another candidate."""
+        learner, split = self.learner, self.plan.split
+        if not split:
             return self
-        return replace(self, fast=cross_validate(self.learner, runs, self.plan.split, progress))
+        runs, beside = [learner.run(terms, device) for terms in self.fold_vocabularies], []
+        if may_be_last and self.plan.ending is Ending.RETRAIN and not self.plan.is_for_trial:
+            beside = [(learner.run(self.final_vocabulary, device), learner.examples)]
+        return replace(self, fast=cross_validate(learner, runs, split, progress, beside=beside))
 
     def after_trials(self) -> Self:
         """Forget a split that served only for trials."""

@@ -1,6 +1,9 @@
 """Trains a student on pseudo-labels for a corpus too, and keeps it only if it is better."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +14,10 @@ from textnn.evaluation.scores import Judged
 from textnn.model.decisions import Outputs
 from textnn.model.model import Model
 from textnn.progress import SILENT, Progress
+from textnn.threads import side_by_side
 from textnn.training.candidate import Candidate
 from textnn.training.final_fit import fit_final
-from textnn.training.folds import MIN_SCORED_ROWS, Split
+from textnn.training.folds import MIN_SCORED_ROWS, Fold, Split
 from textnn.training.job import Job
 from textnn.training.pseudo_labels.subject import is_other_subject
 from textnn.training.trials import corpus_helps
@@ -52,12 +56,12 @@ def try_corpus(
         learner.changed(examples=learner.examples.followed_by(for_all)),
         replace(teacher.plan, split=split),
     )
-    student = student.validated(student.fold_runs(device), progress)
+    student = student.validated(device, progress, may_be_last=True)
     student = student.with_encoder(held, device, progress)
     if not corpus_helps(student, teacher, texts, progress):
         return teacher, CorpusResult()
     held_out = [rows.held_out for rows in by_fold]
-    return student, CorpusResult(texts, _answers_once_learned(student, held_out, progress))
+    return student, CorpusResult(texts, _answers_once_learned(student, held_out, device, progress))
 
 
 def _teacher_models(
@@ -90,7 +94,7 @@ def _probed(split: Split) -> np.ndarray:
 
 
 def _answers_once_learned(
-    student: Candidate, held_out: list[Examples], progress: Progress
+    student: Candidate, held_out: list[Examples], device: str, progress: Progress
 ) -> Judged | None:
     """Train each fold again with pseudo-labels for its held-out texts, and judge those texts.
 
@@ -99,16 +103,20 @@ def _answers_once_learned(
     """
     if not (fast := student.fast):
         return None
-    learner, outputs, probed = student.learner, list[Outputs](), _probed(fast.split)
-    folds = fast.split.only_scoring(probed).folds
-    with progress.bar("measuring", len(folds), " folds") as advance:
-        for fold, more in zip(folds, held_out, strict=True):
-            rows = fold.training.followed_by(more)
-            run = learner.run_on(fast.runs[0].network, learner.vocabulary(rows))
-            learner.learn_all(run, fast.epoch, SILENT, rows)
-            model = learner.model(run, fast.task, fast.calibration)
-            if student.encoder:
-                model = student.encoder.joined_after(model, fold._replace(training=rows))
-            outputs += map(model.outputs, fold.scored.texts.chunks())
-            advance(1)
+    learner, probed = student.learner, _probed(fast.split)
+
+    def answers(fold: Fold, more: Examples, advance: Callable, _threads: int) -> list[Outputs]:
+        rows = fold.training.followed_by(more)
+        run = learner.run(learner.vocabulary(rows), device)
+        learner.learn_all(run, fast.epoch, SILENT, rows)
+        model = learner.model(run, fast.task, fast.calibration)
+        if student.encoder:
+            model = student.encoder.joined_after(model, fold._replace(training=rows), device)
+        advance(1)
+        return list(map(model.outputs, fold.scored.texts.chunks()))
+
+    pairs = zip(fast.split.only_scoring(probed).folds, held_out, strict=True)
+    jobs = [partial(answers, *pair) for pair in pairs]
+    with progress.bar("measuring", len(jobs), " folds") as advance:
+        outputs = chain.from_iterable(side_by_side(jobs, advance))
     return Judged.of(fast.split.scored[probed], outputs, fast.task)

@@ -15,6 +15,7 @@ from textnn.data.examples import Examples
 from textnn.errors import TextnnError
 from textnn.mentions import Command, Option
 from textnn.options import FEATURE_GROUPS, TrainOptions
+from textnn.text.index import distinct
 
 FEW_ROWS = 20
 _SCARCE_PUSH = 0.3
@@ -59,6 +60,7 @@ class Settings(TrainOptions):
     gram_texts: int
     common_share: float
     adagrad_start: float
+    lag: int  # the steps by which the tables' updates trail the Keras step
 
     def __post_init__(self) -> None:
         """The options were checked when they were given."""
@@ -108,7 +110,7 @@ def _recurrence(examples: Examples) -> float:
     if not (rows := examples.labelled).texts_recur:
         return 0.0
     with_labels = rows.fingerprints + rows.first_classes().astype(np.uint64)
-    agreeing = 1 - len(np.unique(with_labels)) / len(rows)
+    agreeing = 1 - len(distinct(with_labels)) / len(rows)
     return float(np.interp(agreeing, (0.6, 0.8), (0, 1)))
 
 
@@ -148,15 +150,16 @@ def second_options(options: TrainOptions, examples: Examples, rows: int) -> Trai
     batch = round(_curve(rows, {1000: 32, 4000: 128}))
     classes = effective_classes(examples)
     steps = _curve(classes, _SECOND_STEPS)
-    if examples.synthetic is not None:
-        steps = min(steps, 500)
+    hidden = 512
+    if examples.synthetic is not None:  # guesses are not worth learning as closely as labels
+        steps, hidden = min(steps, 300), 256
     linear = rows * classes < 4000  # so few rows and classes cannot pay for a hidden layer
     return TrainOptions(
         seed=options.seed,
         class_weight=options.class_weight,
         label_names=options.label_names,
         features=(),
-        hidden=() if linear else (512,),
+        hidden=() if linear else (hidden,),
         dropout=0.6,
         label_smoothing=0.03,
         learning_rate=0.01 if linear else 0.004,
@@ -191,6 +194,7 @@ def _without_options(
         # From zero, a term's first step is full-sized even for a text that is already right. With
         # a few rows a class that is welcome, since most terms get no second chance.
         "adagrad_start": float(np.interp(rows / max(classes, 1), (5, 20), (0, 0.005))),
+        "lag": int(is_large(examples)),
         "vectors_alone": vectors_alone * has_vectors,
         # In large data, rarer terms only slow prediction down,
         "pair_texts": round(_curve(size, {0.5: 1, 1: 2})),
@@ -203,7 +207,11 @@ def _without_options(
 def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> dict[str, Any]:
     rows, outputs = len(examples), examples.targets.shape[1]
     size, classes = bulk(examples), effective_classes(examples)
+    # At 1, rows are so many, in all and for each class, that a model can hardly overfit them.
+    abundance = min(rows / 100_000, rows / max(classes, 1) / 500)
     passes = round(_curve(size, {0.6: 6, 1.6: 3, 8: 3, 20: 2}))
+    if abundance >= 1:
+        passes = 2 if abundance < 5 else 1
     if examples.task.columns:  # the targets share one table, which then has more to learn
         passes = ceil(1.5 * passes)
     if examples.synthetic is not None:  # more passes would only learn the wrong guesses by heart
@@ -215,7 +223,7 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
     if options.batch_size is not None:
         batch = options.batch_size or rows
     # Widths that the kernels are quick at. Two classes need few numbers, but no fewer than labels.
-    width = _multiple(32, _curve(classes, {4: 32, 16: 128, 150: 128, 400: 256}))
+    width = _multiple(32, _curve(classes, {4: 32, 8: 64, 32: 64, 64: 128, 150: 128, 400: 256}))
     rate = _RATES[options.optimizer]
     chosen: dict[str, Any] = {
         "hidden": (_multiple(16, _curve(classes, {4: 64, 32: 128, 128: 256})),),
@@ -238,6 +246,13 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
         chosen |= {"label_smoothing": 0.03, "adversarial": 0.25, "learning_rate": rate / 2}
     if not examples.task.has_labels:
         chosen["adversarial"] = 0.12
+    if abundance >= 1:
+        chosen["adversarial"] = 0.0
+    if (options.epochs or chosen["epochs"]) == 1 and abundance >= 1:  # no row is seen twice
+        chosen |= {"dropout": 0.0, "word_dropout": 0.1, "hidden": (min(*chosen["hidden"], 128),)}
+        chosen["embedding_rate"] = round(
+            chosen["embedding_rate"] * _curve(classes, {2: 1, 20: 2}), 3
+        )
     # Texts that will come again are worth learning by heart.
     restraint = 1 - _recurrence(examples)
     for name, least in ("adversarial", 0), ("word_dropout", 0.1):

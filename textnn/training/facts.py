@@ -14,6 +14,7 @@ from textnn.model.model import Model
 from textnn.model.promises import CORPUS, NEW, NONE, REPEATED, Promises
 from textnn.surveying.familiarity import unknown_shares
 from textnn.surveying.fitting import fitted_reference
+from textnn.text.index import distinct
 from textnn.text.tokens import tokenize
 from textnn.training.candidate import Candidate
 from textnn.training.corpus_stage import CorpusResult
@@ -59,12 +60,12 @@ def with_facts(
     )
     model = replace(fitted.model, about=about)
     if len(examples) <= MAX_FINGERPRINTS:
-        model = replace(model, fingerprints=np.unique(examples.fingerprints))
+        model = replace(model, fingerprints=distinct(examples.fingerprints))
     if not (validation and model.task.has_labels):
         return model
     promises = _promises(validation, corpus.answers, model.fingerprints is not None)
     if job.corpus and corpus.answers:
-        model = replace(model, corpus_fingerprints=np.unique(job.corpus.fingerprints))
+        model = replace(model, corpus_fingerprints=distinct(job.corpus.fingerprints))
     model = replace(model, promises=promises)
     training = model.task.shares(examples.targets.mean(axis=0))
     held_out = as_final(validation, probes, model)

@@ -32,7 +32,7 @@ def fit_final(candidate: Candidate, device: str, progress: Progress) -> Fitted:
         model, history = learner.model(run, fast.task, fast.calibration), fast.history
     else:
         learner = candidate.learner
-        (run,) = learner.runs([candidate.final_vocabulary.result()], device)
+        run = learner.run(candidate.final_vocabulary, device)
         history = learner.learn_all(run, learner.settings.epochs, progress)
         model = learner.model(run, learner.objective.task, Calibration())
     if candidate.encoder:
@@ -44,20 +44,23 @@ def _after_validation(
     candidate: Candidate, fast: Validation, device: str, progress: Progress
 ) -> tuple[Learner, Run]:
     """Return a run that has learned from every row, for the best number of epochs."""
-    learner, plan, network = candidate.learner, candidate.plan, fast.runs[0].network
+    learner, plan = candidate.learner, candidate.plan
     if fast.is_latest and plan.ending in (Ending.KEEP, Ending.CLOSE):
         if plan.ending is Ending.CLOSE:
             _close(learner, fast.runs[0], ~fast.split.folds[0].trained)
         return learner, fast.runs[0]
     fast.runs.clear()  # frees their tables
+    if fast.is_latest and fast.beside:
+        return learner, fast.beside[0]
+    fast.beside.clear()
     if plan.refit:
         settled = TrainOptions(**learner.settings.options())
         learner = learner.changed(
             examples=_with_refit(learner.examples, plan.refit), options=settled
         )
-        (run,) = learner.runs([learner.vocabulary(learner.examples)], device)
+        run = learner.run(learner.vocabulary(learner.examples), device)
     else:
-        run = learner.run_on(network, candidate.final_vocabulary.result())
+        run = learner.run(candidate.final_vocabulary, device)
     learner.learn_all(run, fast.epoch, progress)
     return learner, run
 

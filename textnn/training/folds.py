@@ -15,6 +15,7 @@ from textnn.data.groups import near_duplicates
 from textnn.files.reading.batch import MARKS
 from textnn.mentions import Option
 from textnn.progress import counted, some
+from textnn.text.index import distinct
 from textnn.training.defaults import bulk, is_large
 
 FOLDS = 5
@@ -271,7 +272,7 @@ class Splitter:
             return 0.0
         texts = np.unique(self.examples.fingerprints, return_inverse=True)[1]
         writers = self.examples.units(np.arange(len(texts)))
-        pairs = np.unique(writers * len(texts) + texts)
+        pairs = distinct(writers * len(texts) + texts)
         return float(np.mean(np.bincount(pairs % len(texts))[texts] > 1))
 
     def _in_thin_classes(self) -> np.ndarray:
@@ -313,12 +314,14 @@ class Splitter:
 
 def many_repeat(groups: np.ndarray) -> bool:
     """Whether enough rows share their group with another to move a score."""
-    return len(np.unique(groups)) < (1 - _FEW_REPEATS) * len(groups)
+    return len(distinct(groups)) < (1 - _FEW_REPEATS) * len(groups)
 
 
 def _stratified(strata: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Give each item a random place from 0 to 1, evenly spread within its stratum."""
-    order = np.lexsort((random.random(len(strata)), strata))
+    order = np.argsort(random.random(len(strata)))
+    narrow = strata.astype(np.min_scalar_type(strata.max(initial=0)))  # sorts several times as fast
+    order = order[np.argsort(narrow[order], kind="stable")]
     sizes = np.bincount(strata)
     ranks = np.empty(len(strata))
     ranks[order] = np.arange(len(strata)) - (np.cumsum(sizes) - sizes)[strata[order]]

@@ -1,7 +1,6 @@
 """One way to learn from a set of examples: its settings, and the runs and the model they give."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textnn import __version__
 from textnn.averages.base import Average
@@ -11,6 +10,7 @@ from textnn.model.model import Model
 from textnn.options import TrainOptions
 from textnn.progress import Progress
 from textnn.tasks import Calibration, Task
+from textnn.training.batches import Batcher
 from textnn.training.columns import column_vocabulary
 from textnn.training.defaults import settle
 from textnn.training.names import named_rows
@@ -18,9 +18,6 @@ from textnn.training.objective import Objective
 from textnn.training.run import Run
 from textnn.training.vocabulary import SpelledVocabulary, learn_vocabulary
 from textnn.training.word_vectors import Vectors
-
-if TYPE_CHECKING:
-    from textnn.training.network import Network
 
 _NO_FACTS = About(textnn=__version__, rows=0, options={}, epochs=0)
 
@@ -69,19 +66,20 @@ class Learner:
         tied = rows if labelled is None or labelled is examples else self.with_names(labelled)
         return learn_vocabulary(rows, tied, self.settings)
 
-    def runs(self, vocabularies: Sequence[SpelledVocabulary | None], device: str) -> list[Run]:
-        """Compile a network, and start a run on it for each vocabulary."""
-        from textnn.training.network import Network  # Keras's import overlaps the counting
+    def run(self, terms: SpelledVocabulary | None, device: str) -> Run:
+        """Start a run with this vocabulary."""
+        from textnn.training.network import Design, Network, Weights  # imports Keras
 
-        inputs = sum(average.width for average in self.frozen)
-        inputs += self.settings.width if self.settings.features else 0
-        inputs += self.settings.columns_width if self.columns else 0
-        network = Network(self.settings, self.objective, inputs, device)
-        return [self.run_on(network, terms) for terms in vocabularies]
-
-    def run_on(self, network: "Network", terms: SpelledVocabulary | None = None) -> Run:
-        """Start a run on a network that is compiled already."""
-        return Run(network, terms, self._column_vocabulary, self.frozen)
+        settings, objective = self.settings, self.objective
+        inputs = [
+            settings.width if settings.features else 0,
+            settings.columns_width if self.columns else 0,
+            sum(average.width for average in self.frozen),
+        ]
+        network = Network.of(Design.of(settings, objective, inputs, device))
+        weights = Weights(network, min(settings.batch_size or objective.rows, objective.rows))
+        batcher = Batcher(settings, objective, terms, self._column_vocabulary, self.frozen)
+        return Run(batcher, weights)
 
     def span(self, epoch: int) -> tuple[float, float]:
         """The part of the rates' decay that an epoch covers."""

@@ -44,9 +44,12 @@ class Objective:
         """Return the targets as the loss takes them, and what is added to the scores.
 
         A sampled label that a row lacks stands for those left out, so its odds rise to match.
+        Without sampling, one row of shifts serves all the rows.
         """
         labels, chances = sampled or (slice(None), np.float32(1))
-        shift = self._training_shift[labels] - np.log(chances) * (1 - targets)
+        shift = self._training_shift[None, labels]
+        if sampled:
+            shift = shift - np.log(chances) * (1 - targets)
         if self._settings.loss == "log":
             targets = self.task.smoothed(targets, self._floors[labels], chances)
         return targets, shift

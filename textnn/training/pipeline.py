@@ -37,7 +37,7 @@ def train(job: Job, progress: Progress) -> Model:
             progress.say(remark)
         if job.options.fine_tune and job.encodings and device == "cpu":
             announce_fine_tuning(candidate, job.encodings, progress)
-        candidates = validate(candidate, device, progress)
+        candidates = validate(candidate, device, progress, may_be_last=not job.corpus)
         candidate = try_vectors(candidates, progress)
         candidate = try_columns(candidate, job.columns, device, progress).after_trials()
         candidate = candidate.with_encoder(job.kept_encodings, device, progress)

@@ -57,9 +57,10 @@ class Bank:
                 variable.assign(np.ascontiguousarray(rows[sampled.labels].T))
             self._lent = sampled
 
-    def values(self) -> list[np.ndarray]:
+    def whole(self, at: int) -> np.ndarray:
+        """Return a copy of one variable, with every label's column."""
         self._recall()
-        return [np.array(rows.T, order="C") for _, rows in self._rows]
+        return np.array(self._rows[at][1].T, order="C")
 
     def _recall(self) -> None:
         if self._lent:

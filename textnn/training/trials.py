@@ -23,14 +23,15 @@ def has_vectors_on_trial(learner: Learner) -> bool:
     return bool(vectors and vectors.margin is not None and learner.settings.features)
 
 
-def validate(candidate: Candidate, device: str, progress: Progress) -> list[Candidate]:
+def validate(
+    candidate: Candidate, device: str, progress: Progress, may_be_last: bool = False
+) -> list[Candidate]:
     """Return the candidate validated, and then its twin without vectors if those are on trial."""
-    learner, runs = candidate.learner, candidate.fold_runs(device)
-    if not has_vectors_on_trial(learner):
-        return [candidate.validated(runs, progress)]
-    twin = replace(candidate, learner=learner.changed(vectors=None))
-    beside = in_background(partial(twin.validated, twin.fold_runs(device), SILENT))
-    return [candidate.validated(runs, progress), beside.result()]
+    if not has_vectors_on_trial(candidate.learner):
+        return [candidate.validated(device, progress, may_be_last)]
+    twin = replace(candidate, learner=candidate.learner.changed(vectors=None))
+    beside = in_background(partial(twin.validated, device, SILENT))
+    return [candidate.validated(device, progress), beside.result()]
 
 
 def try_vectors(candidates: list[Candidate], progress: Progress) -> Candidate:
@@ -59,7 +60,7 @@ def try_columns(candidate: Candidate, use: ColumnUse, device: str, progress: Pro
     if not (use.doubtful and learner.examples.inputs):
         return candidate
     wider = replace(candidate, learner=learner.changed(columns=use.telling + use.doubtful))
-    wider = wider.validated(wider.fold_runs(device), progress)
+    wider = wider.validated(device, progress)
     if not (wider.fast and candidate.fast):  # among so few rows, any column is doubtful
         return wider
     if is_clear(candidate.fast.errors - wider.fast.errors, _COLUMNS_MARGIN):

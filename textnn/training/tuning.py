@@ -96,7 +96,7 @@ class _Trials:
             self.examples, replace(self.options, **changes), self.vectors, self.columns
         )
         split = self.splits[turn]
-        runs = learner.runs([learner.vocabulary(f.training) for f in split.folds], self.device)
+        runs = [learner.run(learner.vocabulary(f.training), self.device) for f in split.folds]
         return cross_validate(learner, runs, split, _Deadline(True, until)).judged
 
 

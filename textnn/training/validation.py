@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from textnn.data.examples import Examples
 from textnn.evaluation.scores import Judged
 from textnn.model.about import Epoch
 from textnn.model.scoring import Scored
 from textnn.progress import Progress
 from textnn.tasks import Calibration, Task
+from textnn.threads import side_by_side
 from textnn.training.folds import Relation, Split
 from textnn.training.learner import Learner
 from textnn.training.objective import Objective
@@ -33,6 +35,7 @@ class Validation:
     runs: list[Run] = field(default_factory=list)  # one a fold
     history: tuple[Epoch, ...] = ()
     epoch: int = 0  # the best, which the scores are of
+    beside: list[Run] = field(default_factory=list)  # see `cross_validate`
 
     @cached_property
     def judged(self) -> Judged:
@@ -58,20 +61,27 @@ class Validation:
 
 
 def cross_validate(
-    learner: Learner, runs: list[Run], split: Split, progress: Progress, may_bend: bool = True
+    learner: Learner,
+    runs: list[Run],
+    split: Split,
+    progress: Progress,
+    may_bend: bool = True,
+    beside: Sequence[tuple[Run, Examples]] = (),
 ) -> Validation:
-    """Train until the last epoch, or until the validation loss has been worse for too long."""
+    """Train until the last epoch, or until the validation loss has been worse for too long.
+
+    The runs `beside` the folds' train in step with them, each on its own rows, and are not scored.
+    """
     settings, objective = learner.settings, learner.objective
-    training = [learner.for_loss(fold.training) for fold in split.folds]
+    pairs = [*zip(runs, (fold.training for fold in split.folds), strict=True), *beside]
+    training = [(run, learner.for_loss(rows)) for run, rows in pairs]
     history: list[Epoch] = []
     best: tuple[int, Scored] | None = None
-    lowest = np.inf
-    with progress.bar("training", settings.epochs * sum(map(len, training)), " rows") as advance:
+    lowest, total = np.inf, settings.epochs * sum(len(rows) for _, rows in training)
+    with progress.bar("training", total, " rows") as advance:
         for epoch in range(1, settings.epochs + 1):
-            losses = [
-                run.epoch(rows, learner.span(epoch), advance)
-                for run, rows in zip(runs, training, strict=True)
-            ]
+            jobs = [partial(run.epoch, rows, learner.span(epoch)) for run, rows in training]
+            losses = side_by_side(jobs, advance)[: len(runs)]
             pooled = _pooled(objective, runs, split)
             now = calibrated(objective, split, pooled)
             loss, score = now.calibration.loss, now.judged.headline()
@@ -87,7 +97,8 @@ def cross_validate(
                 break
     assert best is not None
     final = calibrated(objective, split, best[1], may_bend)  # too slow for every epoch
-    return replace(final, runs=runs, epoch=best[0], history=tuple(history))
+    others = [run for run, _ in beside]
+    return replace(final, runs=runs, epoch=best[0], history=tuple(history), beside=others)
 
 
 def _pooled(objective: Objective, runs: Sequence[Run], split: Split) -> Scored:

@@ -1,6 +1,7 @@
 """Chooses a model's terms and their weights."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,11 +9,13 @@ from scipy import sparse
 
 from textnn.averages.learned import LearnedAverage, Vocabulary
 from textnn.averages.table import LearningTable, StoredTable
+from textnn.compiled import Ints, Keys
 from textnn.data.examples import Examples
 from textnn.text.index import Tally
 from textnn.text.terms import distinct_terms, grams
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize
+from textnn.threads import cores, in_order
 from textnn.training.defaults import Settings
 
 MAX_TERMS = 2_000_000
@@ -53,12 +56,20 @@ def learn_vocabulary(
     texts, groups = examples.texts, settings.features
     cap = min(MAX_TERMS, MAX_TABLE_NUMBERS // settings.width)
     words, pairs, pieces = Tally(cap // 4), Tally(cap // 2), Tally(cap // 4)
-    for tokens in map(tokenize, texts.chunks()):
+
+    def terms_of(chunk: Texts) -> tuple[Tokens, Keys, Ints, Keys]:
+        tokens = tokenize(chunk)
         terms = distinct_terms(tokens, "pairs" in groups)
-        is_word = terms.tokens >= 0
-        firsts = words.add(terms.keys[is_word])
-        words.words += tokens.words(terms.tokens[is_word][firsts])
-        pairs.add(terms.keys[~is_word])
+        # Positions are several times as fast as masks, which the processor cannot predict.
+        singles, others = np.flatnonzero(terms.tokens >= 0), np.flatnonzero(terms.tokens < 0)
+        return tokens, terms.keys[singles], terms.tokens[singles], terms.keys[others]
+
+    with ThreadPoolExecutor(1) as beside:
+        for tokens, word_keys, places, pair_keys in in_order(terms_of, texts.chunks(), cores()):
+            paired = beside.submit(pairs.add, pair_keys)
+            firsts = words.add(word_keys)  # which may prune, and so replace, the list of words
+            words.words += tokens.words(places[firsts])
+            paired.result()
     words.prune()
     pairs.prune(settings.pair_texts)
     shapes = "chars" in groups and _has_many_codes(words)
@@ -137,14 +148,18 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -
     if (share := _SAMPLE_BYTES / max(examples.texts.size, 1)) < 1:
         examples = examples[np.random.default_rng(0).random(len(examples)) < share]
     classes, width = examples.classes(), len(vocabulary.keys) + 1
-    counts = sparse.csr_array((classes.shape[1], width), dtype=np.float32)
-    for part in examples.texts.slices(chunk_bytes=_COUNTED_AT_ONCE):
-        some = examples.texts[part]
+
+    def counted(rows: np.ndarray) -> sparse.csr_array:
+        some = examples.texts[rows]
         present = term_matrix(vocabulary, some)
         present.data[:] = 1
-        counts += classes[part].T.tocsr() @ present
         some.release()
-    together = counts.tocoo()  # labels x terms
+        return classes[rows].T.tocsr() @ present
+
+    # In the order of their classes, a chunk's rows have few labels and so give few counts.
+    order = np.argsort(examples.first_classes(), kind="stable")
+    chunks = (order[part] for part in examples.texts[order].slices(chunk_bytes=_COUNTED_AT_ONCE))
+    together = _summed(list(in_order(counted, chunks, cores())))  # labels x terms
     totals, priors = together.sum(axis=0), together.sum(axis=1) + 1.0
     priors = (priors / priors.sum())[together.row]
 
@@ -156,3 +171,10 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -
     relevance = 2 * np.sqrt(2 * np.maximum(divergence, 0)) + 0.1
     rarest = totals == totals[totals > 0].min(initial=np.inf)
     return np.where(totals > 0, relevance, relevance[rarest].mean() if rarest.any() else 1.0)
+
+
+def _summed(parts: list[sparse.csr_array]) -> sparse.coo_array:
+    """Add up matrices of one shape. A product does so without sorting their entries."""
+    stacked = sparse.vstack(parts, format="csr")
+    adding = sparse.hstack([sparse.eye_array(parts[0].shape[0], dtype="f4")] * len(parts), "csr")
+    return (adding @ stacked).tocoo()

@@ -1,6 +1,7 @@
 """TSV, which comes raw (a quote mark is just a character) or quoted as spreadsheets write it."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 
@@ -50,10 +51,14 @@ class TsvReader:
     def _row_by_row(self, count: int) -> tuple[Sequence[int], list[list[str]], int]:
         lines: list[int] = []
         split, rows, at = _split(self.window.lines), [], 0
+        marked = [place for place, line in enumerate(self.window.lines) if '"' in line] + [count]
         while at < count:
-            found, span = [split[at]], 1
-            if '"' in self.window.lines[at]:
+            # Once the width is known, the lines up to the next quote mark are taken at once.
+            if (plain := marked[bisect_left(marked, at)] - at) == 0:
                 found, span = self._rows_at(at, split[at])
+            else:
+                span = plain if self.width > 1 else 1
+                found = split[at : at + span]
             lines += range(self.window.first + at, self.window.first + at + len(found))
             rows += found
             at, self.width = at + span, self.width if self.width > 1 else len(found[0]) or 1

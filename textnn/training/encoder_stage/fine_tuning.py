@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from math import ceil, isfinite
 from time import thread_time
 from typing import Any, Self
@@ -122,7 +123,7 @@ def fine_tuned(
 def _probe(second: Learner, rows: Examples, device: str) -> tuple[MLP, Objective]:
     """Fit the linear layer to the frozen encoder first. A random one would spoil what it knows."""
     linear = second.changed(options=replace(second.options, hidden=(), learning_rate=0.01))
-    (run,) = linear.runs([None], device)
+    run = linear.run(None, device)
     linear.learn_all(run, linear.settings.epochs, SILENT, rows)
     return run.weights.mlp, linear.objective
 
@@ -163,6 +164,12 @@ def _compiled(
 
     slots = shape.rows * shape.slots
     by_label = Spec((slots, len(objective.priors)))
-    specs = [*transformer.specs(shape), by_label, by_label, Spec((slots,)), Spec(())]
+    specs = [
+        *transformer.specs(shape),
+        by_label,
+        Spec((1, len(objective.priors))),
+        Spec((slots,)),
+        Spec(()),
+    ]
     variables = [*transformer.variables.values(), *linear, *optimizer.variables]
-    return backend.compiled(step, specs, variables)
+    return partial(backend.compiled(step, specs, variables), variables)

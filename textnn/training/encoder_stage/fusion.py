@@ -57,8 +57,10 @@ class EncoderStage:
             kept = self.encodings.affordable(split.scored, 1 / 3)
         folds = [fold.only_training(self.encodings.chosen) for fold in split.folds]
         split = replace(split, folds=folds).only_scoring(kept)
-        runs = self.learner.runs([None] * len(split.folds), device)
-        second = cross_validate(self.learner, runs, split, progress, may_bend=False)
+        runs = [self.learner.run(None, device) for _ in split.folds]
+        rows = self.learner.examples.thinned(self.encodings.chosen)
+        beside = [(self.learner.run(None, device), rows) for _ in fast.beside]
+        second = cross_validate(self.learner, runs, split, progress, may_bend=False, beside=beside)
         first = Scored(*(part[kept] for part in fast.scored))
 
         def mixed(share: float, may_bend: bool = False) -> Validation:
@@ -75,10 +77,9 @@ class EncoderStage:
         learner, fusion = self.learner, self.fusion
         if examples is not learner.examples:
             learner = _learner(examples, self.options, self.encodings, self.average)
-        if fusion and learner is self.learner:
-            run = learner.run_on(fusion.second.runs[0].network)
-        else:
-            (run,) = learner.runs([None], device)
+        elif fusion and fusion.second.is_latest and fusion.second.beside:
+            return self._joined(model, learner, fusion.second.beside[0])
+        run = learner.run(None, device)
         epochs = fusion.second.epoch if fusion else learner.settings.epochs
         learner.learn_all(run, epochs, progress, examples.thinned(self.encodings.chosen))
         return self._joined(model, learner, run)
@@ -87,11 +88,11 @@ class EncoderStage:
         assert self.fusion
         return self._joined(model, self.learner, self.fusion.second.runs[fold])
 
-    def joined_after(self, model: Model, fold: Fold) -> Model:
+    def joined_after(self, model: Model, fold: Fold, device: str) -> Model:
         """Learn afresh from a fold's rows, as the fast model did, and join it."""
         assert self.fusion
         second, rows = self.fusion.second, fold.only_training(self.encodings.chosen).training
-        run = self.learner.run_on(second.runs[0].network)
+        run = self.learner.run(None, device)
         self.learner.learn_all(run, second.epoch, SILENT, rows)
         return self._joined(model, self.learner, run)
 
