@@ -63,7 +63,7 @@ def test_the_two_faces_share_models(cli, model_path):
 
 def test_pipelines_and_searches():
     frame = pd.DataFrame({"body": TEXTS})
-    pipeline = make_pipeline(FunctionTransformer(lambda rows: rows.body), TextClassifier(**QUICK))
+    pipeline = make_pipeline(FunctionTransformer(lambda rows: rows.body), TextClassifier(holdout=0))
     assert cross_val_score(pipeline, frame, LABELS, cv=2).min() > 0.55
     grid = {"embedding_rate": np.array([0, 0.03])}
     search = GridSearchCV(TextRegressor(**QUICK), grid, cv=2).fit(TEXTS, NUMBERS)

@@ -87,7 +87,8 @@ def test_unknown_words_are_unfamiliar_and_fail_the_gate(cli, saved):
     assert "over 0.1" in failed.stderr and "promised precision no longer hold" in failed.stdout
     assert failed.stdout.count("other.txt, line") == 5 and "\x1b" not in failed.stdout
     done = cli("survey", "usual.txt", "other.txt", "--json")
-    assert json.loads(done.stdout)["unfamiliar"]["share"] == pytest.approx(0.2, abs=0.04)
+    unlike = json.loads(done.stdout)["unfamiliar"]
+    assert unlike["share"] == pytest.approx(0.2, abs=0.04) and unlike["interval"][0] < 0.15
     assert "no longer hold" in done.stderr
     for wrong in "unfamiliar=10", "mae=0.1", "unfamiliar":
         assert "unfamiliar=0.1" in cli("survey", "--fail-over", wrong, status=2).stderr

@@ -96,7 +96,7 @@ def test_a_hierarchy_gives_only_its_paths_and_other_targets_combine_freely(model
 
 def test_lines_and_tables_have_a_pair_for_each_target(cli, path):
     predict, texts = (
-        ("predict", "-m", path, "--precision", 0.9),
+        ("predict", "-m", path, "--precision", 0.97),
         "pay card low\npay low\nspam low\n\n",
     )
     rows = [line.split("\t") for line in cli(*predict, input=texts).stdout.splitlines()]
@@ -148,13 +148,18 @@ def test_explain_least_sure_and_shrink(cli, path, model):
     assert small.top(["pay card low"], precision=0.9)[0][0][0] == "pay"
 
 
-def test_a_survey_has_shares_for_each_target(model):
-    rows = NEW[NEW.topic != "card"]
-    shares = textnn.survey(model, rows).shares
-    assert "topic=" not in shares and shares["topic=card"]["share"] < 0.05
-    for name, own in shares.items():
-        target, label = name.split("=")
-        assert own["interval"][0] <= (rows[target] == label).mean() <= own["interval"][1]
+def test_a_survey_has_shares_for_each_target():
+    """The intervals are of 95%, and assume that only the mix of labels has changed."""
+    held = []
+    for seed in 10, 20, 30:
+        model = textnn.train(tickets(800, seed), label_column=TARGETS, valid=tickets(400, seed + 1))
+        rows = tickets(200, seed + 2).query("topic != 'card'")
+        shares = textnn.survey(model, rows).shares
+        assert "topic=" not in shares and shares["topic=card"]["share"] < 0.05
+        for name, own in shares.items():
+            target, label = name.split("=")
+            held.append(own["interval"][0] <= (rows[target] == label).mean() <= own["interval"][1])
+    assert len(held) == 24 and np.mean(held) > 0.9
 
 
 def test_a_renamed_label_is_renamed_in_the_old_models_answers(model):

@@ -56,6 +56,8 @@ def estimates(model: Model, counted: Counted) -> dict[str, Any]:
                     "training": float(f"{reference.training[at]:.4g}"),
                 }
         if number == telling_block(task):
+            if not counted.is_foreign.all():  # their labels say nothing of the others' mix
+                estimate = estimate._replace(posteriors=estimate.posteriors[~counted.is_foreign])
             unlike, *limits = unfamiliar_share(*counted[:3], estimate, held, reference.repeats_gain)
     return {"texts": texts, "shares": shares, "unfamiliar": {"share": unlike, "interval": limits}}
 

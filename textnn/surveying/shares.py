@@ -16,7 +16,7 @@ Z = 1.96  # standard errors in a 95% interval
 _ROUNDS, _SETTLED = 15, 1e-4
 _HALF_TRUSTED = 5  # with this many rows of a label, half of its estimated shift is applied
 _LEANING = 0.06  # in log-odds: the expected bias of the final model against the validated ones
-_MISFIT = 0.1  # further error from imperfect calibration, as a share of the shift in the priors
+_MISFIT = 0.2  # further error from imperfect calibration, as a share of the shift in the priors
 
 
 class Sample(NamedTuple):

@@ -40,6 +40,7 @@ class _Sampled(NamedTuple):
     groups: np.ndarray
     values: Floats
     known: np.ndarray
+    is_foreign: np.ndarray
 
 
 class Counted(NamedTuple):
@@ -50,6 +51,7 @@ class Counted(NamedTuple):
     foreign: int
     predicted: np.ndarray  # by label
     sample: Outputs
+    is_foreign: np.ndarray  # in the sample
 
 
 class Tally:
@@ -93,6 +95,7 @@ class Tally:
             int(self._foreign[groups].sum()),
             self._predicted.reshape(-1, self._labels)[groups].sum(0),
             Outputs(values, np.zeros(len(known), bool), known),
+            self._parts[0].is_foreign[rows],
         )
 
     def _add(self, chunk: _Chunk) -> None:
@@ -108,7 +111,8 @@ class Tally:
         )
         keys = self._random.random(len(empty))
         (rows,) = (self._are_sampled(keys, groups) & ~empty).nonzero()
-        self._parts.append(_Sampled(keys[rows], groups[rows], values[rows], known[rows]))
+        parts = keys, groups, values, known, chunk.seen.is_foreign
+        self._parts.append(_Sampled(*(part[rows] for part in parts)))
         self._room -= len(rows) + 100  # a part with no rows takes memory too
         if self._room < 0:
             self._prune()
