@@ -18,6 +18,7 @@ from benchmarks.parts import (
     few,
     fine_tuning,
     gpu,
+    large,
     no_labels,
     predict,
     promises,
@@ -34,6 +35,7 @@ from benchmarks.report import Report
 
 PARTS = {
     "accuracy": accuracy.measure,
+    "large": large.measure,
     "corpus": corpus.measure,
     "predict": predict.measure,
     "reading": reading.measure,
@@ -79,7 +81,9 @@ def main() -> int:
         failed = [name for name in PARTS if name in chosen and not _measure(name, bench, results)]
     if results.exists():
         stored = json.loads(results.read_text())
-        page.write({name: stored[name] for name in PARTS if name in stored}, output)
+        parts = {name: stored[name] for name in PARTS if name in stored}
+        page.write(parts, output)
+        print(*page.targets(parts), sep="\n\n")
         print(f"Wrote {output}", file=sys.stderr)
     if failed:
         print(f"Failed, so not refreshed: {', '.join(failed)}", file=sys.stderr)

@@ -36,6 +36,11 @@ def for_peers(train: Path, test: Path, train_out: Path, test_out: Path) -> None:
     write_lines(test_out, (tokenised(text) for _, text in rows(test)))
 
 
+def with_label_prefixes(table: Path, output: Path) -> None:
+    """Write rows that are shuffled and tokenised already as `__label__` lines."""
+    write_lines(output, (f"__label__{label} {text}" for label, text in rows(table)))
+
+
 def join_corpus(sources: list[Path], raw: Path, tokens: Path, size: float) -> None:
     """Join the first `size` bytes of a corpus into one file, raw and tokenised."""
     lines = [line for source in sources for line in source.read_text("utf-8").split("\n")]

@@ -28,12 +28,19 @@ PACKAGES = [
 INTRODUCTION = """\
 # Benchmarks
 
-`make bench DATA=DIR` writes this page. `DIR` holds `NAME/train.tsv` and `NAME/test.tsv` for each
-set (UTF-8, a `label<TAB>text` header, no quoting; `.xz` works too), and unlabelled text in
-`corpus/*.txt`. The full run takes over an hour on two cores, and `make bench-quick DATA=DIR`
-a few minutes; `python -m benchmarks DIR --only PART` refreshes one part. The part
-`fine-tuning` runs only when it is named, and `gpu` only where there is an NVIDIA card. The
-benchmark runs on Linux, and needs a C++ compiler to build fastText."""
+This page compares textnn with fastText, a TF-IDF SVM, sentence-transformers, SetFit and others, and
+shows its losses as well as its wins. MiniLM is the pretrained encoder `all-MiniLM-L6-v2`. The
+[method](#method), the [hardware](#hardware-and-versions) and the [data](#data) are at the end."""
+
+RUNNING = """\
+## Running the benchmark
+
+`make bench DATA=DIR` writes this page, and prints the project's own targets. `DIR` holds
+`NAME/train.tsv` and `NAME/test.tsv` for each set (UTF-8, a `label<TAB>text` header, no quoting;
+`.xz` works too), and unlabelled text in `corpus/*.txt`. The full run takes hours on two cores, and
+`make bench-quick DATA=DIR` a few minutes. `python -m benchmarks DIR --only PART` refreshes one
+part. The part `fine-tuning` runs only when it is named, and `gpu` only where there is an NVIDIA
+card. The benchmark runs on Linux, and needs a C++ compiler to build fastText."""
 
 METHOD = f"""\
 ## Method
@@ -78,7 +85,7 @@ def environment() -> dict[str, str]:
 
 def write(parts: dict[str, Any], page: Path) -> None:
     page.parent.mkdir(parents=True, exist_ok=True)
-    blocks = [INTRODUCTION, *_targets(parts)]
+    blocks = [INTRODUCTION]
     for part in parts.values():
         for table in part["tables"]:
             blocks += [f"## {table['title']}", table["note"], _table(table["rows"])]
@@ -88,7 +95,7 @@ def write(parts: dict[str, Any], page: Path) -> None:
         if part["frontier"]:
             draw_frontier(part["frontier"], page.with_name(FRONTIER))
             blocks += [f"![Accuracy against texts a second]({FRONTIER})"]
-    blocks += [METHOD, "## Hardware and versions", _runs(parts), *_sources(parts)]
+    blocks += [METHOD, RUNNING, "## Hardware and versions", _runs(parts), *_sources(parts)]
     page.write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
 
 
@@ -97,7 +104,8 @@ def _table(rows: list[dict[str, Any]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in lines)
 
 
-def _targets(parts: dict[str, Any]) -> list[str]:
+def targets(parts: dict[str, Any]) -> list[str]:
+    """The project's own checks, which are printed and not put on the page."""
     rows = [
         {
             "Measure": what,
@@ -111,7 +119,7 @@ def _targets(parts: dict[str, Any]) -> list[str]:
     summary = f"{sum(row['Result'] == 'met' for row in rows)} of {len(rows)} are met."
     if quick := [name for name, part in parts.items() if part["quick"]]:
         summary += f" Run in the quick form, on less than the targets ask for: {', '.join(quick)}."
-    return ["## Targets", summary, _table(rows)] if rows else []
+    return [_table(rows), summary] if rows else []
 
 
 def _runs(parts: dict[str, Any]) -> str:

@@ -29,6 +29,7 @@ TEXTNN = Path(sys.executable).with_name("textnn")
 class Usage(NamedTuple):
     seconds: float
     megabytes: float
+    busy_cores: float = 0  # on average
 
 
 class CommandFailed(Exception):
@@ -58,7 +59,7 @@ def run(*commands: Command, output: Path | None = None, cores: Sequence[int] = (
     with ExitStack() as stack:
         results = stack.enter_context((output or Path(os.devnull)).open("wb"))
         errors = stack.enter_context(tempfile.TemporaryFile())
-        began, kibibytes = time.perf_counter(), 0
+        began, kibibytes, work = time.perf_counter(), 0, 0.0
         children = [start(command, results, errors, cores) for command in commands]
         for child in children:
             stack.callback(child.kill)
@@ -66,11 +67,13 @@ def run(*commands: Command, output: Path | None = None, cores: Sequence[int] = (
             _, status, resources = os.wait4(child.pid, 0)
             child.returncode = os.waitstatus_to_exitcode(status)
             kibibytes += resources.ru_maxrss
+            work += resources.ru_utime + resources.ru_stime
             if child.returncode:
                 errors.seek(0)
                 said = errors.read()[-2000:].decode(errors="replace")
                 raise CommandFailed(f"{shown} ended with status {child.returncode}:\n{said}")
-        usage = Usage(time.perf_counter() - began, kibibytes * 1024 / 1e6)
+        seconds = time.perf_counter() - began
+        usage = Usage(seconds, kibibytes * 1024 / 1e6, work / seconds)
     print(f"{usage.seconds:7.2f} s {usage.megabytes:5.0f} MB  {shown}", file=sys.stderr)
     return usage
 

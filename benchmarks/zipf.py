@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Any
 
 _SYLLABLES = "".join(consonant + vowel for consonant in "bdgklmnrst" for vowel in "aeo").encode()
-_BASE, _LONGEST, _CLASSES = len(_SYLLABLES) // 2, 7, 4
+_BASE, _LONGEST = len(_SYLLABLES) // 2, 7
 
 
-def generate(path: Path, seed: int, words: int, rows: float, size: float = math.inf) -> int:
+def generate(
+    path: Path, seed: int, words: int, rows: float, size: float = math.inf, classes: int = 4
+) -> int:
     """Write .txt, labelled .tsv or .jsonl.gz up to `rows` or `size`; count its unpacked bytes."""
     labelled, packed, written = path.suffix == ".tsv", path.suffix == ".gz", 0
     with gzip.open(path, "wb", compresslevel=1) if packed else path.open("wb") as file:
         file.write(b"label\ttext\n" if labelled else b"")
-        for block in _blocks(seed, words, rows, labelled):
+        for block in _blocks(seed, words, rows, classes, labelled):
             if packed:
                 block = b'{"text": "%s"}\n' % block[:-1].replace(b"\n", b'"}\n{"text": "')
             written += file.write(block)
@@ -45,7 +47,7 @@ def many_labels(path: Path, seed: int, labels: int, rows: int) -> None:
     path.write_bytes(b"label\ttext\n" + b"".join(lines))
 
 
-def _blocks(seed: int, words: int, rows: float, labelled: bool) -> Iterator[bytes]:
+def _blocks(seed: int, words: int, rows: float, classes: int, labelled: bool) -> Iterator[bytes]:
     import numpy as np
 
     random = np.random.default_rng(seed)
@@ -55,9 +57,9 @@ def _blocks(seed: int, words: int, rows: float, labelled: bool) -> Iterator[byte
         rows -= count
         # Zipf-Mandelbrot with exponent 1.4: n words hold about n ** 0.7 distinct ones.
         ranks = (30 * random.pareto(0.4, (count, words)) % _BASE**_LONGEST).astype(np.int64)
-        labels = random.integers(_CLASSES, size=(count, 1))
+        labels = random.integers(classes, size=(count, 1))
         telling = random.random(ranks.shape, np.float32) < 0.3
-        ranks += telling * (labels - ranks % _CLASSES)
+        ranks += telling * (labels - ranks % classes)
         cells, rare = common.take(ranks, axis=0, mode="clip"), ranks >= len(common)
         cells[rare] = _spell(ranks[rare])
         cells[:, -1, -1] = ord("\n")

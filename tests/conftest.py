@@ -15,7 +15,7 @@ from textnn.errors import TextnnError
 from textnn.progress import SILENT
 
 ROOT = Path(__file__).parents[1]
-DATA, FORMATS = ROOT / "data", ROOT / "tests/formats"
+DATA, FORMATS = ROOT / "tests/sample", ROOT / "tests/formats"
 COMMAND = [sys.executable, "-m", "textnn"]
 
 # As the command does: the matrices are small, and Keras makes collections slow.

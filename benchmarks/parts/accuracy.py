@@ -57,7 +57,8 @@ def _accuracy(results: Results, seeds: int, report: Report) -> None:
         "Accuracy",
         f"Per cent of test rows, with no corpus. textnn and fastText are the mean of {seeds} "
         "seed(s). fastText has one fixed setting, which suits some sets badly: see Tuning for its "
-        "autotune.",
+        "autotune. textnn's defaults were chosen on validation splits, but these test scores were "
+        "seen during that work, so expect a slightly smaller lead on other data.",
         [
             {"Set": name}
             | {tool: f"{value:.1f}" for tool, value in score.items()}

@@ -91,7 +91,8 @@ def _accuracy(bench: Bench, report: Report) -> None:
         "The few-shot splits of Zhang et al. 2021, with 5 or 10 rows a class. Test accuracy, and "
         f"in brackets the score that `train` printed, as the mean of {seeds} seed(s). The encoder "
         "is MiniLM, and the corpus is the rest of the training texts. The results published for "
-        "these splits use no corpus, so they compare only with the rows that have none.",
+        "these splits use no corpus, so they compare only with the rows that have none. "
+        "textnn also learns from the labels' names, in every row of this table.",
         table,
     )
     excess = max(one["printed"] - one["accuracy"] for one in runs)
@@ -162,7 +163,8 @@ def _against_setfit(bench: Bench, report: Report) -> None:
     report.table(
         "Against SetFit",
         f"banking77 with five rows a class, and MiniLM. SetFit makes {SETFIT_ITERATIONS} "
-        "iterations of pairs. Whole processes on all cores, one run each.",
+        "iterations of pairs. textnn also reads the labels' names, and SetFit does not. Whole "
+        "processes on all cores, one run each.",
         [
             {
                 "Tool": tool,

@@ -1,15 +1,14 @@
 """Growth of time and memory on large generated inputs, and prediction on a Dask cluster."""
 
-import math
 from pathlib import Path
 
 from benchmarks import zipf
 from benchmarks.bench import Bench
 from benchmarks.cluster import local_cluster
+from benchmarks.parts.large import SHORT
 from benchmarks.processes import CORES, TEXTNN, Command, Usage, apart, run
 from benchmarks.report import Report, times
 
-SHORT, LONG = 12, 250  # words a row
 SHARDS = 8
 
 
@@ -17,11 +16,9 @@ def measure(bench: Bench, report: Report) -> None:
     model, vectors = bench.scratch / "large.textnn", bench.scratch / "large.bin"
     table: list[dict[str, object]] = []
 
-    def timed(
-        job: str, command: Command, ending: str, words: int, rows: float, size: float = math.inf
-    ) -> Usage:
+    def timed(job: str, command: Command, ending: str, rows: int) -> Usage:
         path = bench.scratch / f"generated{ending}"
-        written = apart(zipf.generate, path, len(table), words, rows, size)
+        written = apart(zipf.generate, path, len(table), SHORT, rows)
         usage = run([TEXTNN, *command, path])
         path.unlink()
         table.append(
@@ -30,19 +27,16 @@ def measure(bench: Bench, report: Report) -> None:
         )
         return usage
 
-    many, size = bench.scaled(5e6), bench.scaled(1e9)
-    for job, shape in (
-        (f"`train`, {size / 1e6:,.0f} MB of long texts", (LONG, math.inf, size)),
-        (f"`train`, {many:,} short rows", (SHORT, many, math.inf)),
-    ):
-        usage = timed(job, ["train", "--no-vectors", "-o", model], ".tsv", *shape)
-        report.target(f"{job}, peak memory", usage.megabytes, "under", 3000, " MB")
+    many = bench.scaled(5e6)
+    job = f"`train`, {many:,} short rows"
+    usage = timed(job, ["train", "--no-vectors", "-o", model], ".tsv", many)
+    report.target(f"{job}, peak memory", usage.megabytes, "under", 3000, " MB")
     for command, rows in (
         (["embed", "-o", vectors], bench.scaled(150_000)),
         (["predict", "-m", model], bench.scaled(500_000)),
     ):
         small, large = (
-            timed(f"`{command[0]}`, {count:,} short rows", command, ".txt", SHORT, count)
+            timed(f"`{command[0]}`, {count:,} short rows", command, ".txt", count)
             for count in (rows, 10 * rows)
         )
         what = f"`{command[0]}`, growth in time at ten times the input"

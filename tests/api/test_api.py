@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from conftest import DATA, sample
+from conftest import DATA, ROOT, sample
 from gensim.models import KeyedVectors
 
 import textnn
@@ -27,7 +27,7 @@ def model(model_path):
 
 
 def test_the_documented_notebook_runs(cli):
-    page = (DATA.parent / "docs/python.md").read_text("utf-8")
+    page = (ROOT / "docs/python.md").read_text("utf-8")
     shutil.copytree(DATA, "data")
     names = {}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
