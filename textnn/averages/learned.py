@@ -15,6 +15,7 @@ from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
 
 _LANES = lanes.FLOAT_LANES
+_RECENT_WORDS = 1 << 14
 _OPENING_TOKENS = 40  # stored models depend on it
 _FACTS = ("words", "pairs", "unseen_weight", "group_weights", "spelled_from", "opening")
 _HALVED = ("weights", "documents")  # stored as float16
@@ -50,8 +51,8 @@ class Vocabulary:
     def bags(self, tokens: Tokens) -> Bags:
         terms = distinct_terms(tokens, self.pairs > 0)
         rows = self.index.find(terms.keys)
-        spelled = _spelled(rows, terms.tokens, self.spelled_from)
-        gram_offsets, gram_keys = grams(tokens, terms.tokens[spelled], self.shapes)
+        spelled, spellings, firsts = _spelled(terms.keys, rows, terms.tokens, self.spelled_from)
+        gram_offsets, gram_keys = grams(tokens, firsts, self.shapes)
         found = _weigh(
             tokens.offsets,
             terms.offsets,
@@ -59,6 +60,7 @@ class Vocabulary:
             terms.tokens,
             rows,
             spelled,
+            spellings,
             gram_offsets,
             self.index.find(gram_keys),
             *self._weighing,
@@ -98,14 +100,24 @@ class LearnedAverage(TrainedAverage):
 
 
 @kernel
-def _spelled(rows: Ints, sources: Ints, spelled_from: int) -> Longs:
-    """Return the positions of the words that add their n-grams."""
+def _spelled(keys: Keys, rows: Ints, sources: Ints, spelled_from: int) -> tuple:
+    """Return the positions of the words that add their n-grams, a number for each different one,
+    and a token for each number. So a word that recurs is cut into n-grams only once."""
     found, filled = np.empty(len(rows) + 1, np.int64), 0
     for term in range(len(rows)):
         found[np.uint64(filled)] = term
         # As unsigned, the row -1 of an unseen word is past every limit.
         filled += (np.uint32(rows[term]) >= spelled_from) & (sources[term] >= 0)
-    return found[:filled]
+    numbers, firsts, count = np.empty(filled, np.int32), np.empty(filled, np.int32), 0
+    recent = np.zeros(min(filled, _RECENT_WORDS), np.int32)  # by key; a clash only repeats work
+    for at in range(filled):
+        key = keys[found[at]]
+        slot = (key >> np.uint64(32)) * np.uint64(len(recent)) >> np.uint64(32)
+        is_new = (at == 0) | (keys[found[recent[slot]]] != key)
+        numbers[at] = count if is_new else numbers[recent[slot]]
+        firsts[count], recent[slot] = sources[found[at]], at
+        count += is_new
+    return found[:filled], numbers, firsts[:count]
 
 
 @helper
@@ -115,10 +127,30 @@ def _weight(row_weights: Floats, rows: Ints, at: int) -> np.float32:
 
 
 @helper
-def _add_known(bag: tuple, filled: int, row: int, weight: float) -> int:
+def _add_known(bag: tuple, filled: int, row: int, weight: Any) -> int:
     """Add an entry unless its row is -1, which is a toss-up, and return the new `filled`."""
     bag[0][np.uint64(filled)], bag[1][np.uint64(filled)] = row, weight
     return filled + (row >= 0)
+
+
+@helper
+def _known_grams(offsets: Longs, rows: Ints, row_weights: Floats) -> tuple:
+    """Drop the unseen n-grams. Return the others as bags, and the length of each bag's weights."""
+    ends, lengths = np.zeros(len(offsets), np.int64), np.empty(len(offsets) - 1, np.float32)
+    known, weights = (
+        np.empty(len(rows) + _LANES, np.int32),
+        np.empty(len(rows) + _LANES, np.float32),
+    )
+    filled = 0
+    for word in range(len(lengths)):
+        at, total = offsets[word], np.float32(0)
+        while at < offsets[word + 1]:
+            row = rows[np.uint64(at)]
+            weight = _weight(row_weights, rows, at) * np.float32(row >= 0)
+            filled, at = _add_known((known, weights), filled, row, weight), lanes.following(at)
+            total += weight * weight
+        ends[word + 1], lengths[word] = filled, np.sqrt(total)
+    return ends, known, weights, lengths
 
 
 @kernel
@@ -129,6 +161,7 @@ def _weigh(
     sources: Ints,
     term_rows: Ints,
     spelled: Longs,
+    spellings: Ints,
     gram_offsets: Longs,
     gram_rows: Ints,
     row_weights: Floats,
@@ -138,14 +171,15 @@ def _weigh(
     weight among its n-grams."""
     word_share, pair_share, gram_share, opening = settings
     offsets = np.zeros(len(term_offsets), np.int64)
-    rows = np.empty(len(term_rows) + len(gram_rows) + 1, np.int32)
-    weights, zero, filled, word = np.empty(len(rows), np.float32), np.float32(0), 0, 0
-    raw, gram_raw = np.empty(len(term_rows), np.float32), np.empty(len(gram_rows), np.float32)
+    gram_ends, known, gram_raw, lengths = _known_grams(gram_offsets, gram_rows, row_weights)
+    room = len(term_rows) + _LANES
+    for number in spellings:
+        room += gram_ends[number + 1] - gram_ends[number]
+    rows, weights = np.empty(room, np.int32), np.empty(room, np.float32)
+    raw, zero, filled, word = np.empty(len(term_rows), np.float32), np.float32(0), 0, 0
     for at in range(len(raw)):
         repeats = _REPEATS[np.uint64(min(counts[at], len(_REPEATS)) - 1)]
         raw[at] = _weight(row_weights, term_rows, at) * repeats
-    for at in range(len(gram_raw)):
-        gram_raw[at] = _weight(row_weights, gram_rows, at) * np.float32(gram_rows[at] >= 0)
     scales = np.empty(2, np.float32)  # of words and of pairs
     for text in range(len(offsets) - 1):
         start, end = term_offsets[text], term_offsets[text + 1]
@@ -173,16 +207,14 @@ def _weigh(
                 weight = raw[entry] * scales[np.uint64(sources[entry] < 0)]
                 filled = _add_known((rows, weights), filled, term_rows[entry], weight)
             if is_spelled:
-                first, length = filled, zero
-                gram, last = np.uint64(gram_offsets[word]), np.uint64(gram_offsets[word + 1])
-                while gram < last:
-                    length += gram_raw[gram] * gram_raw[gram]
-                    filled = _add_known((rows, weights), filled, gram_rows[gram], gram_raw[gram])
-                    gram = lanes.following(gram)
-                scale = raw[stop - 1] * word_scale * gram_share / np.sqrt(length)
-                while first < filled:
-                    weights[np.uint64(first)] *= scale
-                    first = lanes.following(first)
+                number = spellings[word]
+                first, count = gram_ends[number], gram_ends[number + 1] - gram_ends[number]
+                scale = raw[stop - 1] * word_scale * gram_share / lengths[number]
+                for at in range(0, count, _LANES):  # what runs past the end is overwritten
+                    lanes.store(rows, filled + at, lanes.load(known, first + at, _LANES))
+                    scaled = lanes.load(gram_raw, first + at, _LANES) * scale
+                    lanes.store(weights, filled + at, scaled)
+                filled += count
                 word += 1
         offsets[text + 1] = filled
     return offsets, rows[:filled], weights[:filled]
