@@ -163,6 +163,18 @@ def test_an_mbox_is_cut_only_where_a_mail_starts(size, end):
     assert list(batch.lines) == [1, 10, 19]
 
 
+def test_piped_mails_that_arrive_together_share_a_batch_and_wait_for_no_others(monkeypatch):
+    one = b"From ann Mon Jan  1 00:00:00 2024\n" + HEADERS + b"\nhello\n\n"
+    reading, writing = os.pipe()
+    with open(reading) as source, open(writing, "wb", 0) as pipe:
+        monkeypatch.setattr(sys, "stdin", source)
+        pipe.write(one * 4)
+        batches = iter(Reader(ReadOptions(), print).texts(["-"]))
+        assert len(next(batches).texts) == 3  # the fourth may yet go on
+        pipe.close()
+        assert [len(batch.texts) for batch in batches] == [1]
+
+
 def test_a_mail_past_the_limit_is_refused():
     with (
         patch("textnn.files.reading.mailboxes.MAIL_LIMIT", 100),

@@ -1,6 +1,6 @@
 """Records that are whole documents: a mail, a page, or a file in a label's folder."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from textnn.files.reading import decoding
@@ -35,12 +35,15 @@ def documents(source: Source, format: str | None, chunks: Iterator[bytes]) -> It
         yield 1, named | {"text": visible_text(sound) if format == "html" else sound}
 
 
-def batched(name: str, found: Iterable[Document], one_by_one: bool = False) -> Iterator[Batch]:
+def batched(
+    name: str, found: Iterable[Document], is_due: Callable[[], bool] = bool
+) -> Iterator[Batch]:
+    """`is_due` says that a batch should end before it is full."""
     held: list[Document] = []
     size = 0
     for document in found:
         held.append(document)
-        if (size := size + len(document[1]["text"]) + _ROW_SIZE) >= BATCH_SIZE or one_by_one:
+        if (size := size + len(document[1]["text"]) + _ROW_SIZE) >= BATCH_SIZE or is_due():
             yield _batch(name, held)
             held, size = [], 0
     if held:

@@ -34,7 +34,7 @@ def read_source(source: Source, format: str | None, labelled: bool) -> Iterator[
     if format in DOCUMENTS:
         from textnn.files.reading.documents import batched, documents
 
-        return batched(source.name, documents(source, format, chunks), one_by_one=source.live)
+        return batched(source.name, documents(source, format, chunks), source.may_wait)
     head, pieces = peeked(source, as_utf8(chunks, source.options.encoding), format)
     format = format or _evident_format(source, OPENING_FENCE.sub("", head), labelled)
     if OPENING_FENCE.match(head) and format != "text":

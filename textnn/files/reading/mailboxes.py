@@ -56,7 +56,9 @@ def mails(source: Source, chunks: Iterator[bytes], is_mbox: bool) -> Iterator[tu
     for chunk in chunks:
         unsearched, start = max(0, len(held) - 500), 0
         held += chunk
-        for end in [m.end() for m in _NEXT_MAIL.finditer(held, unsearched)] if is_mbox else ():
+        ends = [m.end() for m in _NEXT_MAIL.finditer(held, unsearched)] if is_mbox else []
+        for end in ends:
+            source.has_more = end != ends[-1]
             if held[start:end].strip():
                 yield line, _QUOTED_FROM.sub(b"\n", held[start:end])
             line, start = line + held.count(b"\n", start, end), end

@@ -36,12 +36,17 @@ class Source:
     delivered: int = 0  # bytes
     line: int = 1  # the next one's number
     damaged: bool = False  # bytes were met that the encoding does not allow
+    has_more: bool = False  # another whole mail has been read already
     malformed: int = 0  # mails that could be read only by forgiving a fault
 
     @property
     def live(self) -> bool:
         """Whether this is a pipe of unlabelled texts, to be answered as they arrive."""
         return not self.position and not self.wanted.labels
+
+    def may_wait(self) -> bool:
+        """Whether the next mail may be long in coming, so that those in hand must go on now."""
+        return self.live and not self.has_more
 
     @property
     def asked(self) -> set[str]:
