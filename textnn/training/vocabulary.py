@@ -24,7 +24,7 @@ _SAMPLE_BYTES = 40e6  # enough text to tell which terms go with which labels
 _TITLE_TOKENS = 16
 _DIGIT, _CODES_SHARE = re.compile("[0-9]"), 0.05
 _WORDS_AT_ONCE = 20_000
-_COUNTED_AT_ONCE = 1 << 21
+_COUNTED_AT_ONCE, _MOST_COUNTING = 1 << 21, 4  # bytes, and threads: these bound the memory
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,8 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -
     # In the order of their classes, a chunk's rows have few labels and so give few counts.
     order = np.argsort(examples.first_classes(), kind="stable")
     chunks = (order[part] for part in examples.texts[order].slices(chunk_bytes=_COUNTED_AT_ONCE))
-    together = _summed(list(in_order(counted, chunks, cores())))  # labels x terms
+    threads = min(cores(), _MOST_COUNTING)
+    together = _summed(list(in_order(counted, chunks, threads)))  # labels x terms
     totals, priors = together.sum(axis=0), together.sum(axis=1) + 1.0
     priors = (priors / priors.sum())[together.row]
 
