@@ -166,7 +166,7 @@ def test_an_mbox_is_cut_only_where_a_mail_starts(size, end):
 def test_piped_mails_that_arrive_together_share_a_batch_and_wait_for_no_others(monkeypatch):
     one = b"From ann Mon Jan  1 00:00:00 2024\n" + HEADERS + b"\nhello\n\n"
     reading, writing = os.pipe()
-    with open(reading) as source, open(writing, "wb", 0) as pipe:
+    with os.fdopen(reading) as source, os.fdopen(writing, "wb", 0) as pipe:
         monkeypatch.setattr(sys, "stdin", source)
         pipe.write(one * 4)
         batches = iter(Reader(ReadOptions(), print).texts(["-"]))
