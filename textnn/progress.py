@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from textnn.mentions import in_shell
@@ -38,6 +38,17 @@ class Progress:
 
         with tqdm(desc=title, total=total, unit=unit, unit_scale=True, leave=False) as bar:
             yield bar.update
+
+
+@dataclass(frozen=True)
+class Watched(Progress):
+    """Shows no bar, and calls `check` at each step of the work, which it may end by raising."""
+
+    check: Callable[[], object] = field(kw_only=True)
+
+    @contextmanager
+    def bar(self, title: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
+        yield lambda _: self.check()
 
 
 SILENT = Progress(quiet=True)

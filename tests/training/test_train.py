@@ -242,7 +242,7 @@ def test_weights_set_the_odds_of_an_ambiguous_text(cli, options, share):
 def test_tuning_prints_options_that_reproduce_its_model(cli, monkeypatch):
 
     clock = iter(range(10**9))  # a trial's two readings of it stand for its seconds
-    monkeypatch.setattr(tuning._Deadline, "bar", tuning.Progress.bar)
+    monkeypatch.setattr(tuning, "_check_time", lambda _: None)
     monkeypatch.setattr(tuning, "monotonic", lambda: next(clock))
     monkeypatch.setattr("textnn.api.train.monotonic", lambda: 0)
     # Poor defaults, so that there is something to find.

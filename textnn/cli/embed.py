@@ -1,7 +1,5 @@
 from typing import Any
 
-import click
-
 import textnn
 from textnn.cli import flags, shared
 from textnn.files.outputs import atomic, check_outputs
@@ -10,7 +8,7 @@ from textnn.progress import Progress
 
 
 @flags.command(common=["--output", "--text-column", "--algorithm", "--width", "--window"])
-@click.argument("names", nargs=-1, required=True, type=flags.FILE, metavar="CORPUS...")
+@shared.corpus_files
 @shared.output(shared.VECTORS, "Where the vectors go: word2vec text for .vec or .txt, else binary.")
 @flags.declared(EmbedOptions)
 @shared.reading

@@ -3,12 +3,12 @@
 import errno
 import io
 import os
-import signal
 import sys
 from time import monotonic
 from typing import Any
 
 from textnn.files.outputs import ReaderGone
+from textnn.signals import on_stop_signals
 
 _ECHO_SECONDS = 1.0  # a closing terminal, or `timeout`, sends its signal twice
 
@@ -88,11 +88,7 @@ class Stop:
     def __init__(self) -> None:
         self.status = 0  # once a signal has come, what a shell would report for it
         self._deaf_until = 0.0
-        for number in signal.Signals:
-            # nohup, and a shell for its background jobs, ask for some to be ignored.
-            heeded = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
-            if heeded and signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, self._interrupt)
+        on_stop_signals(self._interrupt)
 
     def _interrupt(self, number: int, _frame: Any) -> None:
         if monotonic() >= self._deaf_until:

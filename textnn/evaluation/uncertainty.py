@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from textnn.evaluation.scores import Judged
+from textnn.evaluation.wilson import Z, wilson
 from textnn.options import ERRORS
 
-_Z = 1.96  # standard errors in a 95% interval
 _RESAMPLES = 400
 _FALSE_DISCOVERIES = 0.05
 _GROUPS = 2000  # for speed, more rows than this are pooled into random groups before resampling
@@ -37,21 +37,19 @@ def baseline(judged: Judged) -> tuple[Any, dict[str, float]]:
 
 def intervals(judged: Judged, found: dict[str, Any]) -> dict[str, Any]:
     """Return 95% intervals by score. One that does not vary under resampling has none."""
-    from scipy import stats  # a slow import, put off so that `train` can start its work
-
     rows, bounds = len(judged.best), {}
     for name, samples in _resampled(judged).items():
         samples = samples[np.isfinite(samples)]
         if len(samples) and not np.allclose(samples, samples[0], rtol=1e-6, atol=0):
             # Centred on the score, since resamples that lose rare labels are biased.
-            ends = found[name] + np.array([-_Z, _Z]) * samples.std()
+            ends = found[name] + np.array([-Z, Z]) * samples.std()
             floor, ceiling = -np.inf if name == "r2" else 0, np.inf if name in ERRORS else 1
             bounds[name] = tuple(ends.clip(floor, ceiling))
     for name in found.keys() & {"accuracy", "precision_at_1"}:
         # Wilson's interval assumes independent rows.
         if judged.examples.groups is None or name not in bounds:
-            test = stats.binomtest(round(found[name] * rows), rows)
-            bounds[name] = tuple(test.proportion_ci(0.95, "wilson"))
+            down, up = wilson(share := round(found[name] * rows) / rows, rows)
+            bounds[name] = max(share - down, 0.0), min(share + up, 1.0)
     return bounds
 
 
@@ -60,7 +58,7 @@ def paired_interval(new: Judged, old: Judged) -> tuple[float, float]:
     name = new.examples.task.headline
     gains = _resampled(new)[name] - _resampled(old)[name]  # the same draws serve both
     gain, gains = new.headline() - old.headline(), gains[np.isfinite(gains)]
-    reach = _Z * float(gains.std()) if len(gains) else 0
+    reach = Z * float(gains.std()) if len(gains) else 0
     return gain - reach, gain + reach
 
 

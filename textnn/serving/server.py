@@ -1,7 +1,6 @@
 """The server's process: its socket, and how it stops."""
 
 import gc
-import signal
 import socket
 import sys
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from textnn.progress import Progress
 from textnn.serving import hosts, messages
 from textnn.serving.answers import Answers
 from textnn.serving.routes import Application
+from textnn.signals import on_stop_signals
 
 # A proxy that reuses a connection just as we close it answers 502, so the proxy must close first.
 # nginx and most load balancers wait for 60 seconds, and Google's for 600.
@@ -32,10 +32,7 @@ def serve(
         names = hosts.patterns(allowed_hosts, host, listener.getsockname()[0])
         server = uvicorn.Server(configured(Application(current, max_body, names)))
         # uvicorn passes a signal on once it has stopped, which would count as an aborted run.
-        for number in signal.Signals:
-            heeded = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
-            if heeded and signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        on_stop_signals(lambda *_: setattr(server, "should_exit", True))
         # Garbage collection now skips all that is loaded, so it can be frequent and short.
         gc.freeze()
         gc.set_threshold(2000)

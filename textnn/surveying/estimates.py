@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from textnn.evaluation.wilson import Z
 from textnn.model.decisions import decide_plainly
 from textnn.model.model import Model
 from textnn.surveying.familiarity import reference_of, telling_block, unfamiliar_share
 from textnn.surveying.recalibration import recalibrated, terms, with_none
-from textnn.surveying.shares import HeldOut, Sample, Z, estimated
+from textnn.surveying.shares import HeldOut, Sample, estimated
 from textnn.surveying.tally import Counted, Tally
 from textnn.tasks.multitarget import END
 

@@ -13,13 +13,14 @@ import numpy as np
 from textnn.averages.learned import LearnedAverage, Vocabulary
 from textnn.compiled import Floats
 from textnn.errors import TextnnError
+from textnn.evaluation.wilson import Z, wilson
 from textnn.mentions import Command
 from textnn.model.decisions import likeliest
 from textnn.model.model import Model
 from textnn.model.reference import Reference
 from textnn.model.scoring import Scored
 from textnn.surveying.recalibration import TINY
-from textnn.surveying.shares import Estimate, HeldOut, Z
+from textnn.surveying.shares import Estimate, HeldOut
 from textnn.tasks import Task
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize
@@ -132,13 +133,13 @@ def unfamiliar_share(
     of_rates = mix**2 @ (rates * (1 - rates) / (held.support + 1))
     of_mix = np.sum((estimate.errors / max(estimate.shares.sum(), 1) * (rates - expected)) ** 2)
     reach = Z * np.sqrt(of_rates + of_mix + _MODELS_DIFFER**2)
-    down, up = (hypot(side, reach) for side in _wilson(found, texts))
+    down, up = (hypot(side, reach) for side in wilson(found, texts))
     up = hypot(up, repeats_gain * expected)  # data with fewer repeats must not look unfamiliar
     short = 1 - np.array([found, found + up, min(found, expected) - down]) / expected
     # The excess of foreign texts. Its lower bound allows three times the usual rate, since some
     # labels have more unknown words than others.
-    down, up = _wilson(foreign / texts, texts)
-    usual = FOREIGN_SHARE * np.array([1, 3, 1]) + [0, _wilson(FOREIGN_SHARE, held.rows)[1], 0]
+    down, up = wilson(foreign / texts, texts)
+    usual = FOREIGN_SHARE * np.array([1, 3, 1]) + [0, wilson(FOREIGN_SHARE, held.rows)[1], 0]
     sure = ((foreign / texts + np.array([0, -down, up]) - usual) / (1 - usual)).clip(0)
     # Scale up the shortfall that foreign texts do not explain, since some texts of unseen classes
     # pass as familiar.
@@ -147,10 +148,3 @@ def unfamiliar_share(
         .clip(0, 1)
         .tolist()
     )
-
-
-def _wilson(share: float, rows: float) -> tuple[float, float]:
-    """How far Wilson's interval reaches down and up, which holds for a few rows too."""
-    centre, stretch = share + Z**2 / (2 * rows), 1 + Z**2 / rows
-    half = Z * np.sqrt(share * (1 - share) / rows + (Z / (2 * rows)) ** 2)
-    return share - (centre - half) / stretch, (centre + half) / stretch - share

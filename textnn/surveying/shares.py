@@ -12,7 +12,6 @@ import numpy as np
 from textnn.compiled import Floats
 from textnn.surveying.recalibration import TINY
 
-Z = 1.96  # standard errors in a 95% interval
 _ROUNDS, _SETTLED = 15, 1e-4
 _HALF_TRUSTED = 5  # with this many rows of a label, half of its estimated shift is applied
 _LEANING = 0.06  # in log-odds: the expected bias of the final model against the validated ones

@@ -13,7 +13,7 @@ from textnn.data.examples import Examples
 from textnn.evaluation.scores import Judged
 from textnn.model.decisions import Outputs
 from textnn.model.model import Model
-from textnn.progress import SILENT, Progress
+from textnn.progress import Progress, Watched
 from textnn.threads import side_by_side
 from textnn.training.candidate import Candidate
 from textnn.training.final_fit import fit_final
@@ -108,7 +108,8 @@ def _answers_once_learned(
     def answers(fold: Fold, more: Examples, advance: Callable, _threads: int) -> list[Outputs]:
         rows = fold.training.followed_by(more)
         run = learner.run(learner.vocabulary(rows), device)
-        learner.learn_all(run, fast.epoch, SILENT, rows)
+        # Reporting at each step lets Ctrl-C end this job.
+        learner.learn_all(run, fast.epoch, Watched(quiet=True, check=partial(advance, 0)), rows)
         model = learner.model(run, fast.task, fast.calibration)
         if student.encoder:
             model = student.encoder.joined_after(model, fold._replace(training=rows), device)

@@ -249,12 +249,12 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
     if abundance >= 1:
         chosen["adversarial"] = 0.0
     if (options.epochs or chosen["epochs"]) == 1 and abundance >= 1:  # no row is seen twice
-        chosen |= {"dropout": 0.0, "word_dropout": 0.1, "hidden": (min(*chosen["hidden"], 128),)}
+        chosen |= {"dropout": 0.0, "word_dropout": 0.0, "hidden": (min(*chosen["hidden"], 128),)}
         chosen["embedding_rate"] = round(
             chosen["embedding_rate"] * _curve(classes, {2: 1, 20: 2}), 3
         )
     # Texts that will come again are worth learning by heart.
     restraint = 1 - _recurrence(examples)
     for name, least in ("adversarial", 0), ("word_dropout", 0.1):
-        chosen[name] = round(least + (chosen[name] - least) * restraint, 3)
+        chosen[name] = min(chosen[name], round(least + (chosen[name] - least) * restraint, 3))
     return chosen

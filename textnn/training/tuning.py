@@ -1,8 +1,9 @@
 """Searches the open options with Optuna, on validation rows, until a deadline."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -15,7 +16,7 @@ from textnn.errors import TextnnError
 from textnn.evaluation.scores import Judged
 from textnn.mentions import Option
 from textnn.options import TrainOptions
-from textnn.progress import SILENT, Progress, counted
+from textnn.progress import SILENT, Progress, Watched, counted
 from textnn.tasks import MultiClass, MultiTarget
 from textnn.threads import one_blas_thread
 from textnn.training.defaults import Settings, settle
@@ -28,21 +29,6 @@ from textnn.training.word_vectors import Vectors
 
 _STANDARD_ERRORS = 2.0  # what "clearly better" means
 _RESERVED_TRIALS = 5  # time for the second opinion and the final training
-
-
-@dataclass(frozen=True)
-class _Deadline(Progress):
-    """Says nothing, and ends a trial that runs out of time."""
-
-    at: float = np.inf
-
-    @contextmanager
-    def bar(self, title: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
-        def check(_: int) -> None:
-            if monotonic() > self.at:
-                raise TimeoutError
-
-        yield check
 
 
 def search(
@@ -97,7 +83,13 @@ class _Trials:
         )
         split = self.splits[turn]
         runs = [learner.run(learner.vocabulary(f.training), self.device) for f in split.folds]
-        return cross_validate(learner, runs, split, _Deadline(True, until)).judged
+        watched = Watched(quiet=True, check=partial(_check_time, until))
+        return cross_validate(learner, runs, split, watched).judged
+
+
+def _check_time(until: float) -> None:
+    if monotonic() > until:
+        raise TimeoutError
 
 
 def _search(trials: _Trials, deadline: float, progress: Progress) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from textnn.mentions import Option
 if TYPE_CHECKING:
     from textnn.files.reading.input_columns import InputColumns
 
-# The slice leaves out zip, which only wraps another format.
-INPUT_FORMATS = tuple(dict.fromkeys(["text", "fasttext", *FORMATS.values()]))[:-1]
+# A zip file only wraps another format.
+INPUT_FORMATS = ("text", "fasttext", *(n for n in dict.fromkeys(FORMATS.values()) if n != "zip"))
 
 setting = partial(option, kind=str, group=Group.READING)
 column_setting = partial(option, kind=str, group=Group.COLUMNS)
