@@ -1,1 +1,1 @@
-"""From examples to a model."""
+"""Trains a model from labelled examples."""

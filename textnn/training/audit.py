@@ -1,4 +1,4 @@
-"""Judges each row with a model that saw neither it nor its relatives."""
+"""Scores each row with a model that trained on neither it, its near-duplicates nor its group."""
 
 from dataclasses import replace
 from typing import Any
@@ -57,7 +57,7 @@ def suspects(
                 for row, answer in zip(rows[part].tolist(), answers, strict=True):
                     suggested[row] = answer
 
-    from textnn.devices.backend import on_device  # only once the input has passed
+    from textnn.devices.backend import on_device  # imports Keras, so check the input first
 
     with one_blas_thread():
         on_device(options.device, progress.say, work)

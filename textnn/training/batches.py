@@ -23,10 +23,10 @@ from textnn.training.vocabulary import SpelledVocabulary
 
 
 class Batch(NamedTuple):
-    bags: list[Bags]  # for each learning table
+    bags: list[Bags]  # one for each embedding table
     frozen: list[Floats]
     wanted: tuple[Floats, Floats]  # see Objective.step_targets
-    sampled: LabelSample | None  # the labels that the targets are of, unless all
+    sampled: LabelSample | None  # the labels that the targets cover; None means all
     weights: Floats
 
 
@@ -35,7 +35,7 @@ class _Group(NamedTuple):
 
     rows: np.ndarray
     edges: list[int]
-    random: np.random.Generator  # its own, so that the order of the threads does not matter
+    random: np.random.Generator  # one for each group, so that thread timing cannot matter
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Batcher:
     def shuffled(
         self, examples: Examples, steps: int, random: np.random.Generator, threads: int
     ) -> Iterator[Batch]:
-        """Yield evenly sized batches. Features take ten times a text's size, so none are kept."""
+        """Yield evenly sized batches. Features are ten times a text's size, so none are cached."""
         groups = self._groups(examples, steps, random)
         return chain.from_iterable(
             in_order(lambda group: self._batches(examples[group.rows], group), groups, threads)

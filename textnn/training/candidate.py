@@ -1,4 +1,4 @@
-"""One way to train a model, with what validation has shown of it so far."""
+"""A candidate configuration for training, with its validation results so far."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from textnn.training.vocabulary import SpelledVocabulary
 
 @dataclass(frozen=True)
 class Candidate:
-    """Each stage of training takes a candidate, and returns it further along or a better one."""
+    """Each training stage takes a candidate, and returns it with more results, or a better one."""
 
     learner: Learner
     plan: Plan
@@ -28,7 +28,7 @@ class Candidate:
 
     @classmethod
     def planned(cls, learner: Learner, plan: Plan) -> Self:
-        """Count the terms of the folds, and of the final model if it is to train afresh."""
+        """Build each fold's vocabulary, and the final model's if it is to be trained afresh."""
         examples, folds = learner.examples, plan.split.folds if plan.split else []
         sources = [
             (examples if plan.ending is Ending.CLOSE else fold.training, fold.training)
@@ -40,12 +40,15 @@ class Candidate:
 
     @property
     def validation(self) -> Validation | None:
-        """That of the whole model, with any encoder."""
+        """The validation of the whole model, including any encoder."""
         return self.encoder.fusion.validation if self.encoder and self.encoder.fusion else self.fast
 
     def validated(self, device: str, progress: Progress, may_be_last: bool = False) -> Self:
-        """With `may_be_last`, the final model trains beside the folds, on cores that they leave
-        idle. That work is lost if a later stage prefers another candidate."""
+        """Train and validate the folds.
+
+        With `may_be_last`, the final model trains at the same time, on cores that the folds leave
+        idle. That work is wasted if a later stage prefers another candidate.
+        """
         learner, split = self.learner, self.plan.split
         if not split:
             return self
@@ -55,7 +58,7 @@ class Candidate:
         return replace(self, fast=cross_validate(learner, runs, split, progress, beside=beside))
 
     def after_trials(self) -> Self:
-        """Forget a split that served only for trials."""
+        """Drop the split if it was made only to test word vectors or columns."""
         if not self.plan.is_for_trial:
             return self
         return replace(self, plan=replace(self.plan, split=None), fast=None)

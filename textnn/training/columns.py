@@ -1,4 +1,4 @@
-"""Looks at the input columns: what each says of the label, and which rows it gets in a table."""
+"""Tests which input columns predict the label, and builds their vocabularies."""
 
 from typing import NamedTuple
 
@@ -14,19 +14,20 @@ _MOST_CATEGORIES = 100_000  # of one column
 _ROWS_A_KNOT, _MOST_INTERVALS = 25, 64
 _SAMPLE_ROWS, _SHUFFLES, _BINS = 50_000, 4, 12
 _CLEAR = 4.0  # standard deviations above what shuffled labels show
-_SETTLED, _LEAST_ROWS = 0.9, 30  # the share of the commonest label's mistakes that a column mends
+# A column "settles" the label if it removes this share of the majority-class baseline's errors.
+_SETTLED, _LEAST_ROWS = 0.9, 30
 
 
 class ColumnUse(NamedTuple):
     """The input columns, by their positions."""
 
-    telling: tuple[int, ...] = ()  # clearly tied to the label, each by itself
+    telling: tuple[int, ...] = ()  # each is clearly associated with the label by itself
     doubtful: tuple[int, ...] = ()
-    settling: tuple[int, ...] = ()  # those that nearly settle the label alone
+    settling: tuple[int, ...] = ()  # each nearly determines the label, so it may be a leak
 
 
 def column_vocabulary(examples: Examples, positions: tuple[int, ...]) -> ColumnVocabulary | None:
-    """The rows' labels play no part."""
+    """Choose each column's categories or knots, without looking at the labels."""
     if not (positions and examples.inputs):
         return None
     assert examples.texts.values is not None
@@ -39,15 +40,18 @@ def column_vocabulary(examples: Examples, positions: tuple[int, ...]) -> ColumnV
 
 
 def _knots(values: np.ndarray) -> np.ndarray:
-    """Quantiles, so that neither the scale nor the skew of the numbers matters."""
+    """Place the knots at quantiles, so that neither the numbers' scale nor their skew matters."""
     intervals = int(np.clip(len(values) // _ROWS_A_KNOT, STRIDES[-1], _MOST_INTERVALS))
     shares = np.linspace(0, 1, intervals + 1)
     return np.unique(np.quantile(values, shares, method="nearest")) if len(values) else np.zeros(1)
 
 
 def _common(keys: np.ndarray) -> np.ndarray:
-    """Categories that occur once share a row, which then serves for unseen ones. Among a handful
-    of rows, each counts."""
+    """Return the categories that get their own embedding.
+
+    Those that occur once share an embedding, which then serves for unseen ones. With only a handful
+    of rows, every category gets its own.
+    """
     distinct, counts = np.unique(keys, return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
     return np.sort(distinct[commonest[counts[commonest] > (len(keys) >= _LEAST_ROWS)]])
@@ -73,14 +77,14 @@ def column_use(examples: Examples, seed: int) -> ColumnUse:
 
 
 def _outcomes(rows: Examples) -> np.ndarray:
-    """Number each row's class. Numbers go by their quartile."""
+    """Return each row's class number, or for regression, its target's quartile."""
     if rows.task.has_labels:
         return rows.first_classes() + 1
     return np.quantile(rows.targets, (0.25, 0.5, 0.75)).searchsorted(rows.targets[:, 0])
 
 
 def _bins(rows: Examples, position: int, most: int) -> np.ndarray:
-    """Number a column's categories, or about so many ranges of its numbers."""
+    """Return each row's bin: its category, or one of about `most` quantile ranges of a number."""
     assert rows.inputs and rows.texts.values is not None
     values = rows.texts.values[:, position]
     if position >= len(rows.inputs.categories) and np.isfinite(values).any():
@@ -91,7 +95,7 @@ def _bins(rows: Examples, position: int, most: int) -> np.ndarray:
 
 
 def _is_tied(bins: np.ndarray, outcomes: np.ndarray, random: np.random.Generator) -> bool:
-    """A G-test against shuffled labels, which holds however sparse the table of counts is."""
+    """Test for association by a G-test against shuffled labels, which suits sparse counts too."""
 
     def log_likelihood(labels: np.ndarray) -> float:
         counts = np.unique(bins * (labels.max() + 1) + labels, return_counts=True)[1]
@@ -103,7 +107,10 @@ def _is_tied(bins: np.ndarray, outcomes: np.ndarray, random: np.random.Generator
 
 
 def _settles(bins: np.ndarray, outcomes: np.ndarray) -> bool:
-    """Whether each bin's commonest label is nearly always right. A single row proves nothing."""
+    """Whether each bin's commonest label is nearly always right.
+
+    A label that occurs only once in its bin is no evidence, so it counts as wrong.
+    """
     pairs, counts = np.unique(np.stack([bins, outcomes]), axis=1, return_counts=True)
     best = np.zeros(bins.max() + 1, int)
     np.maximum.at(best, pairs[0], counts)

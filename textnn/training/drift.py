@@ -1,8 +1,8 @@
-"""Restates the held-out rows' scores as the final model would give them.
+"""Adjusts the held-out rows' scores to match what the final model would give.
 
-Those scores come from the folds' models. By chance the final model is surer or less sure than they
-are, and leans to other labels, which a survey would take for a change in the texts. Rows that both
-have learned show by how much.
+Those scores come from the folds' models. By chance the final model is more or less confident than
+they are, and favours other labels, which a survey would mistake for a shift in the data. The
+difference is measured on rows that both were trained on.
 """
 
 from typing import Any, NamedTuple
@@ -29,7 +29,7 @@ class Probe(NamedTuple):
 
 
 def probed(candidate: Candidate) -> list[Probe]:
-    """Probe the folds' models, unless they have trained on past the epoch that was validated."""
+    """Score a sample of each fold's training texts, unless it trained past the best epoch."""
     fast = candidate.fast
     if not (fast and fast.is_latest and fast.task.has_labels):
         return []
@@ -42,7 +42,7 @@ def probed(candidate: Candidate) -> list[Probe]:
 def as_final(validation: Validation, probes: list[Probe], model: Model) -> tuple[Scored, Any]:
     """Return the held-out rows' scores and targets, as the final model would have them."""
     scored, rows = validation.scored, validation.answers.examples
-    if scored.scores.shape[1] < len(model.labels):  # --refit brought labels that no fold gives
+    if scored.scores.shape[1] < len(model.labels):  # --refit added labels that no fold knows
         places = {name: at for at, name in enumerate(rows.task.names(rows.labels))}
         columns = [places.get(name, len(places)) for name in model.task.names(model.labels)]
         known = np.minimum(columns, scored.scores.shape[1])
@@ -67,7 +67,7 @@ def _drifted(scores: Floats, probes: list[Probe], model: Model) -> Floats:
 
 
 def _lead(scores: Floats) -> float:
-    """How far a row's top score is above its mean, once each label's own mean is taken off."""
+    """Return the mean gap between a row's top and mean score, after centring each label."""
     centred = scores - scores.mean(0)
     return float(np.mean(centred.max(1) - centred.mean(1))) + 1e-6
 

@@ -1,4 +1,4 @@
-"""Writes what a finished model says of itself: how it was made, and what validation showed."""
+"""Adds a finished model's metadata: how it was trained, and what validation showed."""
 
 from dataclasses import replace
 
@@ -26,8 +26,9 @@ from textnn.training.plan import Ending
 from textnn.training.validation import Validation
 
 _FEW_COPIES = 0.02  # of the rows
-# One text's copies pass a threshold together, so they are worth less than unrelated rows. But that
-# text will come again, so they do not count as one either: the design effect is its size to this.
+# Copies of one text pass a threshold together, so they are less evidence than independent rows. But
+# that text will recur, so they count as more than one row. The design effect is therefore a row's
+# mean number of copies, raised to this power.
 _TOGETHER = 0.25
 _MIXED_ROWS = 100_000
 
@@ -78,7 +79,10 @@ def with_facts(
 
 
 def _unknown_shares(chosen: Candidate, validation: Validation) -> np.ndarray:
-    """Of each held-out row's words, for its fold. A run that is to close has counted them all."""
+    """Return the share of each held-out row's words that its fold's vocabulary lacks.
+
+    Under `Ending.CLOSE`, that vocabulary was built from the held-out rows too.
+    """
     were_counted = chosen.plan.ending is Ending.CLOSE
     return np.concatenate(
         [
@@ -94,7 +98,7 @@ def _validated(validation: Validation) -> Validated:
     found = validated(validation.judged, len(split.folds), answers[split.relations == Relation.NEW])
     if not (is_copy := _copies(validation)).any():
         return found
-    # Taking each kind's rows several times over weighs them, whatever the score.
+    # Weight copies and new texts by repeating their rows, which works for any metric.
     kinds = (is_copy, split.copy_share), (split.is_new, 1 - split.copy_share)
     rows = [np.resize(np.flatnonzero(marks), round(share * _MIXED_ROWS)) for marks, share in kinds]
     mixed = np.concatenate(rows)
@@ -113,7 +117,8 @@ def _promises(validation: Validation, corpus: Judged | None, knows_copies: bool)
     steps = {NEW: validation.judged.steps(confidence)}
     if (is_copy := _copies(validation)).any():
         copies = validation.answers[is_copy]
-        # Copies are the easier texts, so too few of them to promise anything can go as new ones.
+        # Copies are easier than new texts. So where they are too few for a threshold of their own,
+        # they use the one for new texts, unless their results contradict it.
         borrowed = np.where(copies.speaks_against(steps[NEW]), NONE, steps[NEW])
         sizes = np.unique(copies.examples.fingerprints, return_counts=True)[1]
         own = copies.steps(STRICT_CONFIDENCE, float(sizes @ sizes / sizes.sum()) ** _TOGETHER)

@@ -21,7 +21,7 @@ _CLOSING_SPAN = (0.75, 1.0)
 
 
 class Fitted(NamedTuple):
-    model: Model  # as yet without its facts
+    model: Model  # without its metadata, which `facts.with_facts` adds
     learner: Learner  # with every row that the model learned from
     history: tuple[Epoch, ...]
 
@@ -71,7 +71,7 @@ def _with_refit(examples: Examples, more: Examples) -> Examples:
 
 
 def _close(learner: Learner, run: Run, missed: np.ndarray) -> None:
-    # Others mixed in keep the missed rows from counting for more than the rest.
+    # Mix in rows that were already trained on, so that the held-out ones do not outweigh them.
     others = np.random.default_rng(learner.settings.seed).random(len(missed)) < 2 * missed.mean()
     rows = learner.objective.for_loss(learner.examples[missed | others])
     run.epoch(rows, _CLOSING_SPAN, lambda _: None)

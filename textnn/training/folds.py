@@ -1,4 +1,4 @@
-"""Splits rows for validation, so that the score is one of new texts."""
+"""Splits rows for validation, so that the score measures performance on unseen texts."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,27 +23,30 @@ MIN_SCORED_ROWS = 10
 _ALL_FOLDS_UP_TO = 3000  # different texts
 _WANTED_ROWS, _MOST_ROWS = 1000, 10_000
 _MOST_SCORES = 1e7  # rows times labels
-_FEW_REPEATS = 0.02  # of the rows: these cannot move a score far, so all of them count
-_FEW_GROUPS = 200  # one share of fewer would hang on which they are
-_DRAW, _PLACES, _REPEATS = 1, 2, 4  # random streams, apart from others over the same rows
-_MIN_GROUPS = 2  # a class needs one on each side
+# Near-duplicates under this share of the rows hardly affect a score, so all of them are scored.
+_FEW_REPEATS = 0.02
+# With so few groups, the score of a single holdout would depend on which of them it drew.
+_FEW_GROUPS = 200
+# These keep each random stream independent of the others over the same rows.
+_DRAW, _PLACES, _REPEATS = 1, 2, 4
+_MIN_GROUPS = 2  # a class needs one group to train on and one to hold out
 
 
 class Fold(NamedTuple):
     training: Examples
-    trained: np.ndarray  # marks those rows among the user's; synthetic rows may follow them
+    trained: np.ndarray  # a mask over the user's rows; `training` may add synthetic rows after them
     scored: Examples
 
     def only_training(self, kept: np.ndarray) -> "Fold":
-        """Keep to the marked rows among the user's."""
+        """Drop from training the user's rows outside the mask `kept`. Synthetic rows stay."""
         return Fold(self.training.thinned(kept[self.trained]), self.trained & kept, self.scored)
 
 
 class Relation(IntEnum):
-    """How a held-out row stands to the training rows of its fold."""
+    """Whether a held-out row is new to its fold, or repeats one of its training rows."""
 
-    NEW = 0  # they have no text like it
-    NEW_CLASS = 1  # nor any row of its class
+    NEW = 0  # no training text is a near-duplicate of it
+    NEW_CLASS = 1  # new, and no training row has its class
     COPY = 2
     NEAR_COPY = 3
 
@@ -51,11 +54,11 @@ class Relation(IntEnum):
 @dataclass(frozen=True)
 class Split:
     folds: list[Fold]
-    scored: Examples  # the folds' scored rows, end to end
+    scored: Examples  # the folds' held-out rows, concatenated
     relations: np.ndarray  # a Relation for each of those
-    share: float | None = None  # of a single fold
-    is_complete: bool = False  # every row that can be scored is
-    copy_share: float = 0.0  # of the texts to come, that will be copies of training texts
+    share: float | None = None  # the share of rows held out, if there is only one fold
+    is_complete: bool = False  # full cross-validation, which scores every eligible row
+    copy_share: float = 0.0  # the expected share of future texts that copy a training text
 
     @classmethod
     def given(cls, examples: Examples, valid: Examples, relations: np.ndarray) -> Self:
@@ -80,7 +83,7 @@ class Split:
         )
 
     def only_scoring(self, kept: np.ndarray) -> Self:
-        """Keep to the marked rows among the scored ones."""
+        """Score only the held-out rows that the mask `kept` selects."""
         ends = np.cumsum([len(fold.scored) for fold in self.folds])
         pairs = zip(self.folds, np.split(kept, ends[:-1]), strict=True)
         folds = [fold._replace(scored=fold.scored[marks]) for fold, marks in pairs]
@@ -88,13 +91,14 @@ class Split:
 
 
 class Splitter:
-    """Of each set of near-duplicates one row is scored, as if the file had been de-duplicated.
+    """Makes folds that score one row per set of near-duplicates, as if the file were de-duplicated.
 
-    A fold leaves out of training its scored rows' near-duplicates and their user's groups. The two
-    are not merged, since one "thanks" from every customer would join all customers.
+    A fold trains neither on the near-duplicates of its scored rows nor on other rows of their
+    groups, if the user gave groups. The two relations are not chained, since one "thanks" from
+    every customer would join all customers into one group.
 
     Where many texts repeat, a fold also holds out some rows whose near-duplicates it does train on.
-    They show how the model does on texts that come again.
+    These "repeats" show how the model does on texts that it has seen before.
     """
 
     def __init__(self, examples: Examples, seed: int, holds_near_copies: bool = True) -> None:
@@ -103,7 +107,7 @@ class Splitter:
         self.units = examples.units(self.copies)
         self._only_thin = self._in_thin_classes()
         sizes = np.bincount(self.copies)
-        # A stock phrase that fills the data must not be missed in training.
+        # A very common text is never scored as new, since its fold would train on no copy of it.
         stock = sizes[self.copies] > max(10 * sizes.mean(), len(examples) / 500)
         self._descriptions = class_descriptions(examples)
         typical = ~self._descriptions & (True if examples.hard is None else ~examples.hard)
@@ -118,7 +122,10 @@ class Splitter:
         self.chosen = self._one_of_each(eligible) if self._repeats_matter else eligible.nonzero()[0]
 
     def split(self, share: float | None, turn: int = 0) -> Split | None:
-        """Hold out the share, or cross-validate as the data's size suggests. Each turn differs."""
+        """Hold out `share` of the rows, or if it is None, choose the folds by the data's size.
+
+        Each value of `turn` gives a different split.
+        """
         rows, folds = len(self.chosen), 1
         if share == 0 or rows < MIN_SCORED_ROWS:
             return None
@@ -134,7 +141,11 @@ class Splitter:
         return self._assembled(scored, repeats, share if folds == 1 else None, folds == FOLDS)
 
     def every_row(self, folds: int, most: int) -> tuple[Split | None, list[np.ndarray]]:
-        """Return folds that score up to `most` rows each, and all the rows that each may judge."""
+        """Divide all the rows among folds, for an audit.
+
+        Return a split whose folds score up to `most` rows each, and all the held-out rows of each
+        fold.
+        """
         firsts = self._one_of_each(np.ones(len(self.examples), bool))
         parts = np.empty(len(firsts), int)
         parts[self.copies[firsts]] = self._places(firsts, self.seed) * folds
@@ -200,7 +211,10 @@ class Splitter:
         return [rows[places // share == part] for part in range(folds)]
 
     def _for_missing_classes(self, places: np.ndarray, share: float) -> np.ndarray:
-        """Where a user's groups are few, a share may hold none of a class. Mark one for each."""
+        """Mark an extra group to hold out for each class that the held-out share lacks.
+
+        That can happen when the user's groups are few.
+        """
         added = np.zeros(len(places), bool)
         if self.examples.groups is None or self.examples.task.several:
             return added
@@ -249,7 +263,7 @@ class Splitter:
         return Split(folds, held, np.concatenate(relations), share, is_complete, self._copy_share())
 
     def _trained(self, scored: np.ndarray) -> np.ndarray:
-        """Mark the rows that are no relatives of these."""
+        """Mark the rows that are neither near-duplicates of the scored rows nor in their groups."""
         copies, units = self.copies, self.units
         return ~(np.isin(copies, copies[scored]) | np.isin(units, units[scored]))
 
@@ -257,7 +271,9 @@ class Splitter:
         self, new: np.ndarray, drawn: np.ndarray, trained: np.ndarray
     ) -> np.ndarray:
         """Return the rows that a fold can score as repeats, given those drawn for it."""
-        if self.examples.groups is not None:  # a group's own rows say nothing of a new group's
+        # Take repeats from the held-out groups, since one in a training group says nothing about
+        # new groups.
+        if self.examples.groups is not None:
             held = self._repeats[np.isin(self.units[self._repeats], self.units[new])]
             drawn = held[:: 1 + int(len(held) * FOLDS // self._most_rows)]
         else:
@@ -267,7 +283,7 @@ class Splitter:
         return drawn[np.isin(self.copies[drawn], self.copies[rest])]
 
     def _copy_share(self) -> float:
-        """The share of rows whose text is in another row too, of another group if there are any."""
+        """Return the share of rows whose exact text recurs. With groups, only across groups."""
         if not self._repeats_matter:
             return 0.0
         texts = np.unique(self.examples.fingerprints, return_inverse=True)[1]
@@ -276,7 +292,7 @@ class Splitter:
         return float(np.mean(np.bincount(pairs % len(texts))[texts] > 1))
 
     def _in_thin_classes(self) -> np.ndarray:
-        """Mark the rows whose labels all have too few texts or groups to be on both sides."""
+        """Mark the rows whose labels all have too few texts or groups to both train and score."""
         examples, rows = self.examples, np.arange(len(self.examples))
         if not examples.task.has_labels:
             return np.zeros(len(rows), bool)
@@ -284,14 +300,14 @@ class Splitter:
         for groups in [self.copies] if examples.groups is None else [self.copies, self.units]:
             members = sparse.csr_array((np.ones(len(rows), np.float32), (groups, rows)))
             thin |= ((members @ examples.targets) > 0).sum(axis=0) < _MIN_GROUPS
-        if not examples.task.several and (~thin).sum() < 2:  # one class alone shows nothing
+        if not examples.task.several and (~thin).sum() < 2:  # a single class cannot be scored
             return np.ones(len(rows), bool)
         return (examples.targets @ thin > 0) & (examples.targets @ ~thin == 0)
 
     def _sole_rows(self) -> np.ndarray:
         """Mark the rows whose labels occur nowhere else.
 
-        By Good and Turing's estimate, new texts bring unseen classes about as often as these occur.
+        By the Good-Turing estimate, their share is about that of new texts with an unseen class.
         """
         targets = self.examples.targets
         if not self.examples.task.has_labels or self._only_thin.all():
@@ -306,7 +322,7 @@ class Splitter:
         return np.sort(drawn[drawn >= 0])
 
     def _places(self, rows: np.ndarray, seed: int) -> np.ndarray:
-        """Give each row its unit's random place from 0 to 1, evenly spread within its class."""
+        """Give each row a random position from 0 to 1, stratified by class. A group shares one."""
         _, firsts, units = np.unique(self.units[rows], return_index=True, return_inverse=True)
         classes = self.examples.first_classes()[rows[firsts]] + 1
         return _stratified(classes, np.random.default_rng([seed, _PLACES]))[units]
@@ -318,7 +334,7 @@ def many_repeat(groups: np.ndarray) -> bool:
 
 
 def _stratified(strata: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Give each item a random place from 0 to 1, evenly spread within its stratum."""
+    """Give each item a random position from 0 to 1, evenly spaced within its stratum."""
     order = np.argsort(random.random(len(strata)))
     narrow = strata.astype(np.min_scalar_type(strata.max(initial=0)))  # sorts several times as fast
     order = order[np.argsort(narrow[order], kind="stable")]

@@ -22,12 +22,12 @@ class Job:
     corpus: Corpus | None
     vectors: Vectors | None
     encoder: Encoder | None
-    encodings: Encodings | None  # under --use-encoder never, only where there is a corpus
+    encodings: Encodings | None  # with --use-encoder never, these are made only for a corpus
     # How the labels were written, which the model remembers.
     labelling: LabelOptions
     matrix_columns: int | None
 
     @property
     def kept_encodings(self) -> Encodings | None:
-        """Those of an encoder that the model is to hold."""
+        """The encodings, unless the encoder is to be left out of the model."""
         return None if self.options.use_encoder == "never" else self.encodings

@@ -1,4 +1,4 @@
-"""One way to learn from a set of examples: its settings, and the runs and the model they give."""
+"""Holds the settings for a set of examples, and makes training runs and models with them."""
 
 from typing import Any
 
@@ -47,7 +47,10 @@ class Learner:
         return Learner(**own | parts)
 
     def with_names(self, rows: Examples) -> Examples:
-        """A class that a fold lacks stands for an unseen one, so it has no name either."""
+        """Add the labels' names as training rows.
+
+        A class that these rows lack simulates an unseen class, so its name is left out too.
+        """
         if not self._names:
             return rows
         is_present = rows.labelled.targets.sum(axis=0) > 0
@@ -59,7 +62,7 @@ class Learner:
     def vocabulary(
         self, examples: Examples, labelled: Examples | None = None
     ) -> SpelledVocabulary | None:
-        """Take the terms from `examples`, and their ties to the labels from `labelled`."""
+        """Take the terms from `examples`, and measure their relevance on `labelled`."""
         if not self.settings.features:
             return None
         rows = self.with_names(examples)
@@ -82,7 +85,7 @@ class Learner:
         return Run(batcher, weights)
 
     def span(self, epoch: int) -> tuple[float, float]:
-        """The part of the rates' decay that an epoch covers."""
+        """Return the part of the learning-rate schedule, from 0 to 1, that an epoch covers."""
         return (epoch - 1) / self.settings.epochs, epoch / self.settings.epochs
 
     def learn_all(
@@ -96,7 +99,7 @@ class Learner:
             )
 
     def model(self, run: Run, task: Task, calibration: Calibration) -> Model:
-        """Return the run as a model, as yet without its facts."""
+        """Turn the run into a model. `facts.with_facts` adds its metadata later."""
         return Model(
             task=self.objective.final_task(task),
             labels=self.examples.labels,

@@ -1,4 +1,4 @@
-"""Where classes have only a few rows, each label's name is learned as a text too."""
+"""Where classes have only a few rows, adds each label's name as a training text."""
 
 import re
 
@@ -9,12 +9,13 @@ from textnn.text.texts import Texts
 from textnn.text.tokens import split
 from textnn.training.defaults import has_few_rows
 
-_COPIES = 2  # better than one of twice the weight, since each loses other terms to dropout
-_MOST_UNNAMED = 0.25  # of the classes
-_CLAIM = 0.03  # in rows, for each class that there is
+# Two copies beat one of twice the weight, since dropout removes different terms from each.
+_COPIES = 2
+_MOST_UNNAMED = 0.25  # the share of classes without a useful name at which no names are used
+_CLAIM = 0.03  # times the number of classes: the weight of an unnamed class's empty text
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NEGATIONS = {"no", "non", "not"}
-# A name made of these, or of numbers and letters, says nothing of its texts.
+# A name made only of these words, numbers or single letters says nothing about its texts.
 _EMPTY_WORDS = {
     *("other", "others", "misc", "miscellaneous", "none", "unknown", "general", "default", "rest"),
     *("fallback", "oos", "out", "of", "scope", "domain", "nan", "null", "true", "false"),
@@ -28,9 +29,9 @@ def named_rows(examples: Examples) -> Examples | None:
     if not has_few_rows(examples) or len(examples.task.blocks) > 1:
         return None
     names = _descriptions(list(map(str, examples.labels)))
-    # Extra rows for only some classes tilt the model towards those. Among a few classes that costs
-    # more than the names give. Among many, a class such as `other` gets a made-up word for a name,
-    # and a slight claim on texts with nothing known.
+    # Adding rows for only some classes biases the model towards them. Among a few classes, that
+    # costs more than the names gain. Among many, a class such as `other` gets a made-up word as its
+    # name, and also an empty text, which slightly favours it for texts with no known terms.
     unnamed = [column for column, name in enumerate(names) if not name]
     if len(unnamed) >= _MOST_UNNAMED * len(names):
         return None
@@ -42,12 +43,12 @@ def named_rows(examples: Examples) -> Examples | None:
 
 
 def _descriptions(labels: list[str]) -> list[str]:
-    """Spell each name as a text, or as nothing."""
+    """Turn each label into a text, which is empty if the label does not describe its class."""
     words = [list(filter(_is_word, split(_spaced(label)))) for label in labels]
     shared = set(words[0]).intersection(*words)
     letters = sorted(map("".join, words), key=len)
     if len(labels) == 2 and letters[0] in letters[1]:
-        return ["", ""]  # one is the other, denied in some language
+        return ["", ""]  # one probably negates the other, as in "spam" and "kein Spam"
     return [
         " ".join(_spaced(label).split()) if _says_something(own, shared) else ""
         for label, own in zip(labels, words, strict=True)

@@ -21,22 +21,23 @@ from textnn.training.objective import Objective
 from textnn.training.sampled_softmax import Bank, LabelSample
 
 ops = keras.ops
-_BY_LABEL = re.compile("output|bypass")  # in the paths of those layers' weights and optimiser state
+# This matches the paths of the weights and optimiser state that have a column for each label.
+_BY_LABEL = re.compile("output|bypass")
 _RECENT: deque["Network"] = deque(maxlen=4)
 _BUILDING = Lock()
 
 
 class Design(NamedTuple):
-    """All that a network depends on."""
+    """Everything that a compiled network depends on, and so its cache key."""
 
     device: str
     task: Task
-    terms: int  # the inputs that come from the table of terms,
+    terms: int  # the width of the input from the table of terms,
     columns: int  # from the table of other columns,
     frozen: int  # and from pretrained vectors
-    outputs: int  # fewer than the labels, where a step trains only a sample of them
+    outputs: int  # fewer than the labels under sampled softmax
     labels: int
-    # The settings of these names.
+    # These are copied from the fields of `Settings` with the same names.
     hidden: tuple[int, ...]
     activation: str
     dropout: float
@@ -91,7 +92,7 @@ class Network:
             ]
             self.initial = [np.array(variable.numpy()) for variable in variables]
             if self.banked:
-                for at in self.banked:  # the optimiser starts every label alike
+                for at in self.banked:  # the optimiser's initial state is the same for every label
                     first = self.initial[at][..., :1]
                     self.initial[at] = np.broadcast_to(first, (*first.shape[:-1], design.labels))
                 whole = _build(design, design.labels).trainable_variables
@@ -113,10 +114,11 @@ class Network:
 
         if design.adversarial and design.terms:
             (uphill,) = backend.with_gradients(objective, [inputs])[2]
-            # Frozen vectors cannot adapt to a push, which would only drown them.
+            # Perturb only the term embeddings. Frozen vectors cannot adapt, so a perturbation would
+            # only drown their signal.
             learned = (np.arange(inputs.shape[1]) < design.terms).astype(np.float32)
             own, uphill = inputs * learned, uphill * learned
-            # What all texts share tells no class from another, so it earns no push.
+            # The batch's mean tells no class from another, so it must not enlarge the perturbation.
             length = ops.minimum(_lengths(own), _lengths(own - ops.mean(own, axis=0)))
             reach = design.adversarial * length
             inputs = inputs + reach * uphill / (_lengths(uphill) + 1e-12)
@@ -145,7 +147,7 @@ class Weights:
 
     @property
     def mlp(self) -> MLP:
-        """A copy of the MLP as it stands."""
+        """A copy of the MLP with the current weights."""
         network = self.network
         arrays = {
             name: self._bank.whole(network.banked.index(at))
@@ -163,8 +165,10 @@ class Weights:
         weights: Floats,
         rate: float,
     ) -> tuple[float, Floats]:
-        """Learn from a batch, where `wanted` is from `Objective.step_targets`. Return the mean
-        loss, and the summed loss's gradient for `inputs`."""
+        """Train on a batch. Return the mean loss, and the summed loss's gradient for `inputs`.
+
+        `wanted` comes from `Objective.step_targets`.
+        """
         with keras.device(f"{self.network.design.device}:0"):
             if sampled:
                 self._bank.lend(sampled)
@@ -173,7 +177,7 @@ class Weights:
         return float(loss), np.asarray(gradient)[: len(inputs)] * np.float32(len(inputs))
 
     def _padded(self, *batch: Floats) -> tuple[Floats, ...]:
-        """Where each shape is compiled anew, fill a batch up with copies that have no weight."""
+        """Pad a batch with zero-weight rows, if the backend would recompile for a new shape."""
         *arrays, weights = batch
         rows = self._rows = max(self._rows, len(weights))
         if not backend.COMPILES_EACH_SHAPE or rows == len(weights):

@@ -1,4 +1,4 @@
-"""What the network is asked to learn: the task, fitted to the data's labels and weights."""
+"""The training objective: the task with the data's priors, class weights and label smoothing."""
 
 from dataclasses import replace
 from typing import Any
@@ -41,10 +41,11 @@ class Objective:
         return replace(examples, weights=weights, targets=self.task.for_loss(targets))
 
     def step_targets(self, targets: Floats, sampled: LabelSample | None) -> tuple[Floats, Floats]:
-        """Return the targets as the loss takes them, and what is added to the scores.
+        """Return the smoothed targets, and the shift that is added to the scores before the loss.
 
-        A sampled label that a row lacks stands for those left out, so its odds rise to match.
-        Without sampling, one row of shifts serves all the rows.
+        In a sampled softmax, each negative label stands in for unsampled ones, so the log of its
+        sampling probability is subtracted from its score. Without sampling, the shift is one row
+        that applies to the whole batch.
         """
         labels, chances = sampled or (slice(None), np.float32(1))
         shift = self._training_shift[None, labels]
@@ -58,10 +59,10 @@ class Objective:
         return self.task.loss(keras, self._settings.loss, targets, scores)
 
     def final_task(self, validated: Task) -> Task:
-        """Return the task as these rows shape it, with the cutoff that validation chose."""
+        """Return the task fitted to these rows, or the validated one if that has a cutoff."""
         return self.task if validated.cutoff is None else validated
 
     def finished(self, mlp: MLP, calibration: Calibration, validated: Task) -> MLP:
-        """Fold the start and the calibration into the last layer."""
+        """Fold the fixed bias, `start`, and the calibration into the last layer."""
         scale, shift, _, bend = self.task.carried_over(calibration, validated)
         return mlp.rescaled(scale, scale * self.start + shift * self.direction, bend)

@@ -1,4 +1,4 @@
-"""From a job to a model, stage by stage."""
+"""Runs the training stages in order, from a `Job` to a `Model`."""
 
 from functools import partial
 
@@ -24,7 +24,8 @@ from textnn.training.trials import (
 
 
 def train(job: Job, progress: Progress) -> Model:
-    # Grouping and counting release the GIL, so they overlap the slow import of Keras.
+    # Finding near-duplicates and counting terms release the GIL, so they can overlap the slow
+    # import of Keras.
     learner = Learner(job.examples, job.options, job.vectors, job.columns.telling)
     planned = in_background(partial(_plan, job, learner))
     from textnn.devices.backend import on_device
@@ -45,7 +46,7 @@ def train(job: Job, progress: Progress) -> Model:
             candidate = try_fine_tuning(candidate, device, progress)
         if job.corpus:
             candidate, corpus = try_corpus(candidate, job.corpus, job, device, progress)
-        probes = probed(candidate)  # the final fit lets go of the folds' models
+        probes = probed(candidate)  # before the final fit frees the folds' models
         fitted = fit_final(candidate, device, progress)
         return with_facts(fitted, candidate, job, corpus, probes, device)
 

@@ -1,4 +1,4 @@
-"""Decides, once for a run, which rows validate and how the final model comes about."""
+"""Decides, once for a run, which rows are held out and how the final model is trained."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -10,15 +10,18 @@ from textnn.training.folds import Split, Splitter
 from textnn.training.valid_rows import ValidRows
 
 _SMALL_SHARE, _PLENTY_A_CLASS = 0.03, 2000
-_MOST_BULK = 4  # that is worth training twice
+_MOST_BULK = 4  # data with a larger `bulk` takes too long to train on twice
 
 
 class Ending(Enum):
-    """Where early stopping goes back to an earlier epoch, KEEP and CLOSE retrain as well."""
+    """How the final model is trained.
+
+    KEEP and CLOSE also retrain if early stopping chose an earlier epoch than the last.
+    """
 
     RETRAIN = auto()  # train afresh on every row
     KEEP = auto()  # the validated run has seen every row already
-    CLOSE = auto()  # the validated run goes on to learn the held-out rows
+    CLOSE = auto()  # the validated run makes one more pass, which covers the held-out rows
     REFIT = auto()  # train afresh, on the rows of --valid too
 
 
@@ -41,7 +44,7 @@ def make_plan(
     if options.holdout == 0:
         split = Splitter(examples, options.seed).split(None) if has_trial else None
         return Plan(split, is_for_trial=True, remarks=(f"No rows held out: {unscored}",))
-    # A fine-tuned encoder never learns the held-out rows, so it is given all that can be spared.
+    # A fine-tuned encoder never trains on held-out rows, so do not hold out near-copies as well.
     splitter = Splitter(examples, options.seed, holds_near_copies=not options.fine_tune)
     if not (split := splitter.split(options.holdout)):
         return Plan(None, remarks=(f"{splitter.obstacle(options.holdout)}: {unscored}",))
@@ -50,8 +53,11 @@ def make_plan(
 
 
 def _can_close(examples: Examples, split: Split) -> bool:
-    """A closing pass saves time, but learns the held-out rows less well than retraining would.
-    That shows where they are many, and classes are still short of rows."""
+    """Whether one more pass, over the held-out rows, can replace retraining.
+
+    It saves time, but learns those rows less well. That matters where they are a large share of the
+    data and the classes are short of rows.
+    """
     if not (is_large(examples) and split.share):
         return False
     has_plenty = len(examples) >= _PLENTY_A_CLASS * effective_classes(examples)

@@ -61,10 +61,11 @@ class Run:
         advance: Callable[[int], object],
         threads: int | None = None,
     ) -> float:
-        """Pass over the rows once, covering `span` of the decay. Return the mean loss.
+        """Train for one epoch, over `span` of the learning-rate schedule. Return the mean loss.
 
-        With a lag, the tables work while Keras does: they average the next batch before they learn
-        from this one. The number of threads never changes the result.
+        With `settings.lag`, the embedding tables work in parallel with the Keras step: they average
+        the next batch before they apply this one's gradient. The number of threads never changes
+        the result.
         """
         settings, total, threads = self.settings, 0.0, threads or cores()
         steps = ceil(len(examples) / (settings.batch_size or len(examples)))
@@ -104,7 +105,7 @@ class Run:
         return loss * len(batch.weights)
 
     def scored(self, texts: Texts) -> list[Scored]:
-        """Return the MLP's raw scores as the run stands, chunk by chunk."""
+        """Return the MLP's raw scores under the current weights, chunk by chunk."""
         averages, mlp = [*self._learning, *self.frozen], self.weights.mlp
         return [scored(averages, mlp, chunk) for chunk in texts.chunks()]
 

@@ -1,4 +1,4 @@
-"""With thousands of labels, a step trains the outputs of only a sample of them."""
+"""Sampled softmax: with thousands of labels, a step trains the outputs of only some of them."""
 
 from math import ceil
 from typing import Any, NamedTuple
@@ -7,14 +7,14 @@ import numpy as np
 
 from textnn.data.examples import Examples
 
-_MOST_LABELS = 1000  # that every step trains
-_SHARING_ROWS = 512  # changing the sample costs about as much as a step
-_ROOM = 1.25  # places for each label of those rows; random labels fill the rest
+_MOST_LABELS = 1000  # up to this many labels, every step trains them all
+_SHARING_ROWS = 512  # rows that share one sample, since changing it costs about as much as a step
+_ROOM = 1.25  # the sample's size over the number of labels in those rows; the rest are random
 
 
 class LabelSample(NamedTuple):
     labels: np.ndarray
-    chances: np.ndarray  # that each had of being sampled, for a row that lacks it
+    chances: np.ndarray  # each label's probability of being sampled, for a row that lacks it
 
 
 def sharing_steps(batch_size: int) -> int:
@@ -22,7 +22,7 @@ def sharing_steps(batch_size: int) -> int:
 
 
 def sample_size(examples: Examples, batch_size: int) -> int | None:
-    """Return None where sampling would save little."""
+    """Return how many labels to sample, or None where sampling would save little."""
     rows, labels = examples.targets.shape
     if labels <= _MOST_LABELS or len(examples.task.blocks) > 1:
         return None
@@ -34,7 +34,7 @@ def sample_size(examples: Examples, batch_size: int) -> int | None:
 def drawn(
     targets: Any, shares: np.ndarray, length: int, random: np.random.Generator
 ) -> LabelSample:
-    """Take these rows' labels, and others at random. `shares` of all rows have each label."""
+    """Sample these rows' own labels, and fill up with random ones. `shares` are the priors."""
     held = targets.sum(axis=0)
     ranked = np.lexsort((random.random(len(held)), -held))
     labels, own = np.sort(ranked[:length]), int(np.count_nonzero(held))
@@ -44,7 +44,7 @@ def drawn(
 
 
 class Bank:
-    """Every label's column of some Keras variables, which hold only one sample's at a time."""
+    """Stores every label's column of some Keras variables, and swaps in those of each sample."""
 
     def __init__(self, values: list[tuple[Any, np.ndarray]]) -> None:
         self._rows = [(variable, np.array(value.T, order="C")) for variable, value in values]

@@ -26,7 +26,7 @@ def has_vectors_on_trial(learner: Learner) -> bool:
 def validate(
     candidate: Candidate, device: str, progress: Progress, may_be_last: bool = False
 ) -> list[Candidate]:
-    """Return the candidate validated, and then its twin without vectors if those are on trial."""
+    """Validate the candidate, and also a copy without word vectors if those are to be tested."""
     if not has_vectors_on_trial(candidate.learner):
         return [candidate.validated(device, progress, may_be_last)]
     twin = replace(candidate, learner=candidate.learner.changed(vectors=None))
@@ -55,13 +55,13 @@ def try_vectors(candidates: list[Candidate], progress: Progress) -> Candidate:
 
 
 def try_columns(candidate: Candidate, use: ColumnUse, device: str, progress: Progress) -> Candidate:
-    """Add the columns that say nothing of the label by themselves, if they help all the same."""
+    """Add the columns that do not predict the label by themselves, if they help in validation."""
     learner = candidate.learner
     if not (use.doubtful and learner.examples.inputs):
         return candidate
     wider = replace(candidate, learner=learner.changed(columns=use.telling + use.doubtful))
     wider = wider.validated(device, progress)
-    if not (wider.fast and candidate.fast):  # among so few rows, any column is doubtful
+    if not (wider.fast and candidate.fast):  # too few rows to test columns, so keep them all
         return wider
     if is_clear(candidate.fast.errors - wider.fast.errors, _COLUMNS_MARGIN):
         return wider
@@ -95,14 +95,15 @@ def try_fine_tuning(frozen: Candidate, device: str, progress: Progress) -> Candi
         progress.say(f"{unchanged} fine-tuning diverged")
         return frozen
     fold, rival = frozen.first_fold(), frozen
-    if frozen.fast.split.folds[1:]:  # its weights must be fitted to the same rows, to be fair
+    if frozen.fast.split.folds[1:]:  # for a fair test, fit the rival's fusion on the same fold
         rival = fold.with_encoder(stage.encodings, device, SILENT)
     with stage.encodings.of(encoder) as encodings:
         tuned = fold.with_encoder(encodings, device, progress)
     using, without = tuned.validation, rival.validation
     assert using and without
     effect = _side_by_side(using, without, "it")
-    # A fine-tuned encoder is right more often but hedges less, so the errors alone undervalue it.
+    # A fine-tuned encoder is right more often but is also more confident, so squared error alone
+    # undervalues it.
     gains = without.errors - using.errors + using.answers.merits() - without.answers.merits()
     margin = float(np.interp(len(rows), *_FINE_TUNING_MARGIN_BY_ROWS))
     if using.judged.headline() >= without.judged.headline() and is_clear(gains, margin):
@@ -113,12 +114,12 @@ def try_fine_tuning(frozen: Candidate, device: str, progress: Progress) -> Candi
 
 
 def corpus_helps(student: Candidate, teacher: Candidate, texts: int, progress: Progress) -> bool:
-    """Say whether the student, which learned from so many texts of the corpus, is the better."""
+    """Whether the student, trained on `texts` pseudo-labelled texts too, beats the teacher."""
     using, without = student.validation, teacher.validation
     effect = "no rows could show whether that helps"
     if using and without:
         effect = _side_by_side(using, without, "it")
-        # With several labels a text, the rows' own F1 is steadier than the micro F1.
+        # For multi-label tasks, the mean of the rows' F1 is less noisy than the micro F1.
         is_worse = using.judged.merits().sum() < without.judged.merits().sum()
         if is_worse or not is_clear(without.errors - using.errors, _CORPUS_MARGIN):
             progress.say(f"Set the corpus aside, since it does not clearly help: {effect}")
@@ -128,7 +129,7 @@ def corpus_helps(student: Candidate, teacher: Candidate, texts: int, progress: P
 
 
 def is_clear(gains: np.ndarray, standard_errors: float) -> bool:
-    """Whether one model's gains on another, row by row, are more than luck."""
+    """A paired test: whether the mean of the rows' gains exceeds this many standard errors."""
     return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
 
 

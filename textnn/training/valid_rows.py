@@ -1,4 +1,4 @@
-"""Sorts the rows of --valid by how they stand to the training rows."""
+"""Sorts the rows of --valid into new texts and repeats of training texts."""
 
 from typing import NamedTuple
 
@@ -21,8 +21,11 @@ class ValidRows(NamedTuple):
 
     @classmethod
     def beside(cls, training: Examples, valid: Examples, progress: Progress) -> "ValidRows":
-        """Copies of training texts count as repeats, if texts repeat within the training rows too.
-        Otherwise they are a leak."""
+        """Choose the rows of --valid to score.
+
+        Near-duplicates of training texts are scored as repeats if texts also repeat within the
+        training data. Otherwise they are a leak, and are left out.
+        """
         groups = near_duplicates(joined(training.texts, valid.texts))
         known, own = np.split(groups, [len(training)])
         is_trained = np.isin(own, known)
@@ -35,7 +38,7 @@ class ValidRows(NamedTuple):
 
 
 def worth_scoring(valid: Examples, trained: np.ndarray, progress: Progress) -> np.ndarray:
-    """Mark the rows that count in the score: those neither `trained` nor hard on purpose."""
+    """Mark the rows to score: those neither in the training data nor flagged as `hard`."""
     if trained.all():
         raise TextnnError(
             f"every text of {Option('valid')}, or its near-duplicate, is in the training data: "

@@ -1,4 +1,4 @@
-"""Trains a run for each fold, in step, and judges their held-out answers together."""
+"""Trains the folds epoch by epoch, and scores their held-out predictions together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ _LOSS_NOISE = 0.02
 
 @dataclass(frozen=True)
 class Validation:
-    """What the held-out rows of a split show of some scores."""
+    """The calibration and results of a model's scores for the held-out rows of a split."""
 
     split: Split
     calibration: Calibration
@@ -31,10 +31,10 @@ class Validation:
     scored: Scored  # calibrated
     answers: Judged  # of all the held-out rows
     errors: np.ndarray  # each row's squared error
-    # Where the scores come from training:
+    # These are set only where the scores come from `cross_validate`.
     runs: list[Run] = field(default_factory=list)  # one a fold
     history: tuple[Epoch, ...] = ()
-    epoch: int = 0  # the best, which the scores are of
+    epoch: int = 0  # the best epoch, which gave the scores
     beside: list[Run] = field(default_factory=list)  # see `cross_validate`
 
     @cached_property
@@ -44,11 +44,11 @@ class Validation:
 
     @property
     def is_latest(self) -> bool:
-        """Whether the runs still stand at the best epoch."""
+        """Whether the best epoch was the last, so that the runs still have its weights."""
         return self.epoch == len(self.history)
 
     def first_fold(self) -> "Validation":
-        """Keep to the first fold's rows and run, but to the calibration that all folds gave."""
+        """Keep only the first fold's rows and run, with the calibration fitted on all folds."""
         own = np.arange(len(self.split.scored)) < len(self.split.folds[0].scored)
         return replace(
             self,
@@ -70,7 +70,7 @@ def cross_validate(
 ) -> Validation:
     """Train until the last epoch, or until the validation loss has been worse for too long.
 
-    The runs `beside` the folds' train in step with them, each on its own rows, and are not scored.
+    The runs in `beside` train in parallel with the folds, on their own rows, and are not scored.
     """
     settings, objective = learner.settings, learner.objective
     pairs = [*zip(runs, (fold.training for fold in split.folds), strict=True), *beside]
@@ -88,7 +88,7 @@ def cross_validate(
             mean = float(np.mean(losses))
             history.append(Epoch(epoch=epoch, loss=mean, valid_loss=loss, valid_score=score))
             lowest = min(lowest, loss)
-            # A later epoch, at a lower rate, wins unless it is clearly worse.
+            # Prefer a later epoch, with its lower learning rate, unless it is clearly worse.
             one_row = 1 / len(split.scored) if objective.task.has_labels else 0
             is_level = loss <= lowest * (1 + _LOSS_NOISE) + one_row
             if best is None or is_level or not settings.early_stopping:
@@ -96,7 +96,7 @@ def cross_validate(
             elif epoch - best[0] >= settings.patience:
                 break
     assert best is not None
-    final = calibrated(objective, split, best[1], may_bend)  # too slow for every epoch
+    final = calibrated(objective, split, best[1], may_bend)  # a bend is too slow for every epoch
     others = [run for run, _ in beside]
     return replace(final, runs=runs, epoch=best[0], history=tuple(history), beside=others)
 
@@ -114,15 +114,16 @@ def calibrated(
     """Calibrate the raw scores of a split's held-out rows, and judge the answers that they give."""
     rows, task, (scores, empty, known) = split.scored, objective.task, raw
     targets = rows.dense_targets()[:, : len(objective.priors)]
-    # Neither an unknown text nor a label that was never trained on says anything about the scale.
+    # Texts with no known terms, and labels never trained on, say nothing about the temperature.
     weights = rows.weights * known * (split.relations != Relation.NEW_CLASS)
     if task.has_labels and not task.several:
         weights *= targets.any(1)
     calibration = task.calibrate(scores, targets, weights, objective.direction, may_bend)
     usual = split.is_new | (objective.texts_recur & (split.relations == Relation.COPY))
     if may_bend and not usual.all():
-        # The other repeats may not come again, so they must not make the model surer. They keep
-        # their say in the weight of the priors, which could otherwise overrule all that it learned.
+        # Fit again without the repeats that may not recur, so that they cannot make the model more
+        # confident. With one label a row, keep the weight of the priors as fitted on all rows.
+        # Otherwise the priors could overrule everything that the model learned.
         tilt = 0.0 if task.several else calibration.shift / calibration.scale
         tilted, free = scores + tilt * objective.direction, objective.direction * task.several
         calibration = task.calibrate(tilted, targets, weights * usual, free, may_bend)

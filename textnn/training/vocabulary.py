@@ -29,13 +29,13 @@ _COUNTED_AT_ONCE, _MOST_COUNTING = 1 << 21, 4  # bytes, and threads: these bound
 
 @dataclass(frozen=True)
 class SpelledVocabulary:
-    """A vocabulary, with the spellings that its words need until training ends."""
+    """A vocabulary with its words as strings, which `folded` needs for their n-grams."""
 
     vocabulary: Vocabulary
     spellings: list[str]
 
     def folded(self, table: LearningTable) -> LearnedAverage:
-        """Add each word's n-grams to its row, so that prediction finds one row a word."""
+        """Add each word's n-gram embeddings into its own, so that prediction needs one look-up."""
         vocabulary = self.vocabulary
         alone = replace(vocabulary, pairs=0)
         stored = StoredTable.of(table.values)
@@ -52,7 +52,7 @@ class SpelledVocabulary:
 def learn_vocabulary(
     examples: Examples, labelled: Examples, settings: Settings
 ) -> SpelledVocabulary:
-    """Take the terms from `examples`, and their ties to the labels from `labelled`."""
+    """Take the terms from `examples`, and measure their relevance to the labels on `labelled`."""
     texts, groups = examples.texts, settings.features
     cap = min(MAX_TERMS, MAX_TABLE_NUMBERS // settings.width)
     words, pairs, pieces = Tally(cap // 4), Tally(cap // 2), Tally(cap // 4)
@@ -60,7 +60,7 @@ def learn_vocabulary(
     def terms_of(chunk: Texts) -> tuple[Tokens, Keys, Ints, Keys]:
         tokens = tokenize(chunk)
         terms = distinct_terms(tokens, "pairs" in groups)
-        # Positions are several times as fast as masks, which the processor cannot predict.
+        # Indexing by position is several times as fast as by a mask, which mispredicts branches.
         singles, others = np.flatnonzero(terms.tokens >= 0), np.flatnonzero(terms.tokens < 0)
         return tokens, terms.keys[singles], terms.tokens[singles], terms.keys[others]
 
@@ -123,7 +123,10 @@ def _count_grams(words: Tally, pieces: Tally, shapes: bool) -> None:
 
 
 def _opening(vocabulary: Vocabulary, texts: Texts, relevance: np.ndarray) -> float:
-    """Stress the start of texts as far as it says more than the rest, as a title does."""
+    """Return the extra weight for a text's first tokens, if they are more relevant than the rest.
+
+    They often are where texts start with a title.
+    """
     tokens = tokenize(texts[np.arange(0, len(texts), 1 + texts.size // _COUNTED_AT_ONCE)])
     if not len(tokens.keys):
         return 0.0
@@ -134,7 +137,7 @@ def _opening(vocabulary: Vocabulary, texts: Texts, relevance: np.ndarray) -> flo
 
 
 def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -> np.ndarray:
-    """Weigh each term, and lastly an unseen one, by how far its labels stray from the usual.
+    """Weigh each term by how far its mix of labels is from the overall mix.
 
     With n(c) the term's texts in class c, n their sum, q(c) the class's share of all terms' counts
     and m = `prior_texts`, the term's smoothed mix of labels and its weight are
@@ -142,8 +145,9 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -
         p(c) = (n(c) + m q(c)) / (n + m)
         2 sqrt(2 KL(p || q)) + 0.1
 
-    For two even classes and a slight lean, 2 sqrt(2 KL) is the size of the log-count ratio of
-    Wang and Manning's NBSVM (2012). An unseen term weighs what the rarest do on average.
+    For two balanced classes and a weak association, 2 sqrt(2 KL) is the size of the log-count
+    ratio of Wang and Manning's NBSVM (2012). The last entry is for unseen terms, which get the
+    mean weight of the rarest ones.
     """
     if (share := _SAMPLE_BYTES / max(examples.texts.size, 1)) < 1:
         examples = examples[np.random.default_rng(0).random(len(examples)) < share]
@@ -156,7 +160,7 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -
         some.release()
         return classes[rows].T.tocsr() @ present
 
-    # In the order of their classes, a chunk's rows have few labels and so give few counts.
+    # Sorting the rows by class gives each chunk few labels, which keeps its count matrix small.
     order = np.argsort(examples.first_classes(), kind="stable")
     chunks = (order[part] for part in examples.texts[order].slices(chunk_bytes=_COUNTED_AT_ONCE))
     threads = min(cores(), _MOST_COUNTING)
@@ -175,7 +179,7 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -
 
 
 def _summed(parts: list[sparse.csr_array]) -> sparse.coo_array:
-    """Add up matrices of one shape. A product does so without sorting their entries."""
+    """Sum sparse matrices of one shape, by a matrix product, which avoids sorting their entries."""
     stacked = sparse.vstack(parts, format="csr")
     adding = sparse.hstack([sparse.eye_array(parts[0].shape[0], dtype="f4")] * len(parts), "csr")
     return (adding @ stacked).tocoo()

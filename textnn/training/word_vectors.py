@@ -1,4 +1,4 @@
-"""The word vectors that a model is given: which rows it keeps, and whether they fit its texts."""
+"""Pretrained word vectors: which of them a model keeps, and how well they cover its texts."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +10,9 @@ from textnn.text.texts import Texts, joined
 from textnn.text.tokens import tokenize, word_keys
 from textnn.vectors.formats import WordVectors, read_vectors
 
-MAX_SPARE_NUMBERS = 6_000_000  # for words that the training texts lack
+MAX_SPARE_NUMBERS = 6_000_000  # the most floats to keep for words that the training texts lack
 MIN_COVERAGE = 0.05
-DOUBTED, TRUSTED = 0.5, -1.0  # margins
+DOUBTED, TRUSTED = 0.5, -1.0  # values for `Vectors.margin`
 _MAX_TRAINING_WORDS = 250_000
 
 
@@ -21,8 +21,8 @@ class Vectors:
     name: str
     source: WordVectors | Average  # a ready average is used as it is
     facts: dict[str, Any]  # for `info`
-    # Unless this is None, they stay only if they lower the validation error by so many standard
-    # errors. Below 0 they have the benefit of the doubt.
+    # Unless this is None, the vectors are kept only if they lower the validation error by this many
+    # standard errors. With a negative margin, they are kept unless they clearly hurt.
     margin: float | None = None
     remedy: str = "Name it with --vectors to use it anyway"
 
@@ -46,13 +46,16 @@ def commonest_words(texts: Texts, most: int, spelled: bool = False) -> Tally:
 
 
 def for_texts(given: Any, texts: Texts, *more: Texts) -> tuple[WordVectors, float]:
-    """Take the vectors of the texts' words and of the commonest others, from a path or from
-    gensim's KeyedVectors. Also return the share of `texts` that they cover."""
+    """Load the vectors of the texts' words and of the commonest other words.
+
+    `given` is a path or gensim's KeyedVectors. Also return the share of the tokens in `texts` that
+    the vectors cover.
+    """
     words = commonest_words(texts, _MAX_TRAINING_WORDS)
     take = read_vectors if isinstance(given, str) else WordVectors.of
     wanted = commonest_words(joined(texts, *more), _MAX_TRAINING_WORDS) if more else words
     vectors = take(given, MAX_SPARE_NUMBERS, Index(wanted.keys))
-    # Punctuation is shared by every language, so it is no sign of a fit.
+    # Every language has punctuation, so it does not count towards the coverage.
     keys = word_keys([word for word in vectors.words if word[0].isalpha()])
     covered = words.counts[Index(keys).find(words.keys) >= 0].sum() / max(words.counts.sum(), 1)
     return vectors, round(float(covered), 4)

@@ -1,4 +1,4 @@
-"""Word vectors drawn from an encoder, for a model that is to hold no transformer."""
+"""Distils static word vectors from an encoder, for a model that will not include the encoder."""
 
 import numpy as np
 

@@ -16,7 +16,7 @@ from textnn.text.texts import Texts
 from textnn.threads import in_background
 
 MAX_TOKENS, MAX_TEXTS = 1_500_000, 50_000  # that the second MLP learns from
-# A GPU encodes so many times as much. The rows of more texts would fill the memory.
+# On a GPU the limits are multiplied by these. The embeddings of more texts would fill the memory.
 _MORE_TOKENS, _MORE_TEXTS = 20, 5
 _LEAST_OF_A_CLASS = 20
 _SAMPLE_TEXTS = 300
@@ -24,7 +24,7 @@ _SAMPLE_STREAM = 3  # the folds draw from other random streams
 
 
 class Encodings:
-    """As a context manager, starts on the texts at once, beside the fast model's training."""
+    """A context manager that encodes texts in the background while the fast model trains."""
 
     def __init__(self, cache: EncodingCache, examples: Examples, seed: int, *more: Texts) -> None:
         self.cache, self._examples, self._seed, self._more = cache, examples, seed, more
@@ -47,20 +47,20 @@ class Encodings:
         self._abandoned.set()
 
     def move_to(self, device: str) -> None:
-        """Start afresh on another device. Which one is known only once Keras has started."""
+        """Restart the encoding on another device, which is known only once Keras has started."""
         if device != self.encoder.device:
             self.__exit__()
             self.cache = EncodingCache(self.encoder.on(device))
             self.__enter__()
 
     def of(self, encoder: Encoder) -> "Encodings":
-        """Return those of another encoder for the same texts."""
+        """Return the encodings of the same texts by another encoder."""
         other = Encodings(EncodingCache(encoder), self._examples, self._seed, *self._more)
         other._is_announced = self._is_announced
         return other
 
     def affordable(self, examples: Examples, share: float) -> np.ndarray:
-        """Mark a random sample for this share of the tokens, with some rows of every class."""
+        """Mark a random sample that fits this share of the token budget and covers every class."""
         tokens, texts = share * MAX_TOKENS, MAX_TEXTS
         if self.encoder.device == "gpu":
             tokens, texts = tokens * _MORE_TOKENS, texts * _MORE_TEXTS
@@ -80,7 +80,7 @@ class Encodings:
                 shown = self._done
 
     def average(self, progress: Progress) -> ContextualAverage:
-        """Return the training texts' average, which answers from the cache."""
+        """Return the encoder's average, centred on the training texts and backed by the cache."""
         rows = int(self.chosen.sum())
         if rows < len(self.chosen) and not self._is_announced:
             self._is_announced = True

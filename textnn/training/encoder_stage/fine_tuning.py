@@ -1,4 +1,4 @@
-"""Trains the encoder's own layers, under a linear layer that is thrown away afterwards."""
+"""Fine-tunes the encoder under a linear head, which is discarded afterwards."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -25,14 +25,15 @@ from textnn.training.learner import Learner
 from textnn.training.objective import Objective
 
 ops = keras.ops
-# These suit an encoder of the usual width. A wider one takes a lower rate, and more memory.
+# These suit an encoder of the usual width. A wider one gets a lower rate, and smaller batches
+# because it needs more memory.
 _USUAL_WIDTH, _RATE, _MOST_BATCH_TOKENS = 384, 1e-4, 4096
 _BATCH_TEXTS, _LEAST_BATCH_TOKENS = 32, 512
 _STEPS, _LEAST_PASSES, _MOST_PASSES = 500, 2, 6
 _WARM_UP = 0.1  # of the steps
-_HEAD_PACE = 10  # the linear layer learns so many times as fast
-_WHOLE_TEXTS = 0.99  # a few long texts are cut, rather than lengthen every row
-_OVERHEAD = 1.6  # the time of a step, over that of its products at full speed on every core
+_HEAD_PACE = 10  # the linear head's learning rate, as a multiple of the encoder's
+_WHOLE_TEXTS = 0.99  # the share of texts that fit a packed row; the longer ones are truncated
+_OVERHEAD = 1.6  # a step's time, over that of its matrix products at full speed on every core
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,10 @@ def time_on_cpu(encoder: Encoder, texts: Texts) -> str:
 def fine_tuned(
     second: Learner, average: ContextualAverage, rows: Examples, device: str, progress: Progress
 ) -> Encoder | None:
-    """Return the encoder as these rows shape it, or None if it diverged. `second` is the learner
-    of the MLP that reads the frozen encoder's `average`."""
+    """Return the encoder fine-tuned on these rows, or None if training diverged.
+
+    `second` is the learner of the MLP that reads the frozen encoder's `average`.
+    """
     encoder, (head, objective) = average.encoder, _probe(second, rows, device)
     rows = second.for_loss(rows)
     schedule = Schedule.of(encoder, openings(rows.texts, encoder), second.settings.seed)
@@ -111,7 +114,8 @@ def fine_tuned(
             share = (done + 0.5) / steps
             rate = peak * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
             loss = step(*batch, np.array(rate, np.float32))
-            if not isfinite(last_loss):  # to look at this step's loss would be to wait for a GPU
+            # Check the previous step's loss, since reading this one's would wait for the GPU.
+            if not isfinite(last_loss):
                 return None
             last_loss = loss if device == "gpu" else float(loss)
             advance(1)
@@ -121,7 +125,7 @@ def fine_tuned(
 
 
 def _probe(second: Learner, rows: Examples, device: str) -> tuple[MLP, Objective]:
-    """Fit the linear layer to the frozen encoder first. A random one would spoil what it knows."""
+    """Fit the linear head on the frozen encoder first. A random head would damage its features."""
     linear = second.changed(options=replace(second.options, hidden=(), learning_rate=0.01))
     run = linear.run(None, device)
     linear.learn_all(run, linear.settings.epochs, SILENT, rows)

@@ -1,4 +1,7 @@
-"""Trains the second MLP on the encoder's average, and joins it to the fast model."""
+"""Trains the second MLP on the encoder's output, and combines it with the fast model.
+
+The fast model is the part that needs no encoder.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -53,7 +56,7 @@ class EncoderStage:
         """Train on the fast model's folds, so that both score rows that neither has seen."""
         split, objective = fast.split, self.learner.objective
         kept = np.ones(len(split.scored), bool)
-        if split.share:  # a share of large data may be more than the encoder has time for
+        if split.share:  # large data may hold out more rows than there is time to encode
             kept = self.encodings.affordable(split.scored, 1 / 3)
         folds = [fold.only_training(self.encodings.chosen) for fold in split.folds]
         split = replace(split, folds=folds).only_scoring(kept)
@@ -73,7 +76,7 @@ class EncoderStage:
         return replace(self, fusion=Fusion(float(share), routing, second, routed))
 
     def joined(self, model: Model, examples: Examples, device: str, progress: Progress) -> Model:
-        """Learn from all the rows that the fast model did, and join it."""
+        """Train the second MLP for the final model's rows, and add it to that model."""
         learner, fusion = self.learner, self.fusion
         if examples is not learner.examples:
             learner = _learner(examples, self.options, self.encodings, self.average)
@@ -89,7 +92,7 @@ class EncoderStage:
         return self._joined(model, self.learner, self.fusion.second.runs[fold])
 
     def joined_after(self, model: Model, fold: Fold, device: str) -> Model:
-        """Learn afresh from a fold's rows, as the fast model did, and join it."""
+        """Train the second MLP afresh on a fold's rows, and add it to that fold's model."""
         assert self.fusion
         second, rows = self.fusion.second, fold.only_training(self.encodings.chosen).training
         run = self.learner.run(None, device)
@@ -97,7 +100,10 @@ class EncoderStage:
         return self._joined(model, self.learner, run)
 
     def _joined(self, model: Model, learner: Learner, run: Run) -> Model:
-        """With no validation, the two count equally and the encoder reads every text."""
+        """Add a trained second MLP to a model.
+
+        Without validation, the two MLPs weigh equally and every text goes to the encoder.
+        """
         own, mixed, share, margin, task = Calibration(), Calibration(), 0.5, None, model.task
         if fusion := self.fusion:
             own, mixed = fusion.second.calibration, fusion.validation.calibration

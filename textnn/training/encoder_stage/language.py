@@ -8,11 +8,12 @@ from textnn.text.texts import Texts
 from textnn.text.tokens import UNSPACED_BIT, composed, word_keys
 from textnn.training.word_vectors import commonest_words
 
-_MULTILINGUAL = 60_000  # whole words, which no vocabulary of one language has
+_MULTILINGUAL = 60_000  # no vocabulary of a single language has more whole words than this
 _SAMPLE_BYTES, _MOST_WORDS = 200_000, 50_000
-_SHORT = 3  # letters: a vocabulary has so short a word of any language by chance
-# The share of its own language that a vocabulary holds at least. It may list the single
-# characters of scripts that it cannot read.
+_SHORT = 3  # ASCII words up to this length are ignored, since any vocabulary may have them
+# The least share of words, and of graphemes in scripts without spaces, that a vocabulary covers in
+# its own language. The second is higher, since a vocabulary may list single characters of scripts
+# that the encoder cannot read.
 _OF_WORDS, _OF_CHARACTERS = 0.3, 0.8
 
 

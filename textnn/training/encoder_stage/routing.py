@@ -1,4 +1,4 @@
-"""Chooses, on held-out rows, how unsure the fast model must be before the encoder is asked."""
+"""Chooses, on held-out rows, the fast model's margin below which a text goes to the encoder."""
 
 from dataclasses import dataclass, replace
 
@@ -10,14 +10,14 @@ from textnn.model.second import margins
 from textnn.tasks import Task
 from textnn.training.validation import Validation
 
-MAX_COST = 0.002  # of the headline score, against asking always
-_EXPECTED_COST = 0.0015  # leaves room for the luck of new rows
+MAX_COST = 0.002  # the most headline score to lose, compared with encoding every text
+_EXPECTED_COST = 0.0015  # lower, to leave room for sampling noise on new rows
 _SHARES = np.arange(1, 100) / 100
 
 
 @dataclass(frozen=True)
 class Routing:
-    margin: float | None  # None: every text
+    margin: float | None  # None sends every text to the encoder
     share: float
     scores: dict[str, float]  # the headline score in each mode
 
@@ -25,10 +25,10 @@ class Routing:
 def route(
     fast: Scored, fast_task: Task, fused: Validation, priors: np.ndarray, mode: str
 ) -> tuple[Routing, Validation]:
-    """Choose the share to ask about, and return the validation in the given mode too.
+    """Choose the share of texts to send to the encoder. Also return the validation under `mode`.
 
-    It is the least share that is cheap enough, both as measured and as the probabilities expect.
-    The measured cost alone hangs on two or three rows.
+    It is the smallest share that loses little of the score, both as measured and as expected from
+    the probabilities. The measured loss alone would depend on two or three rows.
     """
     rows, is_new = fused.split.scored, fused.split.is_new
 
@@ -56,7 +56,7 @@ def route(
 
 
 def _expected_costs(fast: Judged, fused: Validation) -> np.ndarray:
-    """What each row's fast answer should cost, if the fused probabilities are true.
+    """Return the score that each row's fast answer is expected to lose, by the fused probabilities.
 
     A label with probability p adds 2 (p - c) / (labels given + labels true) to the F1, where c is
     the cutoff. With one label a row c cancels, and F1 is the accuracy.

@@ -1,5 +1,8 @@
-"""Three quick classifiers that err differently. Each learns from some of the pool's texts, given as
-a sparse matrix of weights by label, and scores them all. None favours a class for its size."""
+"""Three fast classifiers for self-training, which make different errors.
+
+Each trains on some of the pool's texts, given in `known` as a sparse matrix of weights by text and
+label, and scores all the texts. None favours a class for its size.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -8,12 +11,12 @@ from scipy.special import softmax
 from textnn.averages.table import Bags, LearningTable
 from textnn.compiled import Floats
 
-_BACKGROUND = 0.5  # the share of a class's terms that any text might have
+_BACKGROUND = 0.5  # smoothing: the weight of the overall term distribution in each class's
 _EPOCHS, _BATCH, _RATE, _DROPOUT, _ADAGRAD_START = 2, 128, 0.5, 0.3, 0.0005
 
 
 def naive_bayes(terms: sparse.csr_array, known: sparse.coo_array) -> Floats:
-    """A text's own terms leave its class first, so that no pseudo-label confirms itself."""
+    """Leave each text out of its own class's counts, so that no pseudo-label confirms itself."""
     counts = (known.T @ terms).toarray().T
     usual = terms.sum(axis=0) / terms.sum()
     sizes = np.maximum(counts.sum(0), 1e-6)
@@ -47,7 +50,7 @@ def logistic(
 
 
 def discriminant(meanings: Floats, known: sparse.coo_array) -> Floats:
-    """The nearness to each class's mean, where what varies within classes counts for less."""
+    """Score by linear discriminant analysis, with a regularised within-class covariance."""
     sizes = np.maximum(known.sum(axis=0), 1e-6)
     means = (known.T @ meanings) / sizes[:, None]
     strays = (meanings[known.row] - means[known.col]) * np.sqrt(known.data)[:, None]

@@ -1,4 +1,4 @@
-"""Turns a corpus into rows to learn from, given some of the labelled rows."""
+"""Pseudo-labels a corpus, separately for each fold and for the final model."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,18 +20,19 @@ from textnn.training.learner import Learner
 from textnn.training.pseudo_labels.pool import Pool
 from textnn.training.pseudo_labels.self_training import self_trained, several_labels
 
-_NEAR, _FAR = 1.0, 0.5  # in Pool.nearness
-_POWER = 3  # sharpens the pseudo-labels, which the neighbours have blurred
-_LEAST_SHARE = 0.03  # of the likeliest label's
+# A text is on topic if its `Pool.nearness` reaches _NEAR, and far off topic if it is below _FAR.
+_NEAR, _FAR = 1.0, 0.5
+_POWER = 3  # sharpens the pseudo-labels, which label propagation has blurred
+_LEAST_SHARE = 0.03  # sharpened probabilities under this share of the top one become 0
 _WEIGHT = 1 / 3
-_MOST_FAR = 0.3  # for each near text
+_MOST_FAR = 0.3  # the most off-topic texts to train on, for each on-topic one
 _MOST_SHARES = 20
 _LEAST_VALIDATION_TEXTS = 20
 _SCORES_AT_ONCE = 15_000_000  # texts times labels: bounds the threads' memory
 
 
 class PseudoLabels(NamedTuple):
-    """Rows made with one fold's labels."""
+    """Pseudo-labelled rows, made from only one fold's training labels."""
 
     corpus: Examples
     held_out: Examples  # the fold's held-out texts, treated just as the corpus's are
@@ -62,8 +63,11 @@ class PseudoLabeller:
     def rows(
         self, teachers: Sequence[Model], trained: Sequence[np.ndarray], progress: Progress
     ) -> tuple[list[PseudoLabels], Examples]:
-        """Return rows for each teacher, made without the labels that it did not see, and rows that
-        draw on all labels."""
+        """Return pseudo-labelled rows for each fold, and for the final model.
+
+        A fold's rows use only the labels that its teacher trained on, which `trained` marks. The
+        final model's rows use all labels.
+        """
         firsts = list(map(self._scores, teachers))
         jobs = list(zip(firsts, trained, strict=True))
         if not trained[0].all():
@@ -81,8 +85,11 @@ class PseudoLabeller:
         return np.append(np.flatnonzero(~trained), self.valid_rows)
 
     def _nearness(self, trained: np.ndarray) -> Floats:
-        """Descriptions of classes, and texts chosen for being hard, do not show what is usual.
-        With nothing else to go by, every text counts as near."""
+        """Measure how near each text is to the fold's labelled texts. See `Pool.nearness`.
+
+        Class descriptions and texts chosen for being hard are not typical, so they cannot set the
+        scale. Without enough typical texts, every text counts as on topic.
+        """
         examples = self.examples
         usual = self.everyone if examples.hard is None else ~examples.hard
         if len(self.valid_rows) >= _LEAST_VALIDATION_TEXTS:
@@ -95,7 +102,7 @@ class PseudoLabeller:
         return np.concatenate([teacher.scored(chunk).scores for chunk in self.all.texts.chunks()])
 
     def _probabilities(self, first: Floats, trained: np.ndarray) -> Floats:
-        """Return a row for each text of the pool."""
+        """Return label probabilities for every text of the pool."""
         targets, open_rows = self.labelled.targets, np.append(self.near, self._held_out(trained))
         if self.examples.task.several:
             return several_labels(self.pool, targets, np.flatnonzero(trained), open_rows, first)
@@ -113,14 +120,18 @@ class PseudoLabeller:
         )
 
     def _soft_rows(self, found: Floats, trained: np.ndarray) -> PseudoLabels:
-        """A held-out text must not vouch for its neighbours, so each fold judges what is near."""
+        """Turn one fold's probabilities into weighted training rows.
+
+        Which texts are on topic is decided again from the fold's training rows, so that its
+        held-out texts do not leak into that choice.
+        """
         nearness = self._nearness(trained)
         near, held = (
             rows[nearness[rows] >= _NEAR] for rows in (self.near, self._held_out(trained))
         )
         far = self.corpus_rows[nearness[self.corpus_rows] < _FAR][: int(_MOST_FAR * len(near))]
         guesses = found[np.append(near, held)]
-        if self.examples.task.several:  # no label applies to a far text
+        if self.examples.task.several:  # an off-topic text gets no label
             soft, weights = (guesses >= 0.5).astype(np.float32), np.ones(len(guesses))
             unsure = sparse.csr_array((len(far), soft.shape[1]), dtype=np.float32)
         else:
@@ -148,6 +159,6 @@ def _sharpened(probabilities: Floats) -> tuple[Floats, Floats]:
 
 
 def _unsure(rows: int, labels: int) -> sparse.csr_array:
-    """Return targets that favour no label. Many labels take turns, to keep them sparse."""
+    """Return uniform targets. With many labels, each row takes the next few, to stay sparse."""
     each = min(labels, _MOST_SHARES)
     return indicator(np.arange(rows * each) % labels, np.arange(rows + 1) * each, labels, 1 / each)

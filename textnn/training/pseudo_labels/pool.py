@@ -19,7 +19,7 @@ from textnn.training.vocabulary import learn_vocabulary, term_matrix
 
 _GROUP_WEIGHTS = (1.0, 0.7, 1.0)  # words, pairs, n-grams
 _MOST_COUNTS = 20_000_000  # terms times labels
-_TOPICS, TOPICS_WEIGHT = 256, 0.6  # the weight is beside an encoder's rows
+_TOPICS, TOPICS_WEIGHT = 256, 0.6  # LSA dimensions, and their weight relative to an encoder's
 _COLUMNS_WEIGHT = 0.5
 _NEIGHBOURS = 15
 _PARTS, _REMOTEST = 5, 0.05
@@ -29,14 +29,14 @@ _BLOCK_ROWS, _MOST_BLOCKS = 500, 4  # at once, which bounds the memory
 @dataclass(frozen=True)
 class Pool:
     terms: sparse.csr_array  # TF-IDF rows of unit length
-    meanings: Floats | None  # an encoder's rows, centred and of unit length
+    meanings: Floats | None  # an encoder's embeddings, centred and of unit length
     neighbours: sparse.csr_array  # each row sums to 1
 
     @classmethod
     def of(
         cls, rows: Examples, settings: Settings, columns: tuple[int, ...], encoded: Floats | None
     ) -> Self:
-        """The rows' labels play no part."""
+        """Build the features and the graph, without looking at the labels."""
         terms = tf_idf(rows, settings)
         places = topics(terms, settings.seed)
         if vocabulary := column_vocabulary(rows, columns):
@@ -52,10 +52,11 @@ class Pool:
         return cls(terms, meanings, neighbour_graph(places))
 
     def nearness(self, marked: np.ndarray, usual: np.ndarray | None = None) -> Floats:
-        """Propagate a value of 1 from the marked texts, and return how much reaches each text.
+        """Measure how near each text is to the `marked` ones, by label propagation from them.
 
-        The unit is what the remotest few of the `usual` texts get, so 1 is still on topic. Without
-        those, it is what the marked texts get from one another.
+        The result is scaled so that 95% of the `usual` texts get at least 1, which counts as on
+        topic. Without `usual`, the marked texts set the scale, each while it is left out of the
+        sources.
         """
         parts = np.arange(len(marked)) % _PARTS
         marks = np.zeros((self.terms.shape[0], _PARTS), np.float32)
@@ -66,9 +67,9 @@ class Pool:
 
 
 def topics(terms: sparse.csr_array, seed: int) -> Floats:
-    """Place the texts by latent semantic analysis, in rows of unit length."""
+    """Embed the texts by latent semantic analysis (LSA), in rows of unit length."""
     places, sizes, _ = randomized_svd(terms, _TOPICS, n_iter=2, random_state=seed)
-    sizes[0] = 0  # all texts share the first topic
+    sizes[0] = 0  # the first component is common to all texts
     return normalize(places * sizes)
 
 
@@ -105,7 +106,7 @@ def tf_idf(rows: Examples, settings: Settings) -> sparse.csr_array:
 
 
 def neighbour_graph(places: Floats) -> sparse.csr_array:
-    """Link each text to its nearest, both ways, and more strongly where the choice is mutual."""
+    """Build a symmetric nearest-neighbour graph, with stronger links between mutual neighbours."""
     size, count = len(places), min(_NEIGHBOURS, len(places) - 1)
 
     def nearest(start: int) -> sparse.csr_array:

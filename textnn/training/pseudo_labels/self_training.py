@@ -1,4 +1,4 @@
-"""Self-training: quick classifiers learn from ever more of their own surest pseudo-labels."""
+"""Self-training: each round, fast classifiers train on more of their confident pseudo-labels."""
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,7 @@ from textnn.training.pseudo_labels.pool import Pool, propagated
 
 _SHARES = (0.3, 0.55, 0.8)  # of each predicted class, round by round
 _LABELLED_WEIGHT = 3
-# Of the first scores, naive Bayes, logistic regression and the discriminant.
+# The voting weights of the teacher, naive Bayes, logistic regression and the linear discriminant.
 _VOTES, _VOTES_WITH_ENCODER = (0.25, 0.45, 0.3), (0.5, 0.15, 0.1, 0.25)
 _SHARPNESS = 2.0
 _NEIGHBOURS_SHARE, _STEPS = 0.45, 5
@@ -19,10 +19,11 @@ _NEIGHBOURS_SHARE, _STEPS = 0.45, 5
 def self_trained(
     pool: Pool, known: sparse.coo_array, open_rows: np.ndarray, first: Floats, seed: int
 ) -> Floats:
-    """Return probabilities for all rows. Only the open ones get pseudo-labels on the way.
+    """Return probabilities for all rows. Only `open_rows` are pseudo-labelled and trained on.
 
-    `known` has the labelled rows' weights, by label. `first` scores all rows, and comes from a
-    model that learned from those. It keeps a vote, or small classes would take parts of large ones.
+    `known` has the labelled rows' weights, by label. `first` has the scores for all rows from the
+    teacher, which trained on the labelled ones. The teacher votes in every round, since otherwise
+    small classes would absorb parts of large ones.
     """
     random = np.random.default_rng(seed)
 
@@ -55,10 +56,10 @@ def self_trained(
 def several_labels(
     pool: Pool, targets: sparse.csr_array, known: np.ndarray, open_rows: np.ndarray, first: Floats
 ) -> Floats:
-    """Return values for all rows, of which a half or more means that the label applies.
+    """Return multi-label scores for all rows, scaled so that a label applies from 0.5.
 
-    `known` lists the rows whose `targets` may be used. The open rows get as many labels as those
-    have on average, since a cutoff that suits the teacher would not suit the smoothed values.
+    `known` lists the rows whose `targets` may be used. The cutoff gives `open_rows` as many labels
+    on average as those rows have, since the teacher's cutoff would not suit the propagated scores.
     """
     own = expit(first)
     own[known] = targets[known].toarray()
@@ -68,7 +69,7 @@ def several_labels(
 
 
 def _ranks(probabilities: Floats) -> Floats:
-    """Place each row from 0, the surest, to 1 among those with the same likeliest class."""
+    """Rank each row within its predicted class, from 0 for the most confident to 1."""
     classes = probabilities.argmax(1)
     order, sizes = np.lexsort((-probabilities.max(1), classes)), np.bincount(classes)
     places = np.empty(len(order), np.float32)

@@ -1,4 +1,4 @@
-"""Tells whether a corpus is on the subject of rows that are too few to validate on."""
+"""Tests whether a corpus is on the labelled rows' topic, when they are too few to validate on."""
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,7 @@ from textnn.text.tokens import tokenize
 
 _DRAWS = 100
 _FAR = 8.0  # standard deviations; rows from the corpus's own source seldom pass 5
-_OWN_SHARE = 0.2  # of a word's probability comes from the other rows
+_OWN_SHARE = 0.2  # the weight of the other rows, against the corpus, in a word's probability
 
 
 def is_other_subject(examples: Examples, corpus: Texts, has_encoder: bool, seed: int) -> bool:
@@ -48,8 +48,11 @@ def _words(texts: Texts) -> sparse.csr_array:
 
 
 def _oddness(own: np.ndarray, corpus: np.ndarray) -> np.ndarray:
-    """Given the counts of words in some rows and in the corpus, return the share of the rows' words
-    that the corpus lacks, and how much likelier the other rows make a word, in log-likelihood."""
+    """Return two measures of how some rows differ from the corpus, given the word counts of both.
+
+    The first is the share of the rows' words that the corpus lacks. The second is a word's mean
+    gain in log-likelihood when the other rows' counts are mixed into those of the corpus.
+    """
     total, (used,) = max(own.sum(), 1), own.nonzero()
     own, in_corpus = own[used], corpus[used]
     ratios = (own - 1) / total / ((in_corpus + 0.5) / max(corpus.sum(), 1))
