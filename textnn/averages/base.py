@@ -16,7 +16,7 @@ Arrays = dict[str, np.ndarray]
 
 
 class Averaged(NamedTuple):
-    """A row for each text. One with nothing known in it is all zeros."""
+    """A vector for each text. It is all zeros where `known` is false: no feature was recognised."""
 
     matrix: Floats
     known: np.ndarray
@@ -33,7 +33,7 @@ class Average(ABC):
 
     @abstractmethod
     def __call__(self, texts: Texts, tokens: Tokens) -> Averaged:
-        """Average a chunk of texts, whose tokens all kinds share."""
+        """Average a chunk of texts. It is tokenised only once, for all kinds of average."""
 
     @abstractmethod
     def state(self) -> tuple[dict[str, Any], Arrays]:

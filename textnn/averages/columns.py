@@ -13,17 +13,18 @@ from textnn.compiled import Longs, helper, kernel
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens
 
-# Every 4th and every 16th knot make coarser scales, which share what they learn more widely.
-# Stored models depend on it.
+# A number is embedded at three resolutions: with every knot, every 4th and every 16th. The coarser
+# ones generalise across a wider range of values. Stored models depend on these strides.
 STRIDES = (1, 4, 16)
 _Doubles = NDArray[np.float64]
 
 
 class Column(NamedTuple):
-    """One column's rows in the table. The first is for an empty cell.
+    """One column's rows in the embedding table. The first is for an empty cell.
 
-    A category then has a row for all rare and unseen values, and one for each of `points`. A number
-    has a row for each knot of each scale, and is shared between the two knots around it.
+    A categorical column then has one row for all rare and unseen values, and one for each of
+    `points`. A numeric column has a row for each knot at each resolution, and a value interpolates
+    between the two knots around it.
     """
 
     position: int  # among the input columns

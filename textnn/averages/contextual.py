@@ -14,12 +14,15 @@ if TYPE_CHECKING:
     from textnn.encoder.cache import EncodingCache
     from textnn.encoder.encoder import Encoder
 
-_LENGTH = 3.0  # of a typical text's average, once centred
+_LENGTH = 3.0  # the norm of a typical text's embedding, once centred and scaled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ContextualAverage(Average):
-    """Some encoders put all texts close together, so the training texts' mean is taken away."""
+    """An encoder's embeddings, centred on the training texts.
+
+    Without centring, some encoders put all texts close together.
+    """
 
     kind = "contextual"
 
@@ -66,7 +69,7 @@ class ContextualAverage(Average):
 
 def openings(texts: Texts, encoder: "Encoder") -> list[str]:
     """Decode no more of each text than the encoder can read."""
-    if encoder.facts.segments:  # each has an opening of its own
+    if encoder.facts.segments:  # the encoder reads the start of every segment
         return texts.strings()
     most = 4 * encoder.max_characters  # in UTF-8
     return Texts(texts.data, texts.starts, np.minimum(texts.ends, texts.starts + most)).strings()

@@ -33,7 +33,8 @@ class Vocabulary:
     pairs: int
     unseen_weight: float
     group_weights: tuple[float, float, float]  # words, pairs, n-grams
-    # Words from this row on add their n-grams. In a stored model their rows already hold them.
+    # Words from this row on also add their n-grams' embeddings. In a stored model, those are
+    # already folded into the words' own rows, so only unseen words add them.
     spelled_from: int
     opening: float = 0.0  # the extra weight of a text's first token, which fades over the next ones
     shapes: bool = False  # a word's pattern of letters and digits counts among its n-grams
@@ -44,7 +45,7 @@ class Vocabulary:
 
     @cached_property
     def _weighing(self) -> tuple[Floats, Floats]:
-        """The weights by row plus one, so that an unseen term's is first, and the settings."""
+        """The arrays for `_weigh`: term weights, with an unseen term's first, and the settings."""
         weights = np.append(np.float32(self.unseen_weight), self.weights)
         return weights, np.array([*self.group_weights, self.opening], np.float32)
 
@@ -101,15 +102,19 @@ class LearnedAverage(TrainedAverage):
 
 @kernel
 def _spelled(keys: Keys, rows: Ints, sources: Ints, spelled_from: int) -> tuple:
-    """Return the positions of the words that add their n-grams, a number for each different one,
-    and a token for each number. So a word that recurs is cut into n-grams only once."""
+    """Find the words that add their n-grams, and de-duplicate them to cut each only once.
+
+    Return their positions among the terms, an id for each that equal words share, and a token for
+    each id.
+    """
     found, filled = np.empty(len(rows) + 1, np.int64), 0
     for term in range(len(rows)):
         found[np.uint64(filled)] = term
         # As unsigned, the row -1 of an unseen word is past every limit.
         filled += (np.uint32(rows[term]) >= spelled_from) & (sources[term] >= 0)
     numbers, firsts, count = np.empty(filled, np.int32), np.empty(filled, np.int32), 0
-    recent = np.zeros(min(filled, _RECENT_WORDS), np.int32)  # by key; a clash only repeats work
+    # A hash table of recent words. A collision only repeats some work.
+    recent = np.zeros(min(filled, _RECENT_WORDS), np.int32)
     for at in range(filled):
         key = keys[found[at]]
         slot = (key >> np.uint64(32)) * np.uint64(len(recent)) >> np.uint64(32)
@@ -128,14 +133,14 @@ def _weight(row_weights: Floats, rows: Ints, at: int) -> np.float32:
 
 @helper
 def _add_known(bag: tuple, filled: int, row: int, weight: Any) -> int:
-    """Add an entry unless its row is -1, which is a toss-up, and return the new `filled`."""
+    """Append an entry unless its row is -1, without a branch. Return the new `filled`."""
     bag[0][np.uint64(filled)], bag[1][np.uint64(filled)] = row, weight
     return filled + (row >= 0)
 
 
 @helper
 def _known_grams(offsets: Longs, rows: Ints, row_weights: Floats) -> tuple:
-    """Drop the unseen n-grams. Return the others as bags, and the length of each bag's weights."""
+    """Drop the unseen n-grams. Return the others as bags, and the L2 norm of each bag's weights."""
     ends, lengths = np.zeros(len(offsets), np.int64), np.empty(len(offsets) - 1, np.float32)
     known, weights = (
         np.empty(len(rows) + _LANES, np.int32),
@@ -167,8 +172,12 @@ def _weigh(
     row_weights: Floats,
     settings: Floats,
 ) -> tuple:
-    """Scale a text's known words to one length, its pairs to another, and share each word's
-    weight among its n-grams."""
+    """Return each text's bag of known terms, with their final weights.
+
+    The weights of its words are L2-normalised, and separately those of its pairs. Unseen words
+    count in the norm, but unseen pairs do not. A word in `spelled` also spreads its weight over its
+    n-grams.
+    """
     word_share, pair_share, gram_share, opening = settings
     offsets = np.zeros(len(term_offsets), np.int64)
     gram_ends, known, gram_raw, lengths = _known_grams(gram_offsets, gram_rows, row_weights)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from textnn.compiled import CodeMatrix, Floats, Ints, Longs, Matrix, helper, kernel, lanes
 from textnn.threads import Team
 
-# The narrowest rows that are added at full speed. Two-class models have this width, and shrunk
-# ones a multiple of it.
+# The narrowest rows that the kernels sum at full speed. Two-class models have this width, and
+# shrunk ones a multiple of it.
 NARROW_WIDTH = 8
 _WIDE = 8 * lanes.FLOAT_LANES  # the most columns that are summed in registers
 _ADAGRAD_EPSILON = np.float32(1e-3)
@@ -28,7 +28,7 @@ class Bags(NamedTuple):
         return Bags(self.offsets[start : stop + 1], self.rows, self.weights)
 
     def thinned(self, dropout: float, emptied: float, random: np.random.Generator) -> "Bags":
-        """Drop a share of the entries, scaling up the rest, and empty a share of the bags."""
+        """Apply dropout to the entries, and empty the share `emptied` of the bags altogether."""
         spared = random.random(len(self.offsets) - 1) >= emptied
         return Bags(
             *_thinned(*self, spared, float(dropout), random.integers(2**63, dtype=np.uint64))
@@ -58,7 +58,7 @@ class StoredTable(NamedTuple):
 
 
 class LearningTable:
-    """Starts at zero. Only the rows of a batch are touched, each with its own Adagrad rate."""
+    """An embedding table that starts at zero, and is trained by sparse, row-wise Adagrad."""
 
     def __init__(self, rows: int, width: int, start: float = 0) -> None:
         """`start` is where Adagrad's sums of squares begin."""
@@ -66,7 +66,7 @@ class LearningTable:
         self._squares = np.full(rows, start, np.float32)
 
     def average(self, bags: Bags, team: Team | None = None) -> Floats:
-        """The team's threads take some of the texts each."""
+        """Return each bag's weighted sum. A `team` divides the texts among its threads."""
         if not team or (parts := self._parts(bags, team)) == 1:
             return _average(*bags, self.values)
         edges = np.arange(parts + 1) * (len(bags.offsets) - 1) // parts
@@ -74,8 +74,11 @@ class LearningTable:
         return np.concatenate(shares)
 
     def step(self, bags: Bags, gradients: Floats, rate: float, team: Team | None = None) -> None:
-        """Descend, given the loss's gradient for each text's average. The team's threads own some
-        of the table's rows each, so every row is updated in the order of the texts."""
+        """Take an Adagrad step, given the loss's gradient for each text's average.
+
+        With a `team`, the table's rows are divided among its threads, so every row is still updated
+        in the order of the texts.
+        """
         step = partial(_step, *bags, gradients, self.values, self._squares, np.float32(rate))
         if not team or (parts := self._parts(bags, team)) == 1:
             step(1, 0)
@@ -89,7 +92,7 @@ class LearningTable:
 
 @helper
 def _add_up_by(zeros: Any, count: int, sums: Matrix, bags: Any, table: Any, scales: Any) -> None:
-    """Sum `count` columns at a time, in lanes like `zeros`. The last two runs may overlap."""
+    """Sum `count` columns at a time, in SIMD vectors like `zeros`. The last two may overlap."""
     (offsets, rows, weights), width = bags, table.shape[1]
     last = np.uint64(len(rows) - 1)
     for text in range(len(sums)):
@@ -174,7 +177,7 @@ def _step(
     for text in range(len(gradients)):
         for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
             own[np.uint64(count)], sizes[np.uint64(count)] = rows[at], weights[at]
-            # Rows go to an owner 16 at a time, so that no cache line of `squares` has two.
+            # Threads get rows in blocks of 16, so that no two write to one cache line of `squares`.
             count += (rows[at] >> 4 & 255) * owners >> 8 == owner
         ends[text + 1] = count
     # Each loop does one thing, so that the processor can work on many entries at once.

@@ -21,7 +21,7 @@ _LANES = lanes.FLOAT_LANES
 
 @dataclass(frozen=True, eq=False, repr=False)
 class VectorAverage(Average):
-    """Where the mean is weighted, the weights are in the table's scales."""
+    """For a weighted mean, each word's weight is already multiplied into its vector."""
 
     kind = "word_vectors"
 
@@ -37,7 +37,7 @@ class VectorAverage(Average):
         keys, centre = word_keys(words), np.zeros(values.shape[1], np.float32)
         if not weighted:
             return cls(keys, StoredTable.of(values), False, centre, 1.0)
-        # Vector files hold no counts, but are sorted by them: Zipf's law stands in.
+        # Vector files hold no counts, but are sorted by frequency, so estimate them by Zipf's law.
         shares = 1 / (np.arange(len(values)) + 2.7)
         weights = _SIF / (_SIF + shares / shares.sum())
         values = values - values.mean(0)

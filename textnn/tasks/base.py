@@ -11,7 +11,7 @@ from textnn.compiled import Floats
 
 
 class Bend(NamedTuple):
-    """Past the knee, scores rise with this slope, which is at most 1."""
+    """Flattens high scores: above the knee, they rise with this slope, which is at most 1."""
 
     knee: float
     slope: float
@@ -27,7 +27,7 @@ def bent(scores: Floats, bend: Bend | None) -> Floats:
 
 
 class Calibration(NamedTuple):
-    """What turns scores into honest answers: a scale, a shift along a direction, then a bend."""
+    """Calibrates scores: a scale (inverse temperature), a shift along `Task.direction`, a bend."""
 
     scale: Any = 1.0  # one number, or one for each label; and so is the shift
     shift: Any = 0.0
@@ -48,7 +48,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     headline: ClassVar[str]  # the main score's name
-    scores: ClassVar[tuple[str, ...]]  # the names of those that can be gated
+    scores: ClassVar[tuple[str, ...]]  # the scores that --fail-under and --fail-over accept
     has_labels: ClassVar[bool] = True
     several: ClassVar[bool] = False  # a row may have any number of labels
 
@@ -73,7 +73,7 @@ class Task(ABC):
         return [slice(None)]
 
     def names(self, labels: Sequence[Any]) -> list[str]:
-        """Spell the labels so that no two are alike."""
+        """Return a unique string for each label."""
         return list(map(str, labels))
 
     def shares(self, means: np.ndarray) -> np.ndarray:
@@ -93,7 +93,7 @@ class Task(ABC):
         return np.zeros(len(scores), np.float32)
 
     def fitted(self, targets: Any) -> Self:
-        """Return the task as these training targets shape it."""
+        """Return the task fitted to these training targets."""
         return self
 
     def for_loss(self, targets: Any) -> Any:
@@ -101,19 +101,19 @@ class Task(ABC):
         return targets
 
     def floors(self, priors: np.ndarray, smoothing: float) -> Floats:
-        """Return what label smoothing gives each label on a row that lacks it."""
+        """Return each label's smoothed target in a row that lacks that label."""
         return np.zeros(len(priors), np.float32)
 
     def smoothed(self, targets: Floats, floors: Floats, chances: Any) -> Floats:
-        """Smooth dense targets, of labels that had these chances of being in the step."""
+        """Apply label smoothing. `chances` are the labels' sampling probabilities, or 1."""
         return targets
 
     def start(self, priors: np.ndarray, floors: Floats) -> Floats:
-        """Return what is added to the MLP's scores, in training and ever after."""
+        """Return a fixed bias that is added to the MLP's scores, in training and in prediction."""
         return np.zeros(len(priors), np.float32)
 
     def handicap(self, priors: np.ndarray) -> Floats:
-        """Return what is added to the MLP's scores in training only."""
+        """Return the logit adjustment, which is added to the MLP's scores in training only."""
         return np.zeros(len(priors), np.float32)
 
     @abstractmethod

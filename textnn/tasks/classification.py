@@ -11,11 +11,15 @@ from textnn.tasks.base import Bend, Calibration, Task
 
 LOWEST_SCORE = -80  # exp of less is a denormal number, which is slow
 _LOG_SHARE = 0.2
-_SHIFT_COST = 2.0  # in rows: a handful of them cannot move a class boundary far
-_BEND_COST = 3.0  # in rows: what two more numbers can gain by chance
-_BEND_GAIN = 0.01  # of the loss: less is not worth a step at prediction
-_LEAST_SLOPE = 0.1  # keeps the surest answers in order
-_MOST_LABELS, _KEPT = 1000, 128  # among more labels, a row is judged by its best and a sample
+# An L2 penalty on the shift, divided by the number of rows, so that a handful of rows cannot move a
+# class boundary far.
+_SHIFT_COST = 2.0
+# A bend's two parameters can lower the loss by chance, by about this over the number of rows.
+_BEND_COST = 3.0
+_BEND_GAIN = 0.01  # the least relative gain in loss that is worth an extra step in prediction
+_LEAST_SLOPE = 0.1  # above 0, so that the highest scores keep their order
+# Above _MOST_LABELS labels, calibration uses only each row's top _KEPT and a sample of the rest.
+_MOST_LABELS, _KEPT = 1000, 128
 
 Misfit = Callable[[Floats], tuple[float, Floats]]  # from scores to their error and its gradient
 
@@ -32,8 +36,8 @@ class Classification(Task):
     ) -> Calibration:
         """Find the scale, and the shift along `direction`, with the least squared error.
 
-        Where several labels have evidence, more of it says less and less. No temperature can show
-        that, so scores past a knee may get a gentler slope.
+        When several labels all score highly, a further rise in score means less. One temperature
+        cannot express that, so with `may_bend`, scores above a fitted knee may get a gentler slope.
         """
         from scipy.optimize import minimize  # prediction does without it
 
@@ -76,9 +80,12 @@ class Classification(Task):
         return curved if worthwhile else straight
 
     def _misfit(self, targets: np.ndarray, weights: np.ndarray, counts: Floats) -> Misfit:
-        """Log loss alone would let the many tiny probabilities decide, and users act on the large
-        ones. A little of it is kept, since squared error hardly minds false certainty."""
-        # As in Platt's method: a few rows, all right, do not justify certainty.
+        """Return the calibration loss: squared error plus a little log loss.
+
+        Log loss alone would be dominated by the many tiny probabilities, but users act on the large
+        ones. Squared error alone hardly penalises confident mistakes.
+        """
+        # Soften the targets, as in Platt scaling: a few correct rows do not justify certainty.
         targets = self._softened(targets, 2 / (len(targets) + 2), round(float(counts.sum())))
         weights = weights.astype("f4") * counts
 
@@ -97,12 +104,12 @@ class Classification(Task):
         return 1.0
 
     def _counted_link(self, scores: Floats, counts: Floats) -> np.ndarray:
-        """Return one label's probability for each column, which stands for `counts` labels."""
+        """Return a single label's probability for each column, which represents `counts` labels."""
         return self.link(scores)
 
     @abstractmethod
     def _softened(self, targets: np.ndarray, doubt: float, labels: int) -> np.ndarray:
-        """Spread this much of each row's certainty evenly."""
+        """Apply label smoothing, with `doubt` as its strength."""
 
     @abstractmethod
     def _through_link(
@@ -116,9 +123,9 @@ class Classification(Task):
 
 
 def _telling_columns(scores: Floats, targets: np.ndarray) -> tuple[np.ndarray | None, Floats]:
-    """Choose each row's own and likeliest labels, and a sample that stands for the many others.
+    """Choose each row's true and top-scoring labels, and a sample that represents the others.
 
-    Return their columns, or None for all, and how many labels each place stands for.
+    Return their columns, or None for all, and how many labels each column represents.
     """
     labels = scores.shape[1]
     if labels <= _MOST_LABELS:

@@ -9,10 +9,14 @@ import numpy as np
 from textnn.compiled import Floats, Matrix, helper, kernel, lanes
 from textnn.tasks.classification import LOWEST_SCORE, Classification
 
-_PRIOR_PUSH = 0.25  # regularised models favour common classes; this much of a handicap offsets it
+# Regularised models favour common classes. A logit adjustment of this strength offsets that.
+_PRIOR_PUSH = 0.25
 _LANES = lanes.FLOAT_LANES
-_ROUNDER = 1.5 * 2**23 + 127  # a float32 sum with this ends in a whole, biased exponent
-_LOG_2, _LOG_2_REST = 0.693359375, math.log(2) - 0.693359375  # the first has few bits
+# Adding this to a float32 rounds it to an integer, which ends up in the low bits with the exponent
+# bias of 127 added.
+_ROUNDER = 1.5 * 2**23 + 127
+# The first part of log(2) has few bits, so that its multiples are exact.
+_LOG_2, _LOG_2_REST = 0.693359375, math.log(2) - 0.693359375
 _SERIES = tuple(1 / math.factorial(power) for power in range(7, -1, -1))
 
 
@@ -28,14 +32,15 @@ class MultiClass(Classification):
     def evidence(self, scores: Floats, columns: np.ndarray) -> np.ndarray:
         rows, others = np.arange(len(scores)), scores.copy()
         others[rows, columns] = -np.inf
-        rival = rows, others.argmax(1)  # its share of the others tells their sum
+        # The best other label's score and its probability among the others give their log-sum-exp.
+        rival = rows, others.argmax(1)
         return scores[rows, columns] - scores[rival] + np.log(self.link(others)[rival])
 
     def margins(self, scores: Floats) -> np.ndarray:
         return np.diff(np.partition(scores, -2, axis=1)[:, -2:])[:, 0]
 
     def floors(self, priors: np.ndarray, smoothing: float) -> Floats:
-        """No more than a class's own share, which would be dwarfed."""
+        """Cap smoothing at each class's prior, or it would outweigh a rare class's own rows."""
         return np.minimum(priors.clip(1e-9), smoothing / len(priors)).astype(np.float32)
 
     def smoothed(self, targets: Floats, floors: Floats, chances: Any) -> Floats:
@@ -43,7 +48,7 @@ class MultiClass(Classification):
         return targets * (1 - float(floors.sum())) + floors
 
     def start(self, priors: np.ndarray, floors: Floats) -> Floats:
-        """Else the table must learn that a class is rare, from every term of every other row."""
+        """Start at the log priors. Otherwise every common term must learn that a class is rare."""
         smoothed = priors.clip(1e-9) * (1 - floors.sum()) + floors
         return self.direction(smoothed) - self.handicap(priors)
 
@@ -51,7 +56,7 @@ class MultiClass(Classification):
         return _PRIOR_PUSH * self.direction(priors)
 
     def direction(self, priors: np.ndarray) -> Floats:
-        """How much commoner than average each class is."""
+        """Return the log of each class's prior, relative to a uniform one."""
         return np.log(priors.clip(1e-9) * len(priors)).astype(np.float32)
 
     def loss(self, keras: Any, kind: str, targets: Any, scores: Any) -> Any:
@@ -83,7 +88,7 @@ class MultiClass(Classification):
 
 @helper
 def _exp(values: Any) -> Any:
-    """For lanes from LOWEST_SCORE to 0: a power of two, times the series for what is left."""
+    """A SIMD exp for LOWEST_SCORE to 0: a power of two, times a Taylor series of the remainder."""
     rounded = lanes.multiply_add(values, 1 / math.log(2), _ROUNDER)
     twos = lanes.multiply_add(rounded, 1, -_ROUNDER)
     left = lanes.multiply_add(twos, -_LOG_2_REST, lanes.multiply_add(twos, -_LOG_2, values))
@@ -95,7 +100,7 @@ def _exp(values: Any) -> Any:
 
 @kernel
 def _softmax(scores: Matrix) -> Floats:
-    """In passes over all the rows, since the steps of one row would wait for each other."""
+    """Each stage covers all rows, since one row's stages depend on each other and would stall."""
     rows, labels = scores.shape
     zeros, lowest = lanes.spread(np.float32(0), _LANES), lanes.spread(np.float32(-np.inf), _LANES)
     room = np.empty(scores.size + _LANES, np.float32)  # each row's last store runs into the next

@@ -38,7 +38,7 @@ class MultiLabel(Classification):
         return np.full(len(priors), smoothing / 2, np.float32)
 
     def smoothed(self, targets: Floats, floors: Floats, chances: Any) -> Floats:
-        raised = floors / (chances + floors * (1 - chances))  # its odds, over the chances
+        raised = floors / (chances + floors * (1 - chances))  # divides the odds by `chances`
         return targets * (1 - (floors + raised)) + raised
 
     def start(self, priors: np.ndarray, floors: Floats) -> Floats:
@@ -75,7 +75,7 @@ class MultiLabel(Classification):
         return 2 * predicted.multiply(targets).nnz / max(predicted.nnz + targets.nnz, 1)
 
     def _stress(self, scores: Floats) -> np.ndarray | float:
-        """Users act on the top label, which may be one among hundreds."""
+        """Weight the top label more: users act on it, and hundreds of others could swamp it."""
         return np.where(scores == scores.max(1)[:, None], _TOP_LABEL_WEIGHT, 1)
 
     def _softened(self, targets: np.ndarray, doubt: float, labels: int) -> np.ndarray:

@@ -18,10 +18,10 @@ _ONE = MultiClass()
 
 
 class Hierarchy(NamedTuple):
-    """Targets whose labels occur together in only some ways."""
+    """Targets whose labels occur together in only some combinations, called paths."""
 
     targets: Sequence[int]
-    paths: Sequence[Sequence[int]]  # for each of those ways, the labels' numbers
+    paths: Sequence[Sequence[int]]  # the label numbers of each path
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class MultiTarget(Task):
     scores = ("accuracy", "micro_f1", "macro_f1", "calibration_error")
 
     columns: Sequence[str] = ()
-    # Each label's target. They rise, except that labels which a model lacks come last.
+    # The target of each label. They are sorted, except that labels which the model lacks come last.
     owners: Sequence[int] = ()
     hierarchies: Sequence[Hierarchy] = ()
 

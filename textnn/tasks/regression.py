@@ -14,8 +14,10 @@ _SINGLE_DIGITS, _DOUBLE_DIGITS = 7, 17
 
 @dataclass(frozen=True)
 class Regression(Task):
-    """The MLP predicts standard deviations from the mean. The link undoes that in double
-    precision, so that no offset or scale costs digits."""
+    """The MLP predicts a standardised target.
+
+    The link undoes that in double precision, so that a large mean or scale loses no digits.
+    """
 
     name = "regression"
     headline = "r2"
@@ -27,7 +29,7 @@ class Regression(Task):
 
     @property
     def digits(self) -> int:
-        """Those that the MLP computes, after those that all the numbers share."""
+        """The leading digits that all targets share, plus those of the MLP's float32 output."""
         shared = int(math.log10(max(abs(self.mean) / self.spread, 1)))
         return min(_SINGLE_DIGITS + shared, _DOUBLE_DIGITS)
 

@@ -1,1 +1,1 @@
-"""Texts as buffers, their tokens and terms, and the index of keys."""
+"""Text buffers, tokenisation, terms, and the hash index of their keys."""

@@ -7,7 +7,8 @@ from textnn.compiled.aligned import aligned_zeros
 from textnn.errors import TextnnError
 
 # A slot holds a key's upper bits and its row plus one. The lower bits pick a bucket of slots, which
-# is one cache line and is searched at once, so a look-up costs one miss and no wrong guess.
+# is one cache line and is searched with SIMD. So a look-up costs one cache miss and no mispredicted
+# branch.
 _ROW_BITS = np.uint64(24)
 _ROW_MASK = np.uint64((1 << 24) - 1)
 _BUCKET_SLOTS, _BUCKET_KEYS = 8, 3  # at this many keys on average, one in a hundred fills up
@@ -79,7 +80,7 @@ class Tally:
 
 
 def distinct(keys: np.ndarray) -> np.ndarray:
-    """Return the different keys, sorted. Unless it also counts, NumPy hashes, which is slower."""
+    """Return the unique keys, sorted. Asking for counts avoids NumPy's slower, hash-based path."""
     return np.unique(keys, return_counts=True)[0]
 
 
@@ -113,7 +114,7 @@ def _locate(slots: Keys, keys: Keys, next_row: int) -> Ints:
 
 @kernel
 def _count(rows: Ints, amounts: Longs, counts: Longs, next_row: int) -> Longs:
-    """Add one amount, or one each, to the rows' counts. Return where new rows first appear."""
+    """Add a shared or a per-row amount to the rows' counts. Return where new rows first occur."""
     firsts, new, stride = np.empty(len(rows) + 1, np.int64), 0, int(len(amounts) > 1)
     for at, row in enumerate(rows):
         lanes.prefetch(counts, rows[np.uint64(min(at + lanes.AHEAD, len(rows) - 1))])

@@ -1,4 +1,4 @@
-"""Texts as Python callers give them."""
+"""Checks the texts that Python callers pass, and converts them to lists."""
 
 from collections.abc import Iterable, Mapping, Set
 from os import PathLike

@@ -23,11 +23,15 @@ class Terms(NamedTuple):
     offsets: Longs
     keys: Keys
     counts: Ints
-    tokens: Ints  # where a word first occurs; for a pair, ~ where its last word does
+    tokens: Ints  # a word's first position; for a pair, the bitwise NOT of its last word's
 
 
 def distinct_terms(tokens: Tokens, pairs: bool) -> Terms:
-    """Pairs include the text's start and end, and triples of unspaced graphemes."""
+    """Return each text's distinct terms.
+
+    Pairs include those with the text's start and end, and triples of graphemes in scripts without
+    spaces.
+    """
     return Terms(*_distinct(tokens.offsets, tokens.keys, pairs))
 
 
@@ -50,8 +54,8 @@ def _count(found: tuple, first: int, filled: int, key: np.uint64, source: int) -
     """Count a term of the text whose terms are first:filled, and return the new `filled`."""
     slots, keys, counts, sources = found
     mask, new = np.uint64(len(slots) - 1), np.uint64(filled)
-    at = key >> _ONE & mask  # past UNSPACED_BIT
-    # Whether a term is new is a toss-up, so it is written down either way and nothing jumps on it.
+    at = key >> _ONE & mask  # the shift drops UNSPACED_BIT
+    # Whether a term is new is unpredictable, so write it either way rather than branch.
     keys[new], counts[new], sources[new] = key, 0, source
     while True:
         is_new = slots[at] < first
@@ -77,7 +81,8 @@ def _distinct(token_offsets: Longs, token_keys: Keys, pairs: bool) -> tuple:
     size = _LEAST_SLOTS if texts > 1 else 64
     while size < 8 * longest:
         size *= 2
-    # Slots hold term numbers, so those of earlier texts count as empty with no clearing.
+    # Slots hold term numbers, which only rise. Those of earlier texts count as empty, so the table
+    # never needs clearing.
     found = np.full(size, -1, np.int32), keys, counts, sources
     filled = 0
     for text in range(texts):

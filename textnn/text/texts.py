@@ -14,10 +14,12 @@ from textnn.files.scratch import scratch_space
 
 CHUNK_BYTES = 1 << 18  # a chunk's working arrays stay in the processor's cache
 _ROW_BYTES = 32  # what a row costs beyond its text, so that empty rows fill a chunk too
-RELEASE_CHUNKS = 256  # how many may be read between releases
+RELEASE_CHUNKS = 256  # chunks to read between calls of `Texts.release`
 _SPOOL_BYTES = 1 << 26
 _BLOCK_BYTES = 1 << 15
-ABSENT = np.inf  # a value that is left out of the average, unlike an empty cell, which is learned
+# This marks a column value to leave out of the average. An empty cell, by contrast, has a learned
+# embedding.
+ABSENT = np.inf
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Texts:
         return np.zeros(len(self), bool) if self.values is None else np.isfinite(self.values).any(1)
 
     def with_values(self, keys: Keys) -> Keys:
-        """Turn keys of the texts into keys of the whole records. An empty one has 0."""
+        """Mix the other columns' values into the texts' hashes. An empty record's hash is 0."""
         for at, column in enumerate(() if self.values is None else self.values.T):
             bits = np.where(np.isfinite(column), column + 0.0, np.nan).view(np.uint64)
             mixed = (bits ^ bits >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15 + 2 * at) + 1
@@ -87,7 +89,10 @@ class Texts:
                 self.release()
 
     def shuffled_rows(self, random: np.random.Generator) -> np.ndarray:
-        """Return a random order. On disk, it works through one random set of blocks at a time."""
+        """Return the rows in a random order.
+
+        For texts on disk, it goes through one random set of blocks at a time, to keep reads local.
+        """
         blocks = self.starts // _BLOCK_BYTES
         sets = random.permutation(blocks.max() + 1) % (1 + len(self.data) // _SPOOL_BYTES)
         order = random.permutation(len(self))
@@ -108,7 +113,7 @@ class TextSpool:
         self._ends = [np.zeros(1, np.int64)]
 
     def add(self, strings: Sequence[str]) -> None:
-        texts = Texts.of(list(strings))  # with nothing between them
+        texts = Texts.of(list(strings))  # a fresh buffer, with no gaps between the texts
         self._ends.append(texts.ends + self._file.tell())
         with scratch_space():
             self._file.write(texts.data.data)

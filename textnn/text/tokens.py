@@ -24,7 +24,7 @@ MAX_TOKEN_CHARS = 64  # the rest of a longer word is ignored
 # A table entry packs a kind, a combining order, and where the character's folding is.
 SPACE, LETTER, MARK, SYMBOL, UNSPACED, APOSTROPHE, JOINER, FLAG = range(8)
 ORDER_SHIFT, FOLDING_SHIFT = 4, 12
-_JOINING = [  # the kind of an open token, and that of a character that it takes in
+_JOINING = [  # pairs of the current token's kind and a kind of character that extends it
     (LETTER, LETTER),
     (FLAG, FLAG),
     *((JOINER, kind) for kind in (SYMBOL, UNSPACED, FLAG)),
@@ -33,9 +33,10 @@ _JOINING = [  # the kind of an open token, and that of a character that it takes
 _JOINS = np.uint64(sum(1 << 8 * current + kind for current, kind in _JOINING))
 _MAX_CHARS_PER_BYTE = 6  # U+FDFA: three bytes fold to eighteen characters
 _FNV_BASIS, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
-_WINDOW = 64  # bytes that are sorted into kinds at once; no more than MAX_TOKEN_CHARS
+_WINDOW = 64  # bytes that are classified at once; no more than MAX_TOKEN_CHARS
 _PIECE = 8  # bytes that are hashed at once
-# Hashing a zero only multiplies by the prime. These undo that for a piece with 0 to 8 letters.
+# In FNV, a zero byte only multiplies the hash by the prime. These modular inverses undo the zero
+# padding of a piece with 0 to 8 letters.
 _UNPAD = np.array([pow(int(_FNV_PRIME), n - _PIECE, 2**64) for n in range(_PIECE + 1)], np.uint64)
 _ONE = np.uint64(1)
 
@@ -50,7 +51,7 @@ class Tokens(NamedTuple):
     spans: Ints  # token j came from bytes spans[j, 0]:spans[j, 1] of its text
 
     def words(self, positions: np.ndarray) -> list[str]:
-        """Spell out the tokens at these positions, decomposed."""
+        """Return the tokens at these positions as strings, in decomposed form (NFKD)."""
         letters = self.chars.tobytes().decode("utf-32-le")
         starts, ends = self.char_offsets[positions], self.char_offsets[positions + 1]
         bounds = zip(starts.tolist(), ends.tolist(), strict=True)
@@ -62,7 +63,7 @@ class Tokens(NamedTuple):
 
     @classmethod
     def of_words(cls, words: list[str], keys: Keys) -> "Tokens":
-        """Turn spelled-out tokens back into texts of one token each."""
+        """Turn token strings back into `Tokens`, as texts of one token each."""
         chars = np.frombuffer(bytearray("".join(words), "utf-32-le"), np.uint32)
         char_offsets = np.cumsum([0, *map(len, words)], dtype=np.int32)
         spans = np.zeros((len(words), 2), np.int32)
@@ -70,7 +71,7 @@ class Tokens(NamedTuple):
 
 
 def composed(words: list[str]) -> list[str]:
-    """Return tokens as people type them."""
+    """Recompose tokens (NFC), which is how people type them."""
     return [unicodedata.normalize("NFC", word) for word in words]
 
 
@@ -173,8 +174,11 @@ def _window(data: Bytes, at: int, end: int) -> tuple[Any, np.uint64]:
 
 @helper
 def _ascii_tokens(window: Any, inside: np.uint64, is_last: bool) -> tuple:
-    """Mark the first and the last bytes of a lower-case window's tokens, as far as no table is
-    needed and nothing later can add to them. Also return how many bytes that settles."""
+    """Return bit masks of the first and last bytes of the tokens in a lower-case window.
+
+    They stop short of any word that needs the Unicode table or may continue past the window. Also
+    return how many bytes they cover.
+    """
     spaces = (window <= 32) | (window == 127)
     folding = ((window > 127) | (window == 96)) & inside  # a backtick is an apostrophe
     if folding or not is_last:
@@ -189,7 +193,7 @@ def _ascii_tokens(window: Any, inside: np.uint64, is_last: bool) -> tuple:
 
 @helper
 def _steps(state: np.uint64, letters: Bytes, at: int, size: int) -> np.uint64:
-    """Hash one to eight letters, with no jump that depends on how many."""
+    """Hash one to eight letters, without branching on how many there are."""
     piece = lanes.word(letters, at) & lanes.first_bits(8 * size)
     for place in range(_PIECE):
         state = _step(state, piece >> np.uint64(8 * place) & np.uint64(0xFF))
@@ -208,12 +212,13 @@ def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Co
     keys, chars = np.empty(room, np.uint64), np.empty(room, np.uint32)
     char_offsets, spans = np.empty(room, np.int32), np.empty((room, 2), np.int32)
     letters = np.zeros(_WINDOW + _PIECE, np.uint8)
-    count = filled = first = highest = 0  # the open token's first character and highest order
+    # For the current token, `first` is its start in `chars` and `highest` its top combining class.
+    count = filled = first = highest = 0
     state = _FNV_BASIS
     for row in range(len(starts)):
         start, end = starts[row], ends[row]
         at = start
-        current = SPACE  # the kind of the open token
+        current = SPACE  # the kind of the token being read
         while at < end:
             source = at
             # Most text is ASCII, whose tokens are found a window at a time.
@@ -261,7 +266,7 @@ def _split(data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Co
                     joins = bool(_JOINS >> np.uint64(8 * current + kind) & _ONE)
                     if current >= JOINER and joins and kind != MARK:
                         current = SYMBOL
-                # In Thai, say, it is a toss-up whether a token opens, so nothing jumps on that.
+                # In scripts such as Thai, token starts are unpredictable, so this avoids branches.
                 new = np.uint64(count)
                 char_offsets[new], spans[new, 0] = filled, source - start
                 current = lanes.either(joins, current, LETTER if kind == MARK else kind)
