@@ -109,7 +109,7 @@ def checked_for_scoring(
 
 
 def _in_order(examples: Examples, columns: Sequence[str]) -> Examples:
-    """Match the rows' targets with a model's, by their names if they can be, and else in turn."""
+    """Match the rows' targets with a model's, by name if possible, or else by position."""
     task = examples.task
     assert isinstance(task, MultiTarget)
     if len(task.columns) != len(columns):
@@ -125,7 +125,10 @@ def _in_order(examples: Examples, columns: Sequence[str]) -> Examples:
 def _sign_of_nonsense(
     examples: Examples, counts: dict[str, int], task: str | None, has_encoder: bool
 ) -> str | None:
-    """Naming a task of one label a row says that each value is a class, whatever it looks like."""
+    """Describe any sign that the labels are not really classes.
+
+    If the user named a single-label task, each value is a class, whatever its form.
+    """
     texts, rows_per_class = examples.texts, len(examples) / len(counts)
     if rows_per_class < _FEW_ROWS_A_CLASS:
         rows = range(0, len(texts), 1 + len(texts) // _SAMPLED_TEXTS)
@@ -135,7 +138,8 @@ def _sign_of_nonsense(
         return sign
     if task is not None and not examples.task.several:
         return None
-    # An encoder can learn from one describing text a class. Swapped columns would repeat texts.
+    # With an encoder, one description per class is enough to train on. The texts must all differ,
+    # since repeated ones suggest that the text and label columns were swapped.
     may_describe = has_encoder and len(np.unique(examples.fingerprints)) >= len(counts) == len(
         texts
     )
@@ -159,7 +163,7 @@ def _require_single_labels(examples: Examples, remedy: str) -> None:
 
 
 def _refuse_unfinished_labelling(examples: Examples) -> None:
-    """Labelling tools export the rows that nobody has reached as empty lists."""
+    """Labelling tools export rows that are not labelled yet as empty lists."""
     sizes = np.diff(examples.targets.indptr)
     if sizes.max() == 1:
         raise TextnnError(

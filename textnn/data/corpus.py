@@ -1,4 +1,4 @@
-"""Unlabelled texts to learn from: an even sample, of bounded size."""
+"""Unlabelled texts to learn from: a uniform sample, of bounded size."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -28,7 +28,8 @@ class Limits(NamedTuple):
 
 
 LIMITS = Limits(20_000, 5_000_000)
-# With the encoder on a GPU. Finding each text's neighbours stays on the CPU, and is quadratic.
+# The limits when the encoder runs on a GPU. They are not higher because the neighbour search stays
+# on the CPU, and is quadratic.
 GPU_LIMITS = Limits(50_000, 25_000_000)
 
 
@@ -42,7 +43,7 @@ class _Record(NamedTuple):
 @dataclass(frozen=True)
 class Corpus:
     texts: Texts  # all different
-    fingerprints: Keys  # of those texts, before any was cut
+    fingerprints: Keys  # of those texts, before truncation
     read: int  # how many there were, blank ones aside
     is_sample: bool
     cells: np.ndarray  # a dict of each record's columns, if they were kept
@@ -86,7 +87,7 @@ class Corpus:
         return f"Corpus: {counted(self.read, 'text')}{sample}"
 
     def without(self, *labelled: Texts) -> Self:
-        """Leave out copies and near-copies of labelled texts, which would flatter their score."""
+        """Leave out near-duplicates of labelled texts, which would inflate the validation score."""
         groups = near_duplicates(joined(self.texts, *labelled))
         own, others = np.split(groups, [len(self.texts)])
         kept = ~np.isin(own, others)
@@ -110,7 +111,7 @@ def misfit(examples: Examples) -> str | None:
 def _lowest(
     texts: dict[int, _Record], bound: int, limits: Limits
 ) -> tuple[dict[int, _Record], int]:
-    """Return those that fit the limits, in order, and the highest hash that may still join them."""
+    """Keep the lowest-hashed records that fit the limits. Also return the new bound on hashes."""
     hashes = sorted(texts)
     sample = Texts.of([texts[key].text for key in hashes[: limits.texts]])
     fit = int(sample.ends.searchsorted(limits.size, "right"))

@@ -1,17 +1,17 @@
-"""Recognises rows that describe the classes, which are no sample of the texts to come."""
+"""Recognises rows that describe the classes, and so are not a sample of real texts."""
 
 import numpy as np
 
 from textnn.data.examples import Examples
 from textnn.tasks import MultiClass
 
-_DIFFERENT = 0.8  # of a list's rows have a label of their own
-_MOST_LISTS = 2  # more such files are just small ones, such as a day's tickets each
-_LEAST_CLASSES = 10  # fewer could each come once by chance
+_DIFFERENT = 0.8  # a file lists the classes if it has this many different labels per row
+_MOST_LISTS = 2  # if more files look like lists, they are just small files, such as daily tickets
+_LEAST_CLASSES = 10  # with fewer classes, the first rows could all differ by chance
 
 
 def class_descriptions(examples: Examples) -> np.ndarray:
-    """Mark each file that has about one row a label, or else a list of all classes at its top."""
+    """Mark whole files with about one row per label, and lists of all classes at a file's top."""
     marks = np.zeros(len(examples), bool)
     if not isinstance(examples.task, MultiClass):
         return marks
@@ -23,7 +23,8 @@ def class_descriptions(examples: Examples) -> np.ndarray:
         )
         if whole >= max(_DIFFERENT * len(rows), 2):
             lists.append(rows)
-        elif top == count >= _LEAST_CLASSES and after < count:  # else the classes just take turns
+        # If the next rows cover every class too, the file just cycles through the classes.
+        elif top == count >= _LEAST_CLASSES and after < count:
             lists.append(rows[:count])
     for rows in lists if len(lists) <= _MOST_LISTS else ():
         marks[rows] = True

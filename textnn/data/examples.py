@@ -15,8 +15,9 @@ from textnn.tasks import MultiTarget, Task
 from textnn.text.texts import Texts, joined
 from textnn.text.tokens import fingerprints
 
-MAX_FINGERPRINTS = 1_000_000  # rows: of more, a model does not remember the texts
-_COMMONEST_TENTH = 0.3  # of the texts make this share of the rows, where texts recur
+MAX_FINGERPRINTS = 1_000_000  # with more rows than this, a model stores no hashes of its texts
+# Texts count as recurring if the commonest tenth of them make up this share of the rows.
+_COMMONEST_TENTH = 0.3
 _OPTIONAL = ("groups", "hard", "cells", "synthetic")
 _BY_ROW = ("texts", "targets", "weights", "lines", "files", *_OPTIONAL)
 
@@ -35,12 +36,12 @@ class Examples:
     sources: list[str]
     text_columns: tuple[str, ...] = ()
     label_columns: tuple[str, ...] = ()
-    inputs: InputColumns | None = None  # what the texts' values are of
+    inputs: InputColumns | None = None  # the columns that `texts.values` come from
     spare_columns: tuple[str, ...] = ()
     decimal_mark: str | None = None  # of a regression's targets
     skipped: dict[str, int] = field(default_factory=dict)
-    groups: np.ndarray | None = None  # the user's: a number for each thread, say, or -1
-    hard: np.ndarray | None = None  # marks the least sure and other never scored rows
+    groups: np.ndarray | None = None  # each row's group from the user, such as a thread, or -1
+    hard: np.ndarray | None = None  # marks rows that are never scored, such as the least sure
     cells: np.ndarray | None = None  # a dict of each row's other columns, where they were kept
     synthetic: np.ndarray | None = None  # marks label names and pseudo-labels, which may be soft
 
@@ -52,7 +53,7 @@ class Examples:
         return replace(self, **{name: p[rows] for name, p in parts.items() if p is not None})
 
     def thinned(self, kept: np.ndarray) -> "Examples":
-        """Keep the marked rows among the first so many, and all that follow them."""
+        """Apply a mask to the first `len(kept)` rows, and keep all the rows after them."""
         return self[np.append(kept, np.ones(len(self) - len(kept), bool))]
 
     @cached_property
@@ -63,7 +64,7 @@ class Examples:
     def synthetic_rows(
         self, texts: Texts, targets: Any, weights: np.ndarray | float = 1
     ) -> "Examples":
-        """Return rows with these labels. A weight of 1 is that of the user's usual row."""
+        """Return synthetic rows with these targets. A weight of 1 means the user's mean weight."""
         nowhere = np.zeros(len(texts), np.int64)
         weights = np.full(len(texts), weights * self.labelled.weights.mean(), np.float32)
         rows = Examples(self.task, texts, targets, self.labels, weights, nowhere, nowhere, [""])
@@ -73,14 +74,14 @@ class Examples:
         return self.targets.toarray() if self.task.has_labels else self.targets
 
     def classes(self) -> sparse.csr_array:
-        """Return the targets as classes: numbers count as high or low."""
+        """Return the targets as classes. Regression has two: above the mean, and the rest."""
         if self.task.has_labels:
             return self.targets
         high = self.targets > self.targets.mean()
         return sparse.csr_array(np.hstack([high, ~high]), dtype=np.float32)
 
     def first_classes(self) -> np.ndarray:
-        """Return each row's first class, or -1. Of several targets, the one with most labels."""
+        """Return each row's first class, or -1. With several targets, use that with most labels."""
         classes = self.classes()
         if isinstance(self.task, MultiTarget):
             owners = np.array(self.task.owners)
@@ -94,8 +95,10 @@ class Examples:
 
     @cached_property
     def texts_recur(self) -> bool:
-        """Whether a few texts make many of the rows, as merchants do. Rows that were merely
-        copied, as when a file is given twice, show no such skew."""
+        """Whether a few texts make up many of the rows, as merchants' names do in payments.
+
+        Rows that were merely copied, as when a file is given twice, show no such skew.
+        """
         if len(self) > MAX_FINGERPRINTS:
             return False
         counts = np.sort(np.unique(self.fingerprints, return_counts=True)[1])[::-1]
@@ -103,7 +106,7 @@ class Examples:
         return bool(commonest.sum() >= _COMMONEST_TENTH * len(self) and counts[0] > 1)
 
     def units(self, otherwise: np.ndarray) -> np.ndarray:
-        """Number the user's groups from 0. A row in none goes by its number in `otherwise`."""
+        """Number the user's groups from 0. Rows without a group are grouped by `otherwise`."""
         if self.groups is None:
             return otherwise
         merged = np.where(self.groups >= 0, self.groups, -1 - otherwise)
@@ -129,7 +132,7 @@ class Examples:
         return replace(self, targets=targets, labels=merged)
 
     def followed_by(self, other: "Examples") -> "Examples":
-        """Join rows to train on. `other`'s labels are numbered like these, and may go on."""
+        """Append rows to train on. `other` has these labels in this order, and may have more."""
         is_alike = other.labels == self.labels
         own = (self if is_alike else self.relabelled(other.labels)).targets
         stack = sparse.vstack if self.task.has_labels else np.vstack

@@ -161,7 +161,7 @@ class _Rows:
 
 
 def _share_values(owners: list[int], labels: list[Any]) -> bool:
-    """Whether each later label column mostly has values of the earlier ones, as `label2` does."""
+    """Whether each label column mostly reuses earlier ones' values, as `label2` does `label1`'s."""
     seen: set[Any] = set()
     for target in sorted(set(owners)):
         own = {x for at, x in zip(owners, labels, strict=True) if at == target and _is_label(x)}
@@ -176,7 +176,7 @@ def _is_label(value: Any) -> bool:
 
 
 def _joined(targets: Any, labels: list[Any]) -> tuple[Any, list[Any]]:
-    """Take the columns' values for labels of one kind."""
+    """Merge several label columns into one set of labels, dropping the filler values."""
     (kept,), numbers = np.nonzero(list(map(_is_label, labels))), _numbering()
     moved, own = np.array([numbers[labels[at]] for at in kept], int), targets[:, kept]
     return indicator(moved[own.indices], own.indptr, len(numbers)), list(numbers)
@@ -192,7 +192,7 @@ def _other_cells(batch: Batch) -> Iterator[dict[str, Any]]:
 
 
 def _numbers(batch: Batch) -> Iterable[float]:
-    """Each row's target under each decimal mark. A cell that holds a number needs no reading."""
+    """Parse each row's target with each decimal mark. A cell that is already a float is kept."""
     cells = [
         labels[0] if len(labels) == 1 else "|".join(map(str, labels)) for labels in batch.labels
     ]

@@ -1,8 +1,8 @@
 """Finds near-duplicate texts, which a split must keep on one side.
 
-Each text is compared with the few shorter ones that share its rarest phrases, so the cost is
-linear. Two texts are linked when the phrases that they share outweigh those that each has alone;
-a phrase weighs more the rarer it is. A group is a chain of links.
+Each text is compared only with the few shorter ones that share its rarest phrases (word trigrams),
+so the cost is linear. Two texts are linked when the phrases that they share outweigh those that
+they do not, and rarer phrases weigh more. The groups are the connected components of the links.
 """
 
 from typing import NamedTuple
@@ -13,29 +13,34 @@ from textnn.compiled import Codes, Floats, Ints, Longs, helper, kernel, lanes
 from textnn.data.phrases import MAX_COUNT, Phrases, Shorts, distinct_phrases
 from textnn.text.texts import Texts
 
-_BOILERPLATE_SHARE = 0.1  # a phrase in more of the texts than this tells none apart
-_MAX_QUOTES = 8  # a passage in more texts, which also have messages of their own, is a signature
-_MESSAGE_PHRASES = 5  # a shorter run of unshared phrases is a name or an edit
-_MOVED = 0.2  # the cost of a word that the other text has among different neighbours
-# The shared weight must reach the floor, plus these times the lesser and the greater own weight.
-# The greater is capped, since a reply of any length may quote.
+_BOILERPLATE_SHARE = 0.1  # a phrase in more than this share of the texts is boilerplate
+# A passage in more texts than this is taken for a signature or footer, not a quotation. It does not
+# link texts that also have content of their own.
+_MAX_QUOTES = 8
+# A run of this many unshared phrases is content of a text's own, which the code calls a message. A
+# shorter run is just a name or an edit.
+_MESSAGE_PHRASES = 5
+_MOVED = 0.2  # scales an unshared phrase's weight if the other text has its middle word elsewhere
+# To link two texts, their shared weight must reach _FLOOR, plus _LESSER times the smaller of their
+# unshared weights, plus _GREATER times the larger. The larger is capped, since a reply of any
+# length may quote the other text.
 _FLOOR, _LESSER, _GREATER, _GREATER_CAP = 1.0, 1.5, 0.3, 2.0
 
 _NOMINEES = 3
-_LEAST_OVERLAP = 0.1  # of the shorter text's phrases, for a pair to be weighed at all
+_LEAST_OVERLAP = 0.1  # pairs that share less of the shorter text's phrases are skipped
 _KEYS = 2**32
 
 
 class _Rarity(NamedTuple):
-    weights: Floats  # by the count of texts: 1 for a phrase in two, about 0 for one in all
-    boilerplate: int  # the count from which a phrase is that
+    weights: Floats  # by document frequency: 1 for a phrase in two texts, about 0 for one in all
+    boilerplate: int  # the document frequency from which a phrase is boilerplate
 
 
 class _Overlap(NamedTuple):
     """One text's phrases, weighed against another's."""
 
     shared: float
-    rare: float  # the part of that which few other texts have
+    rare: float  # the part of `shared` from phrases that few other texts have
     own: float
     has_message: bool
 
@@ -52,7 +57,7 @@ def near_duplicates(texts: Texts) -> np.ndarray:
     groups, is_blank = numbers[roots[distinct]], texts.starts == texts.ends
     if texts.values is None or not is_blank.any():
         return groups
-    groups[is_blank] = -1 - np.flatnonzero(is_blank)  # records with no text are no copies
+    groups[is_blank] = -1 - np.flatnonzero(is_blank)  # records with no text are not duplicates
     return np.unique(groups, return_inverse=True)[1]
 
 
@@ -77,14 +82,14 @@ def _fetch_slots(phrases: Phrases, text: int, table: np.ndarray) -> None:
 
 @helper
 def _mark(phrases: Phrases, text: int, marks: Ints) -> None:
-    """Record a text's phrases and words. Other texts' marks need no clearing."""
+    """Write a text's number into `marks` at its phrases and words. Old marks need no clearing."""
     for at in range(np.uint64(phrases.offsets[text]), np.uint64(phrases.offsets[text + 1])):
         marks[0, np.uint16(phrases.keys[at])] = marks[1, phrases.words[at]] = text
 
 
 @helper
 def _worth_weighing(phrases: Phrases, text: int, other: int, marks: Ints) -> bool:
-    """Whether a text has enough phrases of the other, marked one."""
+    """Whether a text shares enough phrases with `other`, which is in `marks`, to compare them."""
     keys, shared = phrases.keys[phrases.offsets[text] : phrases.offsets[text + 1]], 0
     for key in keys:
         shared += marks[0, np.uint16(key)] == other
@@ -93,10 +98,12 @@ def _worth_weighing(phrases: Phrases, text: int, other: int, marks: Ints) -> boo
 
 @helper
 def _weigh(phrases: Phrases, rarity: _Rarity, text: int, other: int, marks: Ints) -> _Overlap:
-    """Weigh a text against the other, marked one. Shared weights are squared, so that stock
-    phrases prove little."""
+    """Sum the weights of a text's shared and unshared phrases. `other` must be in `marks`.
+
+    Shared weights are squared, so that common phrases are weak evidence.
+    """
     limit = min(phrases.limits[text], phrases.limits[other])
-    scale = _KEYS / limit  # how many phrases each one stands for
+    scale = _KEYS / limit  # how many phrases each sampled one represents
     first, last = phrases.offsets[text], phrases.offsets[text + 1] - 1
     shared = stock = rare = own = run = 0.0
     length, longest, framed = 0, 0, False
@@ -111,7 +118,7 @@ def _weigh(phrases: Phrases, rarity: _Rarity, text: int, other: int, marks: Ints
             shared += 0 if boilerplate else square
             stock += square if boilerplate else 0
             rare += square if count <= _MAX_QUOTES else 0
-            # A few words beside boilerplate fill a template's blank, and cost nothing.
+            # A few unshared words next to boilerplate just fill in a template, so ignore them.
             if length * scale >= _MESSAGE_PHRASES or not (framed or boilerplate):
                 own += run
             run, length, framed = 0.0, 0, boilerplate
@@ -120,7 +127,7 @@ def _weigh(phrases: Phrases, rarity: _Rarity, text: int, other: int, marks: Ints
             longest = max(longest, length)
             if marks[1, phrases.words[at]] != other:
                 run += scale * weight
-            elif first < at < last:  # a quotation's ends always get new neighbours
+            elif first < at < last:  # a quotation's first and last phrases always differ
                 run += scale * weight * _MOVED
     if length * scale >= _MESSAGE_PHRASES or not framed:
         own += run
@@ -147,8 +154,11 @@ def _alike(phrases: Phrases, rarity: _Rarity, short: int, long: int, marks: Ints
 
 @helper
 def _nominate(phrases: Phrases, text: int, holders: Ints, nominees: Longs, scores: Floats) -> None:
-    """Find the texts that last held the longest and rarest runs of this one's phrases, best
-    first, and make it their holder."""
+    """Find the earlier texts to compare with this one, best first.
+
+    They are those that share its longest runs of rare phrases. `holders` maps each phrase to the
+    last text that had it, and is updated with this text.
+    """
     for place in range(_NOMINEES):
         nominees[place], scores[place] = -1, 0
     previous, score = -1, np.float32(0)
@@ -171,7 +181,7 @@ def _nominate(phrases: Phrases, text: int, holders: Ints, nominees: Longs, score
 
 @helper
 def _fetch_ahead(phrases: Phrases, holders: Ints, order: Longs, turn: int) -> None:
-    """Start loading what the next turns will need, each step from the one before."""
+    """Prefetch for the next three texts, in stages: each reads what the one before it fetched."""
     last = len(order) - 1
     lanes.prefetch(phrases.offsets, order[min(turn + 3, last)])
     _fetch_text(phrases, order[min(turn + 2, last)])
@@ -217,7 +227,7 @@ def _link(
             if nominee < 0:
                 break
             mine, its = _root(parents, text), _root(parents, nominee)
-            # Two replies may share only what they quote, and that is their group's root.
+            # Two replies may share only the text that both quote, so also try the group's root.
             if mine != its and (
                 _alike(phrases, rarity, nominee, text, marks)
                 or (its != nominee and _alike(phrases, rarity, its, text, marks))

@@ -7,11 +7,13 @@ from textnn.errors import TextnnError
 from textnn.mentions import Option
 
 _MOST_WILD = 0.05  # of the rows
-_GAP = 30  # even heavy tails, as of prices, seldom jump so far from one row to the next
+# An outlier is this many times as far from the median as the next row. Even heavy-tailed values,
+# such as prices, seldom jump so far.
+_GAP = 30
 
 
 def refuse_wild_numbers(examples: Examples) -> None:
-    """Wild rows lie beyond a wide gap, and would be most of the squared error."""
+    """Refuse outliers that lie beyond a wide gap and would make up most of the squared error."""
     numbers = examples.targets[:, 0]
     distances = np.abs(numbers - np.median(numbers))
     order = np.argsort(-distances, kind="stable")

@@ -1,7 +1,7 @@
-"""Texts as runs of three-word phrases, which is how near-duplicates are compared.
+"""Turns texts into word trigrams, called phrases, for finding near-duplicates.
 
-Numbers are left out, and so are a few words that no other text uses: references, dates, names
-and slips of the finger are what tells one copy from another.
+Numbers are left out, and so are a few words that no other text uses. Copies of a text typically
+differ in just those: reference numbers, dates, names and typos.
 """
 
 from typing import NamedTuple
@@ -19,8 +19,10 @@ MAX_COUNT = 0xFFFF
 
 # A longer text is sampled down to about this many phrases; fewer, where texts are many.
 _MOST_SAMPLED, _LEAST_SAMPLED, _ALL_SAMPLED = 256, 64, 50_000_000
-_MAX_STRAY_WORDS = 3  # more words that no other text uses are a message
-_UNUSED, _SEVERAL = 0, 1  # any other user of a word is one text
+_MAX_STRAY_WORDS = 3  # if more of a text's words occur in no other text, they are kept as content
+# Entries of the `users` table, for a word in no text or in several. Any other value is a hash of
+# the only text that has the word.
+_UNUSED, _SEVERAL = 0, 1
 _EDGE = np.uint64(0)
 _ZERO, _NINE = ord("0"), ord("9")
 _AHEAD = 24
@@ -32,7 +34,7 @@ class Phrases(NamedTuple):
     offsets: Longs  # text i has phrases offsets[i]:offsets[i + 1]
     keys: Codes
     words: Shorts  # a hash of the middle word
-    limits: Longs  # text i keeps the keys below limits[i], so long texts are sampled alike
+    limits: Longs  # text i keeps the keys below limits[i], so long texts sample the same phrases
     counts: Shorts  # how many texts have a phrase, by its key's low bits
 
 
@@ -68,7 +70,7 @@ def distinct_phrases(texts: Texts) -> tuple[Phrases, Longs]:
 
 
 def _table(items: int, dtype: type) -> np.ndarray:
-    """Roomy while that is cheap. Items that share a slot only seem a little commoner."""
+    """Return a hash table, with spare room if it is small. Collisions only inflate counts a bit."""
     return np.zeros(1 << min(32 * items, (1 << 20) + items // 4).bit_length(), dtype)
 
 
@@ -96,7 +98,7 @@ def _note_users(offsets: Longs, tokens: Keys, fingerprints: Keys, users: Codes) 
 @kernel
 def _words(offsets: Longs, tokens: Keys, chars: Codes, char_offsets: Ints, users: Codes) -> tuple:
     """Return offsets and keys of the tokens that are not left out."""
-    digits = np.zeros(len(chars) + 1, np.int32)  # how many come before each place
+    digits = np.zeros(len(chars) + 1, np.int32)  # a running count of the digits
     for at, char in enumerate(chars):
         digits[at + 1] = digits[at] + (np.uint32(char - _ZERO) <= _NINE - _ZERO)
     numbers, strays = np.empty(len(tokens), np.bool_), np.empty(len(tokens), np.bool_)
@@ -111,7 +113,7 @@ def _words(offsets: Longs, tokens: Keys, chars: Codes, char_offsets: Ints, users
         stray_words = 0
         for at in places:
             stray_words += strays[at]
-        # In a short text, its rare words are the message: "cancel my order", "track my order".
+        # A short text's rare words carry its meaning: "cancel my order", "track my order".
         incidental = stray_words <= min(_MAX_STRAY_WORDS, len(places) // 3 - 1)
         for at in places:
             kept[np.uint64(filled)] = tokens[at]

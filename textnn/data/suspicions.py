@@ -1,4 +1,7 @@
-"""Signs that class names are not labels. Each function says what it saw and the remedy, or None."""
+"""Heuristics that spot a wrong or misread label column.
+
+Each check returns a message with what it saw and the remedy, or None.
+"""
 
 import re
 from collections import Counter
@@ -19,7 +22,7 @@ _WITHIN_NAMES = (" ", "-", "_", ".")
 _WITHIN_SOME_NAMES = ("/", "&", ":", ">", " and ")
 _SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation", "eval"}
 _LONGEST_CLASS_LIST, _LONGEST_DESCRIBED_LIST = 250, 1000
-RARE = 3  # rows at most, of a label that may be a slip
+RARE = 3  # a label with at most this many rows may be a typo
 
 
 def structure(labels: Collection[str]) -> str | None:
@@ -62,7 +65,11 @@ def joined_lists(labels: Collection[str], suspects: Collection[str]) -> str | No
 
 
 def _joined_by(separator: str, labels: Collection[str], suspects: Collection[str]) -> list[str]:
-    """Joined lists are largely made of labels that also stand alone, or outnumber their parts."""
+    """Return the suspects that look like lists joined by this separator.
+
+    The evidence is that their parts are mostly labels too, or that there are more combinations than
+    different parts.
+    """
     split = {name: split_at(separator, name) for name in sorted(suspects)}
     joined = {name: parts for name, parts in split.items() if len(parts) > 1 and all(parts)}
     if separator in _WITHIN_NUMBERS:
@@ -87,7 +94,10 @@ def _joined_by(separator: str, labels: Collection[str], suspects: Collection[str
 
 
 def measurements(counts: Counts) -> str | None:
-    """Grades such as 3.5 and codes such as 1.10 are classes; shares and readings are not."""
+    """Detect labels that are continuous values, such as proportions or measurements.
+
+    Grades such as 3.5 and codes such as 1.10 count as classes.
+    """
     written = filter(_DECIMAL.fullmatch, counts)
     numbers = {name: float(name.rstrip("% ").replace(",", ".")) for name in written}
     fractions = [name for name, number in numbers.items() if not number.is_integer()]
@@ -108,7 +118,10 @@ def measurements(counts: Counts) -> str | None:
 def nearly_all_different(
     counts: Counts, text_length: float, may_describe: bool = False
 ) -> str | None:
-    """A list of classes with one row each is fine, if it is short and they read like names."""
+    """Detect labels that are nearly all unique, as ids or texts are.
+
+    A list of classes with one row each is fine, if it is short and they read like names.
+    """
     single = [name for name, count in counts.items() if count == 1]
     if len(single) < max(20, 0.7 * sum(counts.values())):
         return None
@@ -142,7 +155,7 @@ def whole_files(texts: Sequence[str], rows_per_class: float) -> str | None:
     lists = [(text.count('", "') + 1, text.count(" ")) for text in texts if text.startswith('["')]
     if sum(fewest <= items < spaces / 2 for items, spaces in lists) > len(texts) / 2:
         return "each text is a whole list of texts. Give each a row of its own"
-    # Prose has paragraphs.
+    # A text with many blank lines is prose in paragraphs, not a list.
     lines = [text.count("\n") + 1 for text in texts if text.count("\n\n") <= text.count("\n") / 20]
     if sum(count >= fewest for count in lines) <= len(texts) / 2:
         return None
@@ -153,9 +166,9 @@ def whole_files(texts: Sequence[str], rows_per_class: float) -> str | None:
 
 
 def likely_gaps(counts: Counts) -> str | None:
-    """A class that may stand for no label, as tools write a missing value."""
+    """Detect a label such as "nan" or "NULL", which may just mark a missing value."""
     found = [name for name in counts if name in ("nan", "NaN", "NULL", "null")]
-    if {"-1", "0", "1", "2"} <= counts.keys() and "-2" not in counts:  # as Hugging Face has it
+    if {"-1", "0", "1", "2"} <= counts.keys() and "-2" not in counts:  # Hugging Face's "no label"
         found.append("-1")
     if not found:
         return None
@@ -186,7 +199,7 @@ def likely_typos(counts: Counts) -> str | None:
 
 
 def unpunctuated(name: str) -> str:
-    """Less what ends a sentence or an item of a list. A label of punctuation alone stays."""
+    """Strip trailing punctuation, unless the label is nothing else."""
     return name.rstrip(" .,;:!。，") or name
 
 

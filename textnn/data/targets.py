@@ -13,13 +13,13 @@ from textnn.data.examples import Examples, indicator
 from textnn.tasks import MultiClass, MultiTarget
 from textnn.tasks.multitarget import END, Hierarchy
 
-_FEW_PAIRS = 0.7  # of those that unrelated targets would show
+_FEW_PAIRS = 0.7  # a hierarchy has at most this share of the label pairs expected by chance
 _MOST_PATHS = 10_000
 _SHUFFLES = 3
 
 
 def one_target(examples: Examples, target: int) -> tuple[Examples, np.ndarray]:
-    """Return the rows that have a label for one target as a multi-class task, and their places."""
+    """Return one target's labelled rows as a multi-class task, and their row numbers."""
     task = _task(examples)
     (own,) = (np.array(task.owners) == target).nonzero()
     targets, labels = examples.targets[:, own], [examples.labels[at] for at in own]
@@ -34,7 +34,7 @@ def for_training(examples: Examples, check: Callable[[Examples], Examples]) -> E
     codes, labels = _checked(examples, lambda part, _: check(part))
     linked = np.eye(len(labels), dtype=bool)
     for one, other in combinations(range(len(labels)), 2):
-        # Empty cells may be the very sign of a hierarchy, or be scattered over one.
+        # Test with and without empty cells: they may mark paths that end early, or be missing data.
         pairs = codes[:, [one, other]] + 1
         linked[one, other] = _are_linked(pairs) or _are_linked(pairs[pairs.all(1)])
     count, parts = connected_components(linked, directed=False)
@@ -63,7 +63,7 @@ def for_scoring(
 
 
 def with_more(examples: Examples, more: Examples) -> Examples:
-    """Add rows that were lined up with these, whose new labels and paths are to be learned too."""
+    """Append rows from `for_scoring`, and add their new labels and hierarchy paths to the task."""
     task, widened = _task(more), sparse.csr_array(examples.targets, copy=True)
     widened.resize((len(examples), len(more.labels)))
     both = replace(examples, task=task, targets=widened, labels=more.labels).followed_by(more)
@@ -102,7 +102,7 @@ def _are_linked(pairs: np.ndarray) -> bool:
 
 
 def _early_ends(codes: np.ndarray, groups: Sequence[Sequence[int]]) -> dict[int, np.ndarray]:
-    """For each target in a hierarchy, the rows whose paths leave it empty."""
+    """For each target in a hierarchy, find the rows that label other levels but not this one."""
     return {
         target: np.flatnonzero((codes[:, target] < 0) & (codes[:, group] >= 0).any(1))
         for group in groups
@@ -117,7 +117,7 @@ def _assembled(
     known: list[int],
     groups: Sequence[Sequence[int]],
 ) -> Examples:
-    """Lay the labels side by side: so many `known` ones of each target, and then all others."""
+    """Put all targets' labels in one matrix: the first `known[t]` of each, and then the others."""
     places = [(at >= known[t], t, at) for t, own in enumerate(labels) for at in range(len(own))]
     order = sorted(range(len(places)), key=places.__getitem__)
     starts = np.cumsum([0, *map(len, labels[:-1])])

@@ -15,14 +15,14 @@ _TRUTHS = {"true": "1", "false": "0"}
 
 
 def one_spelling(examples: Examples, labelling: LabelOptions) -> Examples:
-    """Settle the twins among training labels. A plain number wins, and else the commonest."""
+    """Merge or refuse variant spellings of a label. A plain number wins, or else the commonest."""
     counts = dict(zip(examples.labels, examples.targets.sum(axis=0), strict=True))
     ranked = sorted(counts, key=lambda x: (_plain(str(x)) != str(x), -counts[x]))
     return _respelt(examples, ranked, set(), labelling).relabelled([])
 
 
 def as_in_model(examples: Examples, labels: list[Any], labelling: LabelOptions) -> Examples:
-    """Number the labels as a model does, settling those that it has only in another spelling."""
+    """Number the labels as a model does, and merge or refuse variant spellings of its labels."""
     meant = {label_key(label, False) for label in labels}
     return _respelt(examples, labels, meant, labelling).relabelled(labels)
 
@@ -46,11 +46,11 @@ def _respelt(
             return twin
         if written in meant or labelling.label_case == "keep":
             return label
-        # Python's 1.0 is the number 1, and no spelling of it.
+        # A label that is not a string, such as Python's 1.0, is merged with 1 without an error.
         if labelling.label_case is None and isinstance(label, str):
             rows = examples.targets[:, [examples.labels.index(label)]].nonzero()[0]
             if len(rows) <= RARE and unpunctuated(label) != label:
-                return label  # a slip, which gets its line among the typos
+                return label  # a likely typo, which `suspicions.likely_typos` reports
             raise _twins(examples.place(rows[0]), twin, label)
         return twin
 
