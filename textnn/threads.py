@@ -33,11 +33,12 @@ def cpu_quota(root: Path = Path("/")) -> float:
             _, controllers, name = line.split(":", 2)
             if controllers and "cpu" not in controllers.split(","):
                 continue
-            # Version 2 has one tree. Version 1 has one for each controller, and a file a number.
+            # Cgroups v2 has one tree. v1 has a tree for each controller, and a file for each
+            # number.
             tree = root / "sys/fs/cgroup" / ("cpu" if controllers else "")
             files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
             group = Path(name.lstrip("/"))
-            for folder in (group, *group.parents):  # a container sees its own as the topmost
+            for folder in (group, *group.parents):  # a container sees its own group as the root
                 with suppress(OSError, ValueError):  # no limit reads "max" or -1
                     numbers = " ".join((tree / folder / file).read_text() for file in files)
                     quota, period = map(int, numbers.split())
@@ -124,14 +125,14 @@ def shared_setting(
 
 @shared_setting
 def one_blas_thread() -> AbstractContextManager[Any]:
-    """Keep BLAS's own threads from fighting ours."""
+    """Limit BLAS to one thread, so that it does not compete with our threads for cores."""
     from threadpoolctl import threadpool_limits
 
     return threadpool_limits(1, "blas")
 
 
 class Team(ThreadPoolExecutor):
-    """Threads that share one short job at a time with the thread that gives it."""
+    """A thread pool that splits one short job at a time with the calling thread."""
 
     def __init__(self, size: int) -> None:
         super().__init__(max(size - 1, 1))
@@ -147,8 +148,11 @@ def side_by_side(
     jobs: Sequence[Callable[[Callable[[int], object], int], Result]],
     advance: Callable[[int], object],
 ) -> list[Result]:
-    """Run long jobs at once. Each is given a function that reports its progress to `advance`, and
-    its share of the cores. If one fails, or Ctrl-C comes, the others end at their next report."""
+    """Run long jobs concurrently.
+
+    Each is given a function that reports its progress to `advance`, and its share of the cores. If
+    one fails, or on Ctrl-C, the others stop at their next report.
+    """
     abandoned, turn, share = threading.Event(), threading.Lock(), max(cores() // len(jobs), 1)
 
     def report(amount: int) -> None:

@@ -1,4 +1,4 @@
-"""Sets a labelling session up from files. The command puts a screen on it."""
+"""Sets up a labelling session from files. The `label` command adds the terminal interface."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -39,7 +39,7 @@ def session(
     if LABEL in map(str.casefold, corpus.text_columns):
         raise TextnnError(f"the answers need the column {LABEL!r}: rename the texts' column")
     table = AnswerTable(output, list(dict.fromkeys(chain.from_iterable(corpus.cells))))
-    # The corpus's reading options are not for these files, which have only its columns' names.
+    # The corpus's reading options do not apply to these files. Only its text columns' names do.
     plain, columns = Reader(ReadOptions(), progress.say, reader.html), corpus.text_columns
     given = list(_given(list(plain.labelled(sources, labelling, columns)))) if sources else []
     earlier, several = list[Labelled](), False
@@ -69,7 +69,7 @@ def session(
             least_sure=marks,
             task="multilabel" if several else "multiclass",
             device="cpu",
-            html="no",  # they are the visible texts already
+            html="no",  # any HTML was stripped on reading
             labels_as_written=True,
             **more if thoroughly else {},
         )
@@ -81,7 +81,7 @@ def session(
 
 
 def _given(batches: list[Batch]) -> Iterator[Labelled]:
-    """A list of the classes is never scored either."""
+    """Yield the labelled rows. Class descriptions are marked as hard, so they are never scored."""
     examples = gather(batches, None)
     if isinstance(examples.task, MultiTarget):
         raise TextnnError(

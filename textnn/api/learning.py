@@ -32,7 +32,7 @@ from textnn.training.word_vectors import DOUBTED, MIN_COVERAGE, Vectors, for_tex
 
 
 def parsed(texts: Any, labels: Any, task: str | None) -> Labels | None:
-    """Return the labels of texts in Python. A file has its own, and so may a table."""
+    """Parse the labels passed from Python, or return None if a file or table holds its own."""
     has_own = labels is None and (as_files(texts) is not None or as_records(texts))
     return None if has_own else Labels.of(labels, task)
 
@@ -73,7 +73,7 @@ def training_examples(
         found = gather(
             batches, task, False, progress, keep_cells, reader.inputs, labelling.decimal_mark
         )
-        reader.inputs = found.inputs  # other files are read by these rows' decimal marks
+        reader.inputs = found.inputs  # so that later files use the same decimal marks
         if unused := absent(found.labels, labelling):
             progress.say(f"No row has {some(unused)}, which {Option('rename_label')} names")
         return checked_for_training(found, task, labelling, progress, bool(options.encoder))
@@ -102,12 +102,12 @@ def check_fine_tuning(options: TrainOptions, has_valid: bool) -> None:
 
 
 def encodes_on_gpu(options: TrainOptions) -> bool:
-    """Tell ahead of training. Without a card, that costs no import of Keras."""
+    """Whether the encoder will run on a GPU. Without a card, this avoids importing Keras."""
     if not (options.encoder and options.device != "cpu" and may_have_card()):
         return False
     from textnn.devices.backend import GpuFailed, start_gpu
 
-    with suppress(GpuFailed):  # training meets it again, and says so
+    with suppress(GpuFailed):  # training will hit the same failure, and report it
         return start_gpu(required=False)
     return False
 
@@ -142,7 +142,7 @@ def pretrained(
     corpus: Corpus | None = None,
     cache: EncodingCache | None = None,
 ) -> Iterator[tuple[Vectors | None, Encodings | None]]:
-    """Yield the word vectors, and the encodings that are being made meanwhile."""
+    """Yield the word vectors, and the encodings, which are computed in the background."""
     unlabelled = [corpus.texts] if corpus else []
     distilled, is_known = None, not encoder or checked_language(encoder, examples.texts, progress)
     if encoder and options.use_encoder == "never":

@@ -132,7 +132,7 @@ def train(
 
 
 def _remarks(examples: Examples, use: ColumnUse) -> Iterator[str]:
-    """Say what is to be learned, and what the table's other columns could do."""
+    """Yield notes for the user on the task, its hierarchies, and unused or leaking columns."""
     named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
     yield f"{counted(len(examples), 'row')}{named}, {examples.task.name}"
     if isinstance(task := examples.task, MultiTarget):
@@ -194,7 +194,7 @@ def _valid_rows(
     labelling: LabelOptions,
     progress: Progress,
 ) -> ValidRows:
-    """Read the user's validation rows, and score those that are neither trained on nor hard."""
+    """Read the rows of --valid, and choose which to score and which to refit on."""
     texts, labels = pair(valid)
     weighted = labelling.weight_column if refit else None
     labelling = replace(labelling, weight_column=weighted, group_column=None)

@@ -98,7 +98,7 @@ def on_device(wanted: str, say: Callable[[str], None], work: Callable[[str], Res
 
 @contextmanager
 def watching_gpu(*others: type[Exception]) -> Iterator[None]:
-    """Word the device's own errors. Any other is a fault that the CPU would only hide."""
+    """Turn device errors into GpuFailed. Other errors are bugs that a CPU fallback would hide."""
     try:
         yield
     except (*_device_failures(), *others) as failure:
@@ -181,8 +181,11 @@ def narrow_type(device: str) -> str:
 
 
 def building(device: str) -> Any:
-    """The scope to make variables in. JAX would compile each initialiser for the GPU, and moves
-    values to where they are used."""
+    """Return the device scope in which to create variables.
+
+    Under JAX it is the CPU, to avoid compiling each initialiser for the GPU. JAX moves the values
+    to where they are used.
+    """
     return keras.device(f"{'cpu' if NAME == 'jax' else device}:0")
 
 
@@ -209,7 +212,7 @@ def with_gradients(function: Callable[[list], tuple], inputs: list) -> tuple[Any
 
 
 def compiled(step: Callable[..., Any], specs: list[Spec], variables: list) -> Callable[..., Any]:
-    """Compile a function that takes such arrays, and reads or assigns to `variables`.
+    """Compile a function that takes arrays matching `specs`, and reads or assigns to `variables`.
 
     The result takes a list of variables first: those, or others like them to use in their place.
     So threads can share one compiled function, each with variables of its own.

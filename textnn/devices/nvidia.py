@@ -1,4 +1,4 @@
-"""What can be done about an NVIDIA card before Keras is imported."""
+"""Detects and starts an NVIDIA card without importing Keras."""
 
 import ctypes
 import os

@@ -23,7 +23,7 @@ class Found:
     """One candidate class."""
 
     name: str
-    size: int  # in different texts of the sample
+    size: int  # the number of distinct texts in the sample that belong to it
     keywords: list[str]
     texts: list[str]  # typical ones
 

@@ -1,4 +1,4 @@
-"""Places texts so that like ones lie close, and groups them by a consensus of k-means runs."""
+"""Embeds texts, and clusters them by a consensus of k-means runs."""
 
 from functools import cache, partial
 
@@ -28,21 +28,24 @@ from textnn.training.pseudo_labels.pool import (
 
 _WIDTH, _RUNS = 128, 8
 _NEIGHBOURS_SHARE, _STEPS = 0.9, 10
-_TEXTS_A_STEP = 30  # in fewer texts, so many steps would blur all into one
+_TEXTS_A_STEP = 30  # texts needed for each propagation step, or a small sample would blur together
 # The mean of a long text's word vectors is much like any other's.
 _VECTORS_WEIGHT_BY_BYTES = (300, 1000), (1, 0)
-_COUNTS = (3, 4, 6, 8, 12, 16, 22, 30, 40)  # of classes, that a person can review
+_COUNTS = (3, 4, 6, 8, 12, 16, 22, 30, 40)  # numbers of classes to try, few enough to review
 _LEAST_A_CLASS, _JUDGED_TEXTS = 10, 3000
 
 
 def vectors_weight(texts: Texts) -> float:
-    """How much word vectors count beside the topics."""
+    """Return the weight of word vectors, relative to that of the LSA dimensions."""
     return float(np.interp(np.median(texts.ends - texts.starts), *_VECTORS_WEIGHT_BY_BYTES))
 
 
 def placed(texts: Texts, encoded: Floats | None, averaged: Floats | None, seed: int) -> Floats:
-    """Join the texts' topics with an encoder's rows and means of word vectors, and draw each text
-    towards its neighbours. The rows have unit length."""
+    """Embed the texts for clustering, in rows of unit length.
+
+    LSA dimensions, encoder embeddings and mean word vectors are concatenated, reduced by PCA, and
+    smoothed over the graph of nearest neighbours.
+    """
     zeros, ones = np.zeros(len(texts), np.int64), np.ones(len(texts), np.float32)
     targets = indicator(zeros, np.arange(len(texts) + 1), 1)
     rows = Examples(MultiClass(), texts, targets, [""], ones, zeros, zeros, [""])
@@ -60,8 +63,9 @@ def placed(texts: Texts, encoded: Floats | None, averaged: Floats | None, seed: 
 def grouped(places: Floats, count: int | None, seed: int) -> list[np.ndarray]:
     """Return the rows of each group, the largest first."""
     count = count or _best_count(places, seed)
-    # One run of k-means splits some classes and merges others, by luck. So the texts are placed
-    # again by the groups that several runs put them in, and those that mostly go together stay so.
+    # One run of k-means splits some classes and merges others by chance. So embed each text again
+    # by its clusters in several runs, and cluster that. Texts that usually fall together stay
+    # together.
     runs = in_order(partial(_k_means, places, count, 1), range(seed, seed + _RUNS), cores())
     members = OneHotEncoder(dtype=np.float32).fit_transform(np.column_stack([*runs]))
     members = members.multiply(np.asarray(members.sum(0)) ** -0.25).tocsr()
@@ -70,8 +74,10 @@ def grouped(places: Floats, count: int | None, seed: int) -> list[np.ndarray]:
 
 
 def typical(places: Floats, count: int, seed: int) -> np.ndarray:
-    """Choose rows that stand for a group, each from the middle of a part of it, the largest first.
-    Those nearest the group's own middle would all say the same."""
+    """Choose representative rows of a group: the most central of each subcluster, largest first.
+
+    The rows nearest the centre of the whole group would all say the same thing.
+    """
     members = _members(_k_means(places, min(count, len(places)), 1, seed))
     return np.array([rows[np.argmax(places[rows] @ places[rows].mean(0))] for rows in members])
 
@@ -85,7 +91,7 @@ def mapped(places: Floats, seed: int) -> np.ndarray:
 
 
 def _best_count(places: Floats, seed: int) -> int:
-    """Take the number whose groups stand furthest apart, by their silhouette."""
+    """Return the number of clusters with the best silhouette score."""
     some = places[:_JUDGED_TEXTS]  # the sample's order is random
 
     def silhouette(count: int) -> float:
@@ -107,5 +113,5 @@ def _k_means(places: Floats, count: int, starts: int, seed: int) -> np.ndarray:
 
 @cache
 def _controller() -> ThreadpoolController:
-    """OpenMP's threads would add up in no fixed order, and spin on a busy machine."""
+    """Used to limit OpenMP to one thread: more would sum in no fixed order, and busy-wait."""
     return ThreadpoolController()

@@ -13,7 +13,9 @@ from textnn.text.tokens import UNSPACED_BIT, composed, tokenize
 _KEYWORDS, _NAME_WORDS = 8, 3
 _MOST_TEXTS, _MOST_TOKENS = 400, 200  # of a group, and of a text
 _LONGEST_RUN = 7  # graphemes that may be a word, in a script without spaces
-_NEARLY = 0.7  # a longer run that is in this share of a shorter one's texts is the whole word
+# A longer run of graphemes replaces a shorter one that it contains, if it is in this share as many
+# texts.
+_NEARLY = 0.7
 
 
 def keywords(texts: Texts, groups: list[np.ndarray]) -> list[list[str]]:
@@ -67,7 +69,7 @@ def _is_telling(word: str) -> bool:
 
 
 def _whole_words(ranked: dict[str, int]) -> list[str]:
-    """Take the best words, less those that are part of another or another's plural."""
+    """Take the top words, skipping any that contains, or is part of, one already taken."""
     chosen: list[str] = []
     for word, count in ranked.items():
         if not word.isascii():

@@ -1,1 +1,1 @@
-"""Labelling by a person, with a model that learns meanwhile."""
+"""Interactive labelling with active learning: a model retrains as the user answers."""

@@ -1,4 +1,4 @@
-"""What a model makes of the corpus: its guesses, the texts to ask about, and how far it is."""
+"""What the current model offers a labeller: predictions, texts to ask about, and progress."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,7 +14,7 @@ from textnn.prediction.least_sure import sureness
 from textnn.text.texts import Texts
 
 PRECISIONS = (0.9, 0.95)
-RANDOM_SHARE = 0.75  # of the texts asked about
+RANDOM_SHARE = 0.75  # the share of questions that are random texts; the rest are the least sure
 _FEWEST_MORE = 20
 
 
@@ -22,7 +22,7 @@ _FEWEST_MORE = 20
 class Advice:
     labels: list[str]
     probabilities: Floats  # for each text of the corpus
-    least_sure: list[int]  # its rows, in the order to ask them
+    least_sure: list[int]  # rows of the corpus, in the order to ask about them
     status: str
 
     @classmethod
@@ -30,7 +30,8 @@ class Advice:
         chunks = model.map(Model.outputs, texts, 1)
         outputs = Outputs(*map(np.concatenate, zip(*chunks, strict=True)))
         order = np.argsort(sureness(model, outputs), kind="stable")
-        # One text between two classes teaches about as much as several, so each pair takes a turn.
+        # One text that confuses two classes teaches about as much as several. So among the least
+        # sure tenth, first ask about one text for each pair of top classes.
         pairs = np.sort(np.argpartition(-outputs.values[order], 1)[:, :2])
         is_first = np.zeros(len(order), bool)
         is_first[np.unique(pairs[: len(order) // 10], axis=0, return_index=True)[1]] = True
@@ -43,7 +44,7 @@ class Advice:
 
 
 def _reach(model: Model, texts: Texts, outputs: Outputs, precision: float) -> str:
-    """Say what share of the corpus `predict --precision` would answer, or what that still needs."""
+    """Say what share of the corpus `predict --precision` would answer, or the labels it needs."""
     title, promises = f"{precision:.0%} precision", model.promises
     kind = CORPUS if promises and CORPUS in promises.steps else NEW
     if promises and promises.threshold(precision, kind) is not None:
@@ -59,8 +60,10 @@ def _reach(model: Model, texts: Texts, outputs: Outputs, precision: float) -> st
 
 
 def rows_needed(chances: np.ndarray, precision: float) -> float | None:
-    """Return how many random rows would show the precision for some of the surest texts, if each
-    text is right with its chance."""
+    """Estimate how many random labelled rows would prove this precision at some threshold.
+
+    `chances` holds each text's probability of being classified correctly.
+    """
     shares = np.arange(1, 11) / 10
     ordered = np.sort(chances)[::-1]
     expected = np.array([ordered[: max(round(s * len(ordered)), 1)].mean() for s in shares])

@@ -21,11 +21,13 @@ LABEL = "label"
 
 
 class AnswerTable:
-    """Rows that are there stay as they are, whoever wrote them. Each change takes a lock, so that
-    several people can add to one table."""
+    """A CSV or TSV file of answers, whose existing rows are preserved, whoever wrote them.
+
+    Each change takes a lock, so that several people can add to one table.
+    """
 
     def __init__(self, path: str, columns: Sequence[str]) -> None:
-        """`columns` are the input's."""
+        """`columns` are those of the file of unlabelled texts."""
         self.name, self._path = path, Path(path).resolve()
         self._format = Path(path).suffix.lower().removeprefix(".")
         others = [name for name in columns if name.casefold() not in (LABEL, LEAST_SURE)]
@@ -40,7 +42,7 @@ class AnswerTable:
         self._header = self._written([])
 
     def _in_order_of(self, header: str) -> list[str]:
-        """A person may have moved the columns, or added some."""
+        """Return the columns in the existing header's order, since the user may have edited it."""
         separator = "," if self._format == "csv" else "\t"
         names = next(csv.reader(header.splitlines(), delimiter=separator))
         ours = {name.strip().casefold(): name for name in self._columns}
@@ -56,7 +58,7 @@ class AnswerTable:
     def add(
         self, cells: dict[str, Any], labels: Sequence[str], as_list: bool, is_hard: bool
     ) -> bytes:
-        """Put a row on disk, and return it."""
+        """Append a row to the file, and return its bytes for `remove`."""
         label = json.dumps(labels, ensure_ascii=False) if as_list else "".join(labels)
         record = cells | {LABEL: label, LEAST_SURE: int(is_hard)}
         row = self._written([list(map(record.get, self._columns))]).removeprefix(self._header)

@@ -56,7 +56,7 @@ class Screen:
             self._application.run(set_exception_handler=False)
 
     def _ask(self) -> None:
-        """Rank the classes once for a text, so that a new model moves none under the fingers."""
+        """Show a new text. Rank its classes only once, so that a new model cannot reorder them."""
         self._classes, self._ticked = self._session.classes(), list[str]()
         self._is_ticking = self._session.several
         self._search.reset()
@@ -171,7 +171,7 @@ def _plain(label: str) -> str:
 
 
 def _visible(text: str) -> str:
-    """Spell out the characters that a terminal would obey."""
+    """Escape the control characters, which a terminal would otherwise act on."""
     return "".join(
         char.encode("unicode_escape").decode() if _is_command(char) else char
         for char in text.rstrip("\r").replace("\t", " ")
@@ -179,5 +179,5 @@ def _visible(text: str) -> str:
 
 
 def _is_command(char: str) -> bool:
-    is_override = "\u202a" <= char <= "\u202e" or "\u2066" <= char <= "\u2069"  # of the direction
+    is_override = "\u202a" <= char <= "\u202e" or "\u2066" <= char <= "\u2069"  # bidi controls
     return is_override or unicodedata.category(char) in ("Cc", "Zl", "Zp")

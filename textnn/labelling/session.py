@@ -17,7 +17,8 @@ from textnn.text.texts import Texts
 from textnn.text.tokens import fingerprints
 from textnn.threads import in_background
 
-_LEAST_BATCH, _BATCH_SHARE = 10, 0.05  # of the answers so far
+# Retraining waits for at least this many changes, and this share of the answers so far.
+_LEAST_BATCH, _BATCH_SHARE = 10, 0.05
 
 
 class Labelled(NamedTuple):
@@ -31,7 +32,7 @@ class Question(NamedTuple):
     is_hard: bool  # one of the least sure, and not a random one
 
 
-# From rows, whether they have several labels, and whether to take the time for the best model.
+# Its arguments are the rows, whether the task is multi-label, and whether to train thoroughly.
 Train = Callable[[Sequence[Labelled], bool, bool], Model]
 
 
@@ -46,13 +47,15 @@ class Session:
         several: bool,
         seed: int | None,
     ) -> None:
-        """`given` rows only teach, and `earlier` ones are in the table."""
+        """`given` rows are only trained on. `earlier` rows are answers already in the table."""
         self.corpus, self.table, self.several = corpus, table, several
         self._given, self.answers, self._train = given, earlier, train
         known = fingerprints(Texts.of([row.text for row in given + earlier]))
         self._is_done = np.isin(corpus.fingerprints, known)
         self._order = np.random.default_rng(seed).permutation(len(corpus.texts)).tolist()
-        self._past: list[tuple[Question, bytes | None]] = []  # each with its row, unless skipped
+        # The questions so far, each with the row that it added to the table, or None if it was
+        # skipped.
+        self._past: list[tuple[Question, bytes | None]] = []
         self._changes = 0  # since the last training began
         self._training: Future[None] | None = None
         self.advice: Advice | None = None
@@ -109,7 +112,7 @@ class Session:
             self._retrain()
 
     def wait(self) -> None:
-        """Wait for any training, and raise what it did not foresee."""
+        """Wait for any training, and raise any unexpected error from it."""
         if training := self._training:
             self._training = None
             training.result()
