@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks import inputs, zipf
 from benchmarks.bench import Bench
 from benchmarks.peers import fast_text
-from benchmarks.processes import CORES, TEXTNN, apart, best, run
+from benchmarks.processes import CORES, TEXTNN, Command, apart, best, run
 from benchmarks.report import Report, times
 
 SHORT, LONG = 12, 250  # words a row
@@ -28,7 +28,8 @@ def measure(bench: Bench, report: Report) -> None:
     note = (
         f"Generated texts, as whole processes on {len(CORES)} cores. fastText makes {EPOCHS} "
         f"passes here, with its other settings as elsewhere. Accuracy is on {TEST_ROWS:,} more "
-        "rows. A run of under a minute is the better of two."
+        "rows. A run of under a minute is the better of two. On short rows, fastText's time is the "
+        "better of one thread and a thread per core."
     )
     report.table("Training on large files", note, table)
 
@@ -42,12 +43,14 @@ def _race(
     for seed, (path, count) in enumerate(((train, rows), (test, TEST_ROWS)), 1):
         apart(partial(write, path, seed, rows=count))
         apart(inputs.with_label_prefixes, path, _prefixed(path))
-    settings = fast_text.FIXED | {"epoch": EPOCHS, "thread": len(CORES)}
-    commands = {
-        "textnn": [TEXTNN, "train", train, "--no-vectors", "-o", ours],
-        "fastText": fast_text.training("supervised", _prefixed(train), theirs, settings),
-    }
-    own, other = best({tool: partial(run, c) for tool, c in commands.items()}, 2, 60).values()
+    commands: dict[str, Command] = {"textnn": [TEXTNN, "train", train, "--no-vectors", "-o", ours]}
+    # fastText's threads all write to its output layer, so on short rows one can be the faster.
+    for threads in [len(CORES)] if rows == math.inf else sorted({1, len(CORES)}):
+        settings = fast_text.FIXED | {"epoch": EPOCHS, "thread": threads}
+        command = fast_text.training("supervised", _prefixed(train), theirs, settings)
+        commands[f"fastText on {threads}"] = command
+    own, *others = best({tool: partial(run, c) for tool, c in commands.items()}, 2, 60).values()
+    other = min(others)
     accuracy = 100 * bench.json([TEXTNN, "evaluate", test, "-m", ours, "--json"])["accuracy"]
     tested = bench.printed([fast_text.program(), "predict", theirs, _prefixed(test)])
     pairs = zip(tested.read_text().split(), _prefixed(test).read_text().splitlines(), strict=True)

@@ -65,6 +65,14 @@ def test_keywords_in_a_script_without_spaces():
     }
 
 
+def test_a_keyword_inside_another_is_kept_unless_it_is_its_stem():
+    topics = {"fun": "art party card cards music dance", "work": "desk report memo boss file plan"}
+    found = textnn.discover(list(corpus(200, topics)), 2)
+    (words,) = (set(own.keywords) for own in found.classes if "party" in own.keywords)
+    assert "art" in words
+    assert len(words & {"card", "cards"}) == 1
+
+
 def test_texts_stay_text_on_the_map_and_in_the_terminal(cli):
     odd = "<script>alert(1)</script> </title><img src=x> \x1b[2J"
     Path("corpus.txt").write_text("\n".join(f"{odd} {text}" for text in corpus(60)))

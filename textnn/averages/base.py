@@ -63,7 +63,7 @@ class TrainedAverage(Average):
         return self.stored.codes.shape[1]
 
 
-def side_by_side(parts: Sequence[Averaged]) -> Averaged:
+def concatenated(parts: Sequence[Averaged]) -> Averaged:
     """Assemble the MLP's input, for training and prediction alike."""
     if len(parts) == 1:
         return parts[0]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel, lanes
+from textnn.text.terms import join_keys
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
 from textnn.threads import cores, in_order
@@ -79,12 +80,6 @@ def _user_slot(word: np.uint64, users: Codes) -> np.uint64:
     return word >> np.uint64(32) & np.uint64(len(users) - 1)
 
 
-@helper
-def _join(left: np.uint64, right: np.uint64) -> np.uint64:
-    mixed = (left * np.uint64(0x9E3779B97F4A7C15) + right) * np.uint64(0xD6E8FEB86659FD93)
-    return mixed ^ mixed >> np.uint64(32)
-
-
 @kernel
 def _note_users(offsets: Longs, tokens: Keys, fingerprints: Keys, users: Codes) -> None:
     for text in range(len(fingerprints)):
@@ -130,7 +125,7 @@ def _phrases(offsets: Longs, words: Keys, counts: Shorts, sample: int) -> tuple:
         before, end = _EDGE, np.uint64(offsets[text + 1])
         for at in range(np.uint64(offsets[text]), end):
             after = words[at + np.uint64(1)] if at + np.uint64(1) < end else _EDGE
-            keys[at], before = _join(_join(before, words[at]), after), words[at]
+            keys[at], before = join_keys(join_keys(before, words[at]), after), words[at]
     sizes, limits = np.empty(len(offsets) - 1, np.int64), np.empty(len(offsets) - 1, np.int64)
     counted, mask, filled = np.full(1 << 12, -1), np.uint32(len(counts) - 1), 0
     for text in range(len(sizes)):

@@ -69,12 +69,17 @@ def _is_telling(word: str) -> bool:
 
 
 def _whole_words(ranked: dict[str, int]) -> list[str]:
-    """Take the top words, skipping any that contains, or is part of, one already taken."""
+    """Take the top words, skipping other forms and fragments of those already taken."""
     chosen: list[str] = []
     for word, count in ranked.items():
         if not word.isascii():
             longer = [x for x in ranked if word in x and ranked[x] >= _NEARLY * count]
             word = max(longer, key=len)
-        if not any(word in other or other in word for other in chosen):
+        if not any(_is_part(*sorted((word, other), key=len)) for other in chosen):
             chosen.append(word)
     return chosen[:_KEYWORDS]
+
+
+def _is_part(short: str, long: str) -> bool:
+    """In ASCII only a shared start counts: "card" is part of "cards", but not of "discard"."""
+    return long.startswith(short) if long.isascii() else short in long

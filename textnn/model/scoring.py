@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textnn.averages.base import Average, Averaged, side_by_side
+from textnn.averages.base import Average, Averaged, concatenated
 from textnn.averages.contextual import ContextualAverage
 from textnn.compiled import Floats
 from textnn.files.opening import explained
@@ -32,7 +32,7 @@ class Scored(NamedTuple):
 
 
 def averaged(averages: Sequence[Average], texts: Texts, tokens: Tokens) -> Averaged:
-    return side_by_side([_averaged(average, texts, tokens) for average in averages])
+    return concatenated([_averaged(average, texts, tokens) for average in averages])
 
 
 def _averaged(average: Average, texts: Texts, tokens: Tokens) -> Averaged:

@@ -44,7 +44,7 @@ def grams(tokens: Tokens, positions: Ints, shapes: bool = False) -> tuple[Longs,
 
 
 @helper
-def _join(left: np.uint64, right: np.uint64) -> np.uint64:
+def join_keys(left: np.uint64, right: np.uint64) -> np.uint64:
     mixed = (left * np.uint64(0x9E3779B97F4A7C15) + right) * np.uint64(0xD6E8FEB86659FD93)
     return mixed ^ mixed >> np.uint64(32)
 
@@ -92,13 +92,13 @@ def _distinct(token_offsets: Longs, token_keys: Keys, pairs: bool) -> tuple:
             word = token_keys[np.uint64(token)]
             filled = _count(found, first, filled, word, token)
             if pairs:
-                pair = _join(previous, word)
+                pair = join_keys(previous, word)
                 filled = _count(found, first, filled, pair, ~token)
                 if token > start + 1 and earlier & previous & word & UNSPACED_BIT:
-                    filled = _count(found, first, filled, _join(earlier, pair), ~token)
+                    filled = _count(found, first, filled, join_keys(earlier, pair), ~token)
             earlier, previous = previous, word
         if pairs and end > start:
-            filled = _count(found, first, filled, _join(previous, _END), ~(end - 1))
+            filled = _count(found, first, filled, join_keys(previous, _END), ~(end - 1))
         offsets[text + 1] = filled
     return offsets, keys[:filled], counts[:filled], sources[:filled]
 
@@ -109,10 +109,10 @@ def _add_shapes(word: Codes, keys: Keys, filled: int) -> int:
     whole, runs, previous = _SHAPE, _RUNS, _START
     for char in word:
         kind = np.uint64(ord("0") <= char <= ord("9"))
-        whole, runs = _join(whole, kind), runs if kind == previous else _join(runs, kind)
+        whole, runs = join_keys(whole, kind), runs if kind == previous else join_keys(runs, kind)
         previous = kind
     keys[filled], keys[filled + 1] = whole, runs
-    keys[filled + 2] = _join(whole, np.uint64(word[0]))
+    keys[filled + 2] = join_keys(whole, np.uint64(word[0]))
     return filled + _SHAPES
 
 
@@ -137,7 +137,7 @@ def _grams(
             while at < length:
                 key = _GRAM
                 for size in range(1, _LONGEST_GRAM + 1):
-                    key = _join(key, edged[np.uint64(at + size - 1)])
+                    key = join_keys(key, edged[np.uint64(at + size - 1)])
                     if size >= _SHORTEST_GRAM:  # one that runs past the edge is overwritten
                         keys[np.uint64(filled + size - _SHORTEST_GRAM)] = key
                 filled, at = filled + min(sizes, length - at), lanes.following(at)

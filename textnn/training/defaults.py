@@ -19,10 +19,10 @@ from textnn.text.index import distinct
 
 FEW_ROWS = 20
 _SCARCE_PUSH = 0.3
-_LEAST_COLUMNS_WIDTH = 32  # columns act on each other, which takes room even with two classes
+_LEAST_COLUMNS_WIDTH = 32  # interactions of columns need room, even with two classes
 _RATES = {"adam": 0.004, "rmsprop": 0.004, "sgd": 0.05, "adagrad": 0.1, "adadelta": 2.0}
 _SPELLING_SHARES: dict[float, float] = {2: 0.7, 20: 1, 150: 1, 400: 1.5}
-_SECOND_STEPS: dict[float, float] = {2: 50, 50: 1400}  # by classes: a few are soon overfitted
+_SECOND_STEPS: dict[float, float] = {2: 50, 50: 1400}  # by classes; few classes overfit soon
 _TEXTBOOK = {
     "features": (),
     "vector_mean": "plain",
@@ -34,7 +34,7 @@ _TEXTBOOK = {
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(TrainOptions):
-    """The options with none left open but `holdout`, and the settings that have no option."""
+    """Every option's final value (only `holdout` may be None), and settings with no option."""
 
     task: str
     hidden: tuple[int, ...]
@@ -96,17 +96,18 @@ def effective_classes(examples: Examples) -> float:
 
 
 def _scarcity(options: TrainOptions, examples: Examples) -> float:
-    """From 1, with a handful of the user's rows a class, to 0. Only for one label a row."""
+    """1 with up to ten labelled rows a class, falling to 0 at thirty. Only for one label a row."""
     if examples.task.several or not examples.task.has_labels:
         return 0.0
-    if options.encoder and examples.synthetic is not None:  # its guesses are worth learning closely
+    # An encoder's pseudo-labels are accurate, so they need no extra regularisation.
+    if options.encoder and examples.synthetic is not None:
         return 0.0
     own = examples.labelled
     return float(np.interp(len(own) / max(effective_classes(own), 1), (10, 30), (1, 0)))
 
 
 def _recurrence(examples: Examples) -> float:
-    """From 0 to 1, where texts recur and keep their labels."""
+    """0 for most data, rising to 1 where most rows repeat another row's text and label."""
     if not (rows := examples.labelled).texts_recur:
         return 0.0
     with_labels = rows.fingerprints + rows.first_classes().astype(np.uint64)
@@ -151,9 +152,9 @@ def second_options(options: TrainOptions, examples: Examples, rows: int) -> Trai
     classes = effective_classes(examples)
     steps = _curve(classes, _SECOND_STEPS)
     hidden = 512
-    if examples.synthetic is not None:  # guesses are not worth learning as closely as labels
+    if examples.synthetic is not None:  # pseudo-labels are noisy, so fit them less closely
         steps, hidden = min(steps, 300), 256
-    linear = rows * classes < 4000  # so few rows and classes cannot pay for a hidden layer
+    linear = rows * classes < 4000  # a hidden layer would overfit so few rows and classes
     return TrainOptions(
         seed=options.seed,
         class_weight=options.class_weight,
@@ -173,15 +174,17 @@ def _without_options(
 ) -> dict[str, Any]:
     rows, size, classes = len(examples), bulk(examples), effective_classes(examples)
     several = examples.task.several
-    # A label among many is often one word, however it is spelled; a tone takes phrases. Among a
-    # handful of rows, most pairs occur once and by chance.
+    # With many classes, one word often decides the label, so spelling gets more weight and word
+    # pairs less. Sentiment, with its few classes, depends on pairs. In a handful of rows, most
+    # pairs occur once and by chance.
     pairs = round(_curve(classes, {150: 0.9, 400: 0.6}) * (1 - 0.3 * scarcity), 3)
     shares = 1.0, pairs, _curve(classes, _SPELLING_SHARES)
     used = (name in features for name in FEATURE_GROUPS)
-    # In a long text, or one with several labels, most terms are beside the point.
+    # In a long text, or one with several labels, most terms say nothing of a given label.
     relevance_power = 1.0 if several else _curve(examples.texts.size / rows, {100: 0.5, 600: 1})
-    # A table soon fits a few rows, leaving the vectors nothing to learn from. So this share of
-    # the rows must be told from the vectors alone, which can tell only a few classes apart.
+    # The embedding table soon memorises a small training set, and the MLP then ignores the word
+    # vectors. So this share of the rows is classified from the vectors alone. That helps only with
+    # a few classes.
     vectors_alone = min(0.4, 1000 / rows) * float(np.interp(classes, (4, 8), (1, 0)))
     # Given plenty of text a class, rare terms are mostly names, whose ties to the labels do not
     # carry over to new texts. Only a split by source shows that: a random one rewards them.
@@ -191,8 +194,8 @@ def _without_options(
         "relevance_prior": _curve(plenty, {6e5: 2, 2e6: 10}) - scarcity,
         "group_weights": tuple(map(mul, shares, used)),
         "relevance_power": relevance_power,
-        # From zero, a term's first step is full-sized even for a text that is already right. With
-        # a few rows a class that is welcome, since most terms get no second chance.
+        # If Adagrad's accumulator starts at zero, a term's first update is full-sized however small
+        # the gradient. That helps with a few rows a class, where most terms occur only once.
         "adagrad_start": float(np.interp(rows / max(classes, 1), (5, 20), (0, 0.005))),
         "lag": int(is_large(examples)),
         "vectors_alone": vectors_alone * has_vectors,
@@ -214,7 +217,7 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
         passes = 2 if abundance < 5 else 1
     if examples.task.columns:  # the targets share one table, which then has more to learn
         passes = ceil(1.5 * passes)
-    if examples.synthetic is not None:  # more passes would only learn the wrong guesses by heart
+    if examples.synthetic is not None:  # more passes would memorise wrong pseudo-labels
         passes = min(passes, 4)
     # Small data gets its steps from smaller batches first, and only then from more passes.
     least_steps = _curve(classes, {2: 200, 8: 500})
@@ -222,7 +225,7 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
     batch = int(np.clip(rows * passes / least_steps, 32, full_batch))
     if options.batch_size is not None:
         batch = options.batch_size or rows
-    # Widths that the kernels are quick at. Two classes need few numbers, but no fewer than labels.
+    # The kernels are quickest at multiples of 32. Two classes get a narrower table still.
     width = _multiple(32, _curve(classes, {4: 32, 8: 64, 32: 64, 64: 128, 150: 128, 400: 256}))
     rate = _RATES[options.optimizer]
     chosen: dict[str, Any] = {
@@ -234,13 +237,13 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
         "batch_size": batch,
         "epochs": max(passes, min(200, ceil(least_steps / ceil(rows / batch)))),
         "learning_rate": _curve(classes, {4: rate, 20: 1.25 * rate}),
-        # Few classes are soon learned by heart, so they get more restraint.
+        # A task with few classes overfits sooner, so it gets more regularisation.
         "dropout": _curve(classes, {2: 0.4, 20: 0.25}),
         "word_dropout": _curve(classes, {2: 0.45, 20: 0.25}),
         "label_smoothing": _curve(classes, {2: 0.15, 20: 0.1}),
         "adversarial": _curve(classes, {2: 0.25, 20: 0.12}),
     }
-    # A handful of rows, and guesses drawn from them, would be learned by heart in a few steps.
+    # A handful of rows, and pseudo-labels made from them, would be memorised in a few steps.
     chosen["adversarial"] = max(chosen["adversarial"], round(_SCARCE_PUSH * scarcity, 3))
     if examples.task.several:  # each label is a choice between two classes
         chosen |= {"label_smoothing": 0.03, "adversarial": 0.25, "learning_rate": rate / 2}
@@ -253,7 +256,7 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
         chosen["embedding_rate"] = round(
             chosen["embedding_rate"] * _curve(classes, {2: 1, 20: 2}), 3
         )
-    # Texts that will come again are worth learning by heart.
+    # Texts that will come again are worth memorising, so they get less regularisation.
     restraint = 1 - _recurrence(examples)
     for name, least in ("adversarial", 0), ("word_dropout", 0.1):
         chosen[name] = min(chosen[name], round(least + (chosen[name] - least) * restraint, 3))

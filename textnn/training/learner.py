@@ -91,7 +91,7 @@ class Learner:
     def learn_all(
         self, run: Run, epochs: int, progress: Progress, rows: Examples | None = None
     ) -> tuple[Epoch, ...]:
-        rows = self.for_loss(rows or self.examples)
+        rows = self.for_loss(self.examples if rows is None else rows)
         with progress.bar("training on all rows", epochs * len(rows), " rows") as advance:
             return tuple(
                 Epoch(epoch=epoch, loss=run.epoch(rows, self.span(epoch), advance))

@@ -45,7 +45,7 @@ def try_vectors(candidates: list[Candidate], progress: Progress) -> Candidate:
             return using
         progress.say(vectors.left_out("cannot be tested on so few rows"))
         return without
-    scores = _side_by_side(using.fast, without.fast, "them")
+    scores = _with_and_without(using.fast, without.fast, "them")
     if is_clear(without.fast.errors - using.fast.errors, vectors.margin):
         chosen, verdict = using, f"Kept {vectors.name}, whose vectors pass validation: {scores}"
     else:
@@ -66,7 +66,7 @@ def try_columns(candidate: Candidate, use: ColumnUse, device: str, progress: Pro
     if is_clear(candidate.fast.errors - wider.fast.errors, _COLUMNS_MARGIN):
         return wider
     names = some([learner.examples.inputs.names[at] for at in use.doubtful])
-    effect = _side_by_side(wider.fast, candidate.fast, "them" if use.doubtful[1:] else "it")
+    effect = _with_and_without(wider.fast, candidate.fast, "them" if use.doubtful[1:] else "it")
     progress.say(f"Gave no weight to {names}, for want of a clear gain: {effect}")
     return candidate
 
@@ -101,7 +101,7 @@ def try_fine_tuning(frozen: Candidate, device: str, progress: Progress) -> Candi
         tuned = fold.with_encoder(encodings, device, progress)
     using, without = tuned.validation, rival.validation
     assert using and without
-    effect = _side_by_side(using, without, "it")
+    effect = _with_and_without(using, without, "it")
     # A fine-tuned encoder is right more often but is also more confident, so squared error alone
     # undervalues it.
     gains = without.errors - using.errors + using.answers.merits() - without.answers.merits()
@@ -118,7 +118,7 @@ def corpus_helps(student: Candidate, teacher: Candidate, texts: int, progress: P
     using, without = student.validation, teacher.validation
     effect = "no rows could show whether that helps"
     if using and without:
-        effect = _side_by_side(using, without, "it")
+        effect = _with_and_without(using, without, "it")
         # For multi-label tasks, the mean of the rows' F1 is less noisy than the micro F1.
         is_worse = using.judged.merits().sum() < without.judged.merits().sum()
         if is_worse or not is_clear(without.errors - using.errors, _CORPUS_MARGIN):
@@ -133,6 +133,6 @@ def is_clear(gains: np.ndarray, standard_errors: float) -> bool:
     return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
 
 
-def _side_by_side(using: Validation, without: Validation, pronoun: str) -> str:
+def _with_and_without(using: Validation, without: Validation, pronoun: str) -> str:
     after, before = using.judged.headline(), without.judged.headline()
     return f"{using.task.headline} {after:.4f} with {pronoun} and {before:.4f} without"

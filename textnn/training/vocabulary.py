@@ -147,7 +147,7 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -
 
     For two balanced classes and a weak association, 2 sqrt(2 KL) is the size of the log-count
     ratio of Wang and Manning's NBSVM (2012). The last entry is for unseen terms, which get the
-    mean weight of the rarest ones.
+    mean weight of the rarest ones. A character n-gram counts once for each word that has it.
     """
     if (share := _SAMPLE_BYTES / max(examples.texts.size, 1)) < 1:
         examples = examples[np.random.default_rng(0).random(len(examples)) < share]
