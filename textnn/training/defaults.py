@@ -226,7 +226,7 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
     if options.batch_size is not None:
         batch = options.batch_size or rows
     # The kernels are quickest at multiples of 32. Two classes get a narrower table still.
-    width = _multiple(32, _curve(classes, {4: 32, 8: 64, 32: 64, 64: 128, 150: 128, 400: 256}))
+    width = _multiple(32, _curve(classes, {4: 32, 8: 64, 20: 64, 32: 128, 150: 128, 400: 256}))
     rate = _RATES[options.optimizer]
     chosen: dict[str, Any] = {
         "hidden": (_multiple(16, _curve(classes, {4: 64, 32: 128, 128: 256})),),
