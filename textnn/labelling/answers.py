@@ -49,9 +49,9 @@ class AnswerTable:
         found = [ours.pop(name.strip().casefold(), f" {at}") for at, name in enumerate(names)]
         if ours or "\r" in header.rstrip():
             raise TextnnError(
-                f"{self.name} is there already, and rows with the columns "
-                f"{separator.join(self._columns)!r} would not fit under its first line. To learn "
-                f"from it, give {Option('from', self.name)} and another {Option('output')}"
+                f"{self.name} is there already, and its first line does not name all the columns "
+                f"of the answers ({', '.join(map(repr, self._columns))}). To learn from it, give "
+                f"{Option('from', self.name)} and another {Option('output')}"
             )
         return found
 
