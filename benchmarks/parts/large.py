@@ -53,8 +53,9 @@ def _race(
     other = min(others)
     accuracy = 100 * bench.json([TEXTNN, "evaluate", test, "-m", ours, "--json"])["accuracy"]
     tested = bench.printed([fast_text.program(), "predict", theirs, _prefixed(test)])
-    pairs = zip(tested.read_text().split(), _prefixed(test).read_text().splitlines(), strict=True)
-    hits = [line.startswith(f"{guess} ") for guess, line in pairs]
+    with _prefixed(test).open() as lines:  # read whole, it would swell later children's peaks
+        pairs = zip(tested.read_text().split(), lines, strict=True)
+        hits = [line.startswith(f"{guess} ") for guess, line in pairs]
     rival, speed = 100 * sum(hits) / len(hits), other.seconds / own.seconds
     for path in bench.scratch.glob("large.*"):
         path.unlink()  # gigabytes
