@@ -61,6 +61,8 @@ def _discovered(bench: Bench, name: str, report: Report) -> dict[str, object]:
         row[way] = f"{accuracy:.1f}"
     if PEERS.exists():
         script = [PEERS, "-m", "benchmarks.peers.topics", MINILM, corpus, count, test]
+        if name == next(iter(GOALS)):
+            run(script)  # fills the numba cache of its libraries, as textnn's was filled
         whole = run(script, output=(answer := bench.scratch / "topics.json"))
         found = json.loads(answer.read_bytes())
         theirs, other = (
@@ -106,7 +108,7 @@ def _labelled(bench: Bench, report: Report) -> None:
             hits = [guess == label for guess, label in pairs if guess]
             share, right = 100 * len(hits) / len(truth), 100 * sum(hits) / max(len(hits), 1)
             table[-1][f"Answered at `--precision {precision}`"] = (
-                f"{share:.0f}%, {right:.1f}% right"
+                f"{share:.0f}%, {right:.1f}% right" if hits else "none"
             )
         what = f"Share answered at 95% precision after {ANSWERS} answers to `label`, {mode}"
         report.target(what, share, "at least", COVERAGE, "%")
