@@ -29,7 +29,7 @@ def draw_frontier(points: dict[str, tuple[float, float]], path: Path) -> None:
 
     figure = Figure(figsize=(6.4, 3.4), layout="constrained")
     panel = figure.add_subplot(title="Banking77, with MiniLM as the encoder", xscale="log")
-    for (tool, (rate, accuracy)), rise in zip(points.items(), cycle((8, -15))):
+    for (tool, (rate, accuracy)), rise in zip(points.items(), cycle((-15, 8))):
         colour = "C0" if tool.startswith("textnn") else "C1"
         panel.scatter(rate, accuracy, color=colour, s=55, zorder=2)
         panel.annotate(tool, (rate, accuracy), (0, rise), textcoords="offset points", ha="center")
