@@ -70,12 +70,20 @@ def test_a_missing_model_says_how_to_make_one(cli):
     assert "textnn train" in cli("predict", status=1).stderr
 
 
-def test_a_pickled_estimator_of_format_1_opens():
-    stored = pickle.loads((FORMATS / "1/estimator.pickle").read_bytes())
+@pytest.mark.parametrize("version", [1, 4])
+def test_a_pickled_estimator_of_an_earlier_release_opens(version):
+    stored = pickle.loads((FORMATS / f"{version}/estimator.pickle").read_bytes())
     estimator, texts = stored["estimator"], stored["texts"]
     assert estimator.predict(texts).tolist() == stored["predict"]
     assert np.allclose(estimator.predict_proba(texts), stored["predict_proba"], atol=1e-5)
     assert estimator.get_params()["width"] == 4
+
+
+def test_a_pickled_model_and_regressor_of_0_5_1_open():
+    stored = pickle.loads((FORMATS / "4/estimator.pickle").read_bytes())
+    texts = stored["texts"]
+    assert np.allclose(stored["model"].predict_proba(texts), stored["model_proba"], atol=1e-5)
+    assert np.allclose(stored["regressor"].predict(texts), stored["numbers"], atol=1e-3)
 
 
 def test_info_shows_the_files_own_format_and_documents_its_keys(cli, model_path):
