@@ -11,8 +11,8 @@ from hypothesis import settings
 
 from textnn.cli import main
 from textnn.encoder.sources import fetch
-from textnn.errors import TextnnError
-from textnn.progress import SILENT
+from textnn.support.errors import TextnnError
+from textnn.support.progress import SILENT
 
 ROOT = Path(__file__).parents[1]
 DATA, FORMATS = ROOT / "tests/sample", ROOT / "tests/formats"

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from textnn.errors import EXTRA_OF, NotInstalled, TextnnError, installed, require
-from textnn.host import environment
+from textnn.support.errors import EXTRA_OF, NotInstalled, TextnnError, installed, require
+from textnn.support.host import environment
 
 if TYPE_CHECKING:
     from textnn.api.audit import audit

@@ -9,10 +9,10 @@ import numpy as np
 
 from textnn.averages.word_vectors import VectorAverage
 from textnn.compiled import Floats
-from textnn.errors import TextnnError, installed
 from textnn.files.reading.frames import as_records
 from textnn.model.model import Model, load
-from textnn.options import TrainOptions
+from textnn.support.errors import TextnnError, installed
+from textnn.support.options import TrainOptions
 from textnn.tasks import TASKS, MultiClass, MultiLabel, MultiTarget, Regression
 from textnn.text.strings import as_strings
 

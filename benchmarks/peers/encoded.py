@@ -23,7 +23,7 @@ from benchmarks.datasets import rows
 from textnn.encoder.encoder import Encoder
 from textnn.encoder.sources import fetch
 from textnn.files.outputs import atomic
-from textnn.progress import SILENT
+from textnn.support.progress import SILENT
 
 INVERSE_PENALTIES = (1, 10, 100, 1000)
 

@@ -16,7 +16,7 @@ import textnn
 from benchmarks.datasets import rows
 from benchmarks.peers.encoded import remembering
 from textnn.encoder.sources import fetch
-from textnn.progress import SILENT
+from textnn.support.progress import SILENT
 
 
 def scores(job: dict[str, Any]) -> dict[str, float]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.datasets import rows
 from textnn.api.inputs import Files
 from textnn.api.label import session
-from textnn.progress import SILENT
+from textnn.support.progress import SILENT
 
 ANSWERS_A_TRAINING = 75
 

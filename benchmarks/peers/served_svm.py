@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from textnn.progress import Progress
 from textnn.serving.messages import Query
 from textnn.serving.server import serve
+from textnn.support.progress import Progress
 
 
 class SvmAnswers:

@@ -17,7 +17,7 @@ from sklearn.utils import estimator_checks
 
 import textnn
 from textnn import TextClassifier, TextnnError, TextRegressor
-from textnn.options import TrainOptions
+from textnn.support.options import TrainOptions
 
 TEXTS, LABELS = sample()
 NUMBERS = np.unique(LABELS, return_inverse=True)[1] * 10

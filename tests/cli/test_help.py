@@ -6,7 +6,7 @@ import click
 import pytest
 
 from textnn.cli import COMMANDS, main
-from textnn.declare import Group
+from textnn.support.declare import Group
 
 
 def sections(cli, *command):

@@ -6,7 +6,7 @@ import sys
 
 from conftest import FORMATS, ROOT
 
-from textnn.errors import EXTRA_OF
+from textnn.support.errors import EXTRA_OF
 
 WITHOUT_EXTRAS = """
 import pickle, pydoc, sys

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from conftest import COMMAND, DATA
 
-from textnn.progress import Progress
+from textnn.support.progress import Progress
 
 TABLE = DATA / "test.tsv"
 

@@ -17,12 +17,12 @@ from textnn.averages.word_vectors import VectorAverage
 from textnn.model.decisions import Decisions, likeliest
 from textnn.model.mlp import MLP
 from textnn.prediction.printing import Printer
+from textnn.support.threads import Team
 from textnn.tasks.multiclass import MultiClass
 from textnn.text.index import Index, Tally
 from textnn.text.terms import distinct_terms, grams
 from textnn.text.texts import Texts
 from textnn.text.tokens import VERSION, tokenize
-from textnn.threads import Team
 
 START, END, GRAM = 0x51ED27A1, 0xA54FF53A, 0x3C6EF372
 GOLDEN, BITS = 0x9E3779B97F4A7C15, 2**64 - 1

@@ -26,8 +26,8 @@ from tiny_encoder import write_tiny_encoder
 from textnn.encoder import graph, pieces
 from textnn.encoder.encoder import Encoder
 from textnn.encoder.sources import fetch
-from textnn.errors import TextnnError
-from textnn.progress import SILENT, Progress
+from textnn.support.errors import TextnnError
+from textnn.support.progress import SILENT, Progress
 
 WORDS = ["my", "card", "is", "late", "lost", "pin", "query", "the"]
 TEXTS = ["my card is late", "lost", "the pin is lost", "", "my card " * 20]

@@ -14,7 +14,7 @@ from textnn.devices import backend
 from textnn.encoder import keras_graph, pieces
 from textnn.encoder.packing import Shape
 from textnn.encoder.sources import fetch
-from textnn.progress import SILENT
+from textnn.support.progress import SILENT
 
 WORDS = ["my", "card", "is", "late", "lost", "pin", "the"]
 TEXTS = ["my card\tis late", "", "lost\t\tpin", "my card " * 90, "lost", *sample()[0][:40], "lost"]

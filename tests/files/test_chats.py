@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.support.errors import TextnnError
 
 ROWS = [(("billing",), "I was charged twice"), (("login",), "My password is gone")] * 2
 

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 from conftest import COMMAND
 
-from textnn.errors import TextnnError
 from textnn.files.opening import open_input
 from textnn.files.outputs import atomic
 from textnn.files.reading import Reader, ReadOptions
 from textnn.files.stores import expanded
 from textnn.files.writing import TABLE_FORMATS, write_rows
+from textnn.support.errors import TextnnError
 
 CODECS = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
 

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from textnn.data.gathering import gather
-from textnn.errors import TextnnError
 from textnn.files.reading import NONE_APPLIES, LabelOptions, Reader, ReadOptions
+from textnn.support.errors import TextnnError
 
 TEXTS = [
     "I was charged twice for one order",

@@ -16,9 +16,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
 from textnn.files.reading.mail import Mail
+from textnn.support.errors import TextnnError
 
 HEADERS = b"From: ann@example.com\nTo: desk@example.com\nSubject: Help\n"
 BODIES = {"billing": "I was charged twice", "login": "From now on\n\nFrom here: no password"}

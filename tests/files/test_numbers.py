@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textnn.errors import TextnnError
 from textnn.files.reading.numbers import readings, settled_mark, under_mark
+from textnn.support.errors import TextnnError
 
 NAN, NONE = np.nan, np.inf
 

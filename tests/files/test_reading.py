@@ -18,8 +18,8 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from textnn.errors import TextnnError
 from textnn.files.reading import RECORD_LIMIT, LabelOptions, Reader, ReadOptions, total_bytes
+from textnn.support.errors import TextnnError
 
 ROWS = [
     ("billing", "I was charged twice for one order"),

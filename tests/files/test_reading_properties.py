@@ -11,10 +11,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
 from textnn.files.reading.cells import as_text, guard
 from textnn.files.writing import write_rows
+from textnn.support.errors import TextnnError
 
 seeded = settings(derandomize=True, max_examples=80, deadline=None, database=None)
 awkward = st.sampled_from([*"\"\t\n\r,;'=-1 \0\u2028\ufeff", '""', "\r\n"])

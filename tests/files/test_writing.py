@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from textnn.errors import TextnnError
 from textnn.files.outputs import ReaderGone, atomic, check_output
 from textnn.files.reading import Reader, ReadOptions
 from textnn.files.writing import TABLE_FORMATS, open_table, table_format, write_rows
+from textnn.support.errors import TextnnError
 
 
 def read(*paths):

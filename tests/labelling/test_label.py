@@ -22,7 +22,7 @@ from textnn.api import label
 from textnn.api.inputs import Files
 from textnn.labelling.advice import RANDOM_SHARE, rows_needed
 from textnn.labelling.answers import AnswerTable
-from textnn.progress import SILENT
+from textnn.support.progress import SILENT
 
 TEXTS, LABELS = sample()
 UNDO, SKIP, QUIT, UP = "\x1a", "\t", "\x03", "\x1b[A"

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from conftest import FORMATS
 
-from textnn.errors import TextnnError
 from textnn.model import file
 from textnn.model.model import assembled, loads
+from textnn.support.errors import TextnnError
 
 MODELS = ["1/regression", "2/multiclass", "2/multilabel", "2/encoded", "3/records"]
 

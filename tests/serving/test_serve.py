@@ -22,14 +22,14 @@ from conftest import COMMAND, FORMATS, invoke
 from prometheus_client.parser import text_string_to_metric_families
 
 import textnn
-from textnn.errors import TextnnError
 from textnn.files.reading import input_columns
-from textnn.progress import SILENT
 from textnn.serving import hosts, load, messages, metrics, watching
 from textnn.serving.answers import ModelAnswers
 from textnn.serving.routes import Application
 from textnn.serving.server import _listening, configured
 from textnn.serving.watching import Watched
+from textnn.support.errors import TextnnError
+from textnn.support.progress import SILENT
 
 STORED = FORMATS / "2"
 TEXTS = ["I was charged twice", "", "where is my parcel?", "\U00013000", "Ünïcödé 卡片 refund"]

@@ -19,7 +19,7 @@ from textnn.data.gathering import gather
 from textnn.encoder.encoder import Encoder
 from textnn.files.reading import Batch, LabelOptions
 from textnn.model.promises import NONE, Promises
-from textnn.progress import SILENT
+from textnn.support.progress import SILENT
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
 from textnn.training.candidate import Candidate

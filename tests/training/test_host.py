@@ -13,7 +13,7 @@ from conftest import DATA, sample
 
 import textnn
 from textnn.devices import backend, nvidia
-from textnn.host import hidden
+from textnn.support.host import hidden
 from textnn.training import network
 
 TRAIN = "train", DATA / "labels.tsv", "--epochs", 1, "--holdout", 0

@@ -13,10 +13,10 @@ from textnn.data.gathering import gather
 from textnn.devices.backend import keras
 from textnn.files.reading import Batch
 from textnn.model.model import dumps, loads
-from textnn.options import TrainOptions
-from textnn.progress import SILENT
+from textnn.support.options import TrainOptions
+from textnn.support.progress import SILENT
+from textnn.support.threads import side_by_side
 from textnn.tasks import Calibration
-from textnn.threads import side_by_side
 from textnn.training.learner import Learner
 
 TEXTS, LABELS = sample()

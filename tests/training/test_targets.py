@@ -14,7 +14,7 @@ import textnn
 from textnn.data.checks import checked_for_training
 from textnn.data.gathering import gather
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
-from textnn.progress import SILENT
+from textnn.support.progress import SILENT
 
 WORDS = ["".join(random.Random(n).choices("abcdefghij", k=6)) for n in range(300)]
 TREE = [("pay", "card"), ("pay", "other"), ("ship", "late"), ("ship", "other"), ("spam", "")]

@@ -14,7 +14,7 @@ import textnn
 from textnn.data.gathering import gather
 from textnn.files.reading import Batch
 from textnn.model.model import dumps, loads
-from textnn.options import TrainOptions
+from textnn.support.options import TrainOptions
 from textnn.training import defaults, folds, plan, tuning, vocabulary
 from textnn.training.candidate import Candidate
 
@@ -58,7 +58,7 @@ def test_the_number_of_cores_does_not_change_the_model(monkeypatch, large):
     models = []
     for cores in 1, 12:
         monkeypatch.setattr("os.sched_getaffinity", lambda _, cores=cores: range(cores))
-        monkeypatch.setattr("textnn.threads.cpu_quota", lambda: math.inf)
+        monkeypatch.setattr("textnn.support.threads.cpu_quota", lambda: math.inf)
         models.append(dumps(textnn.train(*sample(), epochs=3)))
     assert models[0] == models[1]
 

@@ -9,7 +9,7 @@ from conftest import DATA, sample, write_table
 from gensim.models import KeyedVectors, Word2Vec
 
 import textnn
-from textnn.options import EmbedOptions
+from textnn.support.options import EmbedOptions
 from textnn.training import word_vectors
 from textnn.vectors.formats import read_vectors
 from textnn.vectors.word2vec import embed

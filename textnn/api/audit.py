@@ -8,14 +8,14 @@ from textnn.api.learning import (
     training_examples,
     training_reader,
 )
-from textnn.declare import sorted_out
-from textnn.errors import TextnnError
 from textnn.evaluation.suspects import COLUMNS
 from textnn.files.reading import ColumnOptions, LabelOptions, ReadOptions
-from textnn.keywords import for_python
-from textnn.mentions import Option
-from textnn.options import TrainOptions
-from textnn.progress import Progress
+from textnn.support.declare import sorted_out
+from textnn.support.errors import TextnnError
+from textnn.support.keywords import for_python
+from textnn.support.mentions import Option
+from textnn.support.options import TrainOptions
+from textnn.support.progress import Progress
 from textnn.training.audit import suspects
 
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from textnn.errors import TextnnError
 from textnn.files.reading import NONE_APPLIES, Batch, LabelOptions
 from textnn.files.reading.frames import as_records
 from textnn.files.reading.labels import tagged
+from textnn.support.errors import TextnnError
 from textnn.tasks import MultiTarget
 from textnn.text.strings import as_list, as_strings, is_missing
 

@@ -10,22 +10,22 @@ from textnn.api.learning import word_vectors
 from textnn.averages.contextual import openings
 from textnn.compiled import Floats
 from textnn.data.corpus import LEAST_TEXTS, LIMITS, Corpus
-from textnn.declare import sorted_out
 from textnn.discovery.classes import Classes
 from textnn.discovery.grouping import placed, vectors_weight
 from textnn.encoder.encoder import Encoder
-from textnn.errors import TextnnError
 from textnn.files.outputs import atomic
 from textnn.files.reading import Batch, Reader, ReadOptions
-from textnn.keywords import for_python
-from textnn.mentions import Option
 from textnn.model.model import Model
-from textnn.options import DiscoverOptions, EmbedOptions, FoundFile
-from textnn.progress import SILENT, Progress, counted
+from textnn.support.declare import sorted_out
+from textnn.support.errors import TextnnError
+from textnn.support.keywords import for_python
+from textnn.support.mentions import Option
+from textnn.support.options import DiscoverOptions, EmbedOptions, FoundFile
+from textnn.support.progress import SILENT, Progress, counted
+from textnn.support.threads import cores, one_blas_thread
 from textnn.surveying.familiarity import reference_of, unfamiliar
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
-from textnn.threads import cores, one_blas_thread
 from textnn.training.encoder_stage.language import checked_language
 from textnn.training.word_vectors import Vectors
 

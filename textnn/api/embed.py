@@ -1,12 +1,12 @@
 from typing import TYPE_CHECKING, Any
 
 from textnn.api.inputs import text_batches
-from textnn.declare import sorted_out
-from textnn.errors import require
 from textnn.files.reading import Reader, ReadOptions
-from textnn.keywords import for_python
-from textnn.options import EmbedOptions
-from textnn.progress import Progress
+from textnn.support.declare import sorted_out
+from textnn.support.errors import require
+from textnn.support.keywords import for_python
+from textnn.support.options import EmbedOptions
+from textnn.support.progress import Progress
 from textnn.vectors import word2vec
 
 if TYPE_CHECKING:

@@ -7,17 +7,17 @@ from textnn.data.checks import checked_for_scoring
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
 from textnn.data.renaming import absent, new_names
-from textnn.declare import sorted_out
-from textnn.errors import TextnnError
 from textnn.evaluation.evaluation import Evaluation
 from textnn.evaluation.results import compared, in_training, results
 from textnn.evaluation.scores import Judged, judge
 from textnn.files.reading import LabelOptions, ReadOptions
-from textnn.keywords import for_python
-from textnn.mentions import Option
 from textnn.model.model import Model
-from textnn.options import WANTED_PRECISION, Rule
-from textnn.progress import SILENT, Progress, some
+from textnn.support.declare import sorted_out
+from textnn.support.errors import TextnnError
+from textnn.support.keywords import for_python
+from textnn.support.mentions import Option
+from textnn.support.options import WANTED_PRECISION, Rule
+from textnn.support.progress import SILENT, Progress, some
 
 # These options describe how labels are written, so a test file inherits them from the model.
 _INHERITED = (

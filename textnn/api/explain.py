@@ -2,14 +2,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from textnn.api.inputs import text_batches
-from textnn.declare import sorted_out
-from textnn.errors import TextnnError
 from textnn.evaluation.explanations import Explanations, explanations
 from textnn.files.reading import ReadOptions
-from textnn.keywords import for_python
-from textnn.mentions import Option
 from textnn.model.model import Model
-from textnn.progress import SILENT, Progress
+from textnn.support.declare import sorted_out
+from textnn.support.errors import TextnnError
+from textnn.support.keywords import for_python
+from textnn.support.mentions import Option
+from textnn.support.progress import SILENT, Progress
 from textnn.text.texts import Texts
 
 _BYTES_AT_ONCE = 1 << 16

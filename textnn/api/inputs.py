@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from textnn.errors import TextnnError
 from textnn.files.reading import Batch, LabelOptions, Reader, total_bytes
 from textnn.files.reading.frames import as_records
 from textnn.files.stores import expanded
-from textnn.progress import Progress
+from textnn.support.errors import TextnnError
+from textnn.support.progress import Progress
 from textnn.text.strings import as_list, as_strings
 
 _BATCH_TEXTS = 2000

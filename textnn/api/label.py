@@ -10,17 +10,17 @@ from textnn.api.train import train
 from textnn.data.corpus import LIMITS, Corpus
 from textnn.data.descriptions import class_descriptions
 from textnn.data.gathering import gather
-from textnn.declare import sorted_out
 from textnn.encoder.cache import EncodingCache
-from textnn.errors import TextnnError
 from textnn.files.paths import is_url
 from textnn.files.reading import Batch, LabelOptions, Reader, ReadOptions
 from textnn.labelling.answers import LABEL, AnswerTable
 from textnn.labelling.session import Labelled, Session
-from textnn.mentions import Option
 from textnn.model.model import Model
-from textnn.options import SessionOptions
-from textnn.progress import Progress
+from textnn.support.declare import sorted_out
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.options import SessionOptions
+from textnn.support.progress import Progress
 from textnn.tasks import MultiTarget
 
 

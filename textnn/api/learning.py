@@ -16,13 +16,13 @@ from textnn.data.renaming import absent
 from textnn.devices.nvidia import may_have_card, wake_card
 from textnn.encoder.cache import EncodingCache
 from textnn.encoder.encoder import Encoder
-from textnn.errors import TextnnError
 from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
 from textnn.files.reading.frames import as_records
 from textnn.files.reading.input_columns import InputColumns
-from textnn.mentions import Option
-from textnn.options import FoundFile, TrainOptions
-from textnn.progress import Progress, some
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.options import FoundFile, TrainOptions
+from textnn.support.progress import Progress, some
 from textnn.tasks import MultiLabel
 from textnn.text.texts import Texts, joined
 from textnn.training.encoder_stage.distillation import distilled_vectors

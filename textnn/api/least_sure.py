@@ -1,14 +1,14 @@
 from typing import Any
 
 from textnn.api.inputs import Records, text_batches
-from textnn.declare import sorted_out
-from textnn.errors import TextnnError
 from textnn.files.reading import ReadOptions
-from textnn.keywords import for_python
 from textnn.model.model import Model
 from textnn.prediction.least_sure import least_sure_table
-from textnn.progress import Progress
-from textnn.threads import cores
+from textnn.support.declare import sorted_out
+from textnn.support.errors import TextnnError
+from textnn.support.keywords import for_python
+from textnn.support.progress import Progress
+from textnn.support.threads import cores
 
 
 @for_python

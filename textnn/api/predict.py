@@ -8,7 +8,7 @@ from textnn.files.reading import ReadOptions
 from textnn.model.model import Model
 from textnn.prediction.coverage import coverage_notes
 from textnn.prediction.streams import Layout, write_predictions
-from textnn.progress import SILENT, Progress, counted
+from textnn.support.progress import SILENT, Progress, counted
 
 
 def predict_files(

@@ -4,19 +4,19 @@ from typing import Any
 import numpy as np
 
 from textnn.api.inputs import pair
-from textnn.declare import sorted_out
-from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions, ReadOptions
-from textnn.keywords import for_python
-from textnn.mentions import Option
 from textnn.model import shrinking
 from textnn.model.model import Model, dumps
 from textnn.model.promises import NEW, Promises
 from textnn.model.scoring import Scored
-from textnn.options import parse_size
-from textnn.progress import Progress
+from textnn.support.declare import sorted_out
+from textnn.support.errors import TextnnError
+from textnn.support.keywords import for_python
+from textnn.support.mentions import Option
+from textnn.support.options import parse_size
+from textnn.support.progress import Progress
+from textnn.support.threads import cores
 from textnn.text.tokens import tokenize
-from textnn.threads import cores
 
 
 @for_python

@@ -3,19 +3,19 @@ from dataclasses import replace
 from typing import Any
 
 from textnn.api.inputs import text_batches
-from textnn.declare import sorted_out
-from textnn.errors import TextnnError
 from textnn.files.reading import Batch, ReadOptions
 from textnn.files.reading.cells import as_text
-from textnn.keywords import for_python
-from textnn.mentions import Option
 from textnn.model.model import Model
-from textnn.progress import Progress
+from textnn.support.declare import sorted_out
+from textnn.support.errors import TextnnError
+from textnn.support.keywords import for_python
+from textnn.support.mentions import Option
+from textnn.support.progress import Progress
+from textnn.support.threads import cores
 from textnn.surveying.estimates import results
 from textnn.surveying.survey import Survey
 from textnn.surveying.tally import Tally
 from textnn.text.strings import as_list, is_missing
-from textnn.threads import cores
 
 
 @for_python

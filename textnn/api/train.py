@@ -17,17 +17,17 @@ from textnn.data.checks import checked_for_scoring
 from textnn.data.corpus import GPU_LIMITS, LEAST_TEXTS, LIMITS, Corpus, misfit
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
-from textnn.declare import as_flags, sorted_out
 from textnn.encoder.cache import EncodingCache
-from textnn.errors import TextnnError
 from textnn.evaluation.gates import Gates
 from textnn.evaluation.record import encoder_summary
 from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
-from textnn.keywords import for_python
-from textnn.mentions import Option
 from textnn.model.model import Model
-from textnn.options import TrainOptions
-from textnn.progress import Progress, counted, some
+from textnn.support.declare import as_flags, sorted_out
+from textnn.support.errors import TextnnError
+from textnn.support.keywords import for_python
+from textnn.support.mentions import Option
+from textnn.support.options import TrainOptions
+from textnn.support.progress import Progress, counted, some
 from textnn.tasks import MultiTarget
 from textnn.training import pipeline
 from textnn.training.columns import ColumnUse, column_use

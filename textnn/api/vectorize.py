@@ -9,7 +9,7 @@ from textnn.files.outputs import atomic
 from textnn.files.reading import ReadOptions
 from textnn.files.scratch import scratch_file
 from textnn.model.model import Model
-from textnn.progress import Progress
+from textnn.support.progress import Progress
 from textnn.text.texts import Texts
 
 

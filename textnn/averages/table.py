@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textnn.compiled import CodeMatrix, Floats, Ints, Longs, Matrix, helper, kernel, lanes
-from textnn.threads import Team
+from textnn.support.threads import Team
 
 # The narrowest rows that the kernels sum at full speed. Two-class models have this width, and
 # shrunk ones a multiple of it.

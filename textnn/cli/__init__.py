@@ -14,9 +14,9 @@ import click
 
 from textnn import __version__
 from textnn.cli.process import Stop, guard_streams
-from textnn.errors import TextnnError, installed
 from textnn.files.outputs import ReaderGone
-from textnn.host import NEEDLESS_FOR_KERAS
+from textnn.support.errors import TextnnError, installed
+from textnn.support.host import NEEDLESS_FOR_KERAS
 
 _STAGES = {
     "Start from unlabelled texts": ("embed", "discover", "label"),

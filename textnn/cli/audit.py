@@ -7,8 +7,8 @@ import textnn
 from textnn.cli import flags, shared
 from textnn.files.outputs import atomic, check_outputs
 from textnn.files.writing import table_format, write_rows
-from textnn.options import TrainOptions
-from textnn.progress import Progress, counted
+from textnn.support.options import TrainOptions
+from textnn.support.progress import Progress, counted
 
 _OFFERED = ("seed", "device", "task", "label_names", "encoder", "use_encoder")
 _TUNING = tuple(f.name for f in fields(TrainOptions) if f.name not in _OFFERED)

@@ -4,13 +4,13 @@ import click
 
 import textnn
 from textnn.cli import flags, shared
-from textnn.errors import TextnnError
 from textnn.files.outputs import atomic, check_outputs
 from textnn.files.stores import stamp
 from textnn.files.writing import table_format, write_rows
-from textnn.mentions import Option
-from textnn.options import DiscoverOptions
-from textnn.progress import Progress
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.options import DiscoverOptions
+from textnn.support.progress import Progress
 
 
 @flags.command(

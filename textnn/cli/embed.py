@@ -3,8 +3,8 @@ from typing import Any
 import textnn
 from textnn.cli import flags, shared
 from textnn.files.outputs import atomic, check_outputs
-from textnn.options import EmbedOptions
-from textnn.progress import Progress
+from textnn.support.options import EmbedOptions
+from textnn.support.progress import Progress
 
 
 @flags.command(common=["--output", "--text-column", "--algorithm", "--width", "--window"])

@@ -4,9 +4,9 @@ import click
 
 import textnn
 from textnn.cli import flags, shared
-from textnn.declare import Group
 from textnn.files.outputs import check_outputs
-from textnn.options import WANTED_PRECISION
+from textnn.support.declare import Group
+from textnn.support.options import WANTED_PRECISION
 
 _FRACTION = click.FloatRange(0, 1)
 

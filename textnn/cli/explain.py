@@ -6,7 +6,7 @@ import click
 
 from textnn.cli import flags, shared
 from textnn.files.outputs import check_outputs
-from textnn.progress import Progress, printable
+from textnn.support.progress import Progress, printable
 
 if TYPE_CHECKING:
     from textnn.evaluation.explanations import Explanations, Side

@@ -7,8 +7,8 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from textnn.declare import Declared, Group, Spec
-from textnn.mentions import flag_name
+from textnn.support.declare import Declared, Group, Spec
+from textnn.support.mentions import flag_name
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

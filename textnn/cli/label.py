@@ -5,12 +5,12 @@ from typing import Any
 import click
 
 from textnn.cli import flags, shared
-from textnn.errors import TextnnError
 from textnn.files.outputs import check_outputs
 from textnn.files.reading import LabelOptions
-from textnn.mentions import Command, Option
-from textnn.options import SessionOptions
-from textnn.progress import Progress, counted
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Command, Option
+from textnn.support.options import SessionOptions
+from textnn.support.progress import Progress, counted
 
 _OFFERED = ("label_column", "label_separator")
 

@@ -5,12 +5,12 @@ import click
 
 import textnn
 from textnn.cli import flags, shared
-from textnn.declare import Group, sorted_out
 from textnn.files.outputs import atomic, check_outputs
 from textnn.files.reading import ReadOptions
 from textnn.files.writing import TABLE_FORMATS, table_format, write_rows
-from textnn.options import Rule
-from textnn.progress import Progress
+from textnn.support.declare import Group, sorted_out
+from textnn.support.options import Rule
+from textnn.support.progress import Progress
 
 if TYPE_CHECKING:
     from textnn.api.inputs import Records
@@ -100,7 +100,7 @@ def predict(
         files, format = shared.files(names), format or table_format(output)
         check_outputs([output, reading.rejects], [*files, model_path])
     from textnn.prediction.streams import Layout
-    from textnn.threads import cores
+    from textnn.support.threads import cores
 
     model, threads = shared.load(model_path, use_encoder, device), threads or cores()
     layout = Layout(model.settled(rule), format, prefix, only is not None)

@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any
 
 from textnn.files.outputs import ReaderGone
-from textnn.signals import on_stop_signals
+from textnn.support.signals import on_stop_signals
 
 _ECHO_SECONDS = 1.0  # a closing terminal, or `timeout`, sends its signal twice
 

@@ -1,7 +1,7 @@
 import click
 
 from textnn.cli import flags, shared
-from textnn.progress import Progress
+from textnn.support.progress import Progress
 
 
 @flags.command()
@@ -51,7 +51,7 @@ def serve(
     """
     from textnn.serving import server
     from textnn.serving.watching import Watched
-    from textnn.threads import in_background
+    from textnn.support.threads import in_background
 
     progress = Progress(not verbose)
     watched = Watched(model_path, use_encoder, progress)

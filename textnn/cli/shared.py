@@ -13,12 +13,12 @@ import click
 
 from textnn.cli import flags
 from textnn.cli.flags import FILE, Decorator
-from textnn.declare import Group
-from textnn.errors import TextnnError
 from textnn.files.reading import ColumnOptions, LabelOptions, ReadOptions
-from textnn.host import environment
-from textnn.options import DEVICES, ENCODER_MODES, ERRORS, SHARES, FoundFile, parse_size
-from textnn.progress import Progress
+from textnn.support.declare import Group
+from textnn.support.errors import TextnnError
+from textnn.support.host import environment
+from textnn.support.options import DEVICES, ENCODER_MODES, ERRORS, SHARES, FoundFile, parse_size
+from textnn.support.progress import Progress
 
 if TYPE_CHECKING:
     from textnn.api.inputs import Files
@@ -163,7 +163,7 @@ def for_keras(device: str, fine_tune: bool = False) -> AbstractContextManager[No
 def _for_backend(device: str, fine_tune: bool) -> dict[str, str]:
     """Return the variables that set Keras's backend up, which only a whole process may do."""
     from textnn.devices.nvidia import may_have_card
-    from textnn.threads import cores
+    from textnn.support.threads import cores
 
     # The MLP's matrices are small, and our own threads fill the cores.
     variables = {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}

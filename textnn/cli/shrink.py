@@ -5,7 +5,7 @@ import click
 import textnn
 from textnn.cli import flags, shared
 from textnn.files.outputs import check_outputs
-from textnn.progress import Progress
+from textnn.support.progress import Progress
 
 
 @flags.command(common=["--size", "--model", "--output", "--valid"])

@@ -4,10 +4,10 @@ import click
 
 import textnn
 from textnn.cli import flags, shared
-from textnn.declare import Group
-from textnn.errors import require
 from textnn.files.outputs import check_outputs
-from textnn.progress import Progress
+from textnn.support.declare import Group
+from textnn.support.errors import require
+from textnn.support.progress import Progress
 
 
 @flags.command(common=["--model", "--text-column", "--by", "--report", "--json"])

@@ -4,11 +4,11 @@ import click
 
 import textnn
 from textnn.cli import flags, shared
-from textnn.declare import Group
 from textnn.files.outputs import atomic, check_outputs
 from textnn.files.writing import table_format, write_rows
-from textnn.options import TrainOptions
-from textnn.progress import Progress
+from textnn.support.declare import Group
+from textnn.support.options import TrainOptions
+from textnn.support.progress import Progress
 
 
 @flags.command(

@@ -6,7 +6,7 @@ from textnn.cli import flags, shared
 from textnn.files.outputs import check_outputs
 from textnn.files.reading import ReadOptions
 from textnn.files.writing import table_format
-from textnn.progress import Progress
+from textnn.support.progress import Progress
 
 
 @flags.command(common=["--model", "--output", "--text-column"])

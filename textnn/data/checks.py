@@ -11,10 +11,10 @@ from textnn.data.examples import Examples
 from textnn.data.numbers import refuse_wild_numbers
 from textnn.data.renaming import renamed
 from textnn.data.twins import as_in_model, one_spelling
-from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions
-from textnn.mentions import Option
-from textnn.progress import Progress, counted
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.progress import Progress, counted
 from textnn.tasks import MultiClass, MultiTarget, Task
 from textnn.text.tokens import tokenize
 

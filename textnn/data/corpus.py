@@ -9,10 +9,10 @@ import numpy as np
 from textnn.compiled import Keys
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
-from textnn.errors import TextnnError
 from textnn.files.reading import Batch
-from textnn.mentions import Option
-from textnn.progress import counted
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.progress import counted
 from textnn.text.texts import Texts, joined
 from textnn.text.tokens import tokenize
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from textnn.data.examples import Examples, indicator
-from textnn.errors import TextnnError
 from textnn.files.reading import Batch
 from textnn.files.reading.input_columns import InputColumns
 from textnn.files.reading.labels import FILLERS
 from textnn.files.reading.numbers import MARKS, readings, settled_mark
-from textnn.mentions import Option
-from textnn.progress import SILENT, Progress, counted
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.progress import SILENT, Progress, counted
 from textnn.tasks import TASKS, MultiClass, MultiLabel, MultiTarget, Task
 from textnn.text.texts import TextSpool
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from textnn.data.examples import Examples
-from textnn.errors import TextnnError
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 _MOST_WILD = 0.05  # of the rows
 # An outlier is this many times as far from the median as the next row. Even heavy-tailed values,

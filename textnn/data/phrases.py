@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel, lanes
+from textnn.support.threads import cores, in_order
 from textnn.text.terms import join_keys
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
-from textnn.threads import cores, in_order
 
 Shorts = NDArray[np.uint16]
 MAX_COUNT = 0xFFFF

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from textnn.data.examples import Examples, label_key
-from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 
 def renamed(examples: Examples, labelling: LabelOptions) -> Examples:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 
 from textnn.files.reading.labels import BETWEEN_BRACKETS, split_at
-from textnn.mentions import Option
+from textnn.support.mentions import Option
 
 Counts = dict[str, int]  # the rows of each label
 

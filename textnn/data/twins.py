@@ -6,9 +6,9 @@ from typing import Any
 
 from textnn.data.examples import Examples, label_key
 from textnn.data.suspicions import RARE, unpunctuated
-from textnn.errors import TextnnError
 from textnn.files.reading import LabelOptions
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 _ZERO_FRACTION = re.compile(r"^(-?\d+)\.0+$")
 _TRUTHS = {"true": "1", "false": "0"}

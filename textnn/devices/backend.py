@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from textnn.devices.nvidia import has_card
-from textnn.errors import TextnnError
-from textnn.host import NEEDLESS_FOR_KERAS, environment, hidden, muted
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.host import NEEDLESS_FOR_KERAS, environment, hidden, muted
+from textnn.support.mentions import Option
 
 Result = TypeVar("Result")
 

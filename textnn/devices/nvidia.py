@@ -7,7 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from textnn.threads import in_background
+from textnn.support.threads import in_background
 
 _DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 

@@ -11,7 +11,7 @@ from textnn.data.corpus import Corpus
 from textnn.discovery import grouping
 from textnn.discovery.keywords import keywords, names
 from textnn.files.reading.batch import NEVER_SCORED
-from textnn.progress import counted, printable
+from textnn.support.progress import counted, printable
 
 TYPICAL_TEXTS = 10  # that each class is trained on
 _SHOWN_TEXTS, _SHOWN_CHARACTERS = 3, 110

@@ -13,10 +13,10 @@ from threadpoolctl import ThreadpoolController
 
 from textnn.compiled import Floats
 from textnn.data.examples import Examples, indicator
-from textnn.options import TrainOptions
+from textnn.support.options import TrainOptions
+from textnn.support.threads import cores, in_order
 from textnn.tasks import MultiClass
 from textnn.text.texts import Texts
-from textnn.threads import cores, in_order
 from textnn.training.defaults import settle
 from textnn.training.pseudo_labels.pool import (
     TOPICS_WEIGHT,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from textnn.encoder.encoder import Encoder
-from textnn.threads import cores
+from textnn.support.threads import cores
 
 
 class EncodingCache:

@@ -18,7 +18,7 @@ from textnn.encoder.transformer import distance_bias, in_later_segment
 from textnn.encoder.weights import Arrays, Weights, as_floats, rounded
 from textnn.files.opening import explained
 from textnn.files.reading.batch import SEGMENT_BREAK
-from textnn.threads import in_order
+from textnn.support.threads import in_order
 
 _Numbered = tuple[int, np.ndarray]  # the row of a text, and its token ids
 _Batch = dict[int, np.ndarray]  # token ids, all of one length, by the row of their text

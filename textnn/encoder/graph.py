@@ -15,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 from textnn.encoder.facts import Facts
 from textnn.encoder.transformer import transformed
 from textnn.encoder.weights import Arrays
-from textnn.host import environment
+from textnn.support.host import environment
 
 # Unless this is set as it starts, ONNX Runtime reports its use to Microsoft.
 with environment({"ORT_DISABLE_TELEMETRY": "1"}):

@@ -13,8 +13,8 @@ from textnn.encoder import pieces
 from textnn.encoder.encoder import Encoder
 from textnn.encoder.facts import Facts
 from textnn.encoder.weights import FAMILIES, Family, Weights, renamed, rounded
-from textnn.errors import TextnnError
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 WEIGHTS, TOKENISER = "model.safetensors", "tokenizer.json"
 CONFIG, MODULES, POOLING = "config.json", "modules.json", "1_Pooling/config.json"

@@ -9,10 +9,10 @@ from typing import Any
 
 from textnn.encoder import layout
 from textnn.encoder.encoder import Encoder
-from textnn.errors import TextnnError
 from textnn.files.opening import explained
-from textnn.mentions import Option
-from textnn.progress import Progress
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.progress import Progress
 
 SHORT_NAMES = {
     "english": "intfloat/e5-small-v2",

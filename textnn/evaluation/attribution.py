@@ -7,9 +7,9 @@ import numpy as np
 
 from textnn.compiled import Bytes, Ints, Keys, Longs, kernel
 from textnn.model.model import Model
+from textnn.support.threads import cores
 from textnn.text.texts import ABSENT, CHUNK_BYTES, Texts
 from textnn.text.tokens import Tokens, tokenize
-from textnn.threads import cores
 
 # Deleting each word in turn is quadratic, so longer texts are taken in pieces.
 _PIECE_TOKENS = 500

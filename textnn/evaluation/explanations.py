@@ -12,7 +12,7 @@ from textnn.files.reading import Batch
 from textnn.files.reading.cells import as_texts
 from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
-from textnn.options import Rule
+from textnn.support.options import Rule
 from textnn.text.texts import Texts
 
 Record = dict[str, Any]

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from textnn.errors import TextnnError
-from textnn.mentions import Option
-from textnn.options import ERRORS
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.options import ERRORS
 from textnn.tasks import Task
 
 

@@ -6,7 +6,7 @@ from textnn.evaluation import uncertainty
 from textnn.evaluation.scores import Judged
 from textnn.model.about import Validated
 from textnn.model.model import Model
-from textnn.progress import counted, some
+from textnn.support.progress import counted, some
 
 _LEAST_SUPPORT = 5  # the fewest rows by which a class can be judged
 _RARE = 0.25  # a class is rare with at most this share of the mean class size

@@ -15,9 +15,9 @@ from textnn.evaluation.thresholds import CONFIDENCE, Coverage
 from textnn.model.decisions import Decisions, Outputs, decide, decide_plainly
 from textnn.model.model import Model
 from textnn.model.promises import NONE, PRECISIONS, STEPS, Steps
+from textnn.support.threads import cores
 from textnn.tasks import MultiTarget, Task
 from textnn.tasks.multitarget import END
-from textnn.threads import cores
 
 _CALIBRATION_BINS = 15
 _LEAST_OFFERED = 0.05

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from textnn.data.examples import Examples
-from textnn.progress import counted
+from textnn.support.progress import counted
 from textnn.tasks import MultiTarget, Task
 
 COLUMNS = ("line", "label", "suggested", "doubt", "text", "conflicts_with", "file")

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from textnn.evaluation.scores import Judged
 from textnn.evaluation.wilson import Z, wilson
-from textnn.options import ERRORS
+from textnn.support.options import ERRORS
 
 _RESAMPLES = 400
 _FALSE_DISCOVERIES = 0.05

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from textnn.evaluation.thresholds import fewest_rows
-from textnn.progress import counted, some
+from textnn.support.progress import counted, some
 
 Found = Mapping[str, Any]
 

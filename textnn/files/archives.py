@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from textnn.errors import TextnnError
 from textnn.files.paths import compression_of, is_clutter
+from textnn.support.errors import TextnnError
 
 _STARTS = (b"PK\x03\x04", b"PK\x05\x06")  # of a zip with files, and of an empty one
 

@@ -8,10 +8,10 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from textnn.errors import TextnnError, installed
 from textnn.files.archives import unzipped
 from textnn.files.paths import compression_of, format_of, is_packed, is_url
 from textnn.files.urls import open_url
+from textnn.support.errors import TextnnError, installed
 
 
 class Opened(NamedTuple):

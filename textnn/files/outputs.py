@@ -8,10 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from textnn.errors import TextnnError
 from textnn.files.opening import explained, with_codec
 from textnn.files.paths import compression_of, is_url
 from textnn.files.urls import check_writable, open_url
+from textnn.support.errors import TextnnError
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 _DESCRIPTORS = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/")

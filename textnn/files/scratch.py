@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from textnn.errors import TextnnError
+from textnn.support.errors import TextnnError
 
 
 @contextmanager

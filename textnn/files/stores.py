@@ -9,11 +9,11 @@ from fnmatch import fnmatchcase
 from itertools import count
 from pathlib import Path
 
-from textnn.errors import TextnnError
 from textnn.files.opening import explained
 from textnn.files.paths import is_clutter, is_url
 from textnn.files.reading.folders import files_under, is_maildir
 from textnn.files.urls import S3, s3_client, s3_object
+from textnn.support.errors import TextnnError
 
 REQUESTS = 8  # made at once, since each one to an object store is mostly waiting
 _WILDCARD = re.compile(r"[*?[]")

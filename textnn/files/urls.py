@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from textnn.errors import TextnnError
+from textnn.support.errors import TextnnError
 
 S3 = "s3://"
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from textnn.errors import TextnnError
 from textnn.files.opening import explained
 from textnn.files.outputs import atomic
 from textnn.files.reading.batch import LEAST_SURE
 from textnn.files.writing import write_rows
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 LABEL = "label"
 

@@ -15,7 +15,7 @@ from prompt_toolkit.layout import BufferControl, FormattedTextControl, HSplit, L
 from prompt_toolkit.layout.processors import BeforeInput
 
 from textnn.labelling.session import Session
-from textnn.progress import counted, printable
+from textnn.support.progress import counted, printable
 
 _SHOWN = 9  # classes, one for each digit
 _SCROLLED = 400  # characters

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from textnn.data.corpus import Corpus
-from textnn.errors import TextnnError
 from textnn.labelling.advice import RANDOM_SHARE, Advice
 from textnn.labelling.answers import AnswerTable
 from textnn.model.model import Model
+from textnn.support.errors import TextnnError
+from textnn.support.threads import in_background
 from textnn.text.texts import Texts
 from textnn.text.tokens import fingerprints
-from textnn.threads import in_background
 
 # Retraining waits for at least this many changes, and this share of the answers so far.
 _LEAST_BATCH, _BATCH_SHARE = 10, 0.05

@@ -19,7 +19,7 @@ from textnn.averages.table import StoredTable
 from textnn.averages.word_vectors import VectorAverage
 from textnn.model.mlp import ACTIVATIONS, MLP
 from textnn.model.promises import NEW, PRECISIONS
-from textnn.options import ENCODER_MODES
+from textnn.support.options import ENCODER_MODES
 from textnn.tasks import MultiTarget, Regression, Task
 
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ import numpy as np
 import safetensors.numpy
 
 from textnn.averages.base import Arrays
-from textnn.errors import TextnnError
 from textnn.files.opening import open_input
-from textnn.mentions import Command
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Command
 from textnn.text import tokens
 
 # The facts without which a model would answer wrongly, each with the format that brought it.

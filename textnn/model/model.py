@@ -12,12 +12,9 @@ from textnn.averages.base import Average
 from textnn.averages.contextual import ContextualAverage
 from textnn.averages.kinds import KINDS
 from textnn.compiled import Floats, Keys
-from textnn.errors import TextnnError, require
 from textnn.files.outputs import atomic
 from textnn.files.reading import Reader, ReadOptions
 from textnn.files.reading.input_columns import InputColumns
-from textnn.keywords import for_python
-from textnn.mentions import Option
 from textnn.model import checks, file
 from textnn.model.about import About
 from textnn.model.decisions import Decisions, Outputs, decide, decide_targets, likeliest
@@ -28,12 +25,15 @@ from textnn.model.reference import Reference
 from textnn.model.scoring import Scored, averaged, scored
 from textnn.model.second import Second
 from textnn.model.warming import warmed
-from textnn.options import DEVICES, ENCODER_MODES, Rule
+from textnn.support.errors import TextnnError, require
+from textnn.support.keywords import for_python
+from textnn.support.mentions import Option
+from textnn.support.options import DEVICES, ENCODER_MODES, Rule
+from textnn.support.threads import cores, in_order
 from textnn.tasks import TASKS, Bend, MultiClass, MultiTarget, Task
 from textnn.tasks.multitarget import END
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize
-from textnn.threads import cores, in_order
 
 Result = TypeVar("Result")
 Work = Callable[["Model", Texts], Result]

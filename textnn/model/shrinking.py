@@ -11,9 +11,9 @@ from textnn.averages.learned import LearnedAverage, Vocabulary
 from textnn.averages.table import NARROW_WIDTH, StoredTable
 from textnn.averages.word_vectors import VectorAverage
 from textnn.compiled import Floats
-from textnn.errors import TextnnError
-from textnn.mentions import Option
 from textnn.model.model import Model, dumps
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 _TERM_BYTES, _VECTOR_BYTES = 16, 12  # a row's key, scale and so on, beside its numbers
 _HEADER_SLACK = 256  # the header's offsets grow by some digits

@@ -7,10 +7,10 @@ from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import uuid4
 
-from textnn.errors import TextnnError
 from textnn.files.opening import explained
 from textnn.prediction.manifest import Shard
 from textnn.prediction.shards import Job, Outcomes, predict_shard
+from textnn.support.errors import TextnnError
 
 try:
     import dask.config

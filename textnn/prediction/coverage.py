@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from textnn.mentions import Command
 from textnn.model.model import Model
-from textnn.progress import counted
+from textnn.support.mentions import Command
+from textnn.support.progress import counted
 
 _CLEAR = 3  # standard errors
 _MODELS_DIFFER = 0.02  # allows for the final model answering less than the validated ones

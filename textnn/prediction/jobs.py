@@ -8,7 +8,6 @@ from dataclasses import asdict, replace
 from hashlib import sha256
 from pathlib import Path
 
-from textnn.errors import TextnnError
 from textnn.files import stores
 from textnn.files.outputs import remove_leftovers
 from textnn.files.paths import is_url
@@ -18,8 +17,9 @@ from textnn.prediction.coverage import coverage_notes
 from textnn.prediction.manifest import RECEIPTS, Manifest, Shard, leave_receipt
 from textnn.prediction.mirror import check_collisions, mirrored, output_name
 from textnn.prediction.shards import Job, Outcomes, predict_shard
-from textnn.progress import Progress, counted
-from textnn.threads import in_order
+from textnn.support.errors import TextnnError
+from textnn.support.progress import Progress, counted
+from textnn.support.threads import in_order
 
 
 def predict_into(

@@ -11,12 +11,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from textnn.errors import TextnnError
 from textnn.files import stores
 from textnn.files.opening import open_input
 from textnn.files.outputs import atomic
 from textnn.files.paths import is_url
-from textnn.threads import in_order
+from textnn.support.errors import TextnnError
+from textnn.support.threads import in_order
 
 # Hidden, so that neither a pattern nor a dataset reader takes them for outputs.
 MANIFEST, RECEIPTS = ".manifest.json", ".receipts"

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from textnn.errors import TextnnError
 from textnn.files import stores
 from textnn.files.opening import open_input
 from textnn.files.paths import compression_of, format_of
 from textnn.files.urls import S3
 from textnn.files.writing.tables import written_as
 from textnn.prediction.manifest import Manifest, Shard
+from textnn.support.errors import TextnnError
 
 
 def mirrored(names: Sequence[str], manifest: Manifest, rejects: str | None) -> dict[str, str]:

@@ -4,16 +4,16 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
-from textnn.errors import TextnnError
 from textnn.files import stores
 from textnn.files.outputs import atomic
 from textnn.files.paths import format_of
 from textnn.files.reading import Batch, Reader, ReadOptions
 from textnn.files.writing.tables import written_as
-from textnn.mentions import Option
 from textnn.model.model import Model
 from textnn.prediction.manifest import Shard, leave_receipt
 from textnn.prediction.streams import Layout, write_predictions
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 # Each shard as it ends, with the reader's notes or with what went wrong.
 Outcomes = Generator[tuple[Shard, list[str] | BaseException], None, None]

@@ -11,10 +11,10 @@ from textnn.files.reading import Batch
 from textnn.files.writing import open_table
 from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
-from textnn.options import Rule
 from textnn.prediction.printing import Printer
+from textnn.support.options import Rule
+from textnn.support.threads import in_order
 from textnn.text.texts import Texts
-from textnn.threads import in_order
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 from starlette.exceptions import HTTPException
 
 from textnn.averages.contextual import ContextualAverage
-from textnn.errors import TextnnError
-from textnn.keywords import for_python
-from textnn.mentions import Option
 from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
-from textnn.options import Rule
 from textnn.serving.messages import MAX_PAIRS, Query
+from textnn.support.errors import TextnnError
+from textnn.support.keywords import for_python
+from textnn.support.mentions import Option
+from textnn.support.options import Rule
 from textnn.tasks import MultiTarget
 from textnn.text.texts import CHUNK_BYTES, Texts
 

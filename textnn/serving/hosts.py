@@ -12,8 +12,8 @@ from ipaddress import ip_address
 
 from starlette.exceptions import HTTPException
 
-from textnn.errors import TextnnError
-from textnn.mentions import Option, in_shell
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option, in_shell
 
 _LOCAL = ("localhost", "*.localhost")  # browsers resolve these themselves
 _HOST = re.compile(r"(?:\[([\w:.%]+)\]|([\w.*-]+?)\.?)(?::\d*)?", re.ASCII)

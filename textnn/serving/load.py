@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from starlette.exceptions import HTTPException
 
-from textnn.threads import cores
+from textnn.support.threads import cores
 
 Result = TypeVar("Result")
 

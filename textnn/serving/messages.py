@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from starlette.exceptions import HTTPException
 
 from textnn import __version__
-from textnn.options import Rule
+from textnn.support.options import Rule
 
 MAX_TEXTS = 100_000
 MAX_PAIRS = 250_000  # of a label and its probability, in one answer

@@ -13,12 +13,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from textnn.progress import Progress
 from textnn.serving import messages
 from textnn.serving.answers import Answers
 from textnn.serving.hosts import host_check
 from textnn.serving.load import CLIENT_LEFT, SHORT_BYTES, Load, check_wanted
 from textnn.serving.metrics import Metrics, Outcome, outcomes
+from textnn.support.progress import Progress
 
 _READ = ("GET", "HEAD")
 _METHODS: dict[str, tuple[str, ...]] = {

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 
 import uvicorn
 
-from textnn.errors import TextnnError
-from textnn.progress import Progress
 from textnn.serving import hosts, messages
 from textnn.serving.answers import Answers
 from textnn.serving.routes import Application
-from textnn.signals import on_stop_signals
+from textnn.support.errors import TextnnError
+from textnn.support.progress import Progress
+from textnn.support.signals import on_stop_signals
 
 # A proxy that reuses a connection just as we close it answers 502, so the proxy must close first.
 # nginx and most load balancers wait for 60 seconds, and Google's for 600.

@@ -5,13 +5,13 @@ from hashlib import sha256
 from pathlib import Path
 from time import monotonic, sleep
 
-from textnn.errors import TextnnError, installed
 from textnn.model import file
 from textnn.model.describe import described
 from textnn.model.model import assembled
 from textnn.model.warming import warmed
-from textnn.progress import Progress
 from textnn.serving.answers import ModelAnswers
+from textnn.support.errors import TextnnError, installed
+from textnn.support.progress import Progress
 
 _HASH_DIGITS = 12
 _LOOK_SECONDS = 0.25

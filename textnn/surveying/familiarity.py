@@ -12,13 +12,13 @@ import numpy as np
 
 from textnn.averages.learned import LearnedAverage, Vocabulary
 from textnn.compiled import Floats
-from textnn.errors import TextnnError
 from textnn.evaluation.wilson import Z, wilson
-from textnn.mentions import Command
 from textnn.model.decisions import likeliest
 from textnn.model.model import Model
 from textnn.model.reference import Reference
 from textnn.model.scoring import Scored
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Command
 from textnn.surveying.recalibration import TINY
 from textnn.surveying.shares import Estimate, HeldOut
 from textnn.tasks import Task

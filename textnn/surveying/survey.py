@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from textnn.evaluation.findings import Findings
-from textnn.progress import counted, printable, some
+from textnn.support.progress import counted, printable, some
 
 # A group gets a warning only if its interval starts above this fraction of its unfamiliar share.
 # Among many groups, some intervals would exclude zero by chance.

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textnn.compiled import Floats
-from textnn.errors import TextnnError
 from textnn.files.reading import Batch
-from textnn.mentions import Option
 from textnn.model.decisions import Decisions, Outputs, decide_plainly
 from textnn.model.model import Model
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.threads import in_order
 from textnn.surveying.familiarity import Seen, reference_of, seen
 from textnn.text.texts import Texts
-from textnn.threads import in_order
 
 _MOST_GROUPS = 1000
 # The sample is limited in rows and in scores (rows x labels). All groups share one limit of scores.

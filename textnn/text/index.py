@@ -4,7 +4,7 @@ import numpy as np
 
 from textnn.compiled import Ints, Keys, Longs, helper, kernel, lanes
 from textnn.compiled.aligned import aligned_zeros
-from textnn.errors import TextnnError
+from textnn.support.errors import TextnnError
 
 # A slot holds a key's upper bits and its row plus one. The lower bits pick a bucket of slots, which
 # is one cache line and is searched with SIMD. So a look-up costs one cache miss and no mispredicted

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from textnn.errors import TextnnError
+from textnn.support.errors import TextnnError
 
 
 def as_list(column: Any, noun: str) -> list[Any]:

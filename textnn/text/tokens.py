@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textnn.compiled import Bytes, Codes, Ints, Keys, Longs, helper, kernel, lanes
+from textnn.support.threads import cores, in_order
 from textnn.text.texts import CHUNK_BYTES, Texts
-from textnn.threads import cores, in_order
 
 # Models store keys, not words, so the keys of tokens and of terms are part of their file format.
 VERSION = 1  # raise it if any key changes

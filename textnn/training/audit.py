@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from textnn.data.examples import Examples
-from textnn.errors import TextnnError
 from textnn.evaluation.scores import Judged
 from textnn.evaluation.suspects import Suspects
 from textnn.model.model import Model
-from textnn.options import TrainOptions
-from textnn.progress import Progress
-from textnn.threads import one_blas_thread
+from textnn.support.errors import TextnnError
+from textnn.support.options import TrainOptions
+from textnn.support.progress import Progress
+from textnn.support.threads import one_blas_thread
 from textnn.training.candidate import Candidate
 from textnn.training.columns import column_use
 from textnn.training.defaults import is_large

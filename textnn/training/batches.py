@@ -12,9 +12,9 @@ from textnn.averages.columns import ColumnVocabulary
 from textnn.averages.table import Bags
 from textnn.compiled import Floats
 from textnn.data.examples import Examples
+from textnn.support.threads import in_order
 from textnn.text.texts import CHUNK_BYTES, RELEASE_CHUNKS
 from textnn.text.tokens import tokenize
-from textnn.threads import in_order
 from textnn.training import sampled_softmax
 from textnn.training.defaults import Settings
 from textnn.training.objective import Objective

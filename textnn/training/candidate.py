@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from textnn.model.model import Model
-from textnn.progress import Progress
-from textnn.threads import cores, in_order
+from textnn.support.progress import Progress
+from textnn.support.threads import cores, in_order
 from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.encoder_stage.fusion import EncoderStage
 from textnn.training.learner import Learner

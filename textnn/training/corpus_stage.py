@@ -13,8 +13,8 @@ from textnn.data.examples import Examples
 from textnn.evaluation.scores import Judged
 from textnn.model.decisions import Outputs
 from textnn.model.model import Model
-from textnn.progress import Progress, Watched
-from textnn.threads import side_by_side
+from textnn.support.progress import Progress, Watched
+from textnn.support.threads import side_by_side
 from textnn.training.candidate import Candidate
 from textnn.training.final_fit import fit_final
 from textnn.training.folds import MIN_SCORED_ROWS, Fold, Split

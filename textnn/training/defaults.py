@@ -12,9 +12,9 @@ import numpy as np
 
 from textnn.averages.table import NARROW_WIDTH
 from textnn.data.examples import Examples
-from textnn.errors import TextnnError
-from textnn.mentions import Command, Option
-from textnn.options import FEATURE_GROUPS, TrainOptions
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Command, Option
+from textnn.support.options import FEATURE_GROUPS, TrainOptions
 from textnn.text.index import distinct
 
 FEW_ROWS = 20

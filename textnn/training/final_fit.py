@@ -8,8 +8,8 @@ from textnn.data import targets
 from textnn.data.examples import Examples
 from textnn.model.about import Epoch
 from textnn.model.model import Model
-from textnn.options import TrainOptions
-from textnn.progress import Progress
+from textnn.support.options import TrainOptions
+from textnn.support.progress import Progress
 from textnn.tasks import Calibration, MultiTarget
 from textnn.training.candidate import Candidate
 from textnn.training.learner import Learner

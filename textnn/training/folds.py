@@ -13,8 +13,8 @@ from textnn.data.descriptions import class_descriptions
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
 from textnn.files.reading.batch import MARKS
-from textnn.mentions import Option
-from textnn.progress import counted, some
+from textnn.support.mentions import Option
+from textnn.support.progress import counted, some
 from textnn.text.index import distinct
 from textnn.training.defaults import bulk, is_large
 

@@ -6,7 +6,7 @@ from textnn.data.corpus import Corpus
 from textnn.data.examples import Examples
 from textnn.encoder.encoder import Encoder
 from textnn.files.reading import LabelOptions
-from textnn.options import TrainOptions
+from textnn.support.options import TrainOptions
 from textnn.training.columns import ColumnUse
 from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.valid_rows import ValidRows

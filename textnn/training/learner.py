@@ -7,8 +7,8 @@ from textnn.averages.base import Average
 from textnn.data.examples import Examples
 from textnn.model.about import About, Epoch
 from textnn.model.model import Model
-from textnn.options import TrainOptions
-from textnn.progress import Progress
+from textnn.support.options import TrainOptions
+from textnn.support.progress import Progress
 from textnn.tasks import Calibration, Task
 from textnn.training.batches import Batcher
 from textnn.training.columns import column_vocabulary

@@ -3,8 +3,8 @@
 from functools import partial
 
 from textnn.model.model import Model
-from textnn.progress import Progress
-from textnn.threads import in_background, one_blas_thread
+from textnn.support.progress import Progress
+from textnn.support.threads import in_background, one_blas_thread
 from textnn.training.candidate import Candidate
 from textnn.training.corpus_stage import CorpusResult, try_corpus
 from textnn.training.drift import probed

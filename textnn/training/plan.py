@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from textnn.data.examples import Examples
-from textnn.options import TrainOptions
+from textnn.support.options import TrainOptions
 from textnn.training.defaults import bulk, effective_classes, is_large
 from textnn.training.folds import Split, Splitter
 from textnn.training.valid_rows import ValidRows

@@ -15,11 +15,11 @@ from textnn.averages.learned import LearnedAverage
 from textnn.averages.table import LearningTable, StoredTable
 from textnn.compiled import Floats
 from textnn.data.examples import Examples
-from textnn.errors import TextnnError
-from textnn.mentions import Option
 from textnn.model.scoring import Scored, scored
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.threads import Team, cores
 from textnn.text.texts import Texts
-from textnn.threads import Team, cores
 from textnn.training.batches import Batch, Batcher
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from textnn.progress import SILENT, Progress, counted, some
-from textnn.threads import in_background
+from textnn.support.progress import SILENT, Progress, counted, some
+from textnn.support.threads import in_background
 from textnn.training.candidate import Candidate
 from textnn.training.columns import ColumnUse
 from textnn.training.encoder_stage.encodings import Encodings

@@ -12,13 +12,13 @@ import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 from textnn.data.examples import Examples
-from textnn.errors import TextnnError
 from textnn.evaluation.scores import Judged
-from textnn.mentions import Option
-from textnn.options import TrainOptions
-from textnn.progress import SILENT, Progress, Watched, counted
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.options import TrainOptions
+from textnn.support.progress import SILENT, Progress, Watched, counted
+from textnn.support.threads import one_blas_thread
 from textnn.tasks import MultiClass, MultiTarget
-from textnn.threads import one_blas_thread
 from textnn.training.defaults import Settings, settle
 from textnn.training.folds import Split, Splitter
 from textnn.training.learner import Learner

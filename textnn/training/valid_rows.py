@@ -6,10 +6,10 @@ import numpy as np
 
 from textnn.data.examples import Examples
 from textnn.data.groups import near_duplicates
-from textnn.errors import TextnnError
 from textnn.files.reading.batch import MARKS
-from textnn.mentions import Option
-from textnn.progress import Progress, counted
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.progress import Progress, counted
 from textnn.text.texts import joined
 from textnn.training.folds import Relation, many_repeat
 

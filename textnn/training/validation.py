@@ -10,9 +10,9 @@ from textnn.data.examples import Examples
 from textnn.evaluation.scores import Judged
 from textnn.model.about import Epoch
 from textnn.model.scoring import Scored
-from textnn.progress import Progress
+from textnn.support.progress import Progress
+from textnn.support.threads import side_by_side
 from textnn.tasks import Calibration, Task
-from textnn.threads import side_by_side
 from textnn.training.folds import Relation, Split
 from textnn.training.learner import Learner
 from textnn.training.objective import Objective

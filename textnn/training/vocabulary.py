@@ -11,11 +11,11 @@ from textnn.averages.learned import LearnedAverage, Vocabulary
 from textnn.averages.table import LearningTable, StoredTable
 from textnn.compiled import Ints, Keys
 from textnn.data.examples import Examples
+from textnn.support.threads import cores, in_order
 from textnn.text.index import Tally
 from textnn.text.terms import distinct_terms, grams
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize
-from textnn.threads import cores, in_order
 from textnn.training.defaults import Settings
 
 MAX_TERMS = 2_000_000

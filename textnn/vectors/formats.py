@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from textnn.compiled import Floats
-from textnn.errors import TextnnError
 from textnn.files.opening import open_input
 from textnn.files.paths import compression_of
-from textnn.mentions import Command
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Command
 from textnn.text.index import Index
 from textnn.text.tokens import word_keys
 from textnn.vectors.entries import NOTE, Entries, parse

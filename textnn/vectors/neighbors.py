@@ -1,7 +1,7 @@
 """Nearest words and analogies, by gensim."""
 
-from textnn.errors import TextnnError
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 from textnn.text.index import Index
 from textnn.text.tokens import split, word_keys
 from textnn.vectors.formats import read_vectors

@@ -15,15 +15,15 @@ import numpy as np
 
 from textnn import __version__
 from textnn.compiled import Bytes
-from textnn.errors import TextnnError
 from textnn.files.scratch import scratch_file, scratch_folder, scratch_space
-from textnn.mentions import Option
-from textnn.options import EmbedOptions
-from textnn.progress import SILENT, Progress
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
+from textnn.support.options import EmbedOptions
+from textnn.support.progress import SILENT, Progress
+from textnn.support.threads import ahead, cores, shared_setting
 from textnn.text import tokens
 from textnn.text.index import Index, Tally
 from textnn.text.texts import Texts
-from textnn.threads import ahead, cores, shared_setting
 from textnn.vectors.formats import WordVectors
 
 MIN_WORDS = 20

@@ -8,7 +8,7 @@ from textnn.evaluation import uncertainty, wording
 from textnn.evaluation.report import charts, confusion, mistakes
 from textnn.evaluation.scores import Judged
 from textnn.model.model import Model
-from textnn.progress import counted
+from textnn.support.progress import counted
 
 
 def render(model: Model, judged: Judged, found: dict[str, Any]) -> str:

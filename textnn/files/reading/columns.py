@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from textnn.errors import TextnnError
 from textnn.files.reading.batch import MARKS
 from textnn.files.reading.cells import NUMBER, as_texts
 from textnn.files.reading.guesses import guess_label, guess_text, named_label
@@ -12,7 +11,8 @@ from textnn.files.reading.labels import are_flags
 from textnn.files.reading.names import ANY_LABEL_NAME, at_position, is_id_name, label_stem
 from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
 from textnn.files.reading.sample import Sample
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 
 class Choice(NamedTuple):

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import webencodings
 
-from textnn.errors import TextnnError
 from textnn.files.reading.batch import EncodedTexts
 from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 _HEAD_SIZE = 64 * 1024  # bytes
 _LF, _CR = b"\n\r"

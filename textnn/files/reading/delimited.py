@@ -9,7 +9,7 @@ from typing import Any
 from textnn.files.reading.cells import GUARDED, unguard
 from textnn.files.reading.decoding import Block, undamaged
 from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Source
-from textnn.mentions import Option
+from textnn.support.mentions import Option
 
 Rows = tuple[Sequence[int], Sequence[list[Any]]]  # each row's first line, and its cells
 

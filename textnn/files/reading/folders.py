@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from textnn.errors import TextnnError
 from textnn.files.paths import format_of, is_clutter
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.names import ANY_LABEL_NAME, find, folded
 from textnn.files.reading.options import Wanted
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 _DELIVERED = ("cur", "new")  # a Maildir's mails; those in tmp are still being written
 _PARTITION = re.compile(r"(\w+)=(.*)")

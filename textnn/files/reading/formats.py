@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from textnn.errors import TextnnError
 from textnn.files.paths import DOCUMENTS, WORKBOOKS
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.decoding import as_utf8, numbered, peeked, whole_lines
@@ -13,7 +12,8 @@ from textnn.files.reading.names import is_known
 from textnn.files.reading.plain import LABEL_TOKEN, read_plain
 from textnn.files.reading.source import Source
 from textnn.files.reading.unlabelled import no_labels
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
 _GLUED = re.compile(r"[,;|](?!\d|__label__|$)")

@@ -5,8 +5,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from textnn.errors import TextnnError
 from textnn.files.reading.batch import Batch, Lazy
+from textnn.support.errors import TextnnError
 
 RECORDS = "the records"  # their name in messages
 

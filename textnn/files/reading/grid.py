@@ -13,7 +13,7 @@ from textnn.files.reading.delimited import SINGLE_QUOTES, Rows, is_single_quoted
 from textnn.files.reading.header import find_header, is_header
 from textnn.files.reading.names import distinct
 from textnn.files.reading.source import SAMPLE_ROWS, Source
-from textnn.mentions import Option
+from textnn.support.mentions import Option
 
 # The header is judged on this many rows, so that labels repeat even with hundreds of classes. The
 # limit on blocks bounds the memory if rows are huge.

@@ -6,7 +6,7 @@ from textnn.files.reading.labels import are_flags
 from textnn.files.reading.names import ANY_LABEL_NAME, folded, is_id_name, predicted
 from textnn.files.reading.sample import Sample
 from textnn.files.reading.unlabelled import no_labels
-from textnn.mentions import Option
+from textnn.support.mentions import Option
 
 _LABEL_STEPS = ANY_LABEL_NAME | {"annotation", "annotations", "cats", "choices"}
 

@@ -8,7 +8,7 @@ from textnn.files.reading import names
 from textnn.files.reading.cells import are_classes, are_codes, is_code, is_prose
 from textnn.files.reading.names import folded, is_heading, is_known, is_name
 from textnn.files.reading.source import Source
-from textnn.mentions import Option
+from textnn.support.mentions import Option
 
 TITLE_ROWS = 20
 _NUMBERED = re.compile(r"(\D*)(?:0 \1[1]|1 \1[2])(?: \1\d+)*")  # v1 v2, or pandas' 0 1

@@ -7,7 +7,7 @@ from itertools import chain
 from time import monotonic
 
 from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, Source
-from textnn.threads import in_background
+from textnn.support.threads import in_background
 
 MAIL_LIMIT = 2 * RECORD_LIMIT  # bytes: attachments take most of them
 _SEVERAL = 3

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from textnn.errors import TextnnError
 from textnn.files.reading.cells import as_text
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 MARKS = (".", ",")
 # A reading is NaN for a cell with no value, and infinite for one that is no number.

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from textnn.declare import Declared, Group, option
-from textnn.errors import TextnnError
 from textnn.files.paths import FORMATS
-from textnn.mentions import Option
+from textnn.support.declare import Declared, Group, option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 if TYPE_CHECKING:
     from textnn.files.reading.input_columns import InputColumns

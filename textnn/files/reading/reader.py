@@ -9,7 +9,6 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
-from textnn.errors import TextnnError
 from textnn.files.opening import explained, open_input, shown
 from textnn.files.outputs import atomic, check_output
 from textnn.files.paths import DOCUMENTS, compression_of, ending_of, format_of
@@ -20,8 +19,9 @@ from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
 from textnn.files.reading.segments import look_like_pair, unbroken
 from textnn.files.reading.source import Source
 from textnn.files.reading.unlabelled import no_labels
-from textnn.mentions import Option, in_shell
-from textnn.progress import counted
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option, in_shell
+from textnn.support.progress import counted
 
 if TYPE_CHECKING:
     from textnn.files.reading.input_columns import InputColumns

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from math import inf
 from typing import Any
 
-from textnn.errors import TextnnError
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text, as_texts
 from textnn.files.reading.columns import Choice, lacks_column
@@ -26,7 +25,8 @@ from textnn.files.reading.options import LabelOptions, Wanted
 from textnn.files.reading.sample import Sample
 from textnn.files.reading.segments import joined_texts
 from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Reject
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 _BREAK = re.compile(r"[\t\r\n]")
 _LONGEST_TOKEN = 16  # bytes

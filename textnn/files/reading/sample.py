@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
-from textnn.errors import TextnnError
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_texts
 from textnn.files.reading.chats import Turns
@@ -13,7 +12,8 @@ from textnn.files.reading.labels import label_cells
 from textnn.files.reading.names import at_position, find
 from textnn.files.reading.nested import is_record, leaves, unpacked
 from textnn.files.reading.source import SAMPLE_ROWS
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 _MOST_LISTED = 60
 

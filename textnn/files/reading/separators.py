@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from textnn.errors import TextnnError
 from textnn.files.reading.cells import are_classes
 from textnn.files.reading.decoding import Block
 from textnn.files.reading.delimited import SINGLE_QUOTES, Rows, csv, is_single_quoted, read_csv
@@ -14,6 +13,7 @@ from textnn.files.reading.names import is_known, is_name
 from textnn.files.reading.source import SAMPLE_ROWS, Source
 from textnn.files.reading.tsv import TsvReader
 from textnn.files.reading.unlabelled import no_labels
+from textnn.support.errors import TextnnError
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?(?=\n)')
 _SEPARATORS = "\t;,|"

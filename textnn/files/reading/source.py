@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from textnn.errors import TextnnError
 from textnn.files.opening import reading
 from textnn.files.paths import is_packed
 from textnn.files.reading.names import at_position, find
 from textnn.files.reading.options import ReadOptions, Wanted
 from textnn.files.scratch import scratch_file
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 BATCH_SIZE = 256 * 1024
 # Small enough for a batch of long texts to fit one model chunk; tests shrink it.

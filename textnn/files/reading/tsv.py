@@ -9,7 +9,7 @@ from textnn.files.reading.cells import NUMBER
 from textnn.files.reading.decoding import Block, undamaged
 from textnn.files.reading.delimited import Rows, Window, csv
 from textnn.files.reading.source import Source
-from textnn.mentions import Option
+from textnn.support.mentions import Option
 
 _NEEDS_QUOTES = re.compile(r'[",\r]')
 _OPENS_CELL = re.compile(r'"(?<![^\t\n]")')

@@ -1,7 +1,7 @@
 """The one message for a file in which no labels can be found."""
 
-from textnn.errors import TextnnError
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 _SHOWN = 100  # characters
 

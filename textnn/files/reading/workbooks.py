@@ -10,7 +10,7 @@ from textnn.files.opening import explained
 from textnn.files.reading.delimited import Rows
 from textnn.files.reading.names import TEXT_NAMES, folded
 from textnn.files.reading.source import BATCH_SIZE, Source
-from textnn.mentions import Option
+from textnn.support.mentions import Option
 
 
 def read_workbook(source: Source, format: str) -> Iterator[Rows]:

@@ -9,14 +9,14 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet
 
-from textnn.errors import TextnnError
 from textnn.files.reading.arrow import values
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text
 from textnn.files.scratch import scratch_file
 from textnn.files.writing.parquet_notes import with_true_notes
 from textnn.files.writing.tables import Added, Sink
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 _GROUP_BYTES = 16 * 1024 * 1024
 _promoted = partial(pa.unify_schemas, promote_options="permissive")

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, BinaryIO
 
-from textnn.errors import TextnnError, installed
 from textnn.files.paths import DOCUMENTS, WORKBOOKS, ending_of, format_of
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError, installed
+from textnn.support.mentions import Option
 
 TABLE_FORMATS = ("tsv", "csv", "jsonl", "parquet", "xlsx")
 

@@ -10,12 +10,12 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_range_abs
 
-from textnn.errors import TextnnError
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text
 from textnn.files.scratch import scratch_folder, scratch_space
 from textnn.files.writing.tables import Added, Choices, Layout, Sink
-from textnn.mentions import Option
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 _DATES = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
 _LIMITS = "1,048,576 rows, 16,384 columns and 32,767 characters a cell"

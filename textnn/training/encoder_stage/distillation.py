@@ -3,10 +3,10 @@
 import numpy as np
 
 from textnn.encoder.encoder import Encoder
-from textnn.progress import Progress
+from textnn.support.progress import Progress
+from textnn.support.threads import cores
 from textnn.text.texts import Texts
 from textnn.text.tokens import composed, word_keys
-from textnn.threads import cores
 from textnn.training.word_vectors import (
     DOUBTED,
     MAX_SPARE_NUMBERS,

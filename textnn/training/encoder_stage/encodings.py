@@ -11,9 +11,9 @@ from textnn.averages.contextual import ContextualAverage, openings
 from textnn.data.examples import Examples
 from textnn.encoder.cache import EncodingCache
 from textnn.encoder.encoder import Encoder
-from textnn.progress import Progress, counted
+from textnn.support.progress import Progress, counted
+from textnn.support.threads import in_background
 from textnn.text.texts import Texts
-from textnn.threads import in_background
 
 MAX_TOKENS, MAX_TEXTS = 1_500_000, 50_000  # that the second MLP learns from
 # On a GPU the limits are multiplied by these. The embeddings of more texts would fill the memory.

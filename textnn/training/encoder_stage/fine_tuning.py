@@ -18,9 +18,9 @@ from textnn.encoder.keras_graph import Transformer
 from textnn.encoder.packing import Shape
 from textnn.encoder.pieces import cut
 from textnn.model.mlp import MLP
-from textnn.progress import SILENT, Progress, counted
+from textnn.support.progress import SILENT, Progress, counted
+from textnn.support.threads import ahead, cores
 from textnn.text.texts import Texts
-from textnn.threads import ahead, cores
 from textnn.training.learner import Learner
 from textnn.training.objective import Objective
 

@@ -13,8 +13,8 @@ from textnn.data.examples import Examples
 from textnn.model.model import Model
 from textnn.model.scoring import Scored
 from textnn.model.second import Second
-from textnn.options import TrainOptions
-from textnn.progress import SILENT, Progress
+from textnn.support.options import TrainOptions
+from textnn.support.progress import SILENT, Progress
 from textnn.tasks import Calibration
 from textnn.training.defaults import second_options
 from textnn.training.encoder_stage.encodings import Encodings

@@ -3,7 +3,7 @@
 import numpy as np
 
 from textnn.encoder.encoder import Encoder
-from textnn.progress import Progress
+from textnn.support.progress import Progress
 from textnn.text.texts import Texts
 from textnn.text.tokens import UNSPACED_BIT, composed, word_keys
 from textnn.training.word_vectors import commonest_words

@@ -11,9 +11,9 @@ from textnn.compiled import Floats
 from textnn.data.corpus import Corpus
 from textnn.data.examples import Examples, indicator
 from textnn.model.model import Model
-from textnn.progress import Progress
+from textnn.support.progress import Progress
+from textnn.support.threads import cores, in_order
 from textnn.text.texts import Texts, joined
-from textnn.threads import cores, in_order
 from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.folds import MIN_SCORED_ROWS
 from textnn.training.learner import Learner

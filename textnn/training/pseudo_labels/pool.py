@@ -11,8 +11,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from textnn.compiled import Floats
 from textnn.data.examples import Examples
-from textnn.options import FEATURE_GROUPS
-from textnn.threads import cores, in_order
+from textnn.support.options import FEATURE_GROUPS
+from textnn.support.threads import cores, in_order
 from textnn.training.columns import column_vocabulary
 from textnn.training.defaults import Settings
 from textnn.training.vocabulary import learn_vocabulary, term_matrix

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from textnn.declare import FROM_DATA, Declared, Group, option
-from textnn.errors import TextnnError
+from textnn.support.declare import FROM_DATA, Declared, Group, option
+from textnn.support.errors import TextnnError
 
 MAX_SEED = 2**31 - 1
 WANTED_PRECISION = 0.95

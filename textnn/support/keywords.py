@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from textnn.errors import TextnnError, installed
-from textnn.mentions import in_python
+from textnn.support.errors import TextnnError, installed
+from textnn.support.mentions import in_python
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
-from textnn.mentions import in_shell
+from textnn.support.mentions import in_shell
 
 # The libraries that an install may lack, by the pip extra that brings them. predict/setup.py leaves
 # these out.

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from textnn import threads
+from textnn.support import threads
 
 V1 = "5:memory:/a\n4:cpu,cpuacct:/docker/abc\n3:cpuset:/\n0::/\n"
 

@@ -9,8 +9,8 @@ import pytest
 
 import textnn
 from textnn.cli import COMMANDS, main
-from textnn.errors import TextnnError
-from textnn.mentions import Command, Option, in_python, in_shell
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import Command, Option, in_python, in_shell
 
 PACKAGE = Path(textnn.__file__).parent
 # These speak only to a shell user.

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
-from textnn.mentions import in_shell
+from textnn.support.mentions import in_shell
 
 # Users' text must not move the cursor or recolour the terminal.
 _PRINTABLE = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")

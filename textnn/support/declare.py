@@ -7,8 +7,8 @@ from math import inf
 from numbers import Number
 from typing import Any
 
-from textnn.errors import TextnnError
-from textnn.mentions import flag_name
+from textnn.support.errors import TextnnError
+from textnn.support.mentions import flag_name
 
 FROM_DATA = object()  # as a default: the option is None until the data decides it
 
