@@ -170,7 +170,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
     def predict_proba(self, X: Iterable[str]) -> Floats:
         """Return calibrated probabilities, in the order of `classes_`."""
         found = self._model().predict_proba(X)
-        if self.model_.task.columns or found.shape[1] == len(self.classes_):
+        if self.model_.task.target_names or found.shape[1] == len(self.classes_):
             return found
         widened = np.zeros((len(found), len(self.classes_)), np.float32)
         widened[:, np.isin(self.classes_, self.model_.classes_)] = found
@@ -178,11 +178,11 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
 
     def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
         """Return the share of texts that get exactly their labels."""
-        if self._model().task.columns:
+        if self._model().task.target_names:
             rows = zip(self.predict(X), Labels.of(y, MultiTarget.name).rows, strict=True)
             right = [all(found[at] == label for at, label in own) for found, own in rows]
             return float(np.average(right, weights=sample_weight))
-        if not self.model_.task.several:
+        if not self.model_.task.is_multilabel:
             return super().score(X, y, sample_weight)
         pairs = zip(self.model_.predict(X), Labels.of(y).rows, strict=True)
         return float(np.average([set(a) == set(b) for a, b in pairs], weights=sample_weight))

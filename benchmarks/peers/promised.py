@@ -44,7 +44,7 @@ def delivered(model: Model, some: list[Row]) -> dict[float, tuple[float, float]]
         if some and model.promises and precision <= model.promises.highest:
             answers = model.top(texts, precision=precision)
             right = [
-                label in (truth if model.task.several else [truth])
+                label in (truth if model.task.is_multilabel else [truth])
                 for pairs, truth in zip(answers, labels, strict=True)
                 for label, _ in pairs
             ]

@@ -69,7 +69,7 @@ def test_calibration_recovers_the_true_scale(task):
     random = np.random.default_rng(0)
     scores = random.normal(0, 2, (5000, 5)).astype(np.float32)
     truth = task.link(scores)
-    if not task.several:
+    if not task.is_multilabel:
         targets = np.eye(5)[(random.random((5000, 1)) > truth.cumsum(1)[:, :-1]).sum(1)]
     else:
         targets = random.random(truth.shape) < truth

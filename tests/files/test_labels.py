@@ -67,7 +67,7 @@ def labels(*paths, **options):
 def gathered(path, **options):
     """Each row's labels, once gathering has seen that the columns make one multi-label task."""
     examples = gather(Reader(ReadOptions(), print).labelled([path], LabelOptions(**options)), None)
-    assert examples.task.several
+    assert examples.task.is_multilabel
     return [{examples.labels[at] for at in row} for row in examples.targets.tolil().rows]
 
 
@@ -202,8 +202,11 @@ def test_groups_and_hard_rows():
     save("a.csv", {"x_least_sure": marks, "queue": SINGLE, "text": TEXTS, "thread": "aa bb "})
     [batch] = batches("a.csv", group_column="thread", where="region=north")
     assert (batch.labels, batch.groups) == ([row[0] for row in ROWS], ["a", "a", "", "b", "b", ""])
-    assert batch.hard == [True] * 3 + [False] * 3
-    assert (batch.select([2, 3]).hard, batch.select([2, 3]).groups) == ([True, False], ["", "b"])
+    assert batch.never_scored == [True] * 3 + [False] * 3
+    assert (batch.select([2, 3]).never_scored, batch.select([2, 3]).groups) == (
+        [True, False],
+        ["", "b"],
+    )
 
 
 def test_positions_meant_for_the_training_file_do_not_reach_our_predictions():

@@ -110,7 +110,7 @@ def test_every_key_a_kill_and_a_second_run(terminal):
     assert second.process.wait(30) == 0
     assert json.loads(answers()[5]["label"]) == best[:2]
     assert sorted(row["body"] for row in answers()) == sorted(TEXTS[60:69])
-    assert textnn.train([Path("seed.tsv"), Path("labels.tsv")], epochs=1).task.several
+    assert textnn.train([Path("seed.tsv"), Path("labels.tsv")], epochs=1).task.is_multilabel
 
 
 def test_with_no_classes_and_control_characters(terminal):

@@ -137,8 +137,15 @@ def as_batch(
     if groups is not None:
         batch.groups = ["" if is_missing(one) else str(one) for one in as_list(groups, "groups")]
     if least_sure is not None:
-        batch.hard = [str(one) in ("1", "1.0", "True") for one in as_list(least_sure, "marks")]
-    given = {"labels": rows, "weights": batch.weights, "groups": batch.groups, "marks": batch.hard}
+        batch.never_scored = [
+            str(one) in ("1", "1.0", "True") for one in as_list(least_sure, "marks")
+        ]
+    given = {
+        "labels": rows,
+        "weights": batch.weights,
+        "groups": batch.groups,
+        "marks": batch.never_scored,
+    }
     for name, column in given.items():
         if column is not None and len(column) != len(strings):
             raise TextnnError(

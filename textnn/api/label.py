@@ -94,6 +94,6 @@ def _given(batches: list[Batch]) -> Iterator[Labelled]:
 
 
 def _rows(batch: Batch) -> Iterator[Labelled]:
-    marks = batch.hard or [False] * len(batch.texts)
+    marks = batch.never_scored or [False] * len(batch.texts)
     for text, labels, is_hard in zip(batch.texts, batch.labels, marks, strict=True):
         yield Labelled(text, tuple(map(str, labels)), is_hard)

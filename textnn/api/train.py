@@ -137,7 +137,7 @@ def _remarks(examples: Examples, use: ColumnUse) -> Iterator[str]:
     yield f"{counted(len(examples), 'row')}{named}, {examples.task.name}"
     if isinstance(task := examples.task, MultiTarget):
         for targets, paths in task.hierarchies:
-            own = " and ".join(repr(task.columns[at]) for at in targets)
+            own = " and ".join(repr(task.target_names[at]) for at in targets)
             yield f"{own} go together in only {len(paths):,} ways, so each answer is one of those"
     if examples.spare_columns and not examples.inputs:
         yield (
@@ -205,7 +205,7 @@ def _valid_rows(
     given = ValidRows.beside(training, rows, progress)
     if not refit:
         return given
-    if not rows.task.columns and len({isinstance(label, str) for label in rows.labels}) > 1:
+    if not rows.task.target_names and len({isinstance(label, str) for label in rows.labels}) > 1:
         raise TextnnError(
             f"the labels of {Option('valid')} mix with the others' as strings and numbers"
         )

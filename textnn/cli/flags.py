@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from textnn.support.declare import Declared, Group, Spec
+from textnn.support.declare import Declared, Group, OptionSpec
 from textnn.support.mentions import flag_name
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -76,7 +76,7 @@ FILE = _FileName()
 class _Value(click.ParamType):
     name = "value"
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: OptionSpec) -> None:
         self.spec = spec
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -111,7 +111,7 @@ def declared(options: type[Declared], without: tuple[str, ...] = ()) -> Decorato
     return decorate
 
 
-def _flag(name: str, default: Any, spec: Spec) -> Decorator:
+def _flag(name: str, default: Any, spec: OptionSpec) -> Decorator:
     flag, shared = flag_name(name), {"cls": _Flag, "group": spec.group, "default": default}
     if spec.kind is bool:
         names = f"{flag}/--no-{flag[2:]}" if default else flag

@@ -105,7 +105,7 @@ def predict(
     model, threads = shared.load(model_path, use_encoder, device), threads or cores()
     layout = Layout(model.settled(rule), format, prefix, only is not None)
     if rule.precision is not None and model.promises:
-        for caveat in model.promises.caveats(rule.precision, model.task.columns):
+        for caveat in model.promises.caveats(rule.precision, model.task.target_names):
             progress.say(caveat)
     if to_folder:
         from textnn.prediction.jobs import predict_into

@@ -53,7 +53,7 @@ def checked_for_training(
         raise TextnnError(
             f"{Option('task', 'binary')} needs 2 labels, and there are {len(labels):,}"
         )
-    if not examples.task.several:
+    if not examples.task.is_multilabel:
         _require_single_labels(examples, f"Train with {Option('task', 'multilabel')}")
     elif examples.targets.nnz == len(examples) * len(labels):
         raise TextnnError(
@@ -83,7 +83,7 @@ def checked_for_scoring(
     """Line rows up with a trained model's task and labels."""
     if isinstance(task, MultiTarget):
         return targets.for_scoring(
-            _in_order(examples, task.columns),
+            _in_order(examples, task.target_names),
             task,
             labels,
             lambda part, own: checked_for_scoring(part, part.task, own, labelling),
@@ -91,12 +91,12 @@ def checked_for_scoring(
     examples = renamed(examples, labelling)
     if not examples.task.has_labels:
         return examples
-    if not examples.task.several:
+    if not examples.task.is_multilabel:
         _require_single_labels(examples, "The model is not multi-label")
     examples = as_in_model(examples, labels, labelling)
     names = list(map(str, examples.labels))
     known, unseen = names[: len(labels)], names[len(labels) :]
-    may_be_lists = examples.task.several and not labelling.labels_as_written
+    may_be_lists = examples.task.is_multilabel and not labelling.labels_as_written
     if may_be_lists and (sign := suspicions.joined_lists(names, unseen)):
         raise TextnnError(f"{_sources(examples)}: {sign}")
     if unseen and not (examples.targets.indices < len(labels)).any():
@@ -112,12 +112,12 @@ def _in_order(examples: Examples, columns: Sequence[str]) -> Examples:
     """Match the rows' targets with a model's, by name if possible, or else by position."""
     task = examples.task
     assert isinstance(task, MultiTarget)
-    if len(task.columns) != len(columns):
+    if len(task.target_names) != len(columns):
         raise TextnnError(
             f"{_sources(examples)}: the model answers {suspicions.some(columns)}, so give a "
             f"{Option('label_column')} for each of them"
         )
-    own, wanted = ([name.casefold() for name in names] for names in (task.columns, columns))
+    own, wanted = ([name.casefold() for name in names] for names in (task.target_names, columns))
     moved = list(map(wanted.index, own)) if set(own) == set(wanted) else range(len(own))
     return replace(examples, task=MultiTarget(columns, [moved[at] for at in task.owners]))
 
@@ -136,7 +136,7 @@ def _sign_of_nonsense(
             return sign
     if sign := suspicions.data_splits(counts):
         return sign
-    if task is not None and not examples.task.several:
+    if task is not None and not examples.task.is_multilabel:
         return None
     # With an encoder, one description per class is enough to train on. The texts must all differ,
     # since repeated ones suggest that the text and label columns were swapped.
@@ -175,7 +175,7 @@ def _refuse_unfinished_labelling(examples: Examples) -> None:
 
 
 def _path_to_flag(examples: Examples) -> str:
-    if not (examples.task.several and examples.labels and len(examples.label_columns) == 1):
+    if not (examples.task.is_multilabel and examples.labels and len(examples.label_columns) == 1):
         return ""
     path = f"{examples.label_columns[0]}.{examples.labels[0]}"
     return f". Where the label is mapped to 0 or 1, give {Option('label_column', path)}"

@@ -18,7 +18,7 @@ from textnn.text.tokens import fingerprints
 MAX_FINGERPRINTS = 1_000_000  # with more rows than this, a model stores no hashes of its texts
 # Texts count as recurring if the commonest tenth of them make up this share of the rows.
 _COMMONEST_TENTH = 0.3
-_OPTIONAL = ("groups", "hard", "cells", "synthetic")
+_OPTIONAL = ("groups", "never_scored", "cells", "synthetic")
 _BY_ROW = ("texts", "targets", "weights", "lines", "files", *_OPTIONAL)
 
 
@@ -41,7 +41,9 @@ class Examples:
     decimal_mark: str | None = None  # of a regression's targets
     skipped: dict[str, int] = field(default_factory=dict)
     groups: np.ndarray | None = None  # each row's group from the user, such as a thread, or -1
-    hard: np.ndarray | None = None  # marks rows that are never scored, such as the least sure
+    never_scored: np.ndarray | None = (
+        None  # marks rows that are never scored, such as the least sure
+    )
     cells: np.ndarray | None = None  # a dict of each row's other columns, where they were kept
     synthetic: np.ndarray | None = None  # marks label names and pseudo-labels, which may be soft
 
@@ -147,7 +149,7 @@ class Examples:
             files=np.append(self.files, other.files + len(self.sources)),
             sources=self.sources + other.sources,
             groups=None,
-            hard=None,
+            never_scored=None,
             cells=None,
             synthetic=synthetic if synthetic.any() else None,
         )

@@ -83,7 +83,7 @@ class _Rows:
         self.group_numbers[""] = -1
         self.values: array[Any] = array("i" if self.has_labels else "d")
         self.weights, self.sizes, self.lines = array("f"), array("q", [0]), array("q")
-        self.files, self.groups, self.hard = array("i"), array("i"), array("b")
+        self.files, self.groups, self.never_scored = array("i"), array("i"), array("b")
         self.cells: list[dict[str, Any]] | None = [] if keep_cells else None
         self.text_columns: tuple[str, ...] = ()
         self.label_columns: tuple[str, ...] = ()
@@ -109,7 +109,7 @@ class _Rows:
         self.lines.fromlist(list(batch.lines))
         self.files.extend(array("i", [self.sources[batch.source]]) * size)
         self.weights.extend(batch.weights or array("f", [1]) * size)
-        self.hard.extend(batch.hard or array("b", [0]) * size)
+        self.never_scored.extend(batch.never_scored or array("b", [0]) * size)
         groups = map(self.group_numbers.__getitem__, batch.groups or ())
         self.groups.extend(groups if batch.groups else array("i", [-1]) * size)
         if self.cells is not None:
@@ -140,7 +140,7 @@ class _Rows:
                 task = MultiTarget(self.label_columns, owners)
         if task is None:
             task = MultiClass() if (targets.sum(axis=1) == 1).all() else MultiLabel()
-        hard = np.array(self.hard, bool)
+        hard = np.array(self.never_scored, bool)
         return Examples(
             task=task,
             texts=self.spool.finish(),
@@ -155,7 +155,7 @@ class _Rows:
             spare_columns=self.spare_columns,
             skipped=skipped,
             groups=np.array(self.groups) if len(self.group_numbers) > 1 else None,
-            hard=hard if hard.any() else None,
+            never_scored=hard if hard.any() else None,
             cells=None if self.cells is None else np.array(self.cells, object),
         )
 

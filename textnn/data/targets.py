@@ -24,7 +24,7 @@ def one_target(examples: Examples, target: int) -> tuple[Examples, np.ndarray]:
     (own,) = (np.array(task.owners) == target).nonzero()
     targets, labels = examples.targets[:, own], [examples.labels[at] for at in own]
     (rows,) = np.diff(targets.indptr).nonzero()
-    named = (task.columns[target],)
+    named = (task.target_names[target],)
     part = replace(examples, task=MultiClass(), targets=targets, labels=labels, label_columns=named)
     return part[rows], rows
 
@@ -83,7 +83,7 @@ def _checked(
     examples: Examples, check: Callable[[Examples, int], Examples]
 ) -> tuple[np.ndarray, list[list[Any]]]:
     """Return each row's label number within each target, or -1, and each target's labels."""
-    count = len(_task(examples).columns)
+    count = len(_task(examples).target_names)
     codes, labels = np.full((len(examples), count), -1), []
     for target in range(count):
         part, rows = one_target(examples, target)

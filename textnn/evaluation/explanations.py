@@ -83,8 +83,8 @@ def explanations(model: Model, batch: Batch, label: Any, top: int) -> Explanatio
     texts, targets = list(batch.texts), None
     encoded, rows = Texts.of(texts, batch.values), np.arange(len(texts))
     decisions = model.decide(encoded, rule)
-    if model.task.columns and label is None:
-        rows, targets = rows.repeat(decisions.counts), [*model.task.columns] * len(texts)
+    if model.task.target_names and label is None:
+        rows, targets = rows.repeat(decisions.counts), [*model.task.target_names] * len(texts)
         texts, encoded = [texts[row] for row in rows], encoded[rows]
         shown = decisions.columns >= 0
         decisions = Decisions(1 * shown, decisions.columns[shown], decisions.values[shown], 0)

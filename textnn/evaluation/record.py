@@ -39,12 +39,12 @@ def _never_found(judged: Judged) -> tuple:
     support, hits = targets.sum(axis=0), judged.predicted.multiply(targets).sum(axis=0)
     missed = sorted(((support > 0) & (hits == 0)).nonzero()[0], key=lambda at: -support[at])
     task, labels = judged.examples.task, judged.examples.labels
-    return tuple(map((task.names(labels) if task.columns else labels).__getitem__, missed))
+    return tuple(map((task.names(labels) if task.target_names else labels).__getitem__, missed))
 
 
 def _seldom_found(judged: Judged, scores: dict[str, float]) -> tuple[Any, float] | None:
     """Return the label and F1 of the worst rare class that is mostly missed, if there is one."""
-    if judged.examples.task.several:
+    if judged.examples.task.is_multilabel:
         return None
     if parts := judged.by_target.items():
         found = {name: _seldom_found(one, {"accuracy": one.headline()}) for name, one in parts}

@@ -33,7 +33,8 @@ def results(
     if not judged.by_target:
         return found | _by_label(judged, len(model.labels), precision, threshold)
     sizes = {
-        n: len(model.labels[b]) for n, b in zip(model.task.columns, model.task.blocks, strict=True)
+        n: len(model.labels[b])
+        for n, b in zip(model.task.target_names, model.task.blocks, strict=True)
     }
     targets: dict[str, dict[str, Any]] = {
         name: {"rows": len(one.best), **one.summary()}

@@ -42,7 +42,7 @@ class Judged:
             confidences.append(outputs.values.max(1))
             knowns.append(outputs.known)
             parts.append(decide_plainly(outputs, task))
-            if task.several:
+            if task.is_multilabel:
                 offers.append(decide(outputs, None, _LEAST_OFFERED))
         best, confidence, known = map(np.concatenate, (bests, confidences, knowns))
         if not task.has_labels:
@@ -78,7 +78,7 @@ class Judged:
         found, task = {}, self.examples.task
         if not isinstance(task, MultiTarget):
             return {}
-        for target, name in enumerate(task.columns):
+        for target, name in enumerate(task.target_names):
             examples, rows = one_target(self.examples, target)
             own = self.offered[rows][:, np.array(task.owners) == target]
             best, confidence = np.full(len(rows), -1), np.zeros(len(rows), np.float32)
@@ -94,7 +94,7 @@ class Judged:
 
     def steps(self, confidence: float = CONFIDENCE, design_effect: float = 1) -> Steps:
         """Return the threshold for every precision, and for each of several targets."""
-        if not (names := self.examples.task.columns):
+        if not (names := self.examples.task.target_names):
             curve = self.coverage()
             effect = max(curve.design_effect, design_effect)
             return replace(curve, confidence=confidence, design_effect=effect).steps()
@@ -104,7 +104,7 @@ class Judged:
 
     def speaks_against(self, steps: Steps) -> np.ndarray:
         """Mark the precisions whose thresholds these rows put in doubt: see `Coverage`."""
-        if not (names := self.examples.task.columns):
+        if not (names := self.examples.task.target_names):
             return self.coverage().speaks_against(steps)
         marks = np.zeros(steps.shape, bool)
         for name, one in self.by_target.items():
@@ -151,7 +151,7 @@ class Judged:
             hits, both = self.predicted.multiply(self.examples.targets), self.examples.targets
             scores["micro_f1"] = 2 * hits.nnz / (self.predicted.nnz + both.nnz)
             scores["calibration_error"] = max(one.summary()["calibration_error"] for one in parts)
-        if self.examples.task.several:
+        if self.examples.task.is_multilabel:
             scores["precision_at_1"] = float(self.best_is_right.mean())
         return scores
 
@@ -229,7 +229,7 @@ def _where_labelled(answers: sparse.csr_array, examples: Examples) -> sparse.csr
     """Leave out a row's answers for the targets that it has no label for."""
     assert isinstance(examples.task, MultiTarget)
     owners, answers = np.array(examples.task.owners), answers.tocoo()
-    is_labelled = np.zeros((len(examples), len(examples.task.columns)), bool)
+    is_labelled = np.zeros((len(examples), len(examples.task.target_names)), bool)
     rows, labels = examples.targets.nonzero()
     is_labelled[rows, owners[labels]] = True
     kept = is_labelled[answers.row, owners[answers.col]]

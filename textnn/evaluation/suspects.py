@@ -73,7 +73,7 @@ class Suspects:
             f"{names[at]}: {counted(sizes[at], 'row')}" for at in np.flatnonzero(sizes < TINY_CLASS)
         ]
         yield from _section(f"Classes with fewer than {TINY_CLASS} rows", tiny)
-        if not (self.task.several or self.task.columns):
+        if not (self.task.is_multilabel or self.task.target_names):
             yield from _section("Pairs of classes that are hard to tell apart", self._alike(sizes))
 
     def _own(self, row: int) -> Any:
@@ -87,8 +87,10 @@ class Suspects:
             return float(f"{value:.{self.task.digits}g}")
         names = [self.examples.labels[column] for column in value]
         if isinstance(task := self.task, MultiTarget):
-            return {task.columns[task.owners[at]]: x for at, x in zip(value, names, strict=True)}
-        return names if self.task.several else next(iter(names), None)
+            return {
+                task.target_names[task.owners[at]]: x for at, x in zip(value, names, strict=True)
+            }
+        return names if self.task.is_multilabel else next(iter(names), None)
 
     @cached_property
     def _keys(self) -> np.ndarray:

@@ -59,7 +59,7 @@ def check(model: "Model") -> None:
             _require((keys[1:] >= keys[:-1]).all(), "the fingerprints are out of order")
     if model.promises:
         _require(NEW in model.promises.steps, "the thresholds for new texts are missing")
-        rows = [len(model.task.columns)] if model.task.columns else []
+        rows = [len(model.task.target_names)] if model.task.target_names else []
         for steps in model.promises.steps.values():
             _shaped("the thresholds", steps, np.uint16, *rows, len(PRECISIONS))
 
@@ -101,7 +101,7 @@ def _checked_outputs(task: Task, labels: list[Any]) -> int:
     _require(len(owners) == len(labels), "the labels do not fit the targets")
     _require(len(set(zip(owners, labels, strict=True))) == len(labels), "a label is repeated")
     if isinstance(task, MultiTarget):
-        in_order = owners == sorted(owners) and set(owners) == set(range(len(task.columns)))
+        in_order = owners == sorted(owners) and set(owners) == set(range(len(task.target_names)))
         _require(in_order, "the labels do not fit the targets")
         for targets, paths in task.hierarchies:
             levels = np.array(owners)[np.array(paths)].tolist()

@@ -106,7 +106,7 @@ def decide_plainly(outputs: Outputs, task: Task) -> Decisions:
     """Give the task's default answers, as when there is no `k`, threshold or precision."""
     if isinstance(task, MultiTarget):
         return decide_targets(outputs, task)
-    return decide(outputs, None if task.several else 1, task.cutoff)
+    return decide(outputs, None if task.is_multilabel else 1, task.cutoff)
 
 
 @kernel

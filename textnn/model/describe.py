@@ -27,7 +27,7 @@ def described(model: Model, contents: file.Contents) -> dict[str, Any]:
         "format": contents.facts["format"],
         "tokenizer": contents.facts["tokenizer"],
         "task": model.task.name,
-        "labels": model.task.names(model.labels) if model.task.columns else model.labels,
+        "labels": model.task.names(model.labels) if model.task.target_names else model.labels,
         "targets": _targets(model),
         "input_columns": model.inputs and asdict(model.inputs),
         "threshold": model.task.cutoff,
@@ -45,7 +45,7 @@ def described(model: Model, contents: file.Contents) -> dict[str, Any]:
 
 def _targets(model: Model) -> dict[str, list[Any]] | None:
     own = [[label for label in model.labels[block] if label != END] for block in model.task.blocks]
-    return dict(zip(model.task.columns, own, strict=False)) or None
+    return dict(zip(model.task.target_names, own, strict=False)) or None
 
 
 def _is_model(path: str) -> bool:

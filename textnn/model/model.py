@@ -84,7 +84,7 @@ class Model:
             return np.where(self._ends[chosen], None, self.answers[chosen])
         if not self.task.has_labels:
             return self._stack(lambda model, chunk: model.outputs(chunk).values[:, 0], texts)
-        if not self.task.several:
+        if not self.task.is_multilabel:
             best = self._stack(
                 lambda model, chunk: likeliest(model.outputs(chunk).values)[0], texts
             )
@@ -225,7 +225,7 @@ class Model:
         rule = self.settled(rule)
         column = None if rule.score is None else self.column(rule.score)
         k, threshold = rule.k, rule.threshold
-        if not self.task.several:
+        if not self.task.is_multilabel:
             k = k or 1
         elif rule == Rule():
             threshold = self.task.cutoff
@@ -398,7 +398,7 @@ def assembled(contents: file.Contents, name: str) -> Model:
             task, averages = dict(facts["task"]), map(dict, facts["averages"])
             kind = TASKS[task.pop("name")]
             model = Model(
-                task=kind(**task),
+                task=kind(**_renamed(task)),
                 labels=facts["labels"],
                 averages=tuple(
                     KINDS[one.pop("kind")].restored(one, contents.under(f"averages.{number}."))
@@ -406,7 +406,7 @@ def assembled(contents: file.Contents, name: str) -> Model:
                 ),
                 mlp=MLP(contents.under("mlp."), facts["mlp"]["activation"], _bend(facts["mlp"])),
                 priors=arrays["priors"],
-                promises=Promises.restored(arrays, kind.several),
+                promises=Promises.restored(arrays, kind.is_multilabel),
                 fingerprints=arrays.get("fingerprints"),
                 about=About.from_json(facts["about"]),
                 second=_second(contents) if "second" in facts else None,
@@ -429,9 +429,13 @@ def assembled(contents: file.Contents, name: str) -> Model:
 def _second(contents: file.Contents) -> Second:
     facts = contents.facts["second"]
     mlp = MLP(contents.under("second."), facts["activation"])
-    task = TASKS[contents.facts["task"]["name"]](**facts["fast_task"])
+    task = TASKS[contents.facts["task"]["name"]](**_renamed(facts["fast_task"]))
     return Second(mlp, facts["fast_weight"], facts["margin"], task, facts["mode"], _bend(facts))
 
 
 def _bend(facts: dict[str, Any]) -> Bend | None:
     return Bend(*facts["bend"]) if facts.get("bend") else None
+
+
+def _renamed(task: dict[str, Any]) -> dict[str, Any]:
+    return {{"columns": "target_names"}.get(name, name): value for name, value in task.items()}

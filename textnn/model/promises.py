@@ -89,10 +89,10 @@ class Promises:
         return arrays
 
     @classmethod
-    def restored(cls, arrays: Arrays, several: bool) -> Self | None:
+    def restored(cls, arrays: Arrays, is_multilabel: bool) -> Self | None:
         if steps := {k: arrays[f"promises.{k}"] for k in KINDS if f"promises.{k}" in arrays}:
             return cls(steps)
-        return cls({NEW: arrays["promises"]}, several) if "promises" in arrays else None
+        return cls({NEW: arrays["promises"]}, is_multilabel) if "promises" in arrays else None
 
 
 def among(keys: Keys, known: Keys | None) -> np.ndarray:

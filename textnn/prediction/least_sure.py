@@ -30,7 +30,7 @@ class _Candidate:
 
 def label_columns(model: Model) -> list[str]:
     """Name the columns to fill in as in training, so that the same options read the result."""
-    named = model.task.columns or model.about.labelling.label_column
+    named = model.task.target_names or model.about.labelling.label_column
     return list(named) if named and not any(map(str.isdigit, named)) else ["label"]
 
 
@@ -51,7 +51,7 @@ def least_sure_table(
             f"{Option('least_sure')} needs probabilities, and a regression model has none"
         )
     model, threads = model.spread_over(threads)
-    endings = [f"_{target}" for target in model.task.columns] or ["", "_2"]
+    endings = [f"_{target}" for target in model.task.target_names] or ["", "_2"]
     guesses = [name + ending for ending in endings for name in ("prediction", "probability")]
     ours = [prefix + name for name in (*guesses, LEAST_SURE)]
 

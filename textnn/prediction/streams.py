@@ -75,13 +75,13 @@ def _columns(model: Model, decisions: Decisions, layout: Layout) -> dict[str, li
     if model.labels:
         labels = model.answers[decisions.columns].tolist()
         parts = {"prediction": labels, "probability": decisions.or_none(values)}
-    if (targets := model.task.columns) and layout.rule.score is None:
+    if (targets := model.task.target_names) and layout.rule.score is None:
         return {
             f"{layout.prefix}{name}_{target}": cells[at :: len(targets)]
             for at, target in enumerate(targets)
             for name, cells in parts.items()
         }
-    if model.task.several and layout.rule.score is None:
+    if model.task.is_multilabel and layout.rule.score is None:
         return {layout.prefix + name: decisions.split(cells) for name, cells in parts.items()}
     columns, starts = {}, np.cumsum(decisions.counts) - decisions.counts
     padded = {name: np.array([*cells, None], object) for name, cells in parts.items()}

@@ -79,10 +79,14 @@ class ModelAnswers:
         if isinstance(task := self.model.task, MultiTarget):
             places = decisions.columns.tolist()
             owners = [
-                task.owners[at] if at >= 0 else n % len(task.columns) for n, at in enumerate(places)
+                task.owners[at] if at >= 0 else n % len(task.target_names)
+                for n, at in enumerate(places)
             ]
             found = zip(owners, self.model.answers[places], decisions.or_none(values), strict=True)
             return decisions.split(
-                [{"target": task.columns[at], "label": x, "probability": p} for at, x, p in found]
+                [
+                    {"target": task.target_names[at], "label": x, "probability": p}
+                    for at, x, p in found
+                ]
             )
         return decisions.split([{"label": labels[at], "probability": p} for at, p in pairs])

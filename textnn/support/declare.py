@@ -34,7 +34,7 @@ class Group(Enum):
 
 
 @dataclass(frozen=True)
-class Spec:
+class OptionSpec:
     """What an option accepts, and how `--help` shows it."""
 
     kind: type
@@ -67,7 +67,7 @@ def option(default: Any, kind: type, help: str, **spec: Any) -> Any:
     """Declare a dataclass field as an option."""
     if default is FROM_DATA:
         default, spec = None, spec | {"adaptive": True}
-    return field(default=default, metadata={"spec": Spec(kind, help, **spec)})
+    return field(default=default, metadata={"spec": OptionSpec(kind, help, **spec)})
 
 
 @dataclass(frozen=True)

@@ -35,21 +35,23 @@ def estimates(model: Model, counted: Counted) -> dict[str, Any]:
     answers[np.arange(len(counts)).repeat(counts), columns] = True
     predicted, names, shares = np.append(counted.predicted / texts, 0), task.names(model.labels), {}
     for number, block in enumerate(task.blocks):
-        own = [*range(len(names))[block], *[len(names)] * task.several]
-        parts = terms(counted.sample.values[:, block], reference.training[block], task.several)
+        own = [*range(len(names))[block], *[len(names)] * task.is_multilabel]
+        parts = terms(
+            counted.sample.values[:, block], reference.training[block], task.is_multilabel
+        )
         honest = with_none(
-            recalibrated(parts, reference.weights[number], task.several), task.several
+            recalibrated(parts, reference.weights[number], task.is_multilabel), task.is_multilabel
         )
         priors, support, rates = reference.by_label[:, own].astype(float)
         held = HeldOut(
-            reference.rows if task.several else support.sum() + 1, priors, support, rates
+            reference.rows if task.is_multilabel else support.sum() + 1, priors, support, rates
         )
         estimate = estimated(
-            Sample(honest, answers[:, own], texts, predicted[own], task.several), held
+            Sample(honest, answers[:, own], texts, predicted[own], task.is_multilabel), held
         )
         reaches = Z * estimate.errors + 0.5 / texts
         for at, share, reach in zip(own, estimate.shares.tolist(), reaches.tolist(), strict=True):
-            if at < len(names) and not (task.columns and model.labels[at] == END):
+            if at < len(names) and not (task.target_names and model.labels[at] == END):
                 shares[names[at]] = {
                     "share": share,
                     "interval": [max(share - reach, 0.0), min(share + reach, 1.0)],

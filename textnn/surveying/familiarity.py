@@ -80,7 +80,7 @@ def reference_of(model: Model) -> Reference:
 
 def telling_block(task: Task) -> int:
     """Return the target by which familiarity is judged: the one with the most labels."""
-    sizes = [block.stop - block.start for block in task.blocks] if task.columns else [0]
+    sizes = [block.stop - block.start for block in task.blocks] if task.target_names else [0]
     return int(np.argmax(sizes))
 
 

@@ -41,22 +41,25 @@ def fitted_reference(
     scored, targets = Scored(*(part[kept] for part in scored)), targets[kept]
     unknown, is_new = unknown[kept], is_new[kept]
     task, training = model.task, training.astype(np.float16)
-    values, several = scored.outputs(task, model.priors).values, task.several
+    values, is_multilabel = scored.outputs(task, model.priors).values, task.is_multilabel
     truth = targets[:, : len(training)].toarray().astype(np.float32)
     usual = scored.scores.mean(0).astype(np.float16)
     most_unknown = round(float(np.quantile(unknown, 1 - FOREIGN_SHARE)) + 1e-4, 4)
     weights, by_label = [], np.zeros((3, len(training) + 1))
     for number, block in enumerate(task.blocks):
         own = [*range(len(training))[block], *[len(training)] * several]
-        rows = ~scored.empty & (several | truth[:, block].any(1))
+        rows = ~scored.empty & (is_multilabel | truth[:, block].any(1))
         rows = rows if rows.any() else np.ones(len(rows), bool)  # no row has this target
-        right, parts = truth[rows, block], terms(values[rows, block], training[block], several)
+        right, parts = (
+            truth[rows, block],
+            terms(values[rows, block], training[block], is_multilabel),
+        )
         # Give rare labels more weight, since they may be commoner in the surveyed texts.
-        stress = np.ones(len(right)) if several else right @ (right.sum(0) + 2) ** -0.5 + TINY
+        stress = np.ones(len(right)) if is_multilabel else right @ (right.sum(0) + 2) ** -0.5 + TINY
         stress = (stress / stress.mean()).astype(np.float32)
-        weights.append(_weights(parts, right, stress, several))
-        honest = with_none(recalibrated(parts, weights[-1], several), several)
-        right = with_none(right, several)
+        weights.append(_weights(parts, right, stress, is_multilabel))
+        honest = with_none(recalibrated(parts, weights[-1], is_multilabel), is_multilabel)
+        right = with_none(right, is_multilabel)
         by_label[:2, own] = stress @ honest / len(right), right.sum(0)
         if number == telling_block(task):
             lead = leads(scored, task, usual)[rows]
@@ -64,7 +67,7 @@ def fitted_reference(
             is_familiar = (lead >= least) & (unknown[rows] <= most_unknown)
             by_label[2, own] = _familiar_rates(is_familiar, right, honest)
             # No held-out row lacks labels, so use the overall rate.
-            if several and not right[:, -1].any():
+            if is_multilabel and not right[:, -1].any():
                 by_label[2, -1] = is_familiar.mean()
             of_new = is_familiar[is_new[rows]].mean() if is_new[rows].any() else 1
             gain = np.clip(1 - of_new / max(is_familiar.mean(), TINY), 0, 0.9)
@@ -82,15 +85,17 @@ def fitted_reference(
     )
 
 
-def _weights(parts: list[np.ndarray], truth: Floats, stress: Floats, several: bool) -> list[float]:
+def _weights(
+    parts: list[np.ndarray], truth: Floats, stress: Floats, is_multilabel: bool
+) -> list[float]:
     """Fit the recalibration by log loss, with an L2 penalty towards leaving the scores alone."""
     rows = slice(None, None, 1 + len(truth) // max(_MOST_FITTED // truth.shape[1], _LEAST_FITTED))
     parts = [part[rows] if part.ndim > 1 else part for part in parts]
     truth, stress = truth[rows], stress[rows, None]
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        found, change = recalibrated(parts, weights.tolist(), several), weights - UNCHANGED
-        right = np.where(truth, found, 1 - found if several else 1)
+        found, change = recalibrated(parts, weights.tolist(), is_multilabel), weights - UNCHANGED
+        right = np.where(truth, found, 1 - found if is_multilabel else 1)
         pulls = stress * (found - truth)
         slopes = [np.vdot(pulls if part.ndim > 1 else pulls.sum(0), part) for part in parts]
         error = -(stress * np.log(right + TINY**2)).sum(dtype=float)

@@ -25,7 +25,7 @@ class Sample(NamedTuple):
     answers: np.ndarray  # marks the labels that were predicted
     texts: int  # the number of texts that it was drawn from
     predicted: np.ndarray  # each label's share of the predictions for all those texts
-    several: bool
+    is_multilabel: bool
 
 
 class HeldOut(NamedTuple):
@@ -52,7 +52,7 @@ def estimated(sample: Sample, held: HeldOut) -> Estimate:
 
     def shares_at(shifts: np.ndarray) -> np.ndarray:
         factors = np.exp(shifts, dtype=np.float32)
-        if sample.several:
+        if sample.is_multilabel:
             return (_reweighted(sample, held, factors).mean(0, dtype=float) + missed).clip(0, 1)
         shares = (factors * (1 / (values @ factors) @ values) / len(values) + missed).clip(0)
         return shares / shares.sum()
@@ -60,7 +60,7 @@ def estimated(sample: Sample, held: HeldOut) -> Estimate:
     def step(shifts: np.ndarray) -> np.ndarray:
         """Do one EM update. Multi-label shifts that rest on few rows are damped, to limit noise."""
         now, before = worth * shares_at(shifts), worth * held.priors
-        trust = (now + before) / (now + before + 2 * _HALF_TRUSTED) if sample.several else 1
+        trust = (now + before) / (now + before + 2 * _HALF_TRUSTED) if sample.is_multilabel else 1
         return trust * np.log((now + 1) / (before + 1))
 
     shifts = _fixed_point(step, np.zeros(len(held.priors)))
@@ -81,7 +81,7 @@ def _reweighted(sample: Sample, held: HeldOut, factors: Floats) -> Floats:
     values = sample.probabilities
     weighted = values * factors
     rivals = weighted.sum(1, keepdims=True)
-    if not sample.several:
+    if not sample.is_multilabel:
         return weighted / rivals
     # The weight of "not this label" must change too. If labels exclude each other, it follows the
     # text's other labels (`rivals`). If they are independent, it is the same for all texts
@@ -123,7 +123,7 @@ def _errors(sample: Sample, held: HeldOut, posteriors: Floats, leaning: np.ndarr
     own, others = third - within * second, (second - third) - without * (mean - second)
     stress = mean / (held.support + 1)  # how much one held-out row of the label counts
     rest = (1 - mean) / (held.rows - held.support + 1)
-    if not sample.several:  # the labels that it is mistaken for may have few rows themselves
+    if not sample.is_multilabel:  # the labels that it is mistaken for may have few rows themselves
         mixed = (posteriors @ stress.astype(np.float32)) @ squares / size - stress * third
         rest = np.maximum(rest, mixed / (second - third))
     variances = own * (stress + 1 / texts) + others * (rest + 1 / texts)

@@ -50,7 +50,7 @@ class Task(ABC):
     headline: ClassVar[str]  # the main score's name
     scores: ClassVar[tuple[str, ...]]  # the scores that --fail-under and --fail-over accept
     has_labels: ClassVar[bool] = True
-    several: ClassVar[bool] = False  # a row may have any number of labels
+    is_multilabel: ClassVar[bool] = False  # a row may have any number of labels
 
     @property
     def cutoff(self) -> float | None:
@@ -63,7 +63,7 @@ class Task(ABC):
         return 6
 
     @property
-    def columns(self) -> Sequence[str]:
+    def target_names(self) -> Sequence[str]:
         """The targets' names, where there are several."""
         return ()
 

@@ -20,7 +20,7 @@ class MultiLabel(Classification):
     name = "multilabel"
     headline = "micro_f1"
     scores = ("accuracy", "micro_f1", "macro_f1", "precision_at_1", "calibration_error")
-    several = True
+    is_multilabel = True
 
     threshold: float = 0.5
 

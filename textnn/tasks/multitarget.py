@@ -35,18 +35,18 @@ class MultiTarget(Task):
     headline = "accuracy"
     scores = ("accuracy", "micro_f1", "macro_f1", "calibration_error")
 
-    columns: Sequence[str] = ()
+    target_names: Sequence[str] = ()
     # The target of each label. They are sorted, except that labels which the model lacks come last.
     owners: Sequence[int] = ()
     hierarchies: Sequence[Hierarchy] = ()
 
     @cached_property
     def blocks(self) -> list[slice]:
-        edges = np.searchsorted(self.owners, range(len(self.columns) + 1)).tolist()
+        edges = np.searchsorted(self.owners, range(len(self.target_names) + 1)).tolist()
         return [slice(start, stop) for start, stop in pairwise(edges)]
 
     def names(self, labels: Sequence[Any]) -> list[str]:
-        return [f"{self.columns[at]}={x}" for at, x in zip(self.owners, labels, strict=True)]
+        return [f"{self.target_names[at]}={x}" for at, x in zip(self.owners, labels, strict=True)]
 
     def chosen(self, probabilities: Floats) -> np.ndarray:
         """Return each row's label for each target. In a hierarchy, the likeliest path wins."""
@@ -66,7 +66,7 @@ class MultiTarget(Task):
     @cached_property
     def _weights(self) -> list[float]:
         """A hierarchy's upper levels mostly repeat what its finest says, so they count for less."""
-        sizes, weights = np.bincount(self.owners), np.ones(len(self.columns))
+        sizes, weights = np.bincount(self.owners), np.ones(len(self.target_names))
         for targets, _ in self._paths:
             weights[targets] = sizes[targets] / sizes[targets].max()
         return weights.tolist()

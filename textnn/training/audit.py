@@ -69,6 +69,6 @@ def _judge(model: Model, examples: Examples) -> tuple[np.ndarray, list[Any]]:
     values, task = outputs.values, model.task
     if not task.has_labels:
         return np.abs(values - targets)[:, 0], values[:, 0].tolist()
-    agreement = np.where(targets > 0, values, 1 - values if task.several else 1).min(1)
+    agreement = np.where(targets > 0, values, 1 - values if task.is_multilabel else 1).min(1)
     predicted = Judged.of(examples, [outputs], task).predicted
     return -np.log(np.maximum(agreement, 1e-30)), predicted.tolil().rows.tolist()

@@ -64,7 +64,7 @@ def column_use(examples: Examples, seed: int) -> ColumnUse:
     rows = examples[np.sort(random.permutation(len(examples))[:_SAMPLE_ROWS])]
     parts = [rows]
     if isinstance(rows.task, MultiTarget):
-        parts = [one_target(rows, target)[0] for target in range(len(rows.task.columns))]
+        parts = [one_target(rows, target)[0] for target in range(len(rows.task.target_names))]
     telling, settling, positions = set(), set(), range(len(examples.inputs.names))
     for part in filter(len, parts):
         outcomes = _outcomes(part)

@@ -97,7 +97,7 @@ def effective_classes(examples: Examples) -> float:
 
 def _scarcity(options: TrainOptions, examples: Examples) -> float:
     """1 with up to ten labelled rows a class, falling to 0 at thirty. Only for one label a row."""
-    if examples.task.several or not examples.task.has_labels:
+    if examples.task.is_multilabel or not examples.task.has_labels:
         return 0.0
     # An encoder's pseudo-labels are accurate, so they need no extra regularisation.
     if options.encoder and examples.synthetic is not None:
@@ -173,7 +173,7 @@ def _without_options(
     features: tuple[str, ...], examples: Examples, has_vectors: bool, scarcity: float
 ) -> dict[str, Any]:
     rows, size, classes = len(examples), bulk(examples), effective_classes(examples)
-    several = examples.task.several
+    several = examples.task.is_multilabel
     # With many classes, one word often decides the label, so spelling gets more weight and word
     # pairs less. Sentiment, with its few classes, depends on pairs. In a handful of rows, most
     # pairs occur once and by chance.
@@ -215,7 +215,7 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
     passes = round(_curve(size, {0.6: 6, 1.6: 3, 8: 3, 20: 2}))
     if abundance >= 1:
         passes = 2 if abundance < 5 else 1
-    if examples.task.columns:  # the targets share one table, which then has more to learn
+    if examples.task.target_names:  # the targets share one table, which then has more to learn
         passes = ceil(1.5 * passes)
     if examples.synthetic is not None:  # more passes would memorise wrong pseudo-labels
         passes = min(passes, 4)
@@ -245,7 +245,7 @@ def _from_data(options: TrainOptions, examples: Examples, scarcity: float) -> di
     }
     # A handful of rows, and pseudo-labels made from them, would be memorised in a few steps.
     chosen["adversarial"] = max(chosen["adversarial"], round(_SCARCE_PUSH * scarcity, 3))
-    if examples.task.several:  # each label is a choice between two classes
+    if examples.task.is_multilabel:  # each label is a choice between two classes
         chosen |= {"label_smoothing": 0.03, "adversarial": 0.25, "learning_rate": rate / 2}
     if not examples.task.has_labels:
         chosen["adversarial"] = 0.12

@@ -110,7 +110,9 @@ class Splitter:
         # A very common text is never scored as new, since its fold would train on no copy of it.
         stock = sizes[self.copies] > max(10 * sizes.mean(), len(examples) / 500)
         self._descriptions = class_descriptions(examples)
-        typical = ~self._descriptions & (True if examples.hard is None else ~examples.hard)
+        typical = ~self._descriptions & (
+            True if examples.never_scored is None else ~examples.never_scored
+        )
         self._alone = self._sole_rows()
         eligible = typical & (~self._only_thin | self._alone) & ~stock
         self._repeats_matter = many_repeat(self.copies)
@@ -184,8 +186,8 @@ class Splitter:
         if self._descriptions.any():
             rows = counted(int(self._descriptions.sum()), "row")
             yield f"Trained on, but left out of the score: {rows} that list the classes"
-        if examples.hard is not None:
-            rows = counted(int(examples.hard.sum()), "row")
+        if examples.never_scored is not None:
+            rows = counted(int(examples.never_scored.sum()), "row")
             yield f"Trained on, but left out of the score: {rows} marked {' or '.join(MARKS)}"
 
     def _plan(self, rows: int) -> tuple[float, int]:
@@ -216,7 +218,7 @@ class Splitter:
         That can happen when the user's groups are few.
         """
         added = np.zeros(len(places), bool)
-        if self.examples.groups is None or self.examples.task.several:
+        if self.examples.groups is None or self.examples.task.is_multilabel:
             return added
         classes, units = self.examples.first_classes()[self.chosen], self.units[self.chosen]
         for missing in np.setdiff1d(classes, classes[places < share]):
@@ -228,7 +230,7 @@ class Splitter:
     def obstacle(self, share: float | None) -> str:
         """Say why there is no split."""
         examples = self.examples
-        if examples.hard is not None and examples.hard.all():
+        if examples.never_scored is not None and examples.never_scored.all():
             return f"Every row is marked {' or '.join(MARKS)}"
         if self._descriptions.all():
             return "The rows only list the classes"
@@ -300,7 +302,7 @@ class Splitter:
         for groups in [self.copies] if examples.groups is None else [self.copies, self.units]:
             members = sparse.csr_array((np.ones(len(rows), np.float32), (groups, rows)))
             thin |= ((members @ examples.targets) > 0).sum(axis=0) < _MIN_GROUPS
-        if not examples.task.several and (~thin).sum() < 2:  # a single class cannot be scored
+        if not examples.task.is_multilabel and (~thin).sum() < 2:  # a single class cannot be scored
             return np.ones(len(rows), bool)
         return (examples.targets @ thin > 0) & (examples.targets @ ~thin == 0)
 

@@ -23,7 +23,9 @@ class Objective:
         if self._balanced:
             assumed = self.task.shares(np.full_like(self.priors, 1 / len(self.priors)))
         self._floors = self.task.floors(assumed, settings.label_smoothing)
-        self.start = self.task.start(self.priors if self.task.several else assumed, self._floors)
+        self.start = self.task.start(
+            self.priors if self.task.is_multilabel else assumed, self._floors
+        )
         self.direction = self.task.direction(assumed)
         self._training_shift = self.start + self.task.handicap(assumed)
         self.rows = len(examples)

@@ -33,7 +33,7 @@ class ValidRows(NamedTuple):
         if is_trained.any() and many_repeat(known):
             is_copy = np.isin(valid.fingerprints, training.fingerprints)
             relations[is_trained] = np.where(is_copy, Relation.COPY, Relation.NEAR_COPY)[is_trained]
-            kept |= is_trained & (True if valid.hard is None else ~valid.hard)
+            kept |= is_trained & (True if valid.never_scored is None else ~valid.never_scored)
         return cls(valid[kept], relations[kept])
 
 
@@ -49,9 +49,9 @@ def worth_scoring(valid: Examples, trained: np.ndarray, progress: Progress) -> n
         progress.say(
             f"Left out {rows} of --valid: they or near-duplicates are in the training data"
         )
-    if valid.hard is None or (hard := valid.hard[~trained]).all() or not hard.any():
+    if valid.never_scored is None or (hard := valid.never_scored[~trained]).all() or not hard.any():
         return ~trained
     progress.say(
         f"Left out {counted(int(hard.sum()), 'row')} of --valid marked {' or '.join(MARKS)}"
     )
-    return ~trained & ~valid.hard
+    return ~trained & ~valid.never_scored

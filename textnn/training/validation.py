@@ -116,7 +116,7 @@ def calibrated(
     targets = rows.dense_targets()[:, : len(objective.priors)]
     # Texts with no known terms, and labels never trained on, say nothing about the temperature.
     weights = rows.weights * known * (split.relations != Relation.NEW_CLASS)
-    if task.has_labels and not task.several:
+    if task.has_labels and not task.is_multilabel:
         weights *= targets.any(1)
     calibration = task.calibrate(scores, targets, weights, objective.direction, may_bend)
     usual = split.is_new | (objective.texts_recur & (split.relations == Relation.COPY))
@@ -124,8 +124,8 @@ def calibrated(
         # Fit again without the repeats that may not recur, so that they cannot make the model more
         # confident. With one label a row, keep the weight of the priors as fitted on all rows.
         # Otherwise the priors could overrule everything that the model learned.
-        tilt = 0.0 if task.several else calibration.shift / calibration.scale
-        tilted, free = scores + tilt * objective.direction, objective.direction * task.several
+        tilt = 0.0 if task.is_multilabel else calibration.shift / calibration.scale
+        tilted, free = scores + tilt * objective.direction, objective.direction * task.is_multilabel
         calibration = task.calibrate(tilted, targets, weights * usual, free, may_bend)
         calibration = calibration._replace(shift=calibration.shift + calibration.scale * tilt)
     scores = calibration.applied(scores, objective.direction)

@@ -15,7 +15,7 @@ def render(model: Model, judged: Judged, found: dict[str, Any]) -> str:
     """Return the page. `found` is what `results` gave."""
     parts = [_part(model, judged, found) | {"charts": charts.draw(judged, model.about)}]
     for name, own in judged.by_target.items():
-        first = model.task.blocks[model.task.columns.index(name)].start
+        first = model.task.blocks[model.task.target_names.index(name)].start
         part = _part(model, own, found["targets"][name], first)
         parts.append(part | {"target": name, "charts": charts.draw(own)})
     return filled(

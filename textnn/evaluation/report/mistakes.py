@@ -41,7 +41,7 @@ def _describe(model: Model, judged: Judged, row: int, first: int) -> dict[str, A
     else:
         actual, predicted = examples.targets[[row]].indices, judged.predicted[[row]].indices
         probabilities = model.outputs(examples.texts[[row]]).values[0, first:]
-        if model.task.several:
+        if model.task.is_multilabel:
             disputed = [at for at in np.setxor1d(actual, predicted) if at < len(model.labels)]
             column = int(max(disputed, key=probabilities.__getitem__, default=column))
         facts |= {

@@ -75,7 +75,7 @@ class Batch:
     spare_columns: tuple[str, ...] = ()  # the table's columns that nothing reads
     weights: list[float] | None = None
     groups: list[str] | None = None  # an empty string is no group
-    hard: list[bool] | None = None  # True for a row with one of the MARKS
+    never_scored: list[bool] | None = None  # True for a row with one of the MARKS
     text_columns: tuple[str, ...] = ()  # for the model to remember, as are the label columns
     label_columns: tuple[str, ...] = ()
     format: str = "text"
@@ -88,7 +88,7 @@ class Batch:
 
     def labels_or_none(self) -> list[tuple[str, ...]]:
         """Read an empty cell as "no label applies", unless --least-sure left it to be filled in."""
-        pairs = zip(self.labels, self.hard or repeat(False), strict=False)
+        pairs = zip(self.labels, self.never_scored or repeat(False), strict=False)
         return [labels if labels or is_hard else NONE_APPLIES for labels, is_hard in pairs]
 
     @property
@@ -122,7 +122,7 @@ class Batch:
 
         parts: dict[str, Any] = {
             name: kept(values)
-            for name in ("lines", "texts", "labels", "weights", "groups", "hard", "raw")
+            for name in ("lines", "texts", "labels", "weights", "groups", "never_scored", "raw")
             if (values := getattr(self, name))
         }
         if self.values is not None:

@@ -22,7 +22,7 @@ class Choice(NamedTuple):
     label: Sequence[str] = ()
     weight: Sequence[str] = ()  # one at most, as for the group
     group: Sequence[str] = ()
-    hard: Sequence[str] = ()
+    never_scored: Sequence[str] = ()
     where: Sequence[tuple[str, str]] = ()  # column, value
     unused: Sequence[str] = ()  # columns that are named like labels
     inputs: Sequence[str] = ()  # the categories, then the numbers

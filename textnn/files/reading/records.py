@@ -58,9 +58,9 @@ def filled(
         batch.label_columns = tuple(choice.label) if batch.named or choice.label[1:] else ()
         for name in choice.group:
             batch.groups = list(map(str.strip, as_texts(batch.column(name))))
-        if choice.hard:
-            marks = zip(*map(batch.column, choice.hard), strict=True)
-            batch.hard = [any(map(flag, row)) for row in marks]
+        if choice.never_scored:
+            marks = zip(*map(batch.column, choice.never_scored), strict=True)
+            batch.never_scored = [any(map(flag, row)) for row in marks]
         for name in choice.weight:
             batch.weights = list(map(_weight, as_texts(batch.column(name))))
         if found := [_labels(sample, column, batch) for column in columns]:

@@ -91,7 +91,7 @@ class PseudoLabeller:
         scale. Without enough typical texts, every text counts as on topic.
         """
         examples = self.examples
-        usual = self.everyone if examples.hard is None else ~examples.hard
+        usual = self.everyone if examples.never_scored is None else ~examples.never_scored
         if len(self.valid_rows) >= _LEAST_VALIDATION_TEXTS:
             return self.pool.nearness(np.flatnonzero(trained), self.valid_rows)
         if usual.sum() >= max(MIN_SCORED_ROWS, 2 * len(examples.labels)) and usual[trained].any():
@@ -104,7 +104,7 @@ class PseudoLabeller:
     def _probabilities(self, first: Floats, trained: np.ndarray) -> Floats:
         """Return label probabilities for every text of the pool."""
         targets, open_rows = self.labelled.targets, np.append(self.near, self._held_out(trained))
-        if self.examples.task.several:
+        if self.examples.task.is_multilabel:
             return several_labels(self.pool, targets, np.flatnonzero(trained), open_rows, first)
         names = self.labelled.first_classes()[len(trained) :]
         is_known = np.append(trained, np.isin(names, self.examples.first_classes()[trained]))
@@ -131,7 +131,7 @@ class PseudoLabeller:
         )
         far = self.corpus_rows[nearness[self.corpus_rows] < _FAR][: int(_MOST_FAR * len(near))]
         guesses = found[np.append(near, held)]
-        if self.examples.task.several:  # an off-topic text gets no label
+        if self.examples.task.is_multilabel:  # an off-topic text gets no label
             soft, weights = (guesses >= 0.5).astype(np.float32), np.ones(len(guesses))
             unsure = sparse.csr_array((len(far), soft.shape[1]), dtype=np.float32)
         else:
