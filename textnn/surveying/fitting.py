@@ -47,7 +47,7 @@ def fitted_reference(
     most_unknown = round(float(np.quantile(unknown, 1 - FOREIGN_SHARE)) + 1e-4, 4)
     weights, by_label = [], np.zeros((3, len(training) + 1))
     for number, block in enumerate(task.blocks):
-        own = [*range(len(training))[block], *[len(training)] * several]
+        own = [*range(len(training))[block], *[len(training)] * is_multilabel]
         rows = ~scored.empty & (is_multilabel | truth[:, block].any(1))
         rows = rows if rows.any() else np.ones(len(rows), bool)  # no row has this target
         right, parts = (
