@@ -17,6 +17,7 @@ from textnn.support.options import TrainOptions
 from textnn.support.progress import SILENT
 from textnn.support.threads import side_by_side
 from textnn.tasks import Calibration
+from textnn.training.fitting import Plan, fit
 from textnn.training.learner import Learner
 
 TEXTS, LABELS = sample()
@@ -26,8 +27,8 @@ TEST_TEXTS, TEST_LABELS = sample("test.tsv")
 def trained(**options):
     """Train, check the stored model against Keras, and return both."""
     learner = learner_for(**options)
-    run = learner.run(learner.vocabulary(learner.examples), "cpu")
-    history = learner.learn_all(run, learner.settings.epochs, SILENT)
+    fitted = fit(Plan.of(learner, None), "cpu", SILENT)
+    (run,), history = fitted.runs, fitted.history
     task, start = learner.objective.task, learner.objective.start
     model = loads(dumps(learner.model(run, task, Calibration())))
     network = run.weights.network

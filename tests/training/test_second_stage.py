@@ -19,9 +19,9 @@ import textnn
 from textnn.averages.word_vectors import VectorAverage
 from textnn.encoder.encoder import Encoder
 from textnn.encoder.keras_graph import Transformer
+from textnn.encoder.language import knows_language
 from textnn.text.texts import Texts
 from textnn.training.encoder_stage import encodings
-from textnn.training.encoder_stage.language import knows_language
 
 TEXTS, LABELS = sample()
 TEST, NEW = DATA / "test.tsv", sample("test.tsv")[0]

@@ -3,6 +3,7 @@ import json
 import math
 import mmap
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,8 @@ from textnn.data.gathering import gather
 from textnn.files.reading import Batch
 from textnn.model.model import dumps, loads
 from textnn.support.options import TrainOptions
-from textnn.training import defaults, folds, plan, tuning, vocabulary
-from textnn.training.candidate import Candidate
+from textnn.training import folds, pipeline, recipe, tuning
+from textnn.training.fitting import Fit
 
 LABELS, TEST = DATA / "labels.tsv", DATA / "test.tsv"
 
@@ -52,7 +53,7 @@ def test_the_seed_decides_the_model(cli):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_the_number_of_cores_does_not_change_the_model(monkeypatch, large):
-    monkeypatch.setattr(defaults, "bulk", lambda _: 2 if large else 0)
+    monkeypatch.setattr(recipe, "bulk", lambda _: 2 if large else 0)
     monkeypatch.setattr("textnn.averages.table._NUMBERS_A_THREAD", 10_000)
     monkeypatch.setattr("textnn.training.batches.CHUNK_BYTES", 4000)
     models = []
@@ -64,9 +65,10 @@ def test_the_number_of_cores_does_not_change_the_model(monkeypatch, large):
 
 
 def test_a_final_model_trained_beside_the_folds_is_the_one_that_would_follow_them(monkeypatch):
-    beside, validated = textnn.train(*sample(), epochs=3), Candidate.validated
-    monkeypatch.setattr(Candidate, "validated", lambda *given: validated(*given[:3]))
-    assert dumps(textnn.train(*sample(), epochs=3)) == dumps(beside)
+    beside = textnn.train(*sample(), epochs=3)
+    monkeypatch.setattr(Fit, "stopped_early", True)
+    after = replace(textnn.train(*sample(), epochs=3), reference=beside.reference)
+    assert dumps(after) == dumps(beside)
 
 
 @pytest.mark.parametrize(
@@ -81,10 +83,10 @@ def test_a_final_model_trained_beside_the_folds_is_the_one_that_would_follow_the
 def test_only_many_rows_a_class_get_fewer_passes(rows, classes, passes, is_pushed):
     labels = [(f"c{row % classes}",) for row in range(rows)]
     examples = gather([Batch("rows", range(rows), list(map(str, range(rows))), labels)], None)
-    settings = defaults.settle(TrainOptions(), examples, False)
+    settings = recipe.settle(TrainOptions(), examples, False)
     assert (settings.epochs, settings.adversarial > 0) == (passes, is_pushed)
     assert (settings.dropout > 0) == (passes > 1)
-    assert defaults.settle(TrainOptions(epochs=3), examples, False).dropout > 0
+    assert recipe.settle(TrainOptions(epochs=3), examples, False).dropout > 0
 
 
 def test_too_few_rows_to_validate_on(cli):
@@ -105,8 +107,7 @@ def test_five_rows_a_class_and_a_class_of_one(cli):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_the_final_model_learns_from_held_out_rows(cli, monkeypatch, large):
-    monkeypatch.setattr(defaults, "bulk", lambda _: 2 if large else 0)
-    monkeypatch.setattr(plan, "_PLENTY_A_CLASS", 10)
+    monkeypatch.setattr(recipe, "bulk", lambda _: 2 if large else 0)
     draw = random.Random(0)
     names = ["".join(draw.choices("abcdefghijklmnop", k=9)) for _ in range(200)]
     texts = [f"{'red' if n % 2 else 'blue'} {name}" for n, name in enumerate(names)]
@@ -246,9 +247,9 @@ def test_tuning_prints_options_that_reproduce_its_model(cli, monkeypatch):
     monkeypatch.setattr(tuning, "monotonic", lambda: next(clock))
     monkeypatch.setattr("textnn.api.train.monotonic", lambda: 0)
     # Poor defaults, so that there is something to find.
-    usual, poor = defaults._from_data, {"width": 8, "dropout": 0.6, "word_dropout": 0.7}
+    usual, poor = recipe._from_data, {"width": 8, "dropout": 0.6, "word_dropout": 0.7}
     poor |= {"hidden": (32,), "adversarial": 0.4, "embedding_rate": 0.01}
-    monkeypatch.setattr(defaults, "_from_data", lambda *given: usual(*given) | poor)
+    monkeypatch.setattr(recipe, "_from_data", lambda *given: usual(*given) | poor)
     fixed = [LABELS, "--epochs", 2, "--holdout", 0.5]
     said = cli("train", *fixed, "--tune", 20, "-o", "tuned").stderr
     assert " trials: accuracy" in said
@@ -272,7 +273,7 @@ def test_rows_on_disk_and_sorted_by_label_train_as_well(cli, monkeypatch):
 
 
 def test_the_table_is_capped(cli, monkeypatch):
-    monkeypatch.setattr(vocabulary, "MAX_TERMS", 1000)
+    monkeypatch.setattr("textnn.averages.counting.MAX_TERMS", 1000)
     cli("train", LABELS, "--epochs", 5)
     assert len(textnn.load("model.textnn").averages[0].vocabulary.keys) == 1000
     assert scores(cli, TEST)["accuracy"] > 0.5
@@ -328,7 +329,7 @@ def test_several_text_columns_without_a_header_are_remembered(cli):
 def test_the_search_space_holds_the_defaults(task, labels):
     rows = [(str(row % labels),) for row in range(360)]
     examples = gather([Batch("rows", range(360), sample()[0], rows)], task)
-    settings = defaults.settle(TrainOptions(), examples, has_vectors=False)
+    settings = recipe.settle(TrainOptions(), examples, has_vectors=False)
     space = tuning._space(settings)
     start = {name: getattr(settings, name) for name in space} | {"hidden": settings.hidden[0]}
     assert optuna.create_trial(params=start, distributions=space, value=0).params == start
@@ -344,14 +345,23 @@ def test_codes_are_told_apart_by_their_shape():
     assert textnn.evaluate(loads(dumps(model)), *codes(1)).accuracy > 0.97
 
 
-def test_a_large_file_is_retrained_while_its_classes_are_short_of_rows(monkeypatch):
-    monkeypatch.setattr(defaults, "bulk", lambda _: 1.1)
-    texts, labels = sample()
-    rows = gather([Batch("rows", range(360), texts, list(zip(labels, strict=True)))], None)
-    endings = [
-        plan.make_plan(rows, TrainOptions(holdout=h), None, False).ending for h in (0.1, 0.03)
-    ]
-    assert endings == [plan.Ending.RETRAIN, plan.Ending.CLOSE]
+@pytest.mark.parametrize("given", [{}, {"holdout": 0.2}, {"valid": TEST}])
+def test_tuning_never_sees_the_rows_that_give_the_score_and_the_thresholds(monkeypatch, given):
+    searched, scored = set(), []
+
+    def search(learner, *_):
+        searched.update(learner.examples.texts.strings())
+        return {"epochs": 1}
+
+    def finished(best, *others, original=pipeline.finished):
+        scored.extend(best.validation.split.scored.texts.strings())
+        return original(best, *others)
+
+    monkeypatch.setattr(tuning, "_search", search)
+    monkeypatch.setattr(pipeline, "finished", finished)
+    textnn.train(*sample(), tune=1, **given)
+    assert len(searched) >= 250 and len(scored) >= 70
+    assert searched.isdisjoint(scored)
 
 
 def test_tuning_takes_a_rate_of_zero():

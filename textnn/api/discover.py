@@ -13,6 +13,7 @@ from textnn.data.corpus import LEAST_TEXTS, LIMITS, Corpus
 from textnn.discovery.classes import Classes
 from textnn.discovery.grouping import placed, vectors_weight
 from textnn.encoder.encoder import Encoder
+from textnn.encoder.language import checked_language
 from textnn.files.outputs import atomic
 from textnn.files.reading import Batch, Reader, ReadOptions
 from textnn.model.model import Model
@@ -26,7 +27,6 @@ from textnn.support.threads import cores, one_blas_thread
 from textnn.surveying.familiarity import reference_of, unfamiliar
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
-from textnn.training.encoder_stage.language import checked_language
 from textnn.training.word_vectors import Vectors
 
 _LEAST_TO_EMBED = 500  # texts

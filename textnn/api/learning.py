@@ -16,6 +16,7 @@ from textnn.data.renaming import absent
 from textnn.devices.nvidia import may_have_card, wake_card
 from textnn.encoder.cache import EncodingCache
 from textnn.encoder.encoder import Encoder
+from textnn.encoder.language import checked_language
 from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
 from textnn.files.reading.frames import as_records
 from textnn.files.reading.input_columns import InputColumns
@@ -27,8 +28,7 @@ from textnn.tasks import MultiLabel
 from textnn.text.texts import Texts, joined
 from textnn.training.encoder_stage.distillation import distilled_vectors
 from textnn.training.encoder_stage.encodings import Encodings
-from textnn.training.encoder_stage.language import checked_language
-from textnn.training.word_vectors import DOUBTED, MIN_COVERAGE, Vectors, for_texts
+from textnn.training.word_vectors import MIN_COVERAGE, Standing, Vectors, for_texts
 
 
 def parsed(texts: Any, labels: Any, task: str | None) -> Labels | None:
@@ -179,4 +179,4 @@ def word_vectors(given: Any, progress: Progress, *texts: Texts) -> Vectors | Non
         f"Word vectors: {name}, {len(vectors.words):,} words, covering {covered:.0%} of the text"
     )
     facts = vectors.made | {"coverage": covered, "path": path and str(path)}
-    return Vectors(name, vectors, facts, DOUBTED if on_trial else None)
+    return Vectors(name, vectors, facts, Standing.DOUBTED if on_trial else Standing.NAMED)

@@ -31,9 +31,10 @@ from textnn.support.progress import Progress, counted, some
 from textnn.tasks import MultiTarget
 from textnn.training import pipeline
 from textnn.training.columns import ColumnUse, column_use
-from textnn.training.defaults import has_few_rows
-from textnn.training.job import Job
-from textnn.training.valid_rows import ValidRows
+from textnn.training.folds import Split
+from textnn.training.job import TrainingJob
+from textnn.training.recipe import has_few_rows
+from textnn.training.valid_rows import valid_split
 
 
 @for_python
@@ -103,13 +104,7 @@ def train(
         vectors,
         encodings,
     ):
-        if tune:
-            from textnn.training.tuning import search  # Optuna is slow to import
-
-            changes = search(examples, settings, vectors, use.telling, given, deadline, progress)
-            progress.say(f"Options: {as_flags(changes) or 'the defaults'}")
-            settings = replace(settings, **changes)
-        job = Job(
+        job = TrainingJob(
             examples=examples,
             options=settings,
             columns=use,
@@ -121,6 +116,12 @@ def train(
             labelling=labelling,
             matrix_columns=labels and labels.matrix_columns,
         )
+        if tune:
+            from textnn.training.tuning import search  # Optuna is slow to import
+
+            changes = search(job, deadline, progress)
+            progress.say(f"Options: {as_flags(changes) or 'the defaults'}")
+            job = replace(job, options=replace(settings, **changes))
         model = pipeline.train(job, progress)
     if model.second:
         progress.say(encoder_summary(model))
@@ -145,7 +146,7 @@ def _remarks(examples: Examples, use: ColumnUse) -> Iterator[str]:
             "--number-column, for those that are known when you predict"
         )
     names = examples.inputs.names if examples.inputs else []
-    for at in use.settling:
+    for at in use.leaking:
         yield (
             f"The column {names[at]!r} alone nearly settles the label. "
             "If it is filled in only once the label is known, leave it out"
@@ -161,7 +162,7 @@ def _suggest_more(examples: Examples, progress: Progress) -> None:
 def _corpus(
     texts: Any,
     examples: Examples,
-    given: ValidRows | None,
+    given: Split | None,
     options: TrainOptions,
     reader: Reader,
     progress: Progress,
@@ -193,7 +194,7 @@ def _valid_rows(
     reader: Reader,
     labelling: LabelOptions,
     progress: Progress,
-) -> ValidRows:
+) -> Split:
     """Read the rows of --valid, and choose which to score and which to refit on."""
     texts, labels = pair(valid)
     weighted = labelling.weight_column if refit else None
@@ -202,7 +203,7 @@ def _valid_rows(
     batches = labelled_batches(texts, labels, reader, labelling, progress, trained, task)
     rows = gather(batches, task, False, progress, False, reader.inputs, labelling.decimal_mark)
     rows = checked_for_scoring(rows, training.task, training.labels, labelling)
-    given = ValidRows.beside(training, rows, progress)
+    given = valid_split(training, rows, progress)
     if not refit:
         return given
     if not rows.task.target_names and len({isinstance(label, str) for label in rows.labels}) > 1:
@@ -210,4 +211,4 @@ def _valid_rows(
             f"the labels of {Option('valid')} mix with the others' as strings and numbers"
         )
     usual = 1 if weighted else training.weights.mean()
-    return given._replace(refit=replace(rows, weights=rows.weights * usual))
+    return given.with_refit(replace(rows, weights=rows.weights * usual))

@@ -64,6 +64,8 @@ def for_scoring(
 
 def with_more(examples: Examples, more: Examples) -> Examples:
     """Append rows from `for_scoring`, and add their new labels and hierarchy paths to the task."""
+    if not more.task.target_names:
+        return examples.followed_by(more)
     task, widened = _task(more), sparse.csr_array(examples.targets, copy=True)
     widened.resize((len(examples), len(more.labels)))
     both = replace(examples, task=task, targets=widened, labels=more.labels).followed_by(more)

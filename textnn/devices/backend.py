@@ -64,7 +64,7 @@ class GpuFailed(TextnnError):
         self.cause = cause
 
 
-class Spec(NamedTuple):
+class ArraySpec(NamedTuple):
     """An array that a compiled function takes."""
 
     shape: tuple[int | None, ...]
@@ -211,7 +211,9 @@ def with_gradients(function: Callable[[list], tuple], inputs: list) -> tuple[Any
     return loss, extra, tape.gradient(loss, inputs)
 
 
-def compiled(step: Callable[..., Any], specs: list[Spec], variables: list) -> Callable[..., Any]:
+def compiled(
+    step: Callable[..., Any], specs: list[ArraySpec], variables: list
+) -> Callable[..., Any]:
     """Compile a function that takes arrays matching `specs`, and reads or assigns to `variables`.
 
     The result takes a list of variables first: those, or others like them to use in their place.
@@ -221,7 +223,7 @@ def compiled(step: Callable[..., Any], specs: list[Spec], variables: list) -> Ca
     return compiler(step, specs, variables)
 
 
-def _for_tensorflow(step: Callable[..., Any], specs: list[Spec], variables: list) -> Any:
+def _for_tensorflow(step: Callable[..., Any], specs: list[ArraySpec], variables: list) -> Any:
     import tensorflow as tf
 
     signature = [tf.TensorSpec(*spec) for spec in specs]
@@ -243,7 +245,7 @@ def _for_tensorflow(step: Callable[..., Any], specs: list[Spec], variables: list
     return call
 
 
-def _for_jax(step: Callable[..., Any], _specs: list[Spec], variables: list) -> Any:
+def _for_jax(step: Callable[..., Any], _specs: list[ArraySpec], variables: list) -> Any:
     import jax
 
     def pure(values: list, *arguments: Any) -> tuple:

@@ -12,19 +12,10 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import ThreadpoolController
 
 from textnn.compiled import Floats
-from textnn.data.examples import Examples, indicator
-from textnn.support.options import TrainOptions
+from textnn.representations.neighbours import neighbour_graph, propagated
+from textnn.representations.tf_idf import TOPICS_WEIGHT, tf_idf, topics
 from textnn.support.threads import cores, in_order
-from textnn.tasks import MultiClass
 from textnn.text.texts import Texts
-from textnn.training.defaults import settle
-from textnn.training.pseudo_labels.pool import (
-    TOPICS_WEIGHT,
-    neighbour_graph,
-    propagated,
-    tf_idf,
-    topics,
-)
 
 _WIDTH, _RUNS = 128, 8
 _NEIGHBOURS_SHARE, _STEPS = 0.9, 10
@@ -46,10 +37,7 @@ def placed(texts: Texts, encoded: Floats | None, averaged: Floats | None, seed: 
     LSA dimensions, encoder embeddings and mean word vectors are concatenated, reduced by PCA, and
     smoothed over the graph of nearest neighbours.
     """
-    zeros, ones = np.zeros(len(texts), np.int64), np.ones(len(texts), np.float32)
-    targets = indicator(zeros, np.arange(len(texts) + 1), 1)
-    rows = Examples(MultiClass(), texts, targets, [""], ones, zeros, zeros, [""])
-    views = [topics(tf_idf(rows, settle(TrainOptions(), rows, False)), seed)]
+    views = [topics(tf_idf(texts), seed)]
     for view, weight in (encoded, 1 / TOPICS_WEIGHT), (averaged, vectors_weight(texts)):
         if view is not None:
             views.append(np.float32(weight) * normalize(view - view.mean(0)))

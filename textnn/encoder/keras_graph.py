@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from textnn.devices import backend
-from textnn.devices.backend import Spec, keras
+from textnn.devices.backend import ArraySpec, keras
 from textnn.encoder.facts import Facts
 from textnn.encoder.packing import WINDOW, Packed, Shape
 from textnn.encoder.transformer import distance_bias, in_later_segment, transformed
@@ -91,10 +91,10 @@ class Transformer:
             if variable.trainable:
                 yield name, np.array(variable.numpy().T, order="C")
 
-    def specs(self, shape: Shape) -> list[Spec]:
+    def specs(self, shape: Shape) -> list[ArraySpec]:
         """Describe the arrays that `inputs` gives."""
         size = shape.rows, shape.length
-        return [Spec(size, "int32")] * len(Packed._fields) + [Spec(size)]
+        return [ArraySpec(size, "int32")] * len(Packed._fields) + [ArraySpec(size)]
 
     def inputs(self, packed: Packed) -> tuple[np.ndarray, ...]:
         is_later = in_later_segment(packed.ids, packed.places, self._end)

@@ -55,7 +55,7 @@ class EmbedOptions(Declared):
 
 @dataclass(frozen=True)
 class TrainOptions(Declared):
-    """None leaves an option to textnn.training.defaults, which looks at the data."""
+    """None leaves an option to textnn.training.recipe, which looks at the data."""
 
     seed: int = option(0, int, "The same seed gives the same model.", low=0, high=MAX_SEED)
     device: str = option(

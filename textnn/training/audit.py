@@ -13,14 +13,14 @@ from textnn.support.errors import TextnnError
 from textnn.support.options import TrainOptions
 from textnn.support.progress import Progress
 from textnn.support.threads import one_blas_thread
-from textnn.training.candidate import Candidate
 from textnn.training.columns import column_use
-from textnn.training.defaults import is_large
 from textnn.training.encoder_stage.encodings import Encodings
+from textnn.training.encoder_stage.fusion import with_encoder
+from textnn.training.fitting import Plan
 from textnn.training.folds import FOLDS, Splitter
+from textnn.training.inputs_stage import try_columns, try_vectors
 from textnn.training.learner import Learner
-from textnn.training.plan import Ending, Plan
-from textnn.training.trials import try_columns, try_vectors, validate
+from textnn.training.recipe import is_large
 from textnn.training.word_vectors import Vectors
 
 _CALIBRATION_ROWS = 500  # of each fold
@@ -40,18 +40,17 @@ def suspects(
             f"an audit needs at least {2 * folds} rows with different texts, in several groups"
         )
     use = column_use(examples, options.seed)
-    learner = Learner(examples, replace(options, early_stopping=False), vectors, use.telling)
-    planned = Candidate.planned(learner, Plan(split, Ending.KEEP))
+    learner = Learner.of(examples, replace(options, early_stopping=False), vectors, use.predictive)
+    plan = Plan.of(learner, split, with_final=False)
     doubt = np.zeros(len(examples))
     suggested: list[Any] = [None] * len(examples)
 
     def work(device: str) -> None:
         if encodings:
             encodings.move_to(device)
-        candidate = try_vectors(validate(planned, device, progress), progress)
-        candidate = try_columns(candidate, use, device, progress)
-        candidate = candidate.with_encoder(encodings, device, progress)
-        for model, rows in zip(candidate.fold_models(), held, strict=True):
+        fast = try_columns(try_vectors(plan, vectors, device, progress), use.doubtful, progress)
+        models = with_encoder(fast, encodings, progress).fold_models()
+        for model, rows in zip(models, held, strict=True):
             for part in model.slices(examples.texts[rows]):
                 doubt[rows[part]], answers = _judge(model, examples[rows[part]])
                 for row, answer in zip(rows[part].tolist(), answers, strict=True):

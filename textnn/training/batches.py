@@ -9,6 +9,7 @@ import numpy as np
 
 from textnn.averages.base import Average
 from textnn.averages.columns import ColumnVocabulary
+from textnn.averages.counting import SpelledVocabulary
 from textnn.averages.table import Bags
 from textnn.compiled import Floats
 from textnn.data.examples import Examples
@@ -16,13 +17,12 @@ from textnn.support.threads import in_order
 from textnn.text.texts import CHUNK_BYTES, RELEASE_CHUNKS
 from textnn.text.tokens import tokenize
 from textnn.training import sampled_softmax
-from textnn.training.defaults import Settings
 from textnn.training.objective import Objective
+from textnn.training.recipe import Settings
 from textnn.training.sampled_softmax import LabelSample
-from textnn.training.vocabulary import SpelledVocabulary
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     bags: list[Bags]  # one for each embedding table
     frozen: list[Floats]
     wanted: tuple[Floats, Floats]  # see Objective.step_targets
@@ -48,7 +48,7 @@ class Batcher:
 
     def shuffled(
         self, examples: Examples, steps: int, random: np.random.Generator, threads: int
-    ) -> Iterator[Batch]:
+    ) -> Iterator[Minibatch]:
         """Yield evenly sized batches. Features are ten times a text's size, so none are cached."""
         groups = self._groups(examples, steps, random)
         return chain.from_iterable(
@@ -70,7 +70,7 @@ class Batcher:
             own = edges[first : first + together + 1]
             yield _Group(order[own[0] : own[-1]], (own - own[0]).tolist(), *random.spawn(1))
 
-    def _batches(self, rows: Examples, group: _Group) -> list[Batch]:
+    def _batches(self, rows: Examples, group: _Group) -> list[Minibatch]:
         objective, tokens, bags = self.objective, tokenize(rows.texts), []
         frozen = [average(rows.texts, tokens).matrix for average in self.frozen]
         if self.terms:
@@ -84,7 +84,7 @@ class Batcher:
         dense = rows.targets[:, sampled.labels].toarray() if sampled else rows.dense_targets()
         targets, shift = objective.step_targets(dense, sampled)
         return [
-            Batch(
+            Minibatch(
                 [own.part(start, stop) for own in bags],
                 [matrix[start:stop] for matrix in frozen],
                 (targets[start:stop], shift[start:stop] if sampled else shift),

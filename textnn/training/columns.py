@@ -14,16 +14,16 @@ _MOST_CATEGORIES = 100_000  # of one column
 _ROWS_A_KNOT, _MOST_INTERVALS = 25, 64
 _SAMPLE_ROWS, _SHUFFLES, _BINS = 50_000, 4, 12
 _CLEAR = 4.0  # standard deviations above what shuffled labels show
-# A column "settles" the label if it removes this share of the majority-class baseline's errors.
-_SETTLED, _LEAST_ROWS = 0.9, 30
+# A column determines the label if it removes this share of the majority-class baseline's errors.
+_DETERMINED, _LEAST_ROWS = 0.9, 30
 
 
 class ColumnUse(NamedTuple):
     """The input columns, by their positions."""
 
-    telling: tuple[int, ...] = ()  # each is clearly associated with the label by itself
+    predictive: tuple[int, ...] = ()  # each is clearly associated with the label by itself
     doubtful: tuple[int, ...] = ()
-    settling: tuple[int, ...] = ()  # each nearly determines the label, so it may be a leak
+    leaking: tuple[int, ...] = ()  # each nearly determines the label, so it may be a leak
 
 
 def column_vocabulary(examples: Examples, positions: tuple[int, ...]) -> ColumnVocabulary | None:
@@ -65,15 +65,17 @@ def column_use(examples: Examples, seed: int) -> ColumnUse:
     parts = [rows]
     if isinstance(rows.task, MultiTarget):
         parts = [one_target(rows, target)[0] for target in range(len(rows.task.target_names))]
-    telling, settling, positions = set(), set(), range(len(examples.inputs.names))
+    predictive, leaking, positions = set(), set(), range(len(examples.inputs.names))
     for part in filter(len, parts):
         outcomes = _outcomes(part)
         for at in positions:
             if _is_tied(_bins(part, at, _BINS), outcomes, random):
-                telling.add(at)
-                settling |= {at} if _settles(_bins(part, at, _MOST_INTERVALS), outcomes) else set()
-    doubtful = tuple(at for at in positions if at not in telling)
-    return ColumnUse(tuple(sorted(telling)), doubtful, tuple(sorted(settling)))
+                predictive.add(at)
+                leaking |= (
+                    {at} if _determines(_bins(part, at, _MOST_INTERVALS), outcomes) else set()
+                )
+    doubtful = tuple(at for at in positions if at not in predictive)
+    return ColumnUse(tuple(sorted(predictive)), doubtful, tuple(sorted(leaking)))
 
 
 def _outcomes(rows: Examples) -> np.ndarray:
@@ -106,7 +108,7 @@ def _is_tied(bins: np.ndarray, outcomes: np.ndarray, random: np.random.Generator
     return bool(log_likelihood(outcomes) - by_chance > _CLEAR * np.sqrt(freedom / 2) + 1)
 
 
-def _settles(bins: np.ndarray, outcomes: np.ndarray) -> bool:
+def _determines(bins: np.ndarray, outcomes: np.ndarray) -> bool:
     """Whether each bin's commonest label is nearly always right.
 
     A label that occurs only once in its bin is no evidence, so it counts as wrong.
@@ -116,4 +118,4 @@ def _settles(bins: np.ndarray, outcomes: np.ndarray) -> bool:
     np.maximum.at(best, pairs[0], counts)
     mistakes = len(bins) - best[best > 1].sum()
     without = len(bins) - np.bincount(outcomes).max()
-    return bool(len(bins) >= _LEAST_ROWS and mistakes <= (1 - _SETTLED) * without)
+    return bool(len(bins) >= _LEAST_ROWS and mistakes <= (1 - _DETERMINED) * without)

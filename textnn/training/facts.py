@@ -1,4 +1,4 @@
-"""Adds a finished model's metadata: how it was trained, and what validation showed."""
+"""Finishes a model with its metadata: how it was trained, and what validation showed."""
 
 from dataclasses import replace
 
@@ -12,17 +12,17 @@ from textnn.evaluation.thresholds import CONFIDENCE, STRICT_CONFIDENCE
 from textnn.model.about import About, CorpusUse, EncoderUse, Validated
 from textnn.model.model import Model
 from textnn.model.promises import CORPUS, NEW, NONE, REPEATED, Promises
+from textnn.support.progress import Progress
+from textnn.surveying.drift import as_final, probed
 from textnn.surveying.familiarity import unknown_shares
 from textnn.surveying.fitting import fitted_reference
 from textnn.text.index import distinct
 from textnn.text.tokens import tokenize
-from textnn.training.candidate import Candidate
 from textnn.training.corpus_stage import CorpusResult
-from textnn.training.drift import Probe, as_final
-from textnn.training.final_fit import Fitted
-from textnn.training.folds import Relation
-from textnn.training.job import Job
-from textnn.training.plan import Ending
+from textnn.training.encoder_stage.fusion import Candidate, Fusion
+from textnn.training.fitting import Plan
+from textnn.training.folds import Relation, Split
+from textnn.training.job import TrainingJob
 from textnn.training.validation import Validation
 
 _FEW_COPIES = 0.02  # of the rows
@@ -33,33 +33,13 @@ _TOGETHER = 0.25
 _MIXED_ROWS = 100_000
 
 
-def with_facts(
-    fitted: Fitted,
-    chosen: Candidate,
-    job: Job,
-    corpus: CorpusResult,
-    probes: list[Probe],
-    device: str,
-) -> Model:
-    learner, fast, validation = fitted.learner, chosen.fast, chosen.validation
-    examples, options = learner.examples.labelled, learner.settings.options() | {"device": device}
-    about = About(
-        textnn=__version__,
-        rows=len(examples),
-        text_columns=examples.text_columns,
-        label_columns=examples.label_columns,
-        options=options | ({"holdout": fast.split.share} if fast else {}),
-        vectors=learner.vectors.facts if learner.vectors else None,
-        encoder=_encoder_use(chosen, job),
-        corpus=CorpusUse(job.corpus.read, corpus.used) if job.corpus else None,
-        epochs=fast.epoch if fast else learner.settings.epochs,
-        temperature=float(np.mean(1 / fast.calibration.scale)) if fast else 1.0,
-        validation=_validated(validation) if validation else None,
-        history=fitted.history,
-        labelling=job.labelling,
-        matrix_columns=job.matrix_columns,
-    )
-    model = replace(fitted.model, about=about)
+def finished(best: Candidate, job: TrainingJob, corpus: CorpusResult, progress: Progress) -> Model:
+    """Make the final model, with its facts, its thresholds and what `survey` needs."""
+    plan, validation = best.fast.plan, best.validation
+    examples, probes = plan.final.examples.labelled, []
+    if plan.folds and examples.task.has_labels and not best.fast.stopped_early:
+        probes = probed(best.fold_models(), [fold.training.texts for fold in plan.folds])
+    model = replace(best.final_model(progress), about=_about(best, job, corpus))
     if len(examples) <= MAX_FINGERPRINTS:
         model = replace(model, fingerprints=distinct(examples.fingerprints))
     if not (validation and model.task.has_labels):
@@ -67,27 +47,45 @@ def with_facts(
     promises = _promises(validation, corpus.answers, model.fingerprints is not None)
     if job.corpus and corpus.answers:
         model = replace(model, corpus_fingerprints=distinct(job.corpus.fingerprints))
-    model = replace(model, promises=promises)
+    model, split = replace(model, promises=promises), validation.split
     training = model.task.shares(examples.targets.mean(axis=0))
-    held_out = as_final(validation, probes, model)
-    return replace(
-        model,
-        reference=fitted_reference(
-            model, *held_out, _unknown_shares(chosen, validation), validation.split.is_new, training
-        ),
+    held_out = as_final(validation.scored, split.scored, probes, model)
+    unknown = _unknown_shares(plan, split)
+    reference = fitted_reference(model, *held_out, unknown, split.is_new, training)
+    return replace(model, reference=reference)
+
+
+def _about(best: Candidate, job: TrainingJob, corpus: CorpusResult) -> About:
+    fast, learner, split = best.fast, best.fast.plan.final, best.fast.plan.split
+    examples, options = learner.examples.labelled, learner.settings.options()
+    return About(
+        textnn=__version__,
+        rows=len(examples),
+        text_columns=examples.text_columns,
+        label_columns=examples.label_columns,
+        options=options | {"device": fast.device} | ({"holdout": split.share} if split else {}),
+        vectors=job.vectors.facts if job.vectors and learner.frozen else None,
+        encoder=_encoder_use(best, job),
+        corpus=CorpusUse(job.corpus.read, corpus.used) if job.corpus else None,
+        epochs=fast.epoch,
+        temperature=float(np.mean(1 / fast.validation.calibration.scale))
+        if fast.validation
+        else 1.0,
+        validation=_validated(best.validation) if best.validation else None,
+        history=fast.history,
+        labelling=job.labelling,
+        matrix_columns=job.matrix_columns,
     )
 
 
-def _unknown_shares(chosen: Candidate, validation: Validation) -> np.ndarray:
-    """Return the share of each held-out row's words that its fold's vocabulary lacks.
-
-    Under `Ending.CLOSE`, that vocabulary was built from the held-out rows too.
-    """
-    were_counted = chosen.plan.ending is Ending.CLOSE
+def _unknown_shares(plan: Plan, split: Split) -> np.ndarray:
+    """Return the share of each held-out row's words that its fold's vocabulary lacks."""
+    assert plan.split
+    were_counted = plan.split.is_continued and not plan.folds[0].trained.all()
     return np.concatenate(
         [
             unknown_shares(terms.vocabulary if terms else None, tokenize(chunk), were_counted)
-            for terms, fold in zip(chosen.fold_vocabularies, validation.split.folds, strict=True)
+            for terms, fold in zip(plan.vocabularies, split.folds, strict=False)
             for chunk in fold.scored.texts.chunks()
         ]
     )
@@ -130,13 +128,14 @@ def _promises(validation: Validation, corpus: Judged | None, knows_copies: bool)
     return Promises(steps)
 
 
-def _encoder_use(chosen: Candidate, job: Job) -> EncoderUse | None:
+def _encoder_use(best: Candidate, job: TrainingJob) -> EncoderUse | None:
     if job.encoder is None:
         return None
     named = job.encoder.name, job.encoder.revision, job.options.use_encoder
-    if chosen.encoder is None:
+    if not isinstance(best, Fusion):
         return EncoderUse(*named, share=0.0)
-    if fusion := chosen.encoder.fusion:
-        is_tuned = chosen.encoder.encodings is not job.encodings
-        return EncoderUse(*named, fusion.routing.share, fusion.routing.scores, is_tuned)
+    if routing := best.routing:
+        return EncoderUse(
+            *named, routing.share, routing.scores, best.encodings is not job.encodings
+        )
     return EncoderUse(*named)

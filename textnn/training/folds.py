@@ -16,7 +16,7 @@ from textnn.files.reading.batch import MARKS
 from textnn.support.mentions import Option
 from textnn.support.progress import counted, some
 from textnn.text.index import distinct
-from textnn.training.defaults import bulk, is_large
+from textnn.training.recipe import bulk, is_large
 
 FOLDS = 5
 MIN_SCORED_ROWS = 10
@@ -59,11 +59,21 @@ class Split:
     share: float | None = None  # the share of rows held out, if there is only one fold
     is_complete: bool = False  # full cross-validation, which scores every eligible row
     copy_share: float = 0.0  # the expected share of future texts that copy a training text
+    # Whether the only fold's run goes on to become the final model, which is otherwise a new run.
+    is_continued: bool = False
+    refit: Examples | None = None  # more rows for the final model
 
     @classmethod
     def given(cls, examples: Examples, valid: Examples, relations: np.ndarray) -> Self:
-        fold = Fold(examples, np.ones(len(examples), bool), valid)
-        return cls([fold], valid, relations, copy_share=float(np.mean(relations == Relation.COPY)))
+        """Train on all the examples, and score other rows."""
+        fold, copies = (
+            Fold(examples, np.ones(len(examples), bool), valid),
+            relations == Relation.COPY,
+        )
+        return cls([fold], valid, relations, copy_share=float(copies.mean()), is_continued=True)
+
+    def with_refit(self, rows: Examples) -> Self:
+        return replace(self, refit=rows, is_continued=False)
 
     @property
     def is_new(self) -> np.ndarray:
@@ -108,13 +118,13 @@ class Splitter:
         self._only_thin = self._in_thin_classes()
         sizes = np.bincount(self.copies)
         # A very common text is never scored as new, since its fold would train on no copy of it.
-        stock = sizes[self.copies] > max(10 * sizes.mean(), len(examples) / 500)
+        commonplace = sizes[self.copies] > max(10 * sizes.mean(), len(examples) / 500)
         self._descriptions = class_descriptions(examples)
         typical = ~self._descriptions & (
             True if examples.never_scored is None else ~examples.never_scored
         )
         self._alone = self._sole_rows()
-        eligible = typical & (~self._only_thin | self._alone) & ~stock
+        eligible = typical & (~self._only_thin | self._alone) & ~commonplace
         self._repeats_matter = many_repeat(self.copies)
         alike = self.copies
         if not holds_near_copies:
@@ -262,7 +272,11 @@ class Splitter:
         if sum(int((part == Relation.NEW).sum()) for part in relations) < MIN_SCORED_ROWS:
             return None
         held = self.examples[np.concatenate(rows)]
-        return Split(folds, held, np.concatenate(relations), share, is_complete, self._copy_share())
+        split = Split(
+            folds, held, np.concatenate(relations), share, is_complete, self._copy_share()
+        )
+        # Large data takes too long to train on twice.
+        return replace(split, is_continued=bool(share) and is_large(self.examples))
 
     def _trained(self, scored: np.ndarray) -> np.ndarray:
         """Mark the rows that are neither near-duplicates of the scored rows nor in their groups."""

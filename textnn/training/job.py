@@ -9,16 +9,17 @@ from textnn.files.reading import LabelOptions
 from textnn.support.options import TrainOptions
 from textnn.training.columns import ColumnUse
 from textnn.training.encoder_stage.encodings import Encodings
-from textnn.training.valid_rows import ValidRows
+from textnn.training.folds import Split, Splitter
+from textnn.training.learner import Learner
 from textnn.training.word_vectors import Vectors
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class TrainingJob:
     examples: Examples
     options: TrainOptions
     columns: ColumnUse
-    valid: ValidRows | None
+    valid: Split | None
     corpus: Corpus | None
     vectors: Vectors | None
     encoder: Encoder | None
@@ -28,6 +29,12 @@ class Job:
     matrix_columns: int | None
 
     @property
-    def kept_encodings(self) -> Encodings | None:
-        """The encodings, unless the encoder is to be left out of the model."""
-        return None if self.options.use_encoder == "never" else self.encodings
+    def skips_validation(self) -> bool:
+        return self.options.holdout == 0 and not self.valid
+
+    def learner(self) -> Learner:
+        return Learner.of(self.examples, self.options, self.vectors, self.columns.predictive)
+
+    def splitter(self) -> Splitter:
+        # A fine-tuned encoder never trains on held-out rows, so do not hold out near-copies too.
+        return Splitter(self.examples, self.options.seed, not self.options.fine_tune)

@@ -1,22 +1,23 @@
 """Holds the settings for a set of examples, and makes training runs and models with them."""
 
-from typing import Any
+from typing import Any, Self
 
 from textnn import __version__
 from textnn.averages.base import Average
+from textnn.averages.counting import SpelledVocabulary
 from textnn.data.examples import Examples
-from textnn.model.about import About, Epoch
+from textnn.model.about import About
 from textnn.model.model import Model
 from textnn.support.options import TrainOptions
 from textnn.support.progress import Progress
 from textnn.tasks import Calibration, Task
 from textnn.training.batches import Batcher
 from textnn.training.columns import column_vocabulary
-from textnn.training.defaults import settle
 from textnn.training.names import named_rows
 from textnn.training.objective import Objective
+from textnn.training.recipe import settle, weighs_vectors
 from textnn.training.run import Run
-from textnn.training.vocabulary import SpelledVocabulary, learn_vocabulary
+from textnn.training.vocabulary import learn_vocabulary
 from textnn.training.word_vectors import Vectors
 
 _NO_FACTS = About(textnn=__version__, rows=0, options={}, epochs=0)
@@ -27,23 +28,30 @@ class Learner:
         self,
         examples: Examples,
         options: TrainOptions,
-        vectors: Vectors | None,
+        frozen: Average | None = None,
         columns: tuple[int, ...] = (),
     ) -> None:
-        """`columns` are the positions of the input columns to learn from."""
+        """`frozen` is pretrained. `columns` are the positions of the input columns to use."""
         self.columns, self._column_vocabulary = columns, column_vocabulary(examples, columns)
-        self.examples, self.options, self.vectors = examples, options, vectors
-        self.settings = settle(options, examples, vectors is not None)
+        self.examples, self.options, self.frozen = examples, options, frozen
+        self.settings = settle(options, examples, frozen is not None)
         self.objective = Objective(examples, self.settings)
         self._names = named_rows(examples.labelled) if options.label_names else None
-        weighted = self.settings.vector_mean == "weighted"
-        self.frozen: tuple[Average, ...] = ()
-        if vectors:
-            self.frozen = (vectors.average(examples.texts, weighted),)
+
+    @classmethod
+    def of(
+        cls,
+        examples: Examples,
+        options: TrainOptions,
+        vectors: Vectors | None,
+        columns: tuple[int, ...],
+    ) -> Self:
+        frozen = vectors.average(examples.texts, weighs_vectors(options)) if vectors else None
+        return cls(examples, options, frozen, columns)
 
     def changed(self, **parts: Any) -> "Learner":
-        """Return a learner with other examples, options, vectors or columns."""
-        own = {name: getattr(self, name) for name in ("examples", "options", "vectors", "columns")}
+        """Return a learner with other examples, options, frozen average or columns."""
+        own = {name: getattr(self, name) for name in ("examples", "options", "frozen", "columns")}
         return Learner(**own | parts)
 
     def with_names(self, rows: Examples) -> Examples:
@@ -77,29 +85,28 @@ class Learner:
         inputs = [
             settings.width if settings.features else 0,
             settings.columns_width if self.columns else 0,
-            sum(average.width for average in self.frozen),
+            self.frozen.width if self.frozen else 0,
         ]
         network = Network.of(Design.of(settings, objective, inputs, device))
         weights = Weights(network, min(settings.batch_size or objective.rows, objective.rows))
-        batcher = Batcher(settings, objective, terms, self._column_vocabulary, self.frozen)
+        frozen = (self.frozen,) if self.frozen else ()
+        batcher = Batcher(settings, objective, terms, self._column_vocabulary, frozen)
         return Run(batcher, weights)
 
     def span(self, epoch: int) -> tuple[float, float]:
         """Return the part of the learning-rate schedule, from 0 to 1, that an epoch covers."""
         return (epoch - 1) / self.settings.epochs, epoch / self.settings.epochs
 
-    def learn_all(
-        self, run: Run, epochs: int, progress: Progress, rows: Examples | None = None
-    ) -> tuple[Epoch, ...]:
-        rows = self.for_loss(self.examples if rows is None else rows)
-        with progress.bar("training on all rows", epochs * len(rows), " rows") as advance:
-            return tuple(
-                Epoch(epoch=epoch, loss=run.epoch(rows, self.span(epoch), advance))
-                for epoch in range(1, epochs + 1)
-            )
+    def trained(self, run: Run, rows: Examples, epochs: int, progress: Progress) -> Run:
+        """Take a new run through the first `epochs` of the schedule."""
+        rows = self.for_loss(rows)
+        with progress.bar("training again", epochs * len(rows), " rows") as advance:
+            for epoch in range(1, epochs + 1):
+                run.epoch(rows, self.span(epoch), advance)
+        return run
 
     def model(self, run: Run, task: Task, calibration: Calibration) -> Model:
-        """Turn the run into a model. `facts.with_facts` adds its metadata later."""
+        """Turn the run into a model. `facts.finished` adds its metadata later."""
         return Model(
             task=self.objective.final_task(task),
             labels=self.examples.labels,

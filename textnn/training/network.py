@@ -13,11 +13,11 @@ import numpy as np
 
 from textnn.compiled import Floats
 from textnn.devices import backend
-from textnn.devices.backend import Spec, keras
+from textnn.devices.backend import ArraySpec, keras
 from textnn.model.mlp import MLP
 from textnn.tasks import Task
-from textnn.training.defaults import Settings
 from textnn.training.objective import Objective
+from textnn.training.recipe import Settings
 from textnn.training.sampled_softmax import Bank, LabelSample
 
 ops = keras.ops
@@ -83,7 +83,7 @@ class Network:
             self._optimizer.build(self._weights)
             variables = [*self._weights, *self._seeds, *self._optimizer.variables]
             shapes: list[Any] = [(None, inputs), (None, outputs), (None, outputs), (None,), ()]
-            self.compiled = backend.compiled(self._step, [*map(Spec, shapes)], variables)
+            self.compiled = backend.compiled(self._step, [*map(ArraySpec, shapes)], variables)
             self.names = [".".join(variable.path.split("/")[-2:]) for variable in self._weights]
             self.banked = [
                 at

@@ -9,7 +9,7 @@ from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.model.mlp import MLP
 from textnn.tasks import Calibration, Task
-from textnn.training.defaults import Settings
+from textnn.training.recipe import Settings
 from textnn.training.sampled_softmax import LabelSample, sample_size
 
 

@@ -1,60 +1,63 @@
-"""Runs the training stages in order, from a `Job` to a `Model`."""
+"""Runs the training stages in order, from a `TrainingJob` to a `Model`."""
 
 from functools import partial
 
 from textnn.model.model import Model
 from textnn.support.progress import Progress
 from textnn.support.threads import in_background, one_blas_thread
-from textnn.training.candidate import Candidate
 from textnn.training.corpus_stage import CorpusResult, try_corpus
-from textnn.training.drift import probed
-from textnn.training.facts import with_facts
-from textnn.training.final_fit import fit_final
-from textnn.training.job import Job
-from textnn.training.learner import Learner
-from textnn.training.plan import make_plan
-from textnn.training.trials import (
-    announce_fine_tuning,
-    has_vectors_on_trial,
-    try_columns,
-    try_fine_tuning,
-    try_vectors,
-    validate,
-)
+from textnn.training.encoder_stage.fusion import Fusion, with_encoder
+from textnn.training.facts import finished
+from textnn.training.fitting import Plan, fit
+from textnn.training.folds import Splitter
+from textnn.training.inputs_stage import has_vectors_on_trial, try_columns, try_vectors
+from textnn.training.job import TrainingJob
+
+_UNSCORED = "no validation score, and no calibration"
 
 
-def train(job: Job, progress: Progress) -> Model:
+def train(job: TrainingJob, progress: Progress) -> Model:
     # Finding near-duplicates and counting terms release the GIL, so they can overlap the slow
     # import of Keras.
-    learner = Learner(job.examples, job.options, job.vectors, job.columns.telling)
-    planned = in_background(partial(_plan, job, learner))
+    planned = in_background(partial(_planned, job))
     from textnn.devices.backend import on_device
+    from textnn.training.fine_tuning_stage import announce_fine_tuning, try_fine_tuning
 
     def stages(device: str) -> Model:
         if job.encodings:
             job.encodings.move_to(device)
-        candidate, corpus = planned.result(), CorpusResult()
-        for remark in candidate.plan.remarks:
+        (plan, remarks), options, corpus = planned.result(), job.options, CorpusResult()
+        for remark in remarks:
             progress.say(remark)
-        if job.options.fine_tune and job.encodings and device == "cpu":
-            announce_fine_tuning(candidate, job.encodings, progress)
-        candidates = validate(candidate, device, progress, may_be_last=not job.corpus)
-        candidate = try_vectors(candidates, progress)
-        candidate = try_columns(candidate, job.columns, device, progress).after_trials()
-        candidate = candidate.with_encoder(job.kept_encodings, device, progress)
-        if job.options.fine_tune:
-            candidate = try_fine_tuning(candidate, device, progress)
+        if options.fine_tune and job.encodings and plan.split and device == "cpu":
+            announce_fine_tuning(plan.split, job.encodings, progress)
+        fast = try_vectors(plan, job.vectors, device, progress)
+        fast = try_columns(fast, job.columns.doubtful, progress)
+        if plan.split and job.skips_validation:  # the split was only for those trials
+            fast = fit(Plan.of(fast.plan.learner, None), device, progress)
+        best = with_encoder(
+            fast, None if options.use_encoder == "never" else job.encodings, progress
+        )
+        if options.fine_tune and isinstance(best, Fusion):
+            best = try_fine_tuning(best, progress)
         if job.corpus:
-            candidate, corpus = try_corpus(candidate, job.corpus, job, device, progress)
-        probes = probed(candidate)  # before the final fit frees the folds' models
-        fitted = fit_final(candidate, device, progress)
-        return with_facts(fitted, candidate, job, corpus, probes, device)
+            best, corpus = try_corpus(best, job.corpus, job, progress)
+        return finished(best, job, corpus, progress)
 
     with one_blas_thread():
         return on_device(job.options.device, progress.say, stages).with_cache(None).on_device("cpu")
 
 
-def _plan(job: Job, learner: Learner) -> Candidate:
-    has_trial = has_vectors_on_trial(learner) or bool(job.columns.doubtful)
-    plan = make_plan(job.examples, job.options, job.valid, has_trial)
-    return Candidate.planned(learner, plan)
+def _planned(job: TrainingJob) -> tuple[Plan, list[str]]:
+    """Choose the held-out rows. Also return what the user should know of them."""
+    learner, options = job.learner(), job.options
+    if job.valid:
+        return Plan.of(learner, job.valid), []
+    if job.skips_validation:
+        has_trial = has_vectors_on_trial(learner, job.vectors) or job.columns.doubtful
+        split = Splitter(job.examples, options.seed).split(None) if has_trial else None
+        return Plan.of(learner, split, with_final=not split), [f"No rows held out: {_UNSCORED}"]
+    splitter = job.splitter()
+    if split := splitter.split(options.holdout):
+        return Plan.of(learner, split), list(splitter.remarks())
+    return Plan.of(learner, None), [f"{splitter.obstacle(options.holdout)}: {_UNSCORED}"]

@@ -20,7 +20,7 @@ from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 from textnn.support.threads import Team, cores
 from textnn.text.texts import Texts
-from textnn.training.batches import Batch, Batcher
+from textnn.training.batches import Batcher, Minibatch
 
 if TYPE_CHECKING:
     from textnn.training.network import Weights
@@ -70,7 +70,7 @@ class Run:
         settings, total, threads = self.settings, 0.0, threads or cores()
         steps = ceil(len(examples) / (settings.batch_size or len(examples)))
         batches = self._batcher.shuffled(examples, steps, self._random, threads)
-        started: deque[tuple[Batch, float, Callable[[], Any]]] = deque()
+        started: deque[tuple[Minibatch, float, Callable[[], Any]]] = deque()
         # With a lag, the Keras step has a thread of its own.
         with Team(max(threads - settings.lag, 1)) as team, ThreadPoolExecutor(1) as stepper:
             for step, batch in enumerate(batches):
@@ -87,13 +87,13 @@ class Run:
                     advance(len(done.weights))
         return total / len(examples)
 
-    def _inputs(self, batch: Batch, team: Team) -> Floats:
+    def _inputs(self, batch: Minibatch, team: Team) -> Floats:
         tables = zip(self._tables, batch.bags, strict=True)
         parts = [table.average(bags, team) for table, bags in tables] + batch.frozen
         return np.hstack(parts) if parts[1:] else parts[0]
 
     def _learn(
-        self, batch: Batch, loss: float, gradient: Floats, decay: float, team: Team
+        self, batch: Minibatch, loss: float, gradient: Floats, decay: float, team: Team
     ) -> float:
         """Pass the Keras step's gradient on to the tables. Return the batch's summed loss."""
         if not isfinite(loss) or loss > _MAX_LOSS:

@@ -1,90 +1,82 @@
-"""Searches the open options with Optuna, on validation rows, until a deadline."""
+"""Searches the open options with Optuna, within the training rows, until a deadline."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from time import monotonic
 from typing import Any
 
-import numpy as np
 import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-from textnn.data.examples import Examples
-from textnn.evaluation.scores import Judged
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
-from textnn.support.options import TrainOptions
 from textnn.support.progress import SILENT, Progress, Watched, counted
 from textnn.support.threads import one_blas_thread
-from textnn.tasks import MultiClass, MultiTarget
-from textnn.training.defaults import Settings, settle
-from textnn.training.folds import Split, Splitter
+from textnn.training.fitting import Plan, fit
+from textnn.training.folds import Split
+from textnn.training.job import TrainingJob
 from textnn.training.learner import Learner
-from textnn.training.trials import is_clear
-from textnn.training.valid_rows import ValidRows
-from textnn.training.validation import cross_validate
-from textnn.training.word_vectors import Vectors
+from textnn.training.recipe import Settings
+from textnn.training.trial import Trial
+from textnn.training.validation import Validation
 
-_STANDARD_ERRORS = 2.0  # what "clearly better" means
 _RESERVED_TRIALS = 5  # time for the second opinion and the final training
+_HOLDOUT = 0.3  # in place of several folds, which would leave too few rows to search on
+
+# Validates changed options on a split, and raises TimeoutError at a deadline.
+Validate = Callable[[dict[str, Any], Split, float], Validation]
 
 
-def search(
-    examples: Examples,
-    options: TrainOptions,
-    vectors: Vectors | None,
-    columns: tuple[int, ...],
-    valid: ValidRows | None,
-    deadline: float,
-    progress: Progress,
-) -> dict[str, Any]:
-    """Return values for open options, if some setting clearly beats the defaults."""
+def search(job: TrainingJob, deadline: float, progress: Progress) -> dict[str, Any]:
+    """Return values for open options, if some setting clearly beats the defaults.
+
+    The search never sees the rows that will validate the model, since the best of many trials
+    flatters itself on the rows that chose it.
+    """
     from textnn.devices.backend import on_device  # its slow import is no part of a trial's time
 
-    def work(device: str) -> dict[str, Any]:
-        trials = _Trials(examples, options, vectors, columns, valid, device)
-        with one_blas_thread():
-            return _search(trials, deadline, progress)
-
-    return on_device(options.device, SILENT.say, work)
-
-
-class _Trials:
-    def __init__(
-        self,
-        examples: Examples,
-        options: TrainOptions,
-        vectors: Vectors | None,
-        columns: tuple[int, ...],
-        valid: ValidRows | None,
-        device: str,
-    ) -> None:
-        self.examples, self.options, self.vectors, self.device = examples, options, vectors, device
-        self.columns = columns
-        self.defaults = settle(options, examples, vectors is not None)
-        self.splits = [Split.given(examples, *valid[:2])] if valid else self._own_splits()
-
-    def _own_splits(self) -> list[Split]:
-        splitter = Splitter(self.examples, self.options.seed)
-        if not (first := splitter.split(self.options.holdout)):
-            holdout = self.options.holdout
-            cause = "No rows are held out" if holdout == 0 else splitter.obstacle(holdout)
-            raise TextnnError(
-                f"{Option('tune')} needs validation rows. {cause}: change that, or give "
-                f"{Option('valid')}"
-            )
-        return [first, splitter.split(self.options.holdout, turn=1) or first]
-
-    def judge(self, changes: dict[str, Any], until: float, turn: int = 0) -> Judged:
-        learner = Learner(
-            self.examples, replace(self.options, **changes), self.vectors, self.columns
+    job, holdout = _without_validation_rows(job)
+    splitter, learner = job.splitter(), job.learner()
+    if not (first := splitter.split(None)):
+        raise TextnnError(
+            f"{Option('tune')} needs rows to compare its trials on. {splitter.obstacle(None)}: "
+            "add rows"
         )
-        split = self.splits[turn]
-        runs = [learner.run(learner.vocabulary(f.training), self.device) for f in split.folds]
-        watched = Watched(quiet=True, check=partial(_check_time, until))
-        return cross_validate(learner, runs, split, watched).judged
+    splits = first, splitter.split(None, turn=1) or first
+
+    def work(device: str) -> dict[str, Any]:
+        with one_blas_thread():
+            return _search(
+                learner, partial(_validated, learner, device), splits, deadline, progress
+            )
+
+    changes = on_device(job.options.device, SILENT.say, work)
+    return changes and changes | holdout
+
+
+def _without_validation_rows(job: TrainingJob) -> tuple[TrainingJob, dict[str, float]]:
+    """Return the job to search on, and any holdout that training then has to be given."""
+    if job.valid or job.skips_validation:
+        return job, {}
+    splitter, holdout = job.splitter(), {}
+    split = splitter.split(job.options.holdout)
+    if split and split.folds[1:]:
+        split, holdout = splitter.split(_HOLDOUT), {"holdout": _HOLDOUT}
+    return replace(job, examples=split.folds[0].training) if split else job, holdout
+
+
+def _validated(
+    learner: Learner, device: str, changes: dict[str, Any], split: Split, until: float
+) -> Validation:
+    learner = learner.changed(options=replace(learner.options, **changes))
+    plan = Plan.of(learner, replace(split, is_continued=False), with_final=False)
+    validation = fit(
+        plan, device, Watched(quiet=True, check=partial(_check_time, until))
+    ).validation
+    assert validation
+    return validation
 
 
 def _check_time(until: float) -> None:
@@ -92,67 +84,60 @@ def _check_time(until: float) -> None:
         raise TimeoutError
 
 
-def _search(trials: _Trials, deadline: float, progress: Progress) -> dict[str, Any]:
-    started = monotonic()
+def _search(
+    learner: Learner,
+    validate: Validate,
+    splits: tuple[Split, Split],
+    deadline: float,
+    progress: Progress,
+) -> dict[str, Any]:
+    started, (split, fresh), defaults = monotonic(), splits, learner.settings
     try:
-        baseline = trials.judge({}, deadline)
+        baseline = validate({}, split, deadline)
     except TimeoutError:
         progress.say("No time for a single trial: give --tune more seconds")
         return {}
     trial_seconds = monotonic() - started
     stop = deadline - _RESERVED_TRIALS * trial_seconds
-    space = {k: v for k, v in _space(trials.defaults).items() if getattr(trials.options, k) is None}
-    best, winner = baseline, {}
-    with _study(trials, space, baseline) as study, progress.bar("tuning", None, " trials") as tick:
+    space = {k: v for k, v in _space(defaults).items() if getattr(learner.options, k) is None}
+    best, winner, usual = baseline, {}, baseline.judged.headline()
+    with _study(defaults, space, usual) as study, progress.bar("tuning", None, " trials") as tick:
         while space and monotonic() + trial_seconds < stop:
             trial, score = study.ask(space), -1.0
             changes = {name: _short(name, value) for name, value in trial.params.items()}
             with suppress(TimeoutError, TextnnError):  # too slow, or diverged
-                judged = trials.judge(changes, min(stop, monotonic() + 2 * trial_seconds))
-                if (score := judged.headline()) > best.headline():
-                    best, winner = judged, changes
+                found = validate(changes, split, min(stop, monotonic() + 2 * trial_seconds))
+                if (score := found.judged.headline()) > best.judged.headline():
+                    best, winner = found, changes
             study.tell(trial, score)
             tick(1)
-    gains = best.merits() - baseline.merits()
-    if winner and len(trials.splits) > 1 and is_clear(gains, 1):
-        gains = _with_second_opinion(trials, winner, gains, deadline)
-    clear = is_clear(gains, _STANDARD_ERRORS)
+    is_clear = False
+    with suppress(TimeoutError):  # the winner has to win on another split too
+        is_clear = (
+            Trial(best, baseline).helps
+            and Trial(validate(winner, fresh, deadline), validate({}, fresh, deadline)).helps
+        )
     progress.say(
-        f"{counted(len(study.trials), 'trial')}: {trials.examples.task.headline} "
-        f"{baseline.headline():.4f} with the defaults and {best.headline():.4f} at best, "
-        f"{'a clear gain' if clear else 'no clear gain'}"
+        f"{counted(len(study.trials), 'trial')}: {best.task.headline} {usual:.4f} with the "
+        f"defaults and {best.judged.headline():.4f} at best, {'a' if is_clear else 'no'} clear gain"
     )
-    return winner if clear else {}
+    return winner if is_clear else {}
 
 
 @contextmanager
-def _study(trials: _Trials, space: dict[str, Any], baseline: Judged) -> Iterator[optuna.Study]:
-    """A quiet study, whose first trial is the defaults."""
-    start = {name: getattr(trials.defaults, name) for name in space}
-    start |= {"hidden": trials.defaults.hidden[0]} if "hidden" in space else {}
+def _study(defaults: Settings, space: dict[str, Any], score: float) -> Iterator[optuna.Study]:
+    """A quiet study, whose first trial is the defaults with their score."""
+    start = {name: getattr(defaults, name) for name in space}
+    start |= {"hidden": defaults.hidden[0]} if "hidden" in space else {}
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
-        sampler = optuna.samplers.TPESampler(n_startup_trials=4, seed=trials.options.seed)
+        sampler = optuna.samplers.TPESampler(n_startup_trials=4, seed=defaults.seed)
         study = optuna.create_study(direction="maximize", sampler=sampler)
-        score = baseline.headline()
         study.add_trial(optuna.create_trial(params=start, distributions=space, value=score))
         yield study
     finally:
         optuna.logging.set_verbosity(verbosity)
-
-
-def _with_second_opinion(
-    trials: _Trials, winner: dict[str, Any], gains: np.ndarray, deadline: float
-) -> np.ndarray:
-    """The best of many trials flatters itself, so it must win on another split too."""
-    try:
-        fresh = trials.judge(winner, deadline, 1).merits() - trials.judge({}, deadline, 1).merits()
-    except TimeoutError:
-        return np.zeros(1)
-    if trials.splits[0].is_complete:  # the same rows in other folds, which must not count twice
-        return fresh
-    return np.append(gains, fresh) if fresh.sum() > 0 else np.zeros(1)
 
 
 def _space(defaults: Settings) -> dict[str, Any]:
@@ -170,7 +155,7 @@ def _space(defaults: Settings) -> dict[str, Any]:
         "dropout": FloatDistribution(0, 0.6),
         "adversarial": FloatDistribution(0, 0.4),
     }
-    if defaults.task in (MultiClass.name, MultiTarget.name):
+    if defaults.label_smoothing:
         space["label_smoothing"] = FloatDistribution(0, 0.4)
     if defaults.features:
         space["width"] = among(8, 16, 32, 64, 128, 192, 256, defaults.width)

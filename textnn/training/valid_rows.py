@@ -1,7 +1,5 @@
 """Sorts the rows of --valid into new texts and repeats of training texts."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from textnn.data.examples import Examples
@@ -11,34 +9,28 @@ from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 from textnn.support.progress import Progress, counted
 from textnn.text.texts import joined
-from textnn.training.folds import Relation, many_repeat
+from textnn.training.folds import Relation, Split, many_repeat
 
 
-class ValidRows(NamedTuple):
-    scored: Examples
-    relations: np.ndarray
-    refit: Examples | None = None  # the rows to learn from afterwards
+def valid_split(training: Examples, valid: Examples, progress: Progress) -> Split:
+    """Choose the rows of --valid to score.
 
-    @classmethod
-    def beside(cls, training: Examples, valid: Examples, progress: Progress) -> "ValidRows":
-        """Choose the rows of --valid to score.
-
-        Near-duplicates of training texts are scored as repeats if texts also repeat within the
-        training data. Otherwise they are a leak, and are left out.
-        """
-        groups = near_duplicates(joined(training.texts, valid.texts))
-        known, own = np.split(groups, [len(training)])
-        is_trained = np.isin(own, known)
-        kept, relations = worth_scoring(valid, is_trained, progress), np.zeros(len(valid), int)
-        if is_trained.any() and many_repeat(known):
-            is_copy = np.isin(valid.fingerprints, training.fingerprints)
-            relations[is_trained] = np.where(is_copy, Relation.COPY, Relation.NEAR_COPY)[is_trained]
-            kept |= is_trained & (True if valid.never_scored is None else ~valid.never_scored)
-        return cls(valid[kept], relations[kept])
+    Near-duplicates of training texts are scored as repeats if texts also repeat within the
+    training data. Otherwise they are a leak, and are left out.
+    """
+    groups = near_duplicates(joined(training.texts, valid.texts))
+    known, own = np.split(groups, [len(training)])
+    is_trained = np.isin(own, known)
+    kept, relations = worth_scoring(valid, is_trained, progress), np.zeros(len(valid), int)
+    if is_trained.any() and many_repeat(known):
+        is_copy = np.isin(valid.fingerprints, training.fingerprints)
+        relations[is_trained] = np.where(is_copy, Relation.COPY, Relation.NEAR_COPY)[is_trained]
+        kept |= is_trained & (True if valid.never_scored is None else ~valid.never_scored)
+    return Split.given(training, valid[kept], relations[kept])
 
 
 def worth_scoring(valid: Examples, trained: np.ndarray, progress: Progress) -> np.ndarray:
-    """Mark the rows to score: those neither in the training data nor flagged as `hard`."""
+    """Mark the rows to score: those neither in the training data nor marked as never scored."""
     if trained.all():
         raise TextnnError(
             f"every text of {Option('valid')}, or its near-duplicate, is in the training data: "
@@ -49,9 +41,13 @@ def worth_scoring(valid: Examples, trained: np.ndarray, progress: Progress) -> n
         progress.say(
             f"Left out {rows} of --valid: they or near-duplicates are in the training data"
         )
-    if valid.never_scored is None or (hard := valid.never_scored[~trained]).all() or not hard.any():
+    if (
+        valid.never_scored is None
+        or (marked := valid.never_scored[~trained]).all()
+        or not marked.any()
+    ):
         return ~trained
     progress.say(
-        f"Left out {counted(int(hard.sum()), 'row')} of --valid marked {' or '.join(MARKS)}"
+        f"Left out {counted(int(marked.sum()), 'row')} of --valid marked {' or '.join(MARKS)}"
     )
     return ~trained & ~valid.never_scored

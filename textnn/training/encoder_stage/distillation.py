@@ -7,13 +7,8 @@ from textnn.support.progress import Progress
 from textnn.support.threads import cores
 from textnn.text.texts import Texts
 from textnn.text.tokens import composed, word_keys
-from textnn.training.word_vectors import (
-    DOUBTED,
-    MAX_SPARE_NUMBERS,
-    TRUSTED,
-    Vectors,
-    commonest_words,
-)
+from textnn.text.words import commonest_words
+from textnn.training.word_vectors import MAX_SPARE_NUMBERS, Standing, Vectors
 from textnn.vectors.formats import WordVectors
 
 WIDTH = 256
@@ -34,5 +29,5 @@ def distilled_vectors(
     directions = np.linalg.eigh((table.T @ table).astype(float))[1][:, ::-1][:, :WIDTH]
     progress.say(f"Word vectors: {len(words):,} words drawn from {encoder.name}")
     vectors = WordVectors(words, table @ directions.astype(np.float32))
-    margin, remedy = TRUSTED if knows_language else DOUBTED, "Try another --encoder"
-    return Vectors(encoder.name, vectors, {"words": len(words)}, margin, remedy)
+    standing = Standing.TRUSTED if knows_language else Standing.DOUBTED
+    return Vectors(encoder.name, vectors, {"words": len(words)}, standing, "Try another --encoder")

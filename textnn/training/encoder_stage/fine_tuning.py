@@ -12,7 +12,7 @@ import numpy as np
 from textnn.averages.contextual import ContextualAverage, openings
 from textnn.data.examples import Examples
 from textnn.devices import backend
-from textnn.devices.backend import Spec, keras
+from textnn.devices.backend import ArraySpec, keras
 from textnn.encoder.encoder import Encoder
 from textnn.encoder.keras_graph import Transformer
 from textnn.encoder.packing import Shape
@@ -83,13 +83,13 @@ def time_on_cpu(encoder: Encoder, texts: Texts) -> str:
     return counted(ceil(seconds / 60), "minute")
 
 
-def fine_tuned(
-    second: Learner, average: ContextualAverage, rows: Examples, device: str, progress: Progress
-) -> Encoder | None:
+def fine_tuned(second: Learner, rows: Examples, device: str, progress: Progress) -> Encoder | None:
     """Return the encoder fine-tuned on these rows, or None if training diverged.
 
-    `second` is the learner of the MLP that reads the frozen encoder's `average`.
+    `second` is the learner of the MLP that reads the frozen encoder.
     """
+    average = second.frozen
+    assert isinstance(average, ContextualAverage)
     encoder, (head, objective) = average.encoder, _probe(second, rows, device)
     rows = second.for_loss(rows)
     schedule = Schedule.of(encoder, openings(rows.texts, encoder), second.settings.seed)
@@ -127,8 +127,7 @@ def fine_tuned(
 def _probe(second: Learner, rows: Examples, device: str) -> tuple[MLP, Objective]:
     """Fit the linear head on the frozen encoder first. A random head would damage its features."""
     linear = second.changed(options=replace(second.options, hidden=(), learning_rate=0.01))
-    run = linear.run(None, device)
-    linear.learn_all(run, linear.settings.epochs, SILENT, rows)
+    run = linear.trained(linear.run(None, device), rows, linear.settings.epochs, SILENT)
     return run.weights.mlp, linear.objective
 
 
@@ -167,13 +166,13 @@ def _compiled(
         return loss
 
     slots = shape.rows * shape.slots
-    by_label = Spec((slots, len(objective.priors)))
+    by_label = ArraySpec((slots, len(objective.priors)))
     specs = [
         *transformer.specs(shape),
         by_label,
-        Spec((1, len(objective.priors))),
-        Spec((slots,)),
-        Spec(()),
+        ArraySpec((1, len(objective.priors))),
+        ArraySpec((slots,)),
+        ArraySpec(()),
     ]
     variables = [*transformer.variables.values(), *linear, *optimizer.variables]
     return partial(backend.compiled(step, specs, variables), variables)

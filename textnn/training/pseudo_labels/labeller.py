@@ -18,7 +18,7 @@ from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.folds import MIN_SCORED_ROWS
 from textnn.training.learner import Learner
 from textnn.training.pseudo_labels.pool import Pool
-from textnn.training.pseudo_labels.self_training import self_trained, several_labels
+from textnn.training.pseudo_labels.self_training import multilabel_scores, self_trained
 
 # A text is on topic if its `Pool.nearness` reaches _NEAR, and far off topic if it is below _FAR.
 _NEAR, _FAR = 1.0, 0.5
@@ -55,7 +55,7 @@ class PseudoLabeller:
         encoded = None
         if encodings:
             encoded = encodings.cache.rows(openings(self.all.texts, encodings.encoder))
-        self.pool = Pool.of(self.all, learner.settings, learner.columns, encoded)
+        self.pool = Pool.of(self.all, self.seed, learner.columns, encoded)
         self.everyone = np.ones(len(self.examples), bool)
         # The corpus's rows that are on topic.
         self.near = self.corpus_rows[self._nearness(self.everyone)[self.corpus_rows] >= _NEAR]
@@ -105,7 +105,7 @@ class PseudoLabeller:
         """Return label probabilities for every text of the pool."""
         targets, open_rows = self.labelled.targets, np.append(self.near, self._held_out(trained))
         if self.examples.task.is_multilabel:
-            return several_labels(self.pool, targets, np.flatnonzero(trained), open_rows, first)
+            return multilabel_scores(self.pool, targets, np.flatnonzero(trained), open_rows, first)
         names = self.labelled.first_classes()[len(trained) :]
         is_known = np.append(trained, np.isin(names, self.examples.first_classes()[trained]))
         weights = is_known * self.labelled.weights / self.examples.weights.mean()

@@ -5,8 +5,9 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from textnn.compiled import Floats
+from textnn.representations.neighbours import propagated
 from textnn.training.pseudo_labels import classifiers
-from textnn.training.pseudo_labels.pool import Pool, propagated
+from textnn.training.pseudo_labels.pool import Pool
 
 _SHARES = (0.3, 0.55, 0.8)  # of each predicted class, round by round
 _LABELLED_WEIGHT = 3
@@ -53,7 +54,7 @@ def self_trained(
     return found
 
 
-def several_labels(
+def multilabel_scores(
     pool: Pool, targets: sparse.csr_array, known: np.ndarray, open_rows: np.ndarray, first: Floats
 ) -> Floats:
     """Return multi-label scores for all rows, scaled so that a label applies from 0.5.

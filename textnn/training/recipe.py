@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from textnn.averages.counting import Pruning
 from textnn.averages.table import NARROW_WIDTH
 from textnn.data.examples import Examples
 from textnn.support.errors import TextnnError
@@ -30,6 +31,7 @@ _TEXTBOOK = {
     "label_smoothing": 0.0,
     "epochs": 40,
 }
+_PRESETS: dict[str, dict[str, Any]] = {"default": {}, "textbook": _TEXTBOOK}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,9 +58,7 @@ class Settings(TrainOptions):
     relevance_power: float
     relevance_prior: float  # in texts
     vectors_alone: float  # the share of rows that see only the word vectors
-    pair_texts: int  # the fewest texts that a pair must be in
-    gram_texts: int
-    common_share: float
+    pruning: Pruning
     adagrad_start: float
     lag: int  # the steps by which the tables' updates trail the Keras step
 
@@ -127,7 +127,7 @@ def _multiple(step: int, value: float) -> int:
 
 def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Settings:
     given = {name: value for name, value in asdict(options).items() if value is not None}
-    preset: dict[str, Any] = _TEXTBOOK if options.preset == "textbook" else {}
+    preset = _PRESETS[options.preset]
     scarcity = _scarcity(options, examples)
     chosen: dict[str, Any] = (
         _from_data(options, examples, scarcity) | preset | given | {"task": examples.task.name}
@@ -146,8 +146,13 @@ def settle(options: TrainOptions, examples: Examples, has_vectors: bool) -> Sett
     return Settings(**chosen, **others)
 
 
-def second_options(options: TrainOptions, examples: Examples, rows: int) -> TrainOptions:
-    """Return the options of the MLP that reads the encoder's average of so many rows."""
+def weighs_vectors(options: TrainOptions) -> bool:
+    return (options.vector_mean or _PRESETS[options.preset].get("vector_mean")) != "plain"
+
+
+def second_options(options: TrainOptions, examples: Examples) -> TrainOptions:
+    """Return the options of the MLP that reads the encoder's average."""
+    rows = len(examples)
     batch = round(_curve(rows, {1000: 32, 4000: 128}))
     classes = effective_classes(examples)
     steps = _curve(classes, _SECOND_STEPS)
@@ -200,10 +205,12 @@ def _without_options(
         "lag": int(is_large(examples)),
         "vectors_alone": vectors_alone * has_vectors,
         # In large data, rarer terms only slow prediction down,
-        "pair_texts": round(_curve(size, {0.5: 1, 1: 2})),
-        "gram_texts": round(_curve(size, {0.5: 2, 1: 10})),
-        # and words in more than this share of the texts need no help from their spelling.
-        "common_share": _curve(size, {0.6: 1, 1.6: 0.002}),
+        "pruning": Pruning(
+            pair_texts=round(_curve(size, {0.5: 1, 1: 2})),
+            gram_texts=round(_curve(size, {0.5: 2, 1: 10})),
+            # and words in more than this share of the texts need no help from their spelling.
+            common_share=_curve(size, {0.6: 1, 1.6: 0.002}),
+        ),
     }
 
 

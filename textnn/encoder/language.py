@@ -6,7 +6,7 @@ from textnn.encoder.encoder import Encoder
 from textnn.support.progress import Progress
 from textnn.text.texts import Texts
 from textnn.text.tokens import UNSPACED_BIT, composed, word_keys
-from textnn.training.word_vectors import commonest_words
+from textnn.text.words import commonest_words
 
 _MULTILINGUAL = 60_000  # no vocabulary of a single language has more whole words than this
 _SAMPLE_BYTES, _MOST_WORDS = 200_000, 50_000
@@ -32,7 +32,7 @@ def knows_language(encoder: Encoder, texts: Texts) -> bool:
     sample = texts[:: 1 + texts.size // _SAMPLE_BYTES]
     tally = commonest_words(sample, _MOST_WORDS, spelled=True)
     words = composed(tally.words)
-    telling = [word[0].isalpha() and (len(word) > _SHORT or not word.isascii()) for word in words]
+    counted = [word[0].isalpha() and (len(word) > _SHORT or not word.isascii()) for word in words]
     is_known = np.isin(tally.keys, word_keys(vocabulary))
     expected = np.where(tally.keys & UNSPACED_BIT, _OF_CHARACTERS, _OF_WORDS)
-    return bool((tally.counts * telling) @ (is_known - expected) >= 0)
+    return bool((tally.counts * counted) @ (is_known - expected) >= 0)

@@ -5,18 +5,18 @@ they are, and favours other labels, which a survey would mistake for a shift in 
 difference is measured on rows that both were trained on.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from textnn.compiled import Floats
+from textnn.data.examples import Examples
 from textnn.model.model import Model
 from textnn.model.scoring import Scored
 from textnn.tasks import Bend, bent
 from textnn.text.texts import Texts
-from textnn.training.candidate import Candidate
-from textnn.training.validation import Validation
 
 _PROBED_ROWS = 500
 
@@ -28,20 +28,17 @@ class Probe(NamedTuple):
     scores: Floats
 
 
-def probed(candidate: Candidate) -> list[Probe]:
-    """Score a sample of each fold's training texts, unless it trained past the best epoch."""
-    fast = candidate.fast
-    if not (fast and fast.is_latest and fast.task.has_labels):
-        return []
-    folds = [fold.training.texts for fold in fast.split.folds]
-    samples = [texts[:: 1 + len(texts) * len(folds) // _PROBED_ROWS] for texts in folds]
-    pairs = zip(candidate.fold_models(), samples, strict=True)
+def probed(models: Iterable[Model], training: list[Texts]) -> list[Probe]:
+    """Score a sample of each fold's training texts by that fold's model."""
+    samples = [texts[:: 1 + len(texts) * len(training) // _PROBED_ROWS] for texts in training]
+    pairs = zip(models, samples, strict=True)
     return [Probe(texts, model.scored(texts).scores) for model, texts in pairs]
 
 
-def as_final(validation: Validation, probes: list[Probe], model: Model) -> tuple[Scored, Any]:
+def as_final(
+    scored: Scored, rows: Examples, probes: list[Probe], model: Model
+) -> tuple[Scored, Any]:
     """Return the held-out rows' scores and targets, as the final model would have them."""
-    scored, rows = validation.scored, validation.answers.examples
     if scored.scores.shape[1] < len(model.labels):  # --refit added labels that no fold knows
         places = {name: at for at, name in enumerate(rows.task.names(rows.labels))}
         columns = [places.get(name, len(places)) for name in model.task.names(model.labels)]
