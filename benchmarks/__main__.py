@@ -30,11 +30,13 @@ from benchmarks.parts import (
     tasks,
     tools,
     tuning,
+    varied,
 )
 from benchmarks.report import Report
 
 PARTS = {
     "accuracy": accuracy.measure,
+    "varied": varied.measure,
     "large": large.measure,
     "corpus": corpus.measure,
     "predict": predict.measure,
@@ -102,6 +104,8 @@ def _measure(name: str, bench: Bench, results: Path) -> bool:
     sets = bench.data.names + (["corpus"] if name == "corpus" and report.tables else [])
     if name in ("tables", "fine-tuning"):
         sets = [table for table in PUBLIC if bench.data.table(table, "train")]
+    if name == "varied":
+        sets = bench.data.varied
     stored[name] = asdict(report) | {"quick": bench.quick, "environment": environment, "sets": sets}
     results.parent.mkdir(parents=True, exist_ok=True)
     results.write_text(json.dumps(stored, indent=1))

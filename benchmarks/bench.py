@@ -18,11 +18,13 @@ class Trained(NamedTuple):
     path: Path
     usage: Usage
     accuracy: float  # per cent
+    predicted: list[str]
 
 
 class Bench:
     def __init__(self, folder: Path, scratch: Path, quick: bool) -> None:
         self.data, self.scratch, self.quick = Data(folder, scratch / "sets"), scratch, quick
+        (scratch / "varied").mkdir()  # for the files that are named after those sets
         self.seeds = [1] if quick else [1, 2, 3]
         self.rounds = 2 if quick else 3
         self.sets = self.data.of_kind(SINGLE)
@@ -99,10 +101,10 @@ class Bench:
         """Train, then score the predictions in the same way for every tool."""
         if model not in self._trained:
             usage = train()
-            predicted = (label_of(line.split("\t")[0]) for line in lines(self.printed(predict)))
+            predicted = [label_of(line.split("\t")[0]) for line in lines(self.printed(predict))]
             pairs = zip(predicted, rows(self.data.file(name, "test")), strict=True)
             hits = [guess == label for guess, (label, _) in pairs]
-            self._trained[model] = Trained(model, usage, 100 * sum(hits) / len(hits))
+            self._trained[model] = Trained(model, usage, 100 * sum(hits) / len(hits), predicted)
         return self._trained[model]
 
 

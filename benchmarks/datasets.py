@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-SINGLE, MULTI = "single-label", "multi-label"
+SINGLE, MULTI, VARIED = "single-label", "multi-label", "varied"
 
 # Purpose and credit. Any other set counts as single-label.
 PUBLIC = {
@@ -34,6 +34,17 @@ PUBLIC = {
     "cards": ("records", "Birmingham City Council; fcortes10/purchases-clustering, split by date"),
     "products": ("a hierarchy", "Semantic Web Challenge 2020; ir-ischool-uos/mwpd"),
     "sick": ("pairs of texts", "SemEval 2014 task 1, University of Trento; brmson/dataset-sts"),
+    "varied/satd_comments": (VARIED, "maldonado/tse.satd.data"),
+    "varied/convabuse_grade": (VARIED, "amandacurry/convabuse"),
+    "varied/screen_ppi": (VARIED, "Cohen et al. 2006; asreview/systematic-review-datasets"),
+    "varied/novel_authors": (VARIED, "computationalstylistics/100_english_novels"),
+    "varied/hint3_curekart": (VARIED, "hellohaptik/HINT3"),
+    "varied/instacart_aisles": (VARIED, "Instacart; billyrohh/instacart_dataset"),
+    "varied/senti4sd": (VARIED, "collab-uniba/Senti4SD"),
+    "varied/pharo_comments": (VARIED, "nlbse2023/code-comment-classification"),
+    "varied/medical_abstracts": (VARIED, "sebischair/Medical-Abstracts-TC-Corpus"),
+    "varied/code_languages": (VARIED, "TheRenegadeCoder/sample-programs"),
+    "varied/korean_hate": (VARIED, "kocohub/korean-hate-speech"),
     "corpus": ("unlabelled text", "Maas et al. 2011; the American Presidency Project"),
 }
 
@@ -61,6 +72,11 @@ class Data:
         self.names = sorted(
             name for name in found if self.has(name, "train") and self.has(name, "test")
         )
+
+    @property
+    def varied(self) -> list[str]:
+        """The sets in the folder varied/."""
+        return sorted(f"varied/{p.parent.name}" for p in self.folder.glob("varied/*/train.tsv*"))
 
     def has(self, name: str, split: str) -> bool:
         return any((self.folder / name / f"{split}.tsv{end}").exists() for end in ("", ".xz"))

@@ -37,9 +37,10 @@ RUNNING = """\
 
 `make bench DATA=DIR` writes this page, and prints the project's own targets. `DIR` holds
 `NAME/train.tsv` and `NAME/test.tsv` for each set (UTF-8, a `label<TAB>text` header, no quoting;
-`.xz` works too), and unlabelled text in `corpus/*.txt`. The full run takes hours on two cores, and
-`make bench-quick DATA=DIR` a few minutes. `python -m benchmarks DIR --only PART` refreshes one
-part. The part `fine-tuning` runs only when it is named, and `gpu` only where there is an NVIDIA
+`.xz` works too), more such sets under `varied/`, and unlabelled text in `corpus/*.txt`. The full
+run takes hours on two cores, and `make bench-quick DATA=DIR` a few minutes.
+`python -m benchmarks DIR --only PART` refreshes one part.
+The part `fine-tuning` runs only when it is named, and `gpu` only where there is an NVIDIA
 card. The benchmark runs on Linux, and needs a C++ compiler to build fastText."""
 
 METHOD = f"""\

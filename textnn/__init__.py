@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from textnn.evaluation.evaluation import Evaluation
     from textnn.model.model import Model, load
 
-__version__ = "0.5.1"
+__version__ = "0.6.0"
 __all__ = [
     "Evaluation",
     "Model",

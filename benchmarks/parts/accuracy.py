@@ -37,7 +37,7 @@ def measure(bench: Bench, report: Report) -> None:
 def _merged(runs: Sequence[Trained]) -> Trained:
     """The best time counts, since fastText's varies by half from run to run."""
     usage = Usage(min(r.usage.seconds for r in runs), max(r.usage.megabytes for r in runs))
-    return Trained(runs[0].path, usage, mean(r.accuracy for r in runs))
+    return runs[0]._replace(usage=usage, accuracy=mean(r.accuracy for r in runs))
 
 
 def _against_keras(ours: float, runs: int, report: Report) -> None:

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from textnn.averages.learned import Vocabulary
 from textnn.averages.table import NARROW_WIDTH, Bags, LearningTable, StoredTable
 from textnn.averages.word_vectors import VectorAverage
-from textnn.model.decisions import Decisions, likeliest
 from textnn.model.mlp import MLP
 from textnn.prediction.printing import Printer
 from textnn.support.threads import Team
+from textnn.tasks.decisions import Decisions, likeliest
 from textnn.tasks.multiclass import MultiClass
 from textnn.text.index import Index, Tally
 from textnn.text.terms import distinct_terms, grams

@@ -79,7 +79,7 @@ def test_calibration_recovers_the_true_scale(task):
 
 def test_the_threshold_separates_what_can_be_separated():
     shares = np.array([[0.1, 0.3], [0.35, 0.05]], np.float32)
-    assert 0.1 < MultiLabel().decided(shares, np.array([[0, 1], [1, 0]])).cutoff <= 0.3
+    assert 0.1 < MultiLabel().with_cutoff(shares, np.array([[0, 1], [1, 0]])).cutoff <= 0.3
 
 
 def test_a_few_rows_all_right_do_not_give_certainty():

@@ -105,7 +105,7 @@ def test_each_number_among_the_facts_must_be_one(name, value):
         ("2/encoded", ["averages"], lambda averages: averages[:1]),
         ("2/encoded", ["averages", 1, "encoder", "layers"], lambda layers: layers - 1),
         ("3/records", ["task", "owners"], lambda owners: owners[::-1]),
-        ("3/records", ["task", "columns"], lambda columns: columns[1:]),
+        ("3/records", ["task", "target_names"], lambda names: names[1:]),
         ("3/records", ["task", "hierarchies", 0, 1, 0, 1], lambda _: 8),
         ("3/records", ["task", "hierarchies", 0, 1, 0, 1], lambda _: 99),
         ("3/records", ["input_columns", "categories"], lambda _: []),

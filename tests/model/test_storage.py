@@ -9,7 +9,7 @@ from conftest import FORMATS
 
 import textnn
 from textnn.model import file
-from textnn.model.model import dumps
+from textnn.model.model import dumps, loads
 from textnn.vectors.formats import read_vectors
 
 
@@ -37,14 +37,24 @@ def test_stored_models_of_records_and_of_codes_give_their_answers(name):
     assert model.predict(expected["inputs"]).tolist() == expected["answers"]
     values = model.outputs(model.encoded(expected["inputs"])).values
     assert np.allclose(values, expected["values"], rtol=0, atol=1e-4)
-    assert file.unpacked(dumps(model), name).facts["format"] == 3
 
 
 def test_a_stored_model_of_segments_gives_its_answers():
     expected = json.loads((FORMATS / "4/pairs.json").read_text("utf-8"))
     model = textnn.load(FORMATS / "4/pairs.textnn")
     assert np.allclose(model.predict_proba(expected["inputs"]), expected["values"], atol=1e-2)
-    assert file.unpacked(dumps(model), "pairs").facts["format"] == 4
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FORMATS.glob("*/*.textnn")), ids=lambda path: path.parent.name + path.stem
+)
+def test_an_old_model_is_saved_whole_in_the_current_format(path):
+    old = textnn.load(path)
+    new = loads(saved := dumps(old))
+    assert file.unpacked(saved, "").facts["format"] == file.FORMAT
+    assert dumps(new) == saved
+    assert (new.task, new.mlp.saturation) == (old.task, old.mlp.saturation)
+    assert (new.promises is None) == (b'"promises' not in path.read_bytes())
 
 
 def test_saving_a_loaded_model_changes_nothing(model_path):
@@ -58,7 +68,7 @@ def test_saving_a_loaded_model_changes_nothing(model_path):
         (lambda data: data[:-1], "truncated"),
         (lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], "altered"),
         (lambda data: data.replace(b"billing", b"bolling"), "altered"),
-        (lambda data: data.replace(b'format\\": 2', b'format\\": 9'), "newer format"),
+        (lambda data: data.replace(b'format\\": 5', b'format\\": 9'), "newer format"),
     ],
 )
 def test_damaged_models_are_refused(cli, model_path, damage, message):
@@ -92,7 +102,7 @@ def test_info_shows_the_files_own_format_and_documents_its_keys(cli, model_path)
         json.loads(cli("info", path, "--json").stdout)
         for path in (FORMATS / "1/multiclass.textnn", model_path)
     )
-    assert (old["format"], new["format"]) == (1, 2)
+    assert (old["format"], new["format"]) == (1, 5)
     vectors = json.loads(cli("info", FORMATS / "1/vectors.bin", "--json").stdout)
     assert [key for key in old | new | vectors if f"`{key}`" not in page] == []
 

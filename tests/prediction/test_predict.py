@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import textnn
 from textnn.cli import COMMANDS
-from textnn.model.decisions import rounded
+from textnn.tasks.decisions import rounded
 
 BILL = "I was charged twice"
 

@@ -79,7 +79,7 @@ def test_fine_tuning_learns_to_compare_two_columns(cli, trained):
     assert json.loads(cli(*scored).stdout)["accuracy"] > 0.95
     assert json.loads(cli(*scored, "--use-encoder", "never").stdout)["accuracy"] < 0.7
     facts = json.loads(cli("info", path, "--json").stdout)
-    assert (facts["format"], facts["encoder"]["fine_tuned"]) == (4, True)
+    assert (facts["format"], facts["encoder"]["fine_tuned"]) == (5, True)
     assert facts["validation"]["rows"] < 1500 / 4  # the other folds' rows taught the encoder
 
 

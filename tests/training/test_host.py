@@ -13,7 +13,7 @@ from conftest import DATA, sample
 
 import textnn
 from textnn.devices import backend, nvidia
-from textnn.support.host import hidden
+from textnn.support.host import environment, hidden, muted
 from textnn.training import network
 
 TRAIN = "train", DATA / "labels.tsv", "--epochs", 1, "--holdout", 0
@@ -55,6 +55,39 @@ def test_the_host_is_unchanged_and_a_forked_fit_names_its_cure():
     )
     assert done.returncode == 0, done.stderr
     assert "get_context('spawn')" in done.stdout
+
+
+def test_training_from_several_threads_leaves_standard_error_and_the_environment_alone():
+    code = """if True:
+        import os, sys
+        from concurrent.futures import ThreadPoolExecutor
+        before = dict(os.environ), os.fstat(2).st_ino
+        import textnn
+
+        def fit(_):
+            textnn.train(["refund it", "late parcel"], ["a", "b"], epochs=1)
+
+        sys.setswitchinterval(1e-5)
+        list(ThreadPoolExecutor(6).map(fit, range(24)))
+        assert (dict(os.environ), os.fstat(2).st_ino) == before
+    """
+    fresh = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    subprocess.run([sys.executable, "-c", code], env=fresh, stderr=subprocess.PIPE, check=True)
+
+
+def test_blocks_that_overlap_restore_what_the_first_one_found():
+    def host():
+        return dict(os.environ), os.fstat(2).st_ino
+
+    before, blocks = (
+        host(),
+        [environment({"ONE": "1"}), muted(), environment({"TWO": "2"}), muted()],
+    )
+    for block in blocks:
+        block.__enter__()
+    for block in blocks:  # the first to start ends first, as threads may
+        block.__exit__(None, None, None)
+    assert host() == before
 
 
 def test_a_missing_or_unusable_gpu_is_explained(cli, card, monkeypatch):

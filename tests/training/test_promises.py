@@ -66,10 +66,9 @@ def test_a_file_given_twice_makes_the_model_no_surer(model_path):
     assert twice < once + 0.03
 
 
-def test_older_releases_and_shrunk_models_get_the_strictest_threshold(shops):
+def test_shrunk_models_get_the_strictest_threshold(shops):
     assert shops.promises.threshold(0.9, "repeated") is not None
-    stored = file.unpacked(dumps(shops), "shops").arrays["promises"]
-    assert Promises({"new": stored}).threshold(0.9) is None
+    assert shops.promises.for_any_text().threshold(0.9) is None
     rising = np.arange(1001, dtype=np.uint16)
     promises = Promises({"new": rising, "corpus": np.where(rising < 900, 2 * rising, NONE)})
     small = promises.for_any_text(rising + 100)  # it needs the thresholds of 10 points more

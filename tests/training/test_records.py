@@ -81,7 +81,7 @@ def test_every_kind_of_table_gets_the_same_answers(cli, path, model):
 def test_the_model_keeps_its_decimal_mark_and_older_releases_refuse_it(model):
     records = [{"text": "", "tier": "Gold ", "amount": amount} for amount in ("9.000", "9,000")]
     assert model.predict(records).tolist() == ["urgent", "normal"]
-    assert file.unpacked(dumps(model), "model").facts["format"] == 3
+    assert file.unpacked(dumps(model), "model").facts["format"] == 5
     assert b"gold" not in dumps(model)
 
 

@@ -26,6 +26,11 @@ def scores(cli, *args):
     return json.loads(cli("evaluate", *args, "--json").stdout)
 
 
+def as_if_large(monkeypatch):
+    for module in "sizes", "recipe", "folds":
+        monkeypatch.setattr(f"textnn.training.{module}.bulk", lambda _: 2)
+
+
 def test_the_commands_chain_with_no_options_and_no_noise(run):
     assert run("embed", DATA / "corpus.txt", "--quiet").stderr == ""
     said = run("train", LABELS).stderr.splitlines()
@@ -53,7 +58,8 @@ def test_the_seed_decides_the_model(cli):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_the_number_of_cores_does_not_change_the_model(monkeypatch, large):
-    monkeypatch.setattr(recipe, "bulk", lambda _: 2 if large else 0)
+    if large:
+        as_if_large(monkeypatch)
     monkeypatch.setattr("textnn.averages.table._NUMBERS_A_THREAD", 10_000)
     monkeypatch.setattr("textnn.training.batches.CHUNK_BYTES", 4000)
     models = []
@@ -71,22 +77,28 @@ def test_a_final_model_trained_beside_the_folds_is_the_one_that_would_follow_the
     assert dumps(after) == dumps(beside)
 
 
-@pytest.mark.parametrize(
-    ("rows", "classes", "passes", "is_pushed"),
-    [
-        (90_000, 2, 3, True),
-        (120_000, 2, 2, False),
-        (600_000, 2, 1, False),
-        (600_000, 2000, 3, True),
-    ],
-)
-def test_only_many_rows_a_class_get_fewer_passes(rows, classes, passes, is_pushed):
+def numbered_rows(rows, classes):
     labels = [(f"c{row % classes}",) for row in range(rows)]
-    examples = gather([Batch("rows", range(rows), list(map(str, range(rows))), labels)], None)
-    settings = recipe.settle(TrainOptions(), examples, False)
-    assert (settings.epochs, settings.adversarial > 0) == (passes, is_pushed)
-    assert (settings.dropout > 0) == (passes > 1)
-    assert recipe.settle(TrainOptions(epochs=3), examples, False).dropout > 0
+    return gather([Batch("rows", range(rows), list(map(str, range(rows))), labels)], None)
+
+
+@pytest.mark.parametrize(
+    ("rows", "classes", "passes"),
+    [(70_000, 2, 3), (120_000, 2, 2), (600_000, 2, 1), (600_000, 2000, 3)],
+)
+def test_only_many_rows_a_class_get_fewer_passes(rows, classes, passes):
+    examples = numbered_rows(rows, classes)
+    settings = recipe.settings_for(TrainOptions(), examples, False)
+    assert settings.epochs == passes
+    assert (settings.dropout > 0) == (settings.adversarial > 0) == (passes > 1)
+    assert recipe.settings_for(TrainOptions(epochs=3), examples, False).dropout > 0
+
+
+def test_regularisation_fades_with_more_rows_and_has_no_cliff():
+    examples, sizes = numbered_rows(400_000, 2), np.geomspace(40_000, 400_000, 40).astype(int)
+    found = [recipe.settings_for(TrainOptions(), examples[:rows], False) for rows in sizes]
+    steps = np.diff([(one.dropout, one.word_dropout, one.adversarial) for one in found], axis=0)
+    assert steps.min() > -0.05 and steps.max() <= 0
 
 
 def test_too_few_rows_to_validate_on(cli):
@@ -107,7 +119,8 @@ def test_five_rows_a_class_and_a_class_of_one(cli):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_the_final_model_learns_from_held_out_rows(cli, monkeypatch, large):
-    monkeypatch.setattr(recipe, "bulk", lambda _: 2 if large else 0)
+    if large:
+        as_if_large(monkeypatch)
     draw = random.Random(0)
     names = ["".join(draw.choices("abcdefghijklmnop", k=9)) for _ in range(200)]
     texts = [f"{'red' if n % 2 else 'blue'} {name}" for n, name in enumerate(names)]
@@ -247,9 +260,9 @@ def test_tuning_prints_options_that_reproduce_its_model(cli, monkeypatch):
     monkeypatch.setattr(tuning, "monotonic", lambda: next(clock))
     monkeypatch.setattr("textnn.api.train.monotonic", lambda: 0)
     # Poor defaults, so that there is something to find.
-    usual, poor = recipe._from_data, {"width": 8, "dropout": 0.6, "word_dropout": 0.7}
+    usual, poor = recipe._recipe, {"width": 8, "dropout": 0.6, "word_dropout": 0.7}
     poor |= {"hidden": (32,), "adversarial": 0.4, "embedding_rate": 0.01}
-    monkeypatch.setattr(recipe, "_from_data", lambda *given: usual(*given) | poor)
+    monkeypatch.setattr(recipe, "_recipe", lambda *given: usual(*given) | poor)
     fixed = [LABELS, "--epochs", 2, "--holdout", 0.5]
     said = cli("train", *fixed, "--tune", 20, "-o", "tuned").stderr
     assert " trials: accuracy" in said
@@ -329,7 +342,7 @@ def test_several_text_columns_without_a_header_are_remembered(cli):
 def test_the_search_space_holds_the_defaults(task, labels):
     rows = [(str(row % labels),) for row in range(360)]
     examples = gather([Batch("rows", range(360), sample()[0], rows)], task)
-    settings = recipe.settle(TrainOptions(), examples, has_vectors=False)
+    settings = recipe.settings_for(TrainOptions(), examples, has_vectors=False)
     space = tuning._space(settings)
     start = {name: getattr(settings, name) for name in space} | {"hidden": settings.hidden[0]}
     assert optuna.create_trial(params=start, distributions=space, value=0).params == start

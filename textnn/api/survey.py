@@ -14,7 +14,7 @@ from textnn.support.progress import Progress
 from textnn.support.threads import cores
 from textnn.surveying.estimates import results
 from textnn.surveying.survey import Survey
-from textnn.surveying.tally import Tally
+from textnn.surveying.tally import SurveyCounts
 from textnn.text.strings import as_list, is_missing
 
 
@@ -45,7 +45,7 @@ def survey(
                 if column is None
                 else map(_grouped, batches)
             )
-        tally = Tally(model, batches, threads or cores())
+        tally = SurveyCounts(model, batches, threads or cores())
     return Survey(results(model, tally, by is not None), list(tally.sources), column or "group")
 
 

@@ -33,7 +33,7 @@ from textnn.training import pipeline
 from textnn.training.columns import ColumnUse, column_use
 from textnn.training.folds import Split
 from textnn.training.job import TrainingJob
-from textnn.training.recipe import has_few_rows
+from textnn.training.sizes import has_few_rows
 from textnn.training.valid_rows import valid_split
 
 

@@ -116,7 +116,8 @@ def term_matrix(vocabulary: Vocabulary, texts: Texts) -> sparse.csr_array:
 def _has_many_codes(words: Tally) -> bool:
     """Whether much of the text is words with digits that occur once, such as order numbers."""
     rare = (words.words[at] for at in np.flatnonzero(words.counts == 1))
-    return sum(map(bool, map(_DIGIT.search, rare))) >= _CODES_SHARE * max(words.counts.sum(), 1)
+    codes = sum(map(bool, map(_DIGIT.search, rare)))
+    return codes >= _CODES_SHARE * max(int(words.counts.sum()), 1)
 
 
 def _count_grams(words: Tally, pieces: Tally, shapes: bool) -> None:

@@ -17,7 +17,7 @@ from textnn.text.tokens import Tokens
 _LANES = lanes.FLOAT_LANES
 _RECENT_WORDS = 1 << 14
 _OPENING_TOKENS = 40  # stored models depend on it
-_FACTS = ("words", "pairs", "unseen_weight", "group_weights", "spelled_from", "opening")
+_FACTS = ("words", "pairs", "unseen_weight", "group_weights", "spelled_from", "opening", "shapes")
 _HALVED = ("weights", "documents")  # stored as float16
 _REPEATS = 1 + np.log(np.arange(1, 257, dtype=np.float32))  # a term's weight by its count
 
@@ -86,7 +86,6 @@ class LearnedAverage(TrainedAverage):
         terms = self.vocabulary
         halved = {name: getattr(terms, name).astype(np.float16) for name in _HALVED}
         facts = {name: getattr(terms, name) for name in _FACTS}
-        facts |= {"shapes": True} if terms.shapes else {}
         return facts, {"keys": terms.keys, **halved, **self.stored._asdict()}
 
     @classmethod

@@ -27,12 +27,13 @@ class Bags(NamedTuple):
     def part(self, start: int, stop: int) -> "Bags":
         return Bags(self.offsets[start : stop + 1], self.rows, self.weights)
 
-    def thinned(self, dropout: float, emptied: float, random: np.random.Generator) -> "Bags":
-        """Apply dropout to the entries, and empty the share `emptied` of the bags altogether."""
+    def thinned(
+        self, dropout: Floats | float, emptied: float, random: np.random.Generator
+    ) -> "Bags":
+        """Apply dropout, at one rate or one for each bag, and empty a share of bags altogether."""
         spared = random.random(len(self.offsets) - 1) >= emptied
-        return Bags(
-            *_thinned(*self, spared, float(dropout), random.integers(2**63, dtype=np.uint64))
-        )
+        rates = np.full(len(spared), dropout, np.float32)
+        return Bags(*_thinned(*self, spared, rates, random.integers(2**63, dtype=np.uint64)))
 
 
 class StoredTable(NamedTuple):
@@ -210,14 +211,14 @@ def _thinned(
     rows: Ints,
     weights: Floats,
     spared: NDArray[np.bool_],
-    dropout: float,
+    rates: Floats,
     state: np.uint64,
 ) -> tuple:
     room = offsets[-1] - offsets[0] + 1
     ends, filled = np.zeros(len(offsets), np.int64), 0
     kept_rows, kept_weights = np.empty(room, np.int32), np.empty(room, np.float32)
-    least, gain = np.uint64(dropout * 2**32), np.float32(1 / (1 - dropout))
     for text in range(len(spared)):
+        least, gain = np.uint64(rates[text] * 2**32), np.float32(1 / (1 - rates[text]))
         for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + spared[text]])):
             # Knuth's linear congruential generator, whose upper bits are random enough for this.
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)

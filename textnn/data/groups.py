@@ -105,7 +105,7 @@ def _weigh(phrases: Phrases, rarity: _Rarity, text: int, other: int, marks: Ints
     limit = min(phrases.limits[text], phrases.limits[other])
     scale = _KEYS / limit  # how many phrases each sampled one represents
     first, last = phrases.offsets[text], phrases.offsets[text + 1] - 1
-    shared = stock = rare = own = run = 0.0
+    shared = formulaic = rare = own = run = 0.0
     length, longest, framed = 0, 0, False
     for at in range(first, last + 1):
         key = phrases.keys[at]
@@ -116,7 +116,7 @@ def _weigh(phrases: Phrases, rarity: _Rarity, text: int, other: int, marks: Ints
         if marks[0, np.uint16(key)] == other:
             square = scale * weight * weight
             shared += 0 if boilerplate else square
-            stock += square if boilerplate else 0
+            formulaic += square if boilerplate else 0
             rare += square if count <= _MAX_QUOTES else 0
             # A few unshared words next to boilerplate just fill in a template, so ignore them.
             if length * scale >= _MESSAGE_PHRASES or not (framed or boilerplate):
@@ -131,7 +131,7 @@ def _weigh(phrases: Phrases, rarity: _Rarity, text: int, other: int, marks: Ints
                 run += scale * weight * _MOVED
     if length * scale >= _MESSAGE_PHRASES or not framed:
         own += run
-    return _Overlap(shared + min(stock, _FLOOR), rare, own, longest * scale >= _MESSAGE_PHRASES)
+    return _Overlap(shared + min(formulaic, _FLOOR), rare, own, longest * scale >= _MESSAGE_PHRASES)
 
 
 @helper

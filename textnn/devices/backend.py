@@ -3,7 +3,8 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from threading import Event
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -31,12 +32,19 @@ _REPEATABLE = {
 _BFLOAT_SINCE = 8  # NVIDIA's compute capability
 _BACKENDS = ("tensorflow", "jax")
 _OTHER_BACKEND = "textnn trains on tensorflow or jax: set KERAS_BACKEND to one, or unset it"
+_started = Event()
 
 
 @contextmanager
 def _starting() -> Iterator[None]:
-    """Start a library quietly. The user's own settings win."""
-    with environment(_QUIET_AND_FRUGAL | dict(os.environ)), muted():
+    """Start a library quietly. The user's own settings win.
+
+    Once a device has started there is nothing to hush, and other threads' messages must get out.
+    """
+    with ExitStack() as stack:
+        if not _started.is_set():
+            stack.enter_context(environment(_QUIET_AND_FRUGAL | dict(os.environ)))
+            stack.enter_context(muted())
         yield
 
 
@@ -93,6 +101,7 @@ def on_device(wanted: str, say: Callable[[str], None], work: Callable[[str], Res
     say(f"Training on the CPU with Keras ({NAME})")
     with _starting(), keras.device("cpu:0"):
         keras.ops.zeros(1)
+    _started.set()
     return work("cpu")
 
 
@@ -121,6 +130,7 @@ def start_gpu(required: bool) -> bool:
         if _has_gpu():
             with keras.device("gpu:0"):
                 keras.ops.zeros(1)
+            _started.set()
             return True
     if required:
         raise TextnnError(f"{NAME} sees no GPU. Use {Option('device', 'cpu')}, or {_GPU_REMEDY}")

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from hashlib import blake2b
 from itertools import islice
@@ -56,9 +56,7 @@ class Encoder:
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
         """Return facts for JSON, and plain arrays."""
-        facts = asdict(self.facts)
-        unset = {one.name for one in fields(Facts) if facts[one.name] == one.default}
-        return {name: facts[name] for name in facts if name not in unset}, dict(self._arrays)
+        return asdict(self.facts), dict(self._arrays)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Encoder.restored, self.state()

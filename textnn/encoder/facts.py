@@ -14,6 +14,5 @@ class Facts:
     prefix: str
     lower_case: bool
     max_tokens: int  # with the prefix and the start and end marks
-    # These are saved only when true, so that other models can keep an older file format.
     segments: bool = False  # tabs split a text into segments, one for each text column
     float_products: bool = False  # multiply in float32 on the CPU, since int8 is too inexact

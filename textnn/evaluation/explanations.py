@@ -10,9 +10,9 @@ from textnn.compiled import Longs
 from textnn.evaluation.attribution import Weighed, column_weights, weighed
 from textnn.files.reading import Batch
 from textnn.files.reading.cells import as_texts
-from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
 from textnn.support.options import Rule
+from textnn.tasks.decisions import Decisions, rounded
 from textnn.text.texts import Texts
 
 Record = dict[str, Any]

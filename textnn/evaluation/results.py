@@ -32,10 +32,7 @@ def results(
         return found
     if not judged.by_target:
         return found | _by_label(judged, len(model.labels), precision, threshold)
-    sizes = {
-        n: len(model.labels[b])
-        for n, b in zip(model.task.target_names, model.task.blocks, strict=True)
-    }
+    sizes = {target.name: len(model.labels[target.block]) for target in model.task.targets}
     targets: dict[str, dict[str, Any]] = {
         name: {"rows": len(one.best), **one.summary()}
         | _by_label(one, sizes[name], precision, threshold)

@@ -12,11 +12,11 @@ from scipy import sparse
 from textnn.data.examples import Examples, indicator
 from textnn.data.targets import one_target
 from textnn.evaluation.thresholds import CONFIDENCE, Coverage
-from textnn.model.decisions import Decisions, Outputs, decide, decide_plainly
 from textnn.model.model import Model
 from textnn.model.promises import NONE, PRECISIONS, STEPS, Steps
 from textnn.support.threads import cores
 from textnn.tasks import MultiTarget, Task
+from textnn.tasks.decisions import Decisions, Outputs, decide
 from textnn.tasks.multitarget import END
 
 _CALIBRATION_BINS = 15
@@ -41,7 +41,7 @@ class Judged:
             bests.append(np.where(outputs.empty, -1, outputs.values.argmax(1)))
             confidences.append(outputs.values.max(1))
             knowns.append(outputs.known)
-            parts.append(decide_plainly(outputs, task))
+            parts.append(task.decide(outputs))
             if task.is_multilabel:
                 offers.append(decide(outputs, None, _LEAST_OFFERED))
         best, confidence, known = map(np.concatenate, (bests, confidences, knowns))
@@ -49,7 +49,7 @@ class Judged:
             return cls(examples, best, confidence, confidence[:, None], known)
         predicted = _as_matrix(parts, examples)
         offered = _as_matrix(offers, examples) if offers else None
-        if isinstance(task, MultiTarget):
+        if task.target_names:
             offered = _where_labelled(predicted, examples)
             predicted = offered.copy()
         predicted.data[:] = 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from textnn.data.examples import Examples
 from textnn.support.progress import counted
-from textnn.tasks import MultiTarget, Task
+from textnn.tasks import Task
 
 COLUMNS = ("line", "label", "suggested", "doubt", "text", "conflicts_with", "file")
 TINY_CLASS = 5
@@ -83,14 +83,7 @@ class Suspects:
         return targets.indices[targets.indptr[row] : targets.indptr[row + 1]].tolist()
 
     def _named(self, value: Any) -> Any:
-        if not self.task.has_labels:
-            return float(f"{value:.{self.task.digits}g}")
-        names = [self.examples.labels[column] for column in value]
-        if isinstance(task := self.task, MultiTarget):
-            return {
-                task.target_names[task.owners[at]]: x for at, x in zip(value, names, strict=True)
-            }
-        return names if self.task.is_multilabel else next(iter(names), None)
+        return self.task.written(value, self.examples.labels)
 
     @cached_property
     def _keys(self) -> np.ndarray:

@@ -7,10 +7,10 @@ import numpy as np
 
 from textnn.compiled import Floats
 from textnn.evaluation.thresholds import STRICT_CONFIDENCE, lower_bound
-from textnn.model.decisions import Outputs, decide
 from textnn.model.model import Model
 from textnn.model.promises import CORPUS, NEW
 from textnn.prediction.least_sure import sureness
+from textnn.tasks.decisions import Outputs, decide
 from textnn.text.texts import Texts
 
 PRECISIONS = (0.9, 0.95)

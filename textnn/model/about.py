@@ -75,10 +75,7 @@ class About:
 
     def as_json(self) -> dict[str, Any]:
         facts = asdict(self)
-        facts |= {name: scored.as_json() for name in _SCORED if (scored := getattr(self, name))}
-        if len(named := self.labelling.label_column) < 2:
-            facts["labelling"]["label_column"] = named[0] if named else None
-        return facts | {"label_case": self.labelling.label_case}
+        return facts | {name: one.as_json() for name in _SCORED if (one := getattr(self, name))}
 
     @classmethod
     def from_json(cls, facts: dict[str, Any]) -> Self:

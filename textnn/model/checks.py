@@ -20,7 +20,7 @@ from textnn.averages.word_vectors import VectorAverage
 from textnn.model.mlp import ACTIVATIONS, MLP
 from textnn.model.promises import NEW, PRECISIONS
 from textnn.support.options import ENCODER_MODES
-from textnn.tasks import MultiTarget, Regression, Task
+from textnn.tasks import Task
 
 if TYPE_CHECKING:
     from textnn.model.model import Model
@@ -91,22 +91,9 @@ def _check_value(name: str, declared: Any, value: Any) -> None:
 
 def _checked_outputs(task: Task, labels: list[Any]) -> int:
     """Return how many scores the task takes for a text."""
-    if isinstance(task, Regression):
-        _require(task.spread > 0 and not labels, "the regression has labels, or no spread")
-        return 1
-    plain = isinstance(labels, list) and set(map(type, labels)) <= {str, int, float, bool}
-    _require(plain and labels, "the labels are no list of names or numbers")
-    _require(0 <= (task.cutoff or 0) <= 1, "the threshold is no probability")
-    owners = task.owners if isinstance(task, MultiTarget) else [0] * len(labels)
-    _require(len(owners) == len(labels), "the labels do not fit the targets")
-    _require(len(set(zip(owners, labels, strict=True))) == len(labels), "a label is repeated")
-    if isinstance(task, MultiTarget):
-        in_order = owners == sorted(owners) and set(owners) == set(range(len(task.target_names)))
-        _require(in_order, "the labels do not fit the targets")
-        for targets, paths in task.hierarchies:
-            levels = np.array(owners)[np.array(paths)].tolist()
-            _require(levels == [targets] * len(paths), "a hierarchy does not fit the labels")
-    return len(labels)
+    if problem := task.misfit(labels):
+        raise Misfit(problem)
+    return len(labels) or 1
 
 
 def _checked_width(average: Average, input_columns: int) -> int:

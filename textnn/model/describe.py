@@ -40,12 +40,14 @@ def described(model: Model, contents: file.Contents) -> dict[str, Any]:
         facts |= average.described()
     about = model.about.as_json()
     del about["history"]
-    return facts | about
+    if len(named := model.about.labelling.label_column) < 2:
+        about["labelling"]["label_column"] = named[0] if named else None
+    return facts | about | {"label_case": model.about.labelling.label_case}
 
 
 def _targets(model: Model) -> dict[str, list[Any]] | None:
-    own = [[label for label in model.labels[block] if label != END] for block in model.task.blocks]
-    return dict(zip(model.task.target_names, own, strict=False)) or None
+    named = (target for target in model.task.targets if target.name)
+    return {one.name: [x for x in model.labels[one.block] if x != END] for one in named} or None
 
 
 def _is_model(path: str) -> bool:

@@ -1,9 +1,8 @@
 """The model file: safetensors arrays with JSON facts, and nothing that runs on load.
 
-Format 2 keeps each average's arrays under `averages.N.` and the MLP's under `mlp.`. New parts are
-optional: a reader ignores facts and arrays that it does not know, but refuses an unknown kind of
-average. Later formats have the same layout. Their higher number only makes an older release refuse
-a model that it would misread.
+Each average's arrays are under `averages.N.` and the MLP's under `mlp.`. A reader ignores facts and
+arrays that it does not know, so `FORMAT` rises whenever ignoring one would change an answer, or a
+stored part changes its meaning. `old_formats.py` then converts the files of before.
 """
 
 import json
@@ -15,14 +14,12 @@ import safetensors.numpy
 
 from textnn.averages.base import Arrays
 from textnn.files.opening import open_input
+from textnn.model.old_formats import convert
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Command
 from textnn.text import tokens
 
-# The facts without which a model would answer wrongly, each with the format that brought it.
-_ESSENTIAL_SINCE = {"html": 3, "input_columns": 3, "hierarchies": 3, "shapes": 3}
-_ESSENTIAL_SINCE |= {"segments": 4, "float_products": 4}
-FORMAT = max(_ESSENTIAL_SINCE.values())  # the newest that can be read
+FORMAT = 5
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError, safetensors.SafetensorError)
 
@@ -61,11 +58,7 @@ def read(path: str) -> bytes:
 
 def packed(contents: Contents) -> bytes:
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
-    averages = contents.facts["averages"]
-    encoders = (average.get("encoder", {}) for average in averages)
-    parts = contents.facts, contents.facts["task"], *averages, *encoders
-    format = max(_ESSENTIAL_SINCE.get(name, 2) for part in parts for name in part)
-    facts = {"format": format, "tokenizer": tokens.VERSION, **contents.facts}
+    facts = {"format": FORMAT, "tokenizer": tokens.VERSION, **contents.facts}
     facts["checksum"] = _checksum(facts, arrays)
     return safetensors.numpy.save(arrays, {"textnn": json.dumps(facts)})
 
@@ -78,8 +71,8 @@ def unpacked(data: bytes, name: str) -> Contents:
         arrays = safetensors.numpy.load(data)
         if facts.pop("checksum") != _checksum(facts, arrays):
             raise ValueError("wrong checksum")
-        contents = Contents(facts, arrays)
-        return _from_format_1(contents) if facts["format"] == 1 else contents
+        convert(facts, arrays)
+        return Contents(facts, arrays)
     except TextnnError:
         raise
     except DAMAGE as error:
@@ -108,24 +101,3 @@ def _checksum(facts: dict[str, Any], arrays: Arrays) -> int:
         checksum = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), checksum)
         checksum = zlib.crc32(array.ravel().data, checksum)
     return checksum
-
-
-def _from_format_1(old: Contents) -> Contents:
-    """Convert format 1, which had fixed keys for two averages and no regression scale of its own.
-
-    That scale is folded into its MLP's weights.
-    """
-    facts, arrays = dict(old.facts), dict(old.arrays)
-    threshold = facts.pop("threshold")
-    facts["task"] = {"name": facts["task"]} | ({"threshold": threshold} if threshold else {})
-    facts["mlp"], facts["averages"] = {"activation": facts.pop("activation")}, []
-    for kind, key, prefix in (
-        ("learned", "vocabulary", "terms."),
-        ("word_vectors", "vectors", "vectors."),
-    ):
-        if key in facts:
-            arrays |= prefixed(f"averages.{len(facts['averages'])}.", old.under(prefix))
-            facts["averages"].append({"kind": kind, **facts.pop(key)})
-    about = facts["about"]
-    about["labelling"] = about.get("labelling", {}) | {"label_case": about.get("label_case")}
-    return Contents(facts, arrays)

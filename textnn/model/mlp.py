@@ -12,7 +12,7 @@ import numpy as np
 
 from textnn.compiled import Floats, Matrix, helper, kernel, lanes
 from textnn.compiled.aligned import aligned_zeros
-from textnn.tasks import Bend, bent
+from textnn.tasks import Saturation, saturated
 from textnn.tasks.multilabel import sigmoid
 
 _SMOOTH: dict[str, Callable[[Floats], Floats]] = {"tanh": np.tanh, "sigmoid": sigmoid}
@@ -49,7 +49,7 @@ class MLP:
 
     arrays: dict[str, Floats]
     activation: str
-    bend: Bend | None = None
+    saturation: Saturation | None = None
 
     def __call__(self, inputs: Floats) -> Floats:
         hidden = inputs = np.ascontiguousarray(inputs, np.float32)
@@ -58,17 +58,19 @@ class MLP:
             if self.activation != "relu":
                 hidden = _SMOOTH[self.activation](hidden)
         bypassing = inputs if "bypass.kernel" in self.arrays else _NO_INPUTS
-        return bent(self._layers[-1](hidden, bypassing), self.bend)
+        return saturated(self._layers[-1](hidden, bypassing), self.saturation)
 
-    def rescaled(self, scale: Any, shift: Floats | float, bend: Bend | None = None) -> "MLP":
-        """Return a calibrated MLP: its scores times `scale`, plus `shift`, then `bend`."""
+    def rescaled(
+        self, scale: Any, shift: Floats | float, saturation: Saturation | None = None
+    ) -> "MLP":
+        """Return a calibrated MLP: its scores times `scale`, plus `shift`, then `saturation`."""
         last = {
             name: array * np.float32(scale)
             for name, array in self.arrays.items()
             if not name.startswith("hidden")
         }
         last["output.bias"] += shift
-        return MLP(self.arrays | last, self.activation, bend)
+        return MLP(self.arrays | last, self.activation, saturation)
 
     @cached_property
     def _layers(self) -> list[_Layer]:

@@ -17,7 +17,6 @@ from textnn.files.reading import Reader, ReadOptions
 from textnn.files.reading.input_columns import InputColumns
 from textnn.model import checks, file
 from textnn.model.about import About
-from textnn.model.decisions import Decisions, Outputs, decide, decide_targets, likeliest
 from textnn.model.inputs import read_inputs
 from textnn.model.mlp import MLP
 from textnn.model.promises import CORPUS, NEW, REPEATED, Promises, among
@@ -30,7 +29,8 @@ from textnn.support.keywords import for_python
 from textnn.support.mentions import Option
 from textnn.support.options import DEVICES, ENCODER_MODES, Rule
 from textnn.support.threads import cores, in_order
-from textnn.tasks import TASKS, Bend, MultiClass, MultiTarget, Task
+from textnn.tasks import TASKS, Saturation, Task
+from textnn.tasks.decisions import Decisions, Outputs, decide
 from textnn.tasks.multitarget import END
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize
@@ -63,11 +63,7 @@ class Model:
         """The labels, in the order of `predict_proba`'s columns. Several targets have a list."""
         if not self.task.has_labels:
             raise AttributeError("a regression model has no classes_")
-        found = [
-            np.array(own, object if str in map(type, own) else None)
-            for own in map(self.labels.__getitem__, self.task.blocks)
-        ]
-        return found if isinstance(self.task, MultiTarget) else found[0]
+        return self.task.by_target([_as_array(self.labels[block]) for block in self.task.blocks])
 
     @cached_property
     def answers(self) -> np.ndarray:
@@ -79,18 +75,9 @@ class Model:
 
         Several targets give a column for each, with None where a path ends early.
         """
-        if isinstance(task := self.task, MultiTarget):
-            chosen = self._stack(lambda m, chunk: task.chosen(m.outputs(chunk).values), texts)
-            return np.where(self._ends[chosen], None, self.answers[chosen])
-        if not self.task.has_labels:
-            return self._stack(lambda model, chunk: model.outputs(chunk).values[:, 0], texts)
-        if not self.task.is_multilabel:
-            best = self._stack(
-                lambda model, chunk: likeliest(model.outputs(chunk).values)[0], texts
-            )
-            return self.classes_[best]
-        decisions = self.decide(self.encoded(texts), Rule(), cores())
-        return decisions.split(self.classes_[decisions.columns].tolist())
+        classes = self._classes
+        found = self._stack(lambda m, chunk: m.task.predicted(m.outputs(chunk), classes), texts)
+        return found.tolist() if self.task.is_multilabel else found
 
     def predict_proba(self, texts: Any) -> Any:
         """Return probabilities, texts by labels. A text with nothing known gets the priors.
@@ -99,8 +86,7 @@ class Model:
         """
         self._require_probabilities()
         found = self._stack(lambda model, chunk: model.outputs(chunk).values, texts)
-        is_several = isinstance(self.task, MultiTarget)
-        return [found[:, block] for block in self.task.blocks] if is_several else found
+        return self.task.by_target([found[:, block] for block in self.task.blocks])
 
     @for_python
     def top(
@@ -224,17 +210,17 @@ class Model:
         """Choose the labels to show for each text."""
         rule = self.settled(rule)
         column = None if rule.score is None else self.column(rule.score)
-        k, threshold = rule.k, rule.threshold
-        if not self.task.is_multilabel:
-            k = k or 1
-        elif rule == Rule():
-            threshold = self.task.cutoff
 
         def work(model: Model, chunk: Texts) -> Decisions:
-            floors = threshold if rule.precision is None else model.promised(rule.precision, chunk)
-            if isinstance(self.task, MultiTarget) and column is None:
-                return decide_targets(model.outputs(chunk), self.task, floors, self._ends)
-            return decide(model.outputs(chunk), k, floors, column)
+            floors: Any = rule.threshold
+            if rule.precision is not None:
+                floors = model.promised(rule.precision, chunk)
+            if column is not None:
+                return decide(model.outputs(chunk), 1, floors, column)
+            found = self.task.decide(model.outputs(chunk), rule.k, floors)
+            if self._ends:
+                found.columns[np.isin(found.columns, self._ends)] = -1
+            return found
 
         return Decisions.joined(list(self.map(work, texts, threads)))
 
@@ -245,7 +231,7 @@ class Model:
                 f"a regression model has no labels for {Option('k')}, {Option('threshold')}, "
                 f"{Option('precision')} or {Option('score')}"
             )
-        if isinstance(self.task, MultiTarget) and rule.k not in (None, 1):
+        if self.task.target_names and rule.k not in (None, 1):
             raise TextnnError(
                 f"this model gives one label for each target: leave out {Option('k')}"
             )
@@ -301,9 +287,15 @@ class Model:
         return np.concatenate([*self.map(work, texts, cores())])
 
     @cached_property
-    def _ends(self) -> np.ndarray:
-        """Mark the END labels, which say that a hierarchy's path stops above their level."""
-        return self.answers[:-1] == END
+    def _classes(self) -> np.ndarray:
+        return self.answers if self.task.target_names else _as_array(self.labels)
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        """The END labels, which say that a hierarchy's path stops above their level."""
+        return [
+            at for at, label in enumerate(self.labels) if label == END and self.task.target_names
+        ]
 
     def _require_probabilities(self) -> None:
         if not self.task.has_labels:
@@ -328,6 +320,10 @@ class Model:
                 f"Lower {Option('precision')}, or train on more rows"
             )
         return self.promises
+
+
+def _as_array(labels: list[Any]) -> np.ndarray:
+    return np.array(labels, object if str in map(type, labels) else None)
 
 
 @for_python
@@ -357,7 +353,7 @@ def dumps(model: Model) -> bytes:
         "task": {"name": model.task.name, **asdict(model.task)},
         "labels": model.labels,
         "averages": [],
-        "mlp": {"activation": model.mlp.activation, "bend": model.mlp.bend},
+        "mlp": {"activation": model.mlp.activation, "saturation": model.mlp.saturation},
         "about": model.about.as_json(),
     }
     for number, average in enumerate(model.averages):
@@ -376,10 +372,11 @@ def dumps(model: Model) -> bytes:
             "margin": second.margin,
             "fast_task": asdict(second.fast_task),
             "mode": second.mode,
-            "bend": second.bend,
+            "saturation": second.saturation,
         }
     if model.promises is not None:
-        arrays |= model.promises.state(isinstance(model.task, MultiClass))
+        arrays |= file.prefixed("promises.", dict(model.promises.steps))
+        facts["top_label_only"] = model.promises.top_label_only
     if model.reference:
         own_facts, own_arrays = model.reference.state()
         facts, arrays = facts | own_facts, arrays | own_arrays
@@ -396,17 +393,19 @@ def assembled(contents: file.Contents, name: str) -> Model:
         unknown = [one["kind"] for one in facts["averages"] if one["kind"] not in KINDS]
         if not unknown:
             task, averages = dict(facts["task"]), map(dict, facts["averages"])
-            kind = TASKS[task.pop("name")]
+            kind, steps = TASKS[task.pop("name")], contents.under("promises.")
             model = Model(
-                task=kind(**_renamed(task)),
+                task=kind(**task),
                 labels=facts["labels"],
                 averages=tuple(
                     KINDS[one.pop("kind")].restored(one, contents.under(f"averages.{number}."))
                     for number, one in enumerate(averages)
                 ),
-                mlp=MLP(contents.under("mlp."), facts["mlp"]["activation"], _bend(facts["mlp"])),
+                mlp=MLP(
+                    contents.under("mlp."), facts["mlp"]["activation"], _saturation(facts["mlp"])
+                ),
                 priors=arrays["priors"],
-                promises=Promises.restored(arrays, kind.is_multilabel),
+                promises=Promises(steps, facts["top_label_only"]) if steps else None,
                 fingerprints=arrays.get("fingerprints"),
                 about=About.from_json(facts["about"]),
                 second=_second(contents) if "second" in facts else None,
@@ -429,13 +428,11 @@ def assembled(contents: file.Contents, name: str) -> Model:
 def _second(contents: file.Contents) -> Second:
     facts = contents.facts["second"]
     mlp = MLP(contents.under("second."), facts["activation"])
-    task = TASKS[contents.facts["task"]["name"]](**_renamed(facts["fast_task"]))
-    return Second(mlp, facts["fast_weight"], facts["margin"], task, facts["mode"], _bend(facts))
+    task = TASKS[contents.facts["task"]["name"]](**facts["fast_task"])
+    return Second(
+        mlp, facts["fast_weight"], facts["margin"], task, facts["mode"], _saturation(facts)
+    )
 
 
-def _bend(facts: dict[str, Any]) -> Bend | None:
-    return Bend(*facts["bend"]) if facts.get("bend") else None
-
-
-def _renamed(task: dict[str, Any]) -> dict[str, Any]:
-    return {{"columns": "target_names"}.get(name, name): value for name, value in task.items()}
+def _saturation(facts: dict[str, Any]) -> Saturation | None:
+    return Saturation(*facts["saturation"]) if facts.get("saturation") else None

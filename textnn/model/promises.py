@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from textnn.averages.base import Arrays
 from textnn.compiled import Keys
 
 PRECISIONS = np.arange(1001) / 1000
@@ -26,7 +25,7 @@ KINDS = {NEW: "new texts", REPEATED: "copies of training texts", CORPUS: "the te
 @dataclass(frozen=True)
 class Promises:
     steps: Mapping[str, Steps]  # by kind of text; a missing kind uses the thresholds of NEW
-    top_label_only: bool = False  # as releases up to 0.3.0 measured them
+    top_label_only: bool = False  # a multi-label model of 0.3.0 or before measured no others
 
     def threshold(self, precision: float, kind: str = NEW) -> float | None:
         """Return the threshold for a precision, or None. With several targets, the lowest."""
@@ -78,21 +77,6 @@ class Promises:
         places = places.clip(np.arange(len(PRECISIONS)), len(PRECISIONS) - 1)
         others = [np.take_along_axis(s, places, -1) for k, s in self.steps.items() if k != NEW]
         return replace(self, steps={NEW: np.max([new, *others], 0)}, top_label_only=False)
-
-    def state(self, is_multiclass: bool) -> Arrays:
-        """Releases up to 0.3.0 read only `promises`, and apply it to any text's top label."""
-        if self.top_label_only:
-            return {"promises": self.steps[NEW]}
-        arrays = {"promises": self.for_any_text().steps[NEW]} if is_multiclass else {}
-        if not is_multiclass or len(self.steps) > 1:
-            arrays |= {f"promises.{kind}": steps for kind, steps in self.steps.items()}
-        return arrays
-
-    @classmethod
-    def restored(cls, arrays: Arrays, is_multilabel: bool) -> Self | None:
-        if steps := {k: arrays[f"promises.{k}"] for k in KINDS if f"promises.{k}" in arrays}:
-            return cls(steps)
-        return cls({NEW: arrays["promises"]}, is_multilabel) if "promises" in arrays else None
 
 
 def among(keys: Keys, known: Keys | None) -> np.ndarray:

@@ -9,9 +9,9 @@ from textnn.averages.base import Average, Averaged, concatenated
 from textnn.averages.contextual import ContextualAverage
 from textnn.compiled import Floats
 from textnn.files.opening import explained
-from textnn.model.decisions import Outputs
 from textnn.model.mlp import MLP
 from textnn.tasks import Task
+from textnn.tasks.decisions import Outputs
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize
 

@@ -8,7 +8,7 @@ import numpy as np
 from textnn.averages.base import Average
 from textnn.model.mlp import MLP
 from textnn.model.scoring import Scored, scored
-from textnn.tasks import Bend, Task, bent
+from textnn.tasks import Saturation, Task, saturated
 from textnn.text.texts import Texts
 
 
@@ -21,7 +21,7 @@ class Second:
     margin: float | None  # a smaller margin sends a text to the encoder; None sends every text
     fast_task: Task  # with the cutoff that suits the fast model alone
     mode: str  # unsure or always
-    bend: Bend | None = None  # calibrates the combined scores
+    saturation: Saturation | None = None  # calibrates the combined scores
 
     def asked(self, fast: Scored) -> np.ndarray:
         """Mark the texts that go through the encoder."""
@@ -33,7 +33,7 @@ class Second:
         if (asked := self.asked(fast)).any():
             own = scored([average], self.mlp, texts[asked]).scores
             own += np.float32(self.fast_weight) * fast.scores[asked]
-            fast.scores[asked] = bent(own, self.bend)
+            fast.scores[asked] = saturated(own, self.saturation)
         return fast._replace(known=fast.known | asked)
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from textnn.files.reading import Batch
 from textnn.files.reading.batch import LEAST_SURE
 from textnn.files.writing.tables import refuse_clash
-from textnn.model.decisions import Outputs, rounded
 from textnn.model.model import Model
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 from textnn.support.threads import in_order
 from textnn.tasks import MultiTarget
+from textnn.tasks.decisions import Outputs, rounded
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from textnn.compiled import Bytes, Floats, Longs, helper, kernel, lanes
-from textnn.model.decisions import Decisions
+from textnn.tasks.decisions import Decisions
 from textnn.text.texts import Texts
 
 _ONE_LINE = str.maketrans("\t\n\r", "   ")

@@ -9,11 +9,11 @@ import numpy as np
 
 from textnn.files.reading import Batch
 from textnn.files.writing import open_table
-from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
 from textnn.prediction.printing import Printer
 from textnn.support.options import Rule
 from textnn.support.threads import in_order
+from textnn.tasks.decisions import Decisions, rounded
 from textnn.text.texts import Texts
 
 

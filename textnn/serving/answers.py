@@ -7,7 +7,6 @@ from typing import Any, Protocol
 from starlette.exceptions import HTTPException
 
 from textnn.averages.contextual import ContextualAverage
-from textnn.model.decisions import Decisions, rounded
 from textnn.model.model import Model
 from textnn.serving.messages import MAX_PAIRS, Query
 from textnn.support.errors import TextnnError
@@ -15,6 +14,7 @@ from textnn.support.keywords import for_python
 from textnn.support.mentions import Option
 from textnn.support.options import Rule
 from textnn.tasks import MultiTarget
+from textnn.tasks.decisions import Decisions, rounded
 from textnn.text.texts import CHUNK_BYTES, Texts
 
 _INSTANT_SCORES = 10_000  # texts x labels

@@ -2,20 +2,56 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 # Modules to hide from Keras while it is imported. Only the command may fill this, since a host
 # program might want the parts of Keras that use them.
 NEEDLESS_FOR_KERAS: list[str] = []
 
 
+def shared_setting(
+    setting: Callable[[], AbstractContextManager[Any]],
+) -> Callable[[], AbstractContextManager[None]]:
+    """Let overlapping calls share a process-wide setting, which ends when the last one leaves."""
+    lock, held, users = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    @wraps(setting)
+    def use() -> Iterator[None]:
+        nonlocal users
+        with lock:
+            if not users:
+                held.enter_context(setting())
+            users += 1
+        try:
+            yield
+        finally:
+            with lock:
+                users -= 1
+                if not users:
+                    held.close()
+
+    return use
+
+
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:
     """Set variables, and afterwards undo those and any that a library set in the block."""
+    with _restoring_environment():
+        os.environ.update(variables)
+        yield
+
+
+# Threads share both of these, or one would save what another had changed, and restore it for good.
+@shared_setting
+@contextmanager
+def _restoring_environment() -> Iterator[None]:
     before = dict(os.environ)
-    os.environ.update(variables)
     try:
         yield
     finally:
@@ -24,6 +60,7 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
+@shared_setting
 @contextmanager
 def muted() -> Iterator[None]:
     """Discard all output to standard error, since TensorFlow's start-up ignores its log level."""

@@ -6,10 +6,12 @@ import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from functools import cache, wraps
+from contextlib import AbstractContextManager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
+
+from textnn.support.host import shared_setting
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -96,31 +98,6 @@ def in_order(
     with ThreadPoolExecutor(threads) as pool:
         for future in ahead((pool.submit(work, item) for item in items), threads + 1):
             yield future.result()
-
-
-def shared_setting(
-    setting: Callable[[], AbstractContextManager[Any]],
-) -> Callable[[], AbstractContextManager[None]]:
-    """Let overlapping calls share a process-wide setting, which ends when the last one leaves."""
-    lock, held, users = threading.Lock(), ExitStack(), 0
-
-    @contextmanager
-    @wraps(setting)
-    def use() -> Iterator[None]:
-        nonlocal users
-        with lock:
-            if not users:
-                held.enter_context(setting())
-            users += 1
-        try:
-            yield
-        finally:
-            with lock:
-                users -= 1
-                if not users:
-                    held.close()
-
-    return use
 
 
 @shared_setting

@@ -15,7 +15,7 @@ from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.model.model import Model
 from textnn.model.scoring import Scored
-from textnn.tasks import Bend, bent
+from textnn.tasks import Saturation, saturated
 from textnn.text.texts import Texts
 
 _PROBED_ROWS = 500
@@ -52,15 +52,17 @@ def as_final(
 
 
 def _drifted(scores: Floats, probes: list[Probe], model: Model) -> Floats:
-    bend = model.mlp.bend
-    before = _unbent(np.concatenate([probe.scores for probe in probes]), bend)
-    after = _unbent(np.concatenate([model.scored(probe.texts).scores for probe in probes]), bend)
-    scores = _unbent(scores, bend)
+    saturation = model.mlp.saturation
+    before = _unsaturated(np.concatenate([probe.scores for probe in probes]), saturation)
+    after = _unsaturated(
+        np.concatenate([model.scored(probe.texts).scores for probe in probes]), saturation
+    )
+    scores = _unsaturated(scores, saturation)
     for block in model.task.blocks:
         old, new = before[:, block], after[:, block]
         scale = _lead(new) / _lead(old)
         scores[:, block] = scale * scores[:, block] + (new - scale * old).mean(0)
-    return bent(scores, bend)
+    return saturated(scores, saturation)
 
 
 def _lead(scores: Floats) -> float:
@@ -69,6 +71,6 @@ def _lead(scores: Floats) -> float:
     return float(np.mean(centred.max(1) - centred.mean(1))) + 1e-6
 
 
-def _unbent(scores: Floats, bend: Bend | None) -> Floats:
-    knee, slope = bend or (0, 1)
+def _unsaturated(scores: Floats, saturation: Saturation | None) -> Floats:
+    knee, slope = saturation or (0, 1)
     return scores + np.maximum(scores - knee, 0) * np.float32(1 / slope - 1)

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from textnn.evaluation.wilson import Z
-from textnn.model.decisions import decide_plainly
 from textnn.model.model import Model
-from textnn.surveying.familiarity import reference_of, telling_block, unfamiliar_share
-from textnn.surveying.recalibration import recalibrated, terms, with_none
-from textnn.surveying.shares import HeldOut, Sample, estimated
-from textnn.surveying.tally import Counted, Tally
+from textnn.surveying.familiarity import reference_of, unfamiliar_share
+from textnn.surveying.recalibration import recalibrated, terms
+from textnn.surveying.shares import HeldOut, SurveySample, estimated
+from textnn.surveying.tally import Counted, SurveyCounts
+from textnn.tasks.classification import Classification
 from textnn.tasks.multitarget import END
 
 _SORTS_BY_TIME = re.compile(r"\d{4}\D.*|\d+|")  # as 2026-03 and 2026-Q1 do, and numbers
 
 
-def results(model: Model, tally: Tally, has_groups: bool) -> dict[str, Any]:
+def results(model: Model, tally: SurveyCounts, has_groups: bool) -> dict[str, Any]:
     found = estimates(model, tally.whole())
     found["empty_texts"] = tally.empty
     found["unfamiliar"]["examples"] = tally.examples
@@ -30,35 +30,34 @@ def results(model: Model, tally: Tally, has_groups: bool) -> dict[str, Any]:
 def estimates(model: Model, counted: Counted) -> dict[str, Any]:
     """Return the labels' shares and the unfamiliar share, of all texts or of one group."""
     reference, task, texts = reference_of(model), model.task, counted.texts
-    counts, columns, *_ = decide_plainly(counted.sample, task)
+    counts, columns, *_ = task.decide(counted.sample)
     answers = np.zeros((len(counts), len(model.labels) + 1), bool)
     answers[np.arange(len(counts)).repeat(counts), columns] = True
     predicted, names, shares = np.append(counted.predicted / texts, 0), task.names(model.labels), {}
-    for number, block in enumerate(task.blocks):
-        own = [*range(len(names))[block], *[len(names)] * task.is_multilabel]
-        parts = terms(
-            counted.sample.values[:, block], reference.training[block], task.is_multilabel
-        )
-        honest = with_none(
-            recalibrated(parts, reference.weights[number], task.is_multilabel), task.is_multilabel
-        )
+    for number, target in enumerate(task.targets):
+        _, kind, block = target
+        assert isinstance(kind, Classification)
+        own = [*range(len(names))[block], *[len(names)] * kind.is_multilabel]
+        parts = terms(counted.sample.values[:, block], reference.training[block], kind)
+        corrected = kind.with_none(recalibrated(parts, reference.weights[number], kind))
         priors, support, rates = reference.by_label[:, own].astype(float)
         held = HeldOut(
             reference.rows if task.is_multilabel else support.sum() + 1, priors, support, rates
         )
         estimate = estimated(
-            Sample(honest, answers[:, own], texts, predicted[own], task.is_multilabel), held
+            SurveySample(corrected, answers[:, own], texts, predicted[own], task.is_multilabel),
+            held,
         )
         reaches = Z * estimate.errors + 0.5 / texts
         for at, share, reach in zip(own, estimate.shares.tolist(), reaches.tolist(), strict=True):
-            if at < len(names) and not (task.target_names and model.labels[at] == END):
+            if at < len(names) and not (target.name and model.labels[at] == END):
                 shares[names[at]] = {
                     "share": share,
                     "interval": [max(share - reach, 0.0), min(share + reach, 1.0)],
                     "predicted": float(predicted[at]),
                     "training": float(f"{reference.training[at]:.4g}"),
                 }
-        if number == telling_block(task):
+        if target == task.finest:
             if not counted.is_foreign.all():  # their labels say nothing of the others' mix
                 estimate = estimate._replace(posteriors=estimate.posteriors[~counted.is_foreign])
             unlike, *limits = unfamiliar_share(*counted[:3], estimate, held, reference.repeats_gain)

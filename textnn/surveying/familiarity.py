@@ -13,7 +13,6 @@ import numpy as np
 from textnn.averages.learned import LearnedAverage, Vocabulary
 from textnn.compiled import Floats
 from textnn.evaluation.wilson import Z, wilson
-from textnn.model.decisions import likeliest
 from textnn.model.model import Model
 from textnn.model.reference import Reference
 from textnn.model.scoring import Scored
@@ -22,6 +21,7 @@ from textnn.support.mentions import Command
 from textnn.surveying.recalibration import TINY
 from textnn.surveying.shares import Estimate, HeldOut
 from textnn.tasks import Task
+from textnn.tasks.decisions import likeliest
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize
 
@@ -78,18 +78,12 @@ def reference_of(model: Model) -> Reference:
     return model.reference
 
 
-def telling_block(task: Task) -> int:
-    """Return the target by which familiarity is judged: the one with the most labels."""
-    sizes = [block.stop - block.start for block in task.blocks] if task.target_names else [0]
-    return int(np.argmax(sizes))
-
-
 def leads(scored: Scored, task: Task, usual: np.ndarray) -> Floats:
     """How far each text's best score is above its mean score. With nothing known, it is -1.
 
     Each label's usual score is taken off, so that rare labels lead as far as common ones.
     """
-    block = task.blocks[telling_block(task)]
+    block = task.finest.block
     scores = scored.scores[:, block] - usual[block].astype(np.float32)
     means = np.einsum("ij->i", scores) / np.float32(scores.shape[1])
     return np.where(scored.known, likeliest(scores)[1] - means, np.float32(-1))

@@ -15,9 +15,9 @@ from textnn.surveying.familiarity import (
     LEADING_SHARE,
     leads,
     memberships,
-    telling_block,
 )
-from textnn.surveying.recalibration import TINY, UNCHANGED, recalibrated, terms, with_none
+from textnn.surveying.recalibration import TINY, UNCHANGED, recalibrated, terms
+from textnn.tasks.classification import Classification
 
 # The most scores, and the fewest rows, in the sample for the fit. Five weights need no more.
 _MOST_FITTED, _LEAST_FITTED = 200_000, 200
@@ -46,26 +46,27 @@ def fitted_reference(
     usual = scored.scores.mean(0).astype(np.float16)
     most_unknown = round(float(np.quantile(unknown, 1 - FOREIGN_SHARE)) + 1e-4, 4)
     weights, by_label = [], np.zeros((3, len(training) + 1))
-    for number, block in enumerate(task.blocks):
+    for target in task.targets:
+        _, kind, block = target
+        assert isinstance(kind, Classification)
         own = [*range(len(training))[block], *[len(training)] * is_multilabel]
         rows = ~scored.empty & (is_multilabel | truth[:, block].any(1))
         rows = rows if rows.any() else np.ones(len(rows), bool)  # no row has this target
-        right, parts = (
-            truth[rows, block],
-            terms(values[rows, block], training[block], is_multilabel),
-        )
+        right, parts = truth[rows, block], terms(values[rows, block], training[block], kind)
         # Give rare labels more weight, since they may be commoner in the surveyed texts.
-        stress = np.ones(len(right)) if is_multilabel else right @ (right.sum(0) + 2) ** -0.5 + TINY
-        stress = (stress / stress.mean()).astype(np.float32)
-        weights.append(_weights(parts, right, stress, is_multilabel))
-        honest = with_none(recalibrated(parts, weights[-1], is_multilabel), is_multilabel)
-        right = with_none(right, is_multilabel)
-        by_label[:2, own] = stress @ honest / len(right), right.sum(0)
-        if number == telling_block(task):
+        emphasis = (
+            np.ones(len(right)) if is_multilabel else right @ (right.sum(0) + 2) ** -0.5 + TINY
+        )
+        emphasis = (emphasis / emphasis.mean()).astype(np.float32)
+        weights.append(_weights(parts, right, emphasis, kind))
+        corrected = kind.with_none(recalibrated(parts, weights[-1], kind))
+        right = kind.with_none(right)
+        by_label[:2, own] = emphasis @ corrected / len(right), right.sum(0)
+        if target == task.finest:
             lead = leads(scored, task, usual)[rows]
             least = max(round(float(np.quantile(lead, 1 - LEADING_SHARE)), 4), 0)
             is_familiar = (lead >= least) & (unknown[rows] <= most_unknown)
-            by_label[2, own] = _familiar_rates(is_familiar, right, honest)
+            by_label[2, own] = _familiar_rates(is_familiar, right, corrected)
             # No held-out row lacks labels, so use the overall rate.
             if is_multilabel and not right[:, -1].any():
                 by_label[2, -1] = is_familiar.mean()
@@ -86,19 +87,19 @@ def fitted_reference(
 
 
 def _weights(
-    parts: list[np.ndarray], truth: Floats, stress: Floats, is_multilabel: bool
+    parts: list[np.ndarray], truth: Floats, emphasis: Floats, task: Classification
 ) -> list[float]:
     """Fit the recalibration by log loss, with an L2 penalty towards leaving the scores alone."""
     rows = slice(None, None, 1 + len(truth) // max(_MOST_FITTED // truth.shape[1], _LEAST_FITTED))
     parts = [part[rows] if part.ndim > 1 else part for part in parts]
-    truth, stress = truth[rows], stress[rows, None]
+    truth, emphasis = truth[rows], emphasis[rows, None]
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        found, change = recalibrated(parts, weights.tolist(), is_multilabel), weights - UNCHANGED
-        right = np.where(truth, found, 1 - found if is_multilabel else 1)
-        pulls = stress * (found - truth)
+        found, change = recalibrated(parts, weights.tolist(), task), weights - UNCHANGED
+        right = np.where(truth, found, 1 - found if task.is_multilabel else 1)
+        pulls = emphasis * (found - truth)
         slopes = [np.vdot(pulls if part.ndim > 1 else pulls.sum(0), part) for part in parts]
-        error = -(stress * np.log(right + TINY**2)).sum(dtype=float)
+        error = -(emphasis * np.log(right + TINY**2)).sum(dtype=float)
         return error + change @ change / 2, slopes + change
 
     fit = minimize(loss, UNCHANGED, jac=True, method="L-BFGS-B", options={"maxfun": 60})

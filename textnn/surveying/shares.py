@@ -18,7 +18,7 @@ _LEANING = 0.06  # in log-odds: the expected bias of the final model against the
 _MISFIT = 0.2  # further error from imperfect calibration, as a share of the shift in the priors
 
 
-class Sample(NamedTuple):
+class SurveySample(NamedTuple):
     """Some of the surveyed texts, or all of them. Its last label stands for having none."""
 
     probabilities: Floats  # recalibrated
@@ -43,7 +43,7 @@ class Estimate(NamedTuple):
     posteriors: Floats  # the sample's probabilities, at those shares
 
 
-def estimated(sample: Sample, held: HeldOut) -> Estimate:
+def estimated(sample: SurveySample, held: HeldOut) -> Estimate:
     """Find the priors that equal the mean of the probabilities adjusted to those priors."""
     values = sample.probabilities
     missed = sample.predicted - sample.answers.mean(0)  # the sampling error of the counts
@@ -76,7 +76,7 @@ def estimated(sample: Sample, held: HeldOut) -> Estimate:
     return Estimate(shares, errors, posteriors)
 
 
-def _reweighted(sample: Sample, held: HeldOut, factors: Floats) -> Floats:
+def _reweighted(sample: SurveySample, held: HeldOut, factors: Floats) -> Floats:
     """Return the probabilities after multiplying each label's prior by its factor."""
     values = sample.probabilities
     weighted = values * factors
@@ -103,7 +103,9 @@ def _fixed_point(step: Callable[[np.ndarray], np.ndarray], point: np.ndarray) ->
     return point
 
 
-def _errors(sample: Sample, held: HeldOut, posteriors: Floats, leaning: np.ndarray) -> np.ndarray:
+def _errors(
+    sample: SurveySample, held: HeldOut, posteriors: Floats, leaning: np.ndarray
+) -> np.ndarray:
     """Return each share's standard error, taking each label against the rest.
 
     The mean of a label's probability varies with these texts, with the held-out rows that
@@ -121,12 +123,12 @@ def _errors(sample: Sample, held: HeldOut, posteriors: Floats, leaning: np.ndarr
     # contribution to its variance.
     within, without = second / mean, (mean - second) / (1 - mean)
     own, others = third - within * second, (second - third) - without * (mean - second)
-    stress = mean / (held.support + 1)  # how much one held-out row of the label counts
+    emphasis = mean / (held.support + 1)  # how much one held-out row of the label counts
     rest = (1 - mean) / (held.rows - held.support + 1)
     if not sample.is_multilabel:  # the labels that it is mistaken for may have few rows themselves
-        mixed = (posteriors @ stress.astype(np.float32)) @ squares / size - stress * third
+        mixed = (posteriors @ emphasis.astype(np.float32)) @ squares / size - emphasis * third
         rest = np.maximum(rest, mixed / (second - third))
-    variances = own * (stress + 1 / texts) + others * (rest + 1 / texts)
+    variances = own * (emphasis + 1 / texts) + others * (rest + 1 / texts)
     variances += (leaning * (mean - second)) ** 2
     if size < texts:
         gaps = np.square(posteriors - sample.answers).mean(0) + doubtful

@@ -9,12 +9,12 @@ import numpy as np
 
 from textnn.compiled import Floats
 from textnn.files.reading import Batch
-from textnn.model.decisions import Decisions, Outputs, decide_plainly
 from textnn.model.model import Model
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 from textnn.support.threads import in_order
 from textnn.surveying.familiarity import Seen, reference_of, seen
+from textnn.tasks.decisions import Decisions, Outputs
 from textnn.text.texts import Texts
 
 _MOST_GROUPS = 1000
@@ -54,7 +54,7 @@ class Counted(NamedTuple):
     is_foreign: np.ndarray  # in the sample
 
 
-class Tally:
+class SurveyCounts:
     def __init__(self, model: Model, batches: Iterable[Batch], threads: int) -> None:
         self.sources: dict[str, None] = {}
         self.empty = 0
@@ -174,6 +174,6 @@ def _chunks(model: Model, batches: Iterable[Batch], threads: int) -> Iterator[_C
     def work(piece: tuple[Batch, slice, Texts]) -> _Chunk:
         found = seen(model, piece[2])
         outputs = found.scored.outputs(model.task, model.priors)
-        return _Chunk(*piece, outputs, decide_plainly(outputs, model.task), found)
+        return _Chunk(*piece, outputs, model.task.decide(outputs), found)
 
     return in_order(work, pieces(), threads)

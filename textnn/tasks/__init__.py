@@ -1,6 +1,6 @@
-"""What a model predicts. Each task owns its link, loss, calibration and headline score."""
+"""What a model predicts: a list of targets, usually one. Each has a task that owns its ways."""
 
-from textnn.tasks.base import Bend, Calibration, Task, bent
+from textnn.tasks.base import Calibration, Saturation, Target, Task, saturated
 from textnn.tasks.multiclass import MultiClass
 from textnn.tasks.multilabel import MultiLabel
 from textnn.tasks.multitarget import MultiTarget
@@ -16,12 +16,13 @@ TASKS: dict[str, type[Task]] = {
 
 __all__ = [
     "TASKS",
-    "Bend",
     "Calibration",
     "MultiClass",
     "MultiLabel",
     "MultiTarget",
     "Regression",
+    "Saturation",
+    "Target",
     "Task",
-    "bent",
+    "saturated",
 ]

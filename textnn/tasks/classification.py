@@ -3,83 +3,109 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from textnn.compiled import Floats
-from textnn.tasks.base import Bend, Calibration, Task
+from textnn.tasks.base import Calibration, Saturation, Task
 
 LOWEST_SCORE = -80  # exp of less is a denormal number, which is slow
 _LOG_SHARE = 0.2
 # An L2 penalty on the shift, divided by the number of rows, so that a handful of rows cannot move a
 # class boundary far.
 _SHIFT_COST = 2.0
-# A bend's two parameters can lower the loss by chance, by about this over the number of rows.
-_BEND_COST = 3.0
-_BEND_GAIN = 0.01  # the least relative gain in loss that is worth an extra step in prediction
+# Saturation's two parameters can lower the loss by chance, by about this over the number of rows.
+_SATURATION_COST = 3.0
+_SATURATION_GAIN = 0.01  # the least relative gain in loss that is worth an extra step in prediction
 _LEAST_SLOPE = 0.1  # above 0, so that the highest scores keep their order
 # Above _MOST_LABELS labels, calibration uses only each row's top _KEPT and a sample of the rest.
 _MOST_LABELS, _KEPT = 1000, 128
 
-Misfit = Callable[[Floats], tuple[float, Floats]]  # from scores to their error and its gradient
+Loss = Callable[[Floats], tuple[float, Floats]]  # from scores to their error and its gradient
 
 
 @dataclass(frozen=True)
 class Classification(Task):
+    def misfit(self, labels: Any) -> str | None:
+        plain = isinstance(labels, list) and set(map(type, labels)) <= {str, int, float, bool}
+        if not (plain and labels):
+            return "the labels are no list of names or numbers"
+        if not 0 <= (self.cutoff or 0) <= 1:
+            return "the threshold is no probability"
+        return "a label is repeated" if len(set(labels)) < len(labels) else None
+
+    @abstractmethod
+    def logits(self, probabilities: Floats, margin: float) -> Floats:
+        """Undo the link, with the probabilities kept this margin away from 0 and 1."""
+
+    def with_none(self, probabilities: Floats) -> Floats:
+        """Add a column for having no label, if a text may have none."""
+        return probabilities
+
     def calibrate(
         self,
         scores: Floats,
         targets: np.ndarray,
         weights: Floats,
         direction: Floats,
-        may_bend: bool = False,
+        may_saturate: bool = False,
     ) -> Calibration:
         """Find the scale, and the shift along `direction`, with the least squared error.
 
         When several labels all score highly, a further rise in score means less. One temperature
-        cannot express that, so with `may_bend`, scores above a fitted knee may get a gentler slope.
+        cannot express that, so with `may_saturate`, scores above a fitted knee may rise slower.
         """
         from scipy.optimize import minimize  # prediction does without it
 
         shares = (weights / max(weights.sum(), 1e-30))[:, None]
         spread = max(float(scores.std()), 1e-6)
-        columns, counts = _telling_columns(scores, targets)
+        columns, counts = _sampled_columns(scores, targets)
         if columns is not None:
             scores, targets = (np.take_along_axis(x, columns, 1) for x in (scores, targets))
             direction = direction[columns]
-        stressed = shares * self._stress(scores) if may_bend else shares
-        misfit = self._misfit(targets, stressed, counts)
+        emphasised = shares * self._emphasis(scores) if may_saturate else shares
+        error_of = self._calibration_loss(targets, emphasised, counts)
         restraint = _SHIFT_COST / len(targets)
 
         def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-            scale, shift, *bend = point.astype(np.float32)
+            scale, shift, *saturation = point.astype(np.float32)
             scaled = scores * (scale / spread) + shift * direction
-            error, pulls, by_bend = (
-                _bent_misfit(misfit, scaled, *bend) if bend else (*misfit(scaled), [])
+            error, pulls, by_saturation = (
+                _saturated_loss(error_of, scaled, *saturation)
+                if saturation
+                else (*error_of(scaled), [])
             )
             by_scale = np.vdot(pulls, scores) / spread
             along = pulls.sum(0) @ direction if columns is None else np.vdot(pulls, direction)
             by_shift = along + 2 * restraint * shift
             return error + restraint * point[1] ** 2, np.array(
-                [by_scale, by_shift, *by_bend], float
+                [by_scale, by_shift, *by_saturation], float
             )
 
         def fitted(*start: float) -> Calibration:
             bounds = [(spread / 50, None), (None, None), (None, None), (_LEAST_SLOPE, 1)]
             limits = {"ftol": 1e-6, "maxfun": 40}
             fit = minimize(loss, start, jac=True, bounds=bounds[: len(start)], options=limits)
-            scale, shift, *bend = fit.x.tolist()
-            return Calibration(scale / spread, shift, float(fit.fun), Bend(*bend) if bend else None)
+            scale, shift, *saturation = fit.x.tolist()
+            return Calibration(
+                scale / spread,
+                shift,
+                float(fit.fun),
+                Saturation(*saturation) if saturation else None,
+            )
 
         straight = fitted(spread, 0)
-        if not may_bend:
+        if not may_saturate:
             return straight
         knee = float(np.quantile(straight.applied(scores, direction).max(1), 0.2))
         curved = fitted(straight.scale * spread, 0, knee, 0.5)
-        worthwhile = curved.loss < straight.loss * (1 - _BEND_GAIN) - _BEND_COST / len(targets)
+        worthwhile = curved.loss < straight.loss * (1 - _SATURATION_GAIN) - _SATURATION_COST / len(
+            targets
+        )
         return curved if worthwhile else straight
 
-    def _misfit(self, targets: np.ndarray, weights: np.ndarray, counts: Floats) -> Misfit:
+    def _calibration_loss(self, targets: np.ndarray, weights: np.ndarray, counts: Floats) -> Loss:
         """Return the calibration loss: squared error plus a little log loss.
 
         Log loss alone would be dominated by the many tiny probabilities, but users act on the large
@@ -89,7 +115,7 @@ class Classification(Task):
         targets = self._softened(targets, 2 / (len(targets) + 2), round(float(counts.sum())))
         weights = weights.astype("f4") * counts
 
-        def misfit(scores: Floats) -> tuple[float, Floats]:
+        def error_of(scores: Floats) -> tuple[float, Floats]:
             probabilities = self._counted_link(scores, counts)
             errors = probabilities - targets
             pulls = self._through_link(2 * errors, probabilities, counts)
@@ -97,9 +123,9 @@ class Classification(Task):
             losses = errors * errors + _LOG_SHARE * self._log_loss(scores, probabilities, targets)
             return float((losses * weights).sum(dtype=float)), pulls
 
-        return misfit
+        return error_of
 
-    def _stress(self, scores: Floats) -> np.ndarray | float:
+    def _emphasis(self, scores: Floats) -> np.ndarray | float:
         """Return how much each probability counts in the final calibration."""
         return 1.0
 
@@ -122,7 +148,7 @@ class Classification(Task):
         """Return the log loss, by row and label."""
 
 
-def _telling_columns(scores: Floats, targets: np.ndarray) -> tuple[np.ndarray | None, Floats]:
+def _sampled_columns(scores: Floats, targets: np.ndarray) -> tuple[np.ndarray | None, Floats]:
     """Choose each row's true and top-scoring labels, and a sample that represents the others.
 
     Return their columns, or None for all, and how many labels each column represents.
@@ -138,9 +164,9 @@ def _telling_columns(scores: Floats, targets: np.ndarray) -> tuple[np.ndarray | 
     return np.array(columns), np.repeat(np.array([1, labels / _KEPT - 1], np.float32), _KEPT)
 
 
-def _bent_misfit(misfit: Misfit, scores: Floats, knee: float, slope: float) -> tuple:
+def _saturated_loss(error_of: Loss, scores: Floats, knee: float, slope: float) -> tuple:
     """Return the error, its gradient for the scores, and that for the knee and the slope."""
     excess = np.maximum(scores - knee, 0)
-    error, pulls = misfit(scores - (1 - slope) * excess)
+    error, pulls = error_of(scores - (1 - slope) * excess)
     lost = pulls * (excess > 0) * (1 - slope)
     return error, pulls - lost, [lost.sum(), np.vdot(pulls, excess)]

@@ -8,9 +8,8 @@ import numpy as np
 
 from textnn.compiled import Floats, Matrix, helper, kernel, lanes
 from textnn.tasks.classification import LOWEST_SCORE, Classification
+from textnn.tasks.decisions import Outputs, likeliest
 
-# Regularised models favour common classes. A logit adjustment of this strength offsets that.
-_PRIOR_PUSH = 0.25
 _LANES = lanes.FLOAT_LANES
 # Adding this to a float32 rounds it to an integer, which ends up in the low bits with the exponent
 # bias of 127 added.
@@ -25,9 +24,22 @@ class MultiClass(Classification):
     name = "multiclass"
     headline = "accuracy"
     scores = ("accuracy", "micro_f1", "macro_f1", "calibration_error")
+    smoothing = 0.1
 
     def link(self, scores: Floats) -> np.ndarray:
         return _softmax(np.ascontiguousarray(scores, np.float32))
+
+    def logits(self, probabilities: Floats, margin: float) -> Floats:
+        return np.log(probabilities + margin)
+
+    def predicted(self, outputs: Outputs, classes: np.ndarray) -> np.ndarray:
+        return classes[likeliest(outputs.values)[0]]
+
+    def doubts(self, values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return -np.log(np.where(targets > 0, values, 1).min(1).clip(1e-30))
+
+    def calibrating(self, targets: np.ndarray) -> np.ndarray:
+        return targets.sum(1) > 0
 
     def evidence(self, scores: Floats, columns: np.ndarray) -> np.ndarray:
         rows, others = np.arange(len(scores)), scores.copy()
@@ -50,10 +62,7 @@ class MultiClass(Classification):
     def start(self, priors: np.ndarray, floors: Floats) -> Floats:
         """Start at the log priors. Otherwise every common term must learn that a class is rare."""
         smoothed = priors.clip(1e-9) * (1 - floors.sum()) + floors
-        return self.direction(smoothed) - self.handicap(priors)
-
-    def handicap(self, priors: np.ndarray) -> Floats:
-        return _PRIOR_PUSH * self.direction(priors)
+        return self.direction(smoothed)
 
     def direction(self, priors: np.ndarray) -> Floats:
         """Return the log of each class's prior, relative to a uniform one."""

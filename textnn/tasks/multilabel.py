@@ -1,5 +1,6 @@
 """Any number of labels a text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from textnn.compiled import Floats
 from textnn.tasks.classification import LOWEST_SCORE, Classification
+from textnn.tasks.decisions import Decisions, Outputs, decide
 
 _TOP_LABEL_WEIGHT = 15.0
 
@@ -21,6 +23,7 @@ class MultiLabel(Classification):
     headline = "micro_f1"
     scores = ("accuracy", "micro_f1", "macro_f1", "precision_at_1", "calibration_error")
     is_multilabel = True
+    smoothing = 0.03  # each label is a choice between two classes, and most rows lack it
 
     threshold: float = 0.5
 
@@ -30,6 +33,27 @@ class MultiLabel(Classification):
 
     def link(self, scores: Floats) -> np.ndarray:
         return sigmoid(scores)
+
+    def logits(self, probabilities: Floats, margin: float) -> Floats:
+        return np.log((probabilities + margin) / (1 + margin - probabilities))
+
+    def with_none(self, probabilities: Floats) -> Floats:
+        return np.column_stack([probabilities, np.prod(1 - probabilities, 1)])
+
+    def decide(self, outputs: Outputs, k: int | None = None, threshold: Any = None) -> Decisions:
+        return decide(outputs, k, self.threshold if k is None and threshold is None else threshold)
+
+    def predicted(self, outputs: Outputs, classes: np.ndarray) -> np.ndarray:
+        """Return a list of labels for each text."""
+        decisions = self.decide(outputs)
+        lists = decisions.split(classes[decisions.columns].tolist())
+        return np.fromiter(lists, object, len(lists))
+
+    def written(self, answer: Any, labels: Sequence[Any]) -> Any:
+        return [labels[at] for at in answer]
+
+    def doubts(self, values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return -np.log(np.where(targets > 0, values, 1 - values).min(1).clip(1e-30))
 
     def margins(self, scores: Floats) -> np.ndarray:
         return np.abs(scores - np.log(self.threshold / (1 - self.threshold))).min(1)
@@ -59,7 +83,7 @@ class MultiLabel(Classification):
             return labels * keras.losses.hinge(signs, scores)
         return keras.ops.sum(keras.ops.maximum(-signs * scores, 0.0), axis=1)
 
-    def decided(self, values: np.ndarray, targets: np.ndarray) -> Self:
+    def with_cutoff(self, values: np.ndarray, targets: np.ndarray) -> Self:
         """Take the one threshold with the best micro F1. One for each label would overfit."""
         positives = np.sort(values[targets > 0])
         candidates = np.sort(values[values >= 0.02])
@@ -74,7 +98,7 @@ class MultiLabel(Classification):
     def score(self, targets: Any, predicted: Any) -> float:
         return 2 * predicted.multiply(targets).nnz / max(predicted.nnz + targets.nnz, 1)
 
-    def _stress(self, scores: Floats) -> np.ndarray | float:
+    def _emphasis(self, scores: Floats) -> np.ndarray | float:
         """Weight the top label more: users act on it, and hundreds of others could swamp it."""
         return np.where(scores == scores.max(1)[:, None], _TOP_LABEL_WEIGHT, 1)
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textnn.compiled import Floats
-from textnn.tasks.base import Calibration, Task
+from textnn.tasks.base import Calibration, Target, Task
+from textnn.tasks.decisions import Decisions, Outputs
 from textnn.tasks.multiclass import MultiClass
 
 END = ""  # the label of a level that a path does not reach
@@ -34,6 +35,7 @@ class MultiTarget(Task):
     name = "multitarget"
     headline = "accuracy"
     scores = ("accuracy", "micro_f1", "macro_f1", "calibration_error")
+    smoothing = _ONE.smoothing
 
     target_names: Sequence[str] = ()
     # The target of each label. They are sorted, except that labels which the model lacks come last.
@@ -41,12 +43,53 @@ class MultiTarget(Task):
     hierarchies: Sequence[Hierarchy] = ()
 
     @cached_property
-    def blocks(self) -> list[slice]:
+    def targets(self) -> list[Target]:
         edges = np.searchsorted(self.owners, range(len(self.target_names) + 1)).tolist()
-        return [slice(start, stop) for start, stop in pairwise(edges)]
+        pairs = zip(self.target_names, pairwise(edges), strict=True)
+        return [Target(name, _ONE, slice(*ends)) for name, ends in pairs]
+
+    @property
+    def finest(self) -> Target:
+        return self.targets[np.bincount(self.owners).argmax()]
+
+    def by_target(self, items: list[Any]) -> Any:
+        return items
+
+    def written(self, answer: Any, labels: Sequence[Any]) -> Any:
+        return {self.target_names[self.owners[at]]: labels[at] for at in answer}
+
+    def misfit(self, labels: Any) -> str | None:
+        owners, numbers = list(self.owners), set(range(len(self.target_names)))
+        if len(owners) != len(labels) or owners != sorted(owners) or set(owners) != numbers:
+            return "the labels do not fit the targets"
+        for targets, paths in self.hierarchies:
+            if np.array(owners)[np.array(paths)].tolist() != [targets] * len(paths):
+                return "a hierarchy does not fit the labels"
+        return next(filter(None, (_ONE.misfit(labels[block]) for block in self.blocks)), None)
 
     def names(self, labels: Sequence[Any]) -> list[str]:
         return [f"{self.target_names[at]}={x}" for at, x in zip(self.owners, labels, strict=True)]
+
+    def decide(self, outputs: Outputs, k: int | None = None, threshold: Any = None) -> Decisions:
+        """Give each text a place for each target, filled if its label reaches the threshold."""
+        values, empty, known = outputs
+        chosen = self.chosen(values)
+        found = np.take_along_axis(values, chosen, 1)
+        shown = ~empty[:, None] if threshold is None else known[:, None] & (found >= threshold)
+        counts, unknown = np.full(len(values), chosen.shape[1]), np.count_nonzero(~(known | empty))
+        return Decisions(counts, np.where(shown, chosen, -1).ravel(), found.ravel(), int(unknown))
+
+    def predicted(self, outputs: Outputs, classes: np.ndarray) -> np.ndarray:
+        """Return a column for each target, with None where a path ends early."""
+        found = classes.astype(object)[self.chosen(outputs.values)]
+        found[found == END] = None
+        return found
+
+    def doubts(self, values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return _ONE.doubts(values, targets)
+
+    def calibrating(self, targets: np.ndarray) -> np.ndarray:
+        return _ONE.calibrating(targets)
 
     def chosen(self, probabilities: Floats) -> np.ndarray:
         """Return each row's label for each target. In a hierarchy, the likeliest path wins."""
@@ -99,9 +142,6 @@ class MultiTarget(Task):
     def start(self, priors: np.ndarray, floors: Floats) -> Floats:
         return np.concatenate([_ONE.start(priors[block], floors[block]) for block in self.blocks])
 
-    def handicap(self, priors: np.ndarray) -> Floats:
-        return np.concatenate([_ONE.handicap(priors[block]) for block in self.blocks])
-
     def direction(self, priors: np.ndarray) -> Floats:
         return np.concatenate([_ONE.direction(priors[block]) for block in self.blocks])
 
@@ -118,7 +158,7 @@ class MultiTarget(Task):
         targets: np.ndarray,
         weights: Floats,
         direction: Floats,
-        may_bend: bool = False,
+        may_saturate: bool = False,
     ) -> Calibration:
         """Each target gets a scale and a shift of its own, given here for each of its labels."""
         found = [

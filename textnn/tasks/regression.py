@@ -1,6 +1,7 @@
 """A number for each text."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from textnn.compiled import Floats
 from textnn.tasks.base import Calibration, Task
+from textnn.tasks.decisions import Outputs
 
 _SINGLE_DIGITS, _DOUBLE_DIGITS = 7, 17
 
@@ -36,6 +38,18 @@ class Regression(Task):
     def link(self, scores: Floats) -> np.ndarray:
         return self.mean + self.spread * scores.astype(float)
 
+    def predicted(self, outputs: Outputs, classes: np.ndarray) -> np.ndarray:
+        return outputs.values[:, 0]
+
+    def written(self, answer: Any, labels: Sequence[Any]) -> Any:
+        return float(f"{answer:.{self.digits}g}")
+
+    def misfit(self, labels: Any) -> str | None:
+        return None if self.spread > 0 and not labels else "the regression has labels, or no spread"
+
+    def doubts(self, values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return np.abs(values - targets)[:, 0]
+
     def evidence(self, scores: Floats, columns: np.ndarray) -> np.ndarray:
         return self.spread * scores[:, 0].astype(float)
 
@@ -54,7 +68,7 @@ class Regression(Task):
         targets: np.ndarray,
         weights: Floats,
         direction: Floats,
-        may_bend: bool = False,
+        may_saturate: bool = False,
     ) -> Calibration:
         squares = np.square(self.link(scores) - targets)[:, 0]
         return Calibration(loss=float(squares @ weights / max(weights.sum(), 1e-30)))

@@ -88,15 +88,17 @@ class Texts:
             if number % RELEASE_CHUNKS == 0:
                 self.release()
 
-    def shuffled_rows(self, random: np.random.Generator) -> np.ndarray:
-        """Return the rows in a random order.
+    def shuffled_rows(self, random: np.random.Generator, again: np.ndarray) -> np.ndarray:
+        """Return all the rows, and those of `again` besides, in a random order.
 
         For texts on disk, it goes through one random set of blocks at a time, to keep reads local.
+        A small class of a sorted file lies in one block, so `again` is spread over all the sets.
         """
-        blocks = self.starts // _BLOCK_BYTES
-        sets = random.permutation(blocks.max() + 1) % (1 + len(self.data) // _SPOOL_BYTES)
-        order = random.permutation(len(self))
-        return order[np.argsort(sets.astype(np.uint16)[blocks[order]], kind="stable")]
+        blocks, count = self.starts // _BLOCK_BYTES, 1 + len(self.data) // _SPOOL_BYTES
+        sets = (random.permutation(blocks.max() + 1) % count).astype(np.uint16)[blocks]
+        sets = np.append(sets, random.integers(count, size=len(again), dtype=np.uint16))
+        order = random.permutation(len(sets))
+        return np.append(np.arange(len(self)), again)[order[np.argsort(sets[order], kind="stable")]]
 
     def release(self) -> None:
         """Give back the memory of texts on disk; they are read again when next used."""

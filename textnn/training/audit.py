@@ -20,7 +20,7 @@ from textnn.training.fitting import Plan
 from textnn.training.folds import FOLDS, Splitter
 from textnn.training.inputs_stage import try_columns, try_vectors
 from textnn.training.learner import Learner
-from textnn.training.recipe import is_large
+from textnn.training.sizes import is_large
 from textnn.training.word_vectors import Vectors
 
 _CALIBRATION_ROWS = 500  # of each fold
@@ -64,10 +64,7 @@ def suspects(
 
 
 def _judge(model: Model, examples: Examples) -> tuple[np.ndarray, list[Any]]:
-    outputs, targets = model.outputs(examples.texts), examples.dense_targets()
-    values, task = outputs.values, model.task
-    if not task.has_labels:
-        return np.abs(values - targets)[:, 0], values[:, 0].tolist()
-    agreement = np.where(targets > 0, values, 1 - values if task.is_multilabel else 1).min(1)
+    outputs, task = model.outputs(examples.texts), model.task
     predicted = Judged.of(examples, [outputs], task).predicted
-    return -np.log(np.maximum(agreement, 1e-30)), predicted.tolil().rows.tolist()
+    answers = predicted.tolil().rows if task.has_labels else predicted[:, 0]
+    return task.doubts(outputs.values, examples.dense_targets()), answers.tolist()

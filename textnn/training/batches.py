@@ -46,20 +46,31 @@ class Batcher:
     columns: ColumnVocabulary | None
     frozen: tuple[Average, ...]
 
-    def shuffled(
-        self, examples: Examples, steps: int, random: np.random.Generator, threads: int
+    def order(self, examples: Examples, random: np.random.Generator) -> np.ndarray:
+        """Return an epoch's rows in a random order, with those of rare classes several times."""
+        visits = self.objective.repeats(examples)
+        (rare,) = (visits > 1).nonzero()
+        more = rare.repeat((visits[rare] + random.random(len(rare))).astype(int) - 1)
+        return examples.texts.shuffled_rows(random, more)
+
+    def batches(
+        self,
+        examples: Examples,
+        order: np.ndarray,
+        steps: int,
+        random: np.random.Generator,
+        threads: int,
     ) -> Iterator[Minibatch]:
         """Yield evenly sized batches. Features are ten times a text's size, so none are cached."""
-        groups = self._groups(examples, steps, random)
+        groups = self._groups(examples, order, steps, random)
         return chain.from_iterable(
             in_order(lambda group: self._batches(examples[group.rows], group), groups, threads)
         )
 
     def _groups(
-        self, examples: Examples, steps: int, random: np.random.Generator
+        self, examples: Examples, order: np.ndarray, steps: int, random: np.random.Generator
     ) -> Iterator[_Group]:
-        order = examples.texts.shuffled_rows(random)
-        edges = np.arange(steps + 1) * len(examples) // steps
+        edges = np.arange(steps + 1) * len(order) // steps
         cost = examples.texts.size + len(examples) * examples.targets.shape[1] // 4
         together = 1 + CHUNK_BYTES * steps // (2 * cost + 1)
         if self.objective.sample_size:
@@ -74,7 +85,8 @@ class Batcher:
         objective, tokens, bags = self.objective, tokenize(rows.texts), []
         frozen = [average(rows.texts, tokens).matrix for average in self.frozen]
         if self.terms:
-            shares = self.settings.word_dropout, self.settings.vectors_alone
+            usual, rare = self.settings.word_dropout, self.settings.repeats_dropout
+            shares = rare + (usual - rare) / objective.repeats(rows), self.settings.vectors_alone
             bags.append(self.terms.vocabulary.bags(tokens).thinned(*shares, group.random))
         if self.columns:
             bags.append(self.columns.bags(rows.texts))

@@ -7,7 +7,6 @@ import numpy as np
 from textnn.averages.columns import STRIDES, Column, ColumnVocabulary
 from textnn.data.examples import Examples
 from textnn.data.targets import one_target
-from textnn.tasks import MultiTarget
 
 _WEIGHT = 2.0
 _MOST_CATEGORIES = 100_000  # of one column
@@ -63,7 +62,7 @@ def column_use(examples: Examples, seed: int) -> ColumnUse:
     random = np.random.default_rng(seed)
     rows = examples[np.sort(random.permutation(len(examples))[:_SAMPLE_ROWS])]
     parts = [rows]
-    if isinstance(rows.task, MultiTarget):
+    if rows.task.target_names:
         parts = [one_target(rows, target)[0] for target in range(len(rows.task.target_names))]
     predictive, leaking, positions = set(), set(), range(len(examples.inputs.names))
     for part in filter(len, parts):

@@ -11,10 +11,10 @@ import numpy as np
 from textnn.data.corpus import LEAST_TEXTS, Corpus
 from textnn.data.examples import Examples
 from textnn.evaluation.scores import Judged
-from textnn.model.decisions import Outputs
 from textnn.model.model import Model
 from textnn.support.progress import Progress, Watched, counted
 from textnn.support.threads import side_by_side
+from textnn.tasks.decisions import Outputs
 from textnn.training.encoder_stage.fusion import Candidate, Fusion, with_encoder
 from textnn.training.fitting import Fit, Plan, fit
 from textnn.training.folds import MIN_SCORED_ROWS, Fold, Split

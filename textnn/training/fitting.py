@@ -120,7 +120,7 @@ class Fit:
         return learner.model(run, self.validation.task, self.validation.calibration)
 
 
-def fit(plan: Plan, device: str, progress: Progress, may_bend: bool = True) -> Fit:
+def fit(plan: Plan, device: str, progress: Progress, may_saturate: bool = True) -> Fit:
     """Train the plan's runs side by side, to the end or until validation has worsened too long."""
     learner, split, settings = plan.learner, plan.split, plan.learner.settings
     sources = [(learner, fold.training) for fold in plan.folds] + [
@@ -142,7 +142,9 @@ def fit(plan: Plan, device: str, progress: Progress, may_bend: bool = True) -> F
                 best_epoch = epoch
                 continue
             scores = _held_out_scores(learner, runs, split)
-            now = calibrated(learner.objective, split, scores)  # a bend is too slow for every epoch
+            now = calibrated(
+                learner.objective, split, scores
+            )  # a saturation is too slow for every epoch
             loss = now.calibration.loss
             history[-1].update({"valid_loss": loss, "valid_score": now.judged.headline()})
             # Prefer a later epoch, with its lower learning rate, unless it is clearly worse.
@@ -154,7 +156,7 @@ def fit(plan: Plan, device: str, progress: Progress, may_bend: bool = True) -> F
                 break
     validation = None
     if split and best_scores:
-        validation = calibrated(learner.objective, split, best_scores, may_bend)
+        validation = calibrated(learner.objective, split, best_scores, may_saturate)
     return Fit(plan, device, runs, tuple(history), best_epoch, validation)
 
 

@@ -16,7 +16,7 @@ from textnn.files.reading.batch import MARKS
 from textnn.support.mentions import Option
 from textnn.support.progress import counted, some
 from textnn.text.index import distinct
-from textnn.training.recipe import bulk, is_large
+from textnn.training.sizes import bulk, is_large
 
 FOLDS = 5
 MIN_SCORED_ROWS = 10

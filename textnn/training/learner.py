@@ -15,8 +15,8 @@ from textnn.training.batches import Batcher
 from textnn.training.columns import column_vocabulary
 from textnn.training.names import named_rows
 from textnn.training.objective import Objective
-from textnn.training.recipe import settle, weighs_vectors
-from textnn.training.run import Run
+from textnn.training.recipe import settings_for, weighs_vectors
+from textnn.training.run import Run, columns_width
 from textnn.training.vocabulary import learn_vocabulary
 from textnn.training.word_vectors import Vectors
 
@@ -34,7 +34,7 @@ class Learner:
         """`frozen` is pretrained. `columns` are the positions of the input columns to use."""
         self.columns, self._column_vocabulary = columns, column_vocabulary(examples, columns)
         self.examples, self.options, self.frozen = examples, options, frozen
-        self.settings = settle(options, examples, frozen is not None)
+        self.settings = settings_for(options, examples, frozen is not None)
         self.objective = Objective(examples, self.settings)
         self._names = named_rows(examples.labelled) if options.label_names else None
 
@@ -75,7 +75,7 @@ class Learner:
             return None
         rows = self.with_names(examples)
         tied = rows if labelled is None or labelled is examples else self.with_names(labelled)
-        return learn_vocabulary(rows, tied, self.settings)
+        return learn_vocabulary(rows, tied, self.objective.repeats(tied), self.settings)
 
     def run(self, terms: SpelledVocabulary | None, device: str) -> Run:
         """Start a run with this vocabulary."""
@@ -84,7 +84,7 @@ class Learner:
         settings, objective = self.settings, self.objective
         inputs = [
             settings.width if settings.features else 0,
-            settings.columns_width if self.columns else 0,
+            columns_width(settings) if self.columns else 0,
             self.frozen.width if self.frozen else 0,
         ]
         network = Network.of(Design.of(settings, objective, inputs, device))

@@ -7,7 +7,7 @@ import numpy as np
 from textnn.data.examples import Examples, indicator
 from textnn.text.texts import Texts
 from textnn.text.tokens import split
-from textnn.training.recipe import has_few_rows
+from textnn.training.sizes import has_few_rows
 
 # Two copies beat one of twice the weight, since dropout removes different terms from each.
 _COPIES = 2

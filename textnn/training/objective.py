@@ -9,6 +9,7 @@ from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.model.mlp import MLP
 from textnn.tasks import Calibration, Task
+from textnn.training.rare_classes import class_repeats, row_repeats
 from textnn.training.recipe import Settings
 from textnn.training.sampled_softmax import LabelSample, sample_size
 
@@ -27,19 +28,25 @@ class Objective:
             self.priors if self.task.is_multilabel else assumed, self._floors
         )
         self.direction = self.task.direction(assumed)
-        self._training_shift = self.start + self.task.handicap(assumed)
+        self._repeats = class_repeats(examples, settings.epochs)
         self.rows = len(examples)
         self.texts_recur = examples.labelled.texts_recur
         self.sample_size = sample_size(examples, settings.batch_size)
 
+    def repeats(self, examples: Examples) -> Floats:
+        """Return how often each row comes in an epoch, on average."""
+        return row_repeats(examples, self._repeats)
+
     def for_loss(self, examples: Examples) -> Examples:
         """Apply class weights, give the weights a mean of 1, and scale the targets."""
         weights, targets = examples.weights, examples.targets
-        if self._balanced:
+        visits: Any = 1
+        if self._balanced:  # the weights alone decide, so they make up for repeats
+            visits = self.repeats(examples)
             counts = targets.sum(axis=1)
             per_row = (targets @ (1 / np.maximum(self.priors, 1e-9))) / np.maximum(counts, 1)
-            weights = weights * np.where(counts, per_row, 1).astype(np.float32)
-        weights = weights / max(weights.mean(), 1e-30)
+            weights = weights * np.where(counts, per_row, 1).astype(np.float32) / visits
+        weights = weights / max(float(np.mean(weights * visits) / np.mean(visits)), 1e-30)
         return replace(examples, weights=weights, targets=self.task.for_loss(targets))
 
     def step_targets(self, targets: Floats, sampled: LabelSample | None) -> tuple[Floats, Floats]:
@@ -50,9 +57,9 @@ class Objective:
         that applies to the whole batch.
         """
         labels, chances = sampled or (slice(None), np.float32(1))
-        shift = self._training_shift[None, labels]
+        shift = self.start[None, labels]
         if sampled:
-            shift = shift - np.log(chances) * (1 - targets)
+            shift = np.asarray(shift - np.log(chances) * (1 - targets), np.float32)
         if self._settings.loss == "log":
             targets = self.task.smoothed(targets, self._floors[labels], chances)
         return targets, shift
@@ -66,5 +73,5 @@ class Objective:
 
     def finished(self, mlp: MLP, calibration: Calibration, validated: Task) -> MLP:
         """Fold the fixed bias, `start`, and the calibration into the last layer."""
-        scale, shift, _, bend = self.task.carried_over(calibration, validated)
-        return mlp.rescaled(scale, scale * self.start + shift * self.direction, bend)
+        scale, shift, _, saturation = self.task.carried_over(calibration, validated)
+        return mlp.rescaled(scale, scale * self.start + shift * self.direction, saturation)

@@ -21,12 +21,14 @@ from textnn.support.mentions import Option
 from textnn.support.threads import Team, cores
 from textnn.text.texts import Texts
 from textnn.training.batches import Batcher, Minibatch
+from textnn.training.recipe import Settings
 
 if TYPE_CHECKING:
     from textnn.training.network import Weights
 
 _MAX_LOSS = 1e6
-_COLUMNS_START = 0.005
+# From zero, a term's first update would be full-sized even if its text were already right.
+_ADAGRAD_START = 0.005
 _DECAYS: dict[str, Callable[[float], float]] = {
     "linear": lambda done: 1 - done,
     "cosine": lambda done: (1 + cos(pi * done)) / 2,
@@ -42,14 +44,14 @@ class Run:
         terms, columns, self.frozen = batcher.terms, batcher.columns, batcher.frozen
         self.terms = terms
         rows = len(terms.vocabulary.keys) if terms else 0
-        self.table = LearningTable(rows, self.settings.width, self.settings.adagrad_start)
+        self.table = LearningTable(rows, self.settings.width, _ADAGRAD_START)
         self._learning: list[Average] = (
             [LearnedAverage(terms.vocabulary, self.table)] if terms else []
         )
         self._tables, self.columns = [self.table] if terms else [], columns
         if columns:
             self._tables.append(
-                LearningTable(columns.rows, self.settings.columns_width, _COLUMNS_START)
+                LearningTable(columns.rows, columns_width(self.settings), _ADAGRAD_START)
             )
             self._learning.append(ColumnAverage(columns, self._tables[-1]))
         self._random = np.random.default_rng(self.settings.seed)
@@ -58,7 +60,7 @@ class Run:
         self,
         examples: Examples,
         span: tuple[float, float],
-        advance: Callable[[int], object],
+        advance: Callable[[Any], object],
         threads: int | None = None,
     ) -> float:
         """Train for one epoch, over `span` of the learning-rate schedule. Return the mean loss.
@@ -68,8 +70,9 @@ class Run:
         the result.
         """
         settings, total, threads = self.settings, 0.0, threads or cores()
-        steps = ceil(len(examples) / (settings.batch_size or len(examples)))
-        batches = self._batcher.shuffled(examples, steps, self._random, threads)
+        order = self._batcher.order(examples, self._random)
+        steps = ceil(len(order) / (settings.batch_size or len(order)))
+        batches = self._batcher.batches(examples, order, steps, self._random, threads)
         started: deque[tuple[Minibatch, float, Callable[[], Any]]] = deque()
         # With a lag, the Keras step has a thread of its own.
         with Team(max(threads - settings.lag, 1)) as team, ThreadPoolExecutor(1) as stepper:
@@ -84,8 +87,8 @@ class Run:
                     done, decay, result = started.popleft()
                     loss, gradient = result()
                     total += self._learn(done, loss, gradient, decay, team)
-                    advance(len(done.weights))
-        return total / len(examples)
+                    advance(len(done.weights) * len(examples) / len(order))
+        return total / len(order)
 
     def _inputs(self, batch: Minibatch, team: Team) -> Floats:
         tables = zip(self._tables, batch.bags, strict=True)
@@ -118,6 +121,10 @@ class Run:
         if self.columns:
             learned.append(ColumnAverage(self.columns, StoredTable.of(self._tables[-1].values)))
         return (*learned, *self.frozen)
+
+
+def columns_width(settings: Settings) -> int:
+    return max(settings.width, 32)  # interactions of columns need room, even with two classes
 
 
 def _diverged() -> TextnnError:

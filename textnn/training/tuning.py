@@ -11,6 +11,7 @@ import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 from textnn.support.errors import TextnnError
+from textnn.support.host import shared_setting
 from textnn.support.mentions import Option
 from textnn.support.progress import SILENT, Progress, Watched, counted
 from textnn.support.threads import one_blas_thread
@@ -129,13 +130,20 @@ def _study(defaults: Settings, space: dict[str, Any], score: float) -> Iterator[
     """A quiet study, whose first trial is the defaults with their score."""
     start = {name: getattr(defaults, name) for name in space}
     start |= {"hidden": defaults.hidden[0]} if "hidden" in space else {}
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
+    with _quiet_optuna():
         sampler = optuna.samplers.TPESampler(n_startup_trials=4, seed=defaults.seed)
         study = optuna.create_study(direction="maximize", sampler=sampler)
         study.add_trial(optuna.create_trial(params=start, distributions=space, value=score))
         yield study
+
+
+@shared_setting
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
     finally:
         optuna.logging.set_verbosity(verbosity)
 

@@ -41,28 +41,27 @@ class Validation:
 
 
 def calibrated(
-    objective: Objective, split: Split, raw: Scored, may_bend: bool = False
+    objective: Objective, split: Split, raw: Scored, may_saturate: bool = False
 ) -> Validation:
     """Calibrate the raw scores of a split's held-out rows, and judge the answers that they give."""
     rows, task, (scores, empty, known) = split.scored, objective.task, raw
     targets = rows.dense_targets()[:, : len(objective.priors)]
     # Texts with no known terms, and labels never trained on, say nothing about the temperature.
     weights = rows.weights * known * (split.relations != Relation.NEW_CLASS)
-    if task.has_labels and not task.is_multilabel:
-        weights *= targets.any(1)
-    calibration = task.calibrate(scores, targets, weights, objective.direction, may_bend)
+    weights *= task.calibrating(targets)
+    calibration = task.calibrate(scores, targets, weights, objective.direction, may_saturate)
     usual = split.is_new | (objective.texts_recur & (split.relations == Relation.COPY))
-    if may_bend and not usual.all():
+    if may_saturate and not usual.all():
         # Fit again without the repeats that may not recur, so that they cannot make the model more
         # confident. With one label a row, keep the weight of the priors as fitted on all rows.
         # Otherwise the priors could overrule everything that the model learned.
         tilt = 0.0 if task.is_multilabel else calibration.shift / calibration.scale
         tilted, free = scores + tilt * objective.direction, objective.direction * task.is_multilabel
-        calibration = task.calibrate(tilted, targets, weights * usual, free, may_bend)
+        calibration = task.calibrate(tilted, targets, weights * usual, free, may_saturate)
         calibration = calibration._replace(shift=calibration.shift + calibration.scale * tilt)
     scores = calibration.applied(scores, objective.direction)
     scored = Scored(scores, empty, known)
     outputs = scored.outputs(task, objective.priors)
-    task = task.decided(outputs.values[usual], targets[usual])
+    task = task.with_cutoff(outputs.values[usual], targets[usual])
     errors = np.square(outputs.values - targets).sum(1)
     return Validation(split, calibration, task, scored, Judged.of(rows, [outputs], task), errors)

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from textnn.averages.counting import SpelledVocabulary, counted_terms, term_matrix
 from textnn.averages.learned import Vocabulary
+from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.support.threads import cores, in_order
 from textnn.text.texts import Texts
@@ -13,18 +14,22 @@ from textnn.training.recipe import Settings
 
 MAX_TABLE_NUMBERS = 80_000_000
 _SAMPLE_BYTES = 40e6  # enough text to tell which terms go with which labels
+_IDF_POWER, _PRIOR_TEXTS = 0.7, 2
 _TITLE_TOKENS = 16
 _COUNTED_AT_ONCE, _MOST_COUNTING = 1 << 21, 4  # bytes, and threads: these bound the memory
 
 
 def learn_vocabulary(
-    examples: Examples, labelled: Examples, settings: Settings
+    examples: Examples, labelled: Examples, repeats: Floats, settings: Settings
 ) -> SpelledVocabulary:
-    """Take the terms from `examples`, and measure their relevance to the labels on `labelled`."""
+    """Take the terms from `examples`, and measure their relevance to the labels on `labelled`.
+
+    `repeats` has an item for each of those.
+    """
     pruning = settings.pruning._replace(most_terms=MAX_TABLE_NUMBERS // settings.width)
     spelled, idf = counted_terms(examples.texts, settings.group_weights, pruning)
-    relevance = _relevance(spelled.vocabulary, labelled, settings.relevance_prior)
-    weights = idf**settings.idf_power * relevance**settings.relevance_power
+    relevance = _relevance(spelled.vocabulary, labelled, repeats)
+    weights = idf**_IDF_POWER * relevance**settings.relevance_power
     return spelled.weighted(weights, _opening(spelled.vocabulary, labelled.texts, relevance))
 
 
@@ -42,11 +47,11 @@ def _opening(vocabulary: Vocabulary, texts: Texts, relevance: np.ndarray) -> flo
     return round(float(np.interp(ratio, (1.05, 1.3), (0, 1.5))), 2)
 
 
-def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -> np.ndarray:
+def _relevance(vocabulary: Vocabulary, examples: Examples, repeats: Floats) -> np.ndarray:
     """Weigh each term by how far its mix of labels is from the overall mix.
 
     With n(c) the term's texts in class c, n their sum, q(c) the class's share of all terms' counts
-    and m = `prior_texts`, the term's smoothed mix of labels and its weight are
+    and m = _PRIOR_TEXTS, the term's smoothed mix of labels and its weight are
 
         p(c) = (n(c) + m q(c)) / (n + m)
         2 sqrt(2 KL(p || q)) + 0.1
@@ -56,7 +61,8 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -
     mean weight of the rarest ones. A character n-gram counts once for each word that has it.
     """
     if (share := _SAMPLE_BYTES / max(examples.texts.size, 1)) < 1:
-        examples = examples[np.random.default_rng(0).random(len(examples)) < share]
+        chances = share * repeats  # a rare class has no rows to spare
+        examples = examples[np.random.default_rng(0).random(len(examples)) < chances]
     classes, width = examples.classes(), len(vocabulary.keys) + 1
 
     def counted(rows: np.ndarray) -> sparse.csr_array:
@@ -75,8 +81,8 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, prior_texts: float) -
     priors = (priors / priors.sum())[together.row]
 
     # The divergence from the priors, smoothed towards them, from the non-zero counts alone.
-    unused = prior_texts / (totals + prior_texts)
-    shares = (together.data + prior_texts * priors) / (totals + prior_texts)[together.col]
+    unused = _PRIOR_TEXTS / (totals + _PRIOR_TEXTS)
+    shares = (together.data + _PRIOR_TEXTS * priors) / (totals + _PRIOR_TEXTS)[together.col]
     seen = shares * np.log(shares / priors) - priors * (unused * np.log(unused))[together.col]
     divergence = np.bincount(together.col, seen, width) + unused * np.log(unused)
     relevance = 2 * np.sqrt(2 * np.maximum(divergence, 0)) + 0.1

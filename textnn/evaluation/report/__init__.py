@@ -14,10 +14,10 @@ from textnn.support.progress import counted
 def render(model: Model, judged: Judged, found: dict[str, Any]) -> str:
     """Return the page. `found` is what `results` gave."""
     parts = [_part(model, judged, found) | {"charts": charts.draw(judged, model.about)}]
-    for name, own in judged.by_target.items():
-        first = model.task.blocks[model.task.target_names.index(name)].start
-        part = _part(model, own, found["targets"][name], first)
-        parts.append(part | {"target": name, "charts": charts.draw(own)})
+    for name, _, block in model.task.targets:
+        if own := judged.by_target.get(name):
+            part = _part(model, own, found["targets"][name], block.start)
+            parts.append(part | {"target": name, "charts": charts.draw(own)})
     return filled(
         "page.html",
         model=model,

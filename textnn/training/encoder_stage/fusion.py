@@ -50,16 +50,16 @@ class Fusion:
             kept = encodings.affordable(split.scored, 1 / 3)
         folds = [fold.only_training(encodings.chosen) for fold in split.folds]
         split = replace(split, folds=folds, is_continued=False).only_scoring(kept)
-        second = fit(Plan.of(learner, split), fast.device, progress, may_bend=False)
+        second = fit(Plan.of(learner, split), fast.device, progress, may_saturate=False)
         assert second.validation
         own, other = second.validation.scored, Scored(*(x[kept] for x in fast.validation.scored))
 
-        def mixed(share: float, may_bend: bool = False) -> Validation:
+        def mixed(share: float, may_saturate: bool = False) -> Validation:
             scores = share * other.scores + (1 - share) * own.scores
-            return calibrated(learner.objective, split, own._replace(scores=scores), may_bend)
+            return calibrated(learner.objective, split, own._replace(scores=scores), may_saturate)
 
         share = min(_FAST_SHARES, key=lambda share: mixed(share).calibration.loss)
-        fused, priors = mixed(share, may_bend=True), learner.objective.priors
+        fused, priors = mixed(share, may_saturate=True), learner.objective.priors
         routed = route(other, fast.validation.task, fused, priors, first.options.use_encoder)
         return cls(fast, second, encodings, float(share), *routed)
 
@@ -87,7 +87,7 @@ class Fusion:
         weight = np.asarray(mixed.scale * share).tolist()
         margin = self.routing.margin if self.routing else None
         mode = self.fast.plan.learner.options.use_encoder
-        joined = Second(mlp, weight, margin, fast.task, mode, mixed.bend)
+        joined = Second(mlp, weight, margin, fast.task, mode, mixed.saturation)
         return replace(fast, task=task, averages=fast.averages + second.averages, second=joined)
 
 

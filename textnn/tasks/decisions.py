@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from textnn.compiled import Floats, Longs, Matrix, kernel, lanes
-from textnn.tasks import MultiTarget, Task
 
 _LANES = lanes.FLOAT_LANES
 
@@ -84,29 +83,6 @@ def decide(
         columns = best[rows, ranks]
     counts = np.bincount(rows, minlength=len(values))
     return Decisions(counts, columns, values[rows, columns], unknown)
-
-
-def decide_targets(
-    outputs: Outputs,
-    task: MultiTarget,
-    threshold: float | np.ndarray | None = None,
-    hidden: np.ndarray | None = None,
-) -> Decisions:
-    """Keep each target's label if it reaches the threshold, and is not marked `hidden`."""
-    values, empty, known = outputs
-    chosen = task.chosen(values)
-    found = np.take_along_axis(values, chosen, 1)
-    shown = ~empty[:, None] if threshold is None else known[:, None] & (found >= threshold)
-    columns = np.where(shown if hidden is None else shown & ~hidden[chosen], chosen, -1)
-    counts, unknown = np.full(len(values), chosen.shape[1]), int(np.count_nonzero(~(known | empty)))
-    return Decisions(counts, columns.ravel(), found.ravel(), unknown)
-
-
-def decide_plainly(outputs: Outputs, task: Task) -> Decisions:
-    """Give the task's default answers, as when there is no `k`, threshold or precision."""
-    if isinstance(task, MultiTarget):
-        return decide_targets(outputs, task)
-    return decide(outputs, None if task.is_multilabel else 1, task.cutoff)
 
 
 @kernel

@@ -1,0 +1,71 @@
+"""Classes with a handful of rows are learned beside very large ones."""
+
+import random
+
+import numpy as np
+import pytest
+from conftest import sample
+
+import textnn
+from textnn.data.gathering import gather
+from textnn.files.reading import Batch
+from textnn.text.texts import Texts
+from textnn.training import rare_classes
+
+WORDS = [
+    *("volcano", "lava", "eruption", "magma", "crater", "ash"),
+    *("smoke", "basalt", "tremor", "vent", "pumice", "summit"),
+]
+
+
+def rare_texts(count, seed):
+    draw, usual = random.Random(seed), " ".join(sample()[0]).split()
+    return [" ".join(draw.sample(WORDS, 2) + draw.sample(usual, 6)) for _ in range(count)]
+
+
+def usual_texts(count):
+    draw, usual = random.Random(0), " ".join(sample()[0]).split()
+    return [" ".join(draw.sample(usual, 8)) for _ in range(count)]
+
+
+def examples_of(rows):
+    return gather([Batch("rows", range(len(rows)), ["a text"] * len(rows), rows)], None)
+
+
+@pytest.mark.parametrize("task", ["multiclass", "multilabel", "multitarget"])
+def test_twelve_rows_among_thirty_thousand_are_learned_in_one_pass(task):
+    texts = usual_texts(30_000) + rare_texts(12, 1)
+    labels = ["long" if len(text) > 42 else "short" for text in texts[:-12]] + ["rare"] * 12
+    given = {
+        "multiclass": labels,
+        "multilabel": [[label] for label in labels],
+        "multitarget": [(label, "ab"[row % 2]) for row, label in enumerate(labels)],
+    }
+    model = textnn.train(texts, given[task], task=task, epochs=1)
+
+    def found(texts):
+        return np.mean(["rare" in answer for answer in model.predict(texts)])
+
+    assert found(rare_texts(100, 2)) > 0.6
+    assert found(sample("test.tsv")[0]) == 0
+
+
+def test_only_classes_that_are_both_small_and_outnumbered_are_repeated():
+    def repeats(*sizes):
+        rows = [(f"c{at}",) for at, size in enumerate(sizes) for _ in range(size)]
+        return rare_classes.class_repeats(examples_of(rows), 6).tolist()
+
+    assert repeats(5, 5, 5) == [1, 1, 1]
+    assert repeats(80, 20) == [1, 1]
+    assert repeats(50_000, 300) == [1, 1]
+    large, small, tiny = repeats(5000, 50, 2)
+    assert large == 1 < small < tiny <= 20
+
+
+def test_repeats_of_rows_on_disk_are_spread_over_the_whole_epoch(monkeypatch):
+    monkeypatch.setattr("textnn.text.texts._SPOOL_BYTES", 10_000)
+    monkeypatch.setattr("textnn.text.texts._BLOCK_BYTES", 1000)
+    again = np.arange(5).repeat(40)
+    order = Texts.of(["ten bytes."] * 4000).shuffled_rows(np.random.default_rng(0), again)
+    assert sorted(order) == sorted([*range(4000), *again])
+    assert all((part < 5).sum() > 20 for part in np.split(order, 4))
