@@ -5,9 +5,10 @@ from itertools import chain
 
 from textnn.files.reading import decoding
 from textnn.files.reading.batch import Batch
+from textnn.files.reading.charsets import python_codec
 from textnn.files.reading.mail import Mail
 from textnn.files.reading.mailboxes import mails
-from textnn.files.reading.pages import declared_charset, python_codec, visible_text
+from textnn.files.reading.pages import declared_charset, visible_text
 from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
 
 Document = tuple[int, dict[str, str]]  # its line or number, and its columns

@@ -6,18 +6,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from email.errors import HeaderParseError
 from email.header import decode_header
-from email.message import Message
-from email.parser import BytesParser
 
 import webencodings
 
-from textnn.files.reading.pages import declared_charset, python_codec, visible_text
+from textnn.files.reading import charsets, mime
+from textnn.files.reading.pages import declared_charset, visible_text
 
-_HEADERS = ("subject", "from", "to", "date")
 _ENCODED_WORD = r"=\?[\w*:.-]+\?[BbQq]\?[ ->@-~]*\?="
 # A character may span two words. The bound keeps `decode_header` quick.
-_ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*{_ENCODED_WORD}){{,100}}")
+_ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*{_ENCODED_WORD}){{,100}}", re.ASCII)
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_BEYOND_TWO_BYTES = re.compile("[^\0-\u07ff]")
 
 
 class Mail:
@@ -30,40 +29,61 @@ class Mail:
         if data.startswith(_MARKS):
             data = webencodings.decode(data, "utf-8")[0].encode()
         try:
-            message = BytesParser().parsebytes(data.lstrip())
-            body = "\n\n".join(self._shown(message))
-        except (ValueError, TypeError, LookupError, RecursionError):  # parts that defeat the parser
-            message = BytesParser().parsebytes(data.lstrip(), headersonly=True)
-            body, self.is_malformed = self._decoded(_content(message), None), True
-        raw = {name.lower(): value for name, value in reversed(list(message.raw_items()))}
-        subject, *others = (self._header(raw.get(name, "")) for name in _HEADERS)
+            message = mime.parsed(data.lstrip())
+            body = "\n\n".join(filter(None, self._shown(message)))
+        except (ValueError, TypeError, LookupError):  # parameters that defeat the parser
+            message = mime.parsed(data.lstrip(), headers_only=True)
+            body, self.is_malformed = self._decoded(message.content, None), True
+        self._raw = {name.lower(): value for name, value in reversed(list(message.raw_items()))}
+        subject = self.header("subject")
         text = "\n\n".join(filter(None, (subject, body)))
         self.record = {"text": text, "subject": subject, "body": body}
-        self.record |= zip(_HEADERS[1:], others, strict=True)
+        self.record |= {name: self.header(name) for name in ("from", "to", "date")}
 
-    def _shown(self, part: Message, is_whole: bool = True) -> Iterator[str]:
-        """The texts that are no attachments. Of alternatives, the last is the one to show."""
-        disposition, kind = part.get_content_disposition(), part.get_content_type()
-        is_file = disposition == "attachment" or (not disposition and part.get_filename())
-        if is_file and not is_whole:
-            return
-        if part.is_multipart():
-            parts = [inner for inner in part.get_payload() if isinstance(inner, Message)]
-            shown = [list(self._shown(inner, is_whole=False)) for inner in parts]
-            shown = list(filter(None, shown))
-            for texts in shown[-1:] if kind == "multipart/alternative" else shown:
-                yield from texts
-        elif kind in ("text/plain", "text/html") or kind.startswith("multipart/"):
-            data, is_page = _content(part), kind == "text/html"
-            charset = part.get_content_charset() or (declared_charset(data) if is_page else None)
-            self._charset, text = self._charset or charset, self._decoded(data, charset)
-            if text := visible_text(text) if is_page else text.replace("\r\n", "\n").strip():
-                yield text
-        self.is_malformed |= bool(part.defects)
+    def has_header(self, name: str) -> bool:
+        return name.lower() in self._raw
 
-    def _header(self, value: str) -> str:
-        text = self._decoded(value.encode("ascii", "surrogateescape"), self._charset, is_raw=True)
+    def header(self, name: str) -> str:
+        """The first header of this name, decoded and on one line, or an empty string."""
+        data = self._raw.get(name.lower(), "").encode("ascii", "surrogateescape")
+        is_plain = data.isascii() and b"\x1b" not in data  # ISO 2022 has only escapes and ASCII
+        text = data.decode() if is_plain else self._decoded(data, self._charset, is_raw=True)
         return " ".join(_ENCODED_WORDS.sub(self._words, text).split())
+
+    def _shown(self, part: mime.Part) -> list[str]:
+        """The texts that are no attachments."""
+        kind, texts = part.get_content_type(), []
+        if part.is_multipart():
+            texts = self._shown_within(part, are_alternatives=kind == "multipart/alternative")
+        elif kind in ("text/plain", "text/html") or kind.startswith("multipart/"):
+            texts = [self._text(part, is_page=kind == "text/html")]
+        self.is_malformed |= bool(part.defects) or part.is_past_limit
+        return texts
+
+    def _shown_within(self, whole: mime.Part, are_alternatives: bool) -> list[str]:
+        """Of alternatives, the last with any text is the one to show."""
+        texts: list[str] = []
+        for part in whole.get_payload():
+            if not isinstance(part, mime.Part) or (disposition := part.disposition) == "attachment":
+                continue
+            if are_alternatives:
+                own = self._shown(part)
+                texts = own if any(own) or not texts else texts
+            # Some programs name the body, and others mark an attachment by its name alone.
+            elif disposition or not (texts and part.get_filename()):
+                texts += self._shown(part)
+        return texts
+
+    def _text(self, part: mime.Part, is_page: bool) -> str:
+        data, parameters = part.content, part.parameters()
+        charset = parameters.get("charset") or (declared_charset(data) if is_page else None)
+        self._charset, text = self._charset or charset, self._decoded(data, charset)
+        if is_page:
+            return visible_text(text)
+        text = text.replace("\r\n", "\n")
+        if parameters.get("format") == "flowed":
+            text = "".join(_unflowed(text, deletes_space=parameters.get("delsp") == "yes"))
+        return text.strip()
 
     def _words(self, found: re.Match[str]) -> str:
         try:
@@ -73,24 +93,40 @@ class Mail:
             return found[0]
 
     def _decoded(self, data: bytes, charset: str | None, is_raw: bool = False) -> str:
-        """UTF-8 is tried first, since other bytes are hardly ever valid UTF-8 by chance."""
-        if is_raw and data.isascii():
-            return data.decode()
-        declared = python_codec(charset) or "utf-8"
-        for codec in ([] if data.isascii() else ["utf-8"]) + [declared]:
-            with suppress(ValueError):
-                text = data.decode(codec)
-                self.is_malformed |= codec != declared and not is_raw
-                return text.encode().decode()  # UTF-7 can hold half a character
+        declared = charsets.python_codec(charset) or "utf-8"
+        if (text := _evident_utf8(data, declared)) is not None:
+            self.is_malformed |= declared != "utf-8" and not is_raw
+            return text
+        # UTF-7 can hold half a character.
+        text = charsets.decode(data, declared).encode(errors="replace").decode()
+        if not (replaced := text.count("\ufffd")):
+            return text
         self.is_malformed = True
-        text = data.decode(declared, "replace").encode(errors="replace").decode()
         beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-        is_mostly_valid = text.count("\ufffd") <= beyond_ascii / 2
-        return text if is_mostly_valid else data.decode(self._last_resort, "replace")
+        return text if replaced <= beyond_ascii / 2 else data.decode(self._last_resort, "replace")
 
 
-def _content(part: Message) -> bytes:
-    if transfer := part["Content-Transfer-Encoding"]:  # the parser knows it only without spaces
-        part.replace_header("Content-Transfer-Encoding", str(transfer).strip(' \t\r\n";'))
-    content = part.get_payload(decode=True)
-    return content if isinstance(content, bytes) else b""
+def _evident_utf8(data: bytes, declared: str) -> str | None:
+    """Other bytes are hardly ever valid UTF-8 by chance.
+
+    The exception is a few East Asian characters, which may pass for letters of two bytes.
+    """
+    if not data.isascii():
+        with suppress(UnicodeDecodeError):
+            text = data.decode()
+            if declared not in charsets.EAST_ASIAN or _BEYOND_TWO_BYTES.search(text):
+                return text
+    return None
+
+
+def _unflowed(text: str, deletes_space: bool) -> Iterator[str]:
+    """Join the lines that the sender wrapped, which end in a space (RFC 3676)."""
+    flowing = None  # the quote marks of the line before, if it goes on
+    for line in text.split("\n"):
+        unquoted = line.lstrip(">")
+        marks, words = line[: len(line) - len(unquoted)], unquoted.removeprefix(" ")
+        is_signature = words == "-- "
+        if marks != flowing or is_signature:
+            yield f"\n{marks} " if marks else "\n"
+        flowing = marks if words.endswith(" ") and not is_signature else None
+        yield words[:-1] if deletes_space and flowing is not None else words

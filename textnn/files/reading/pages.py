@@ -1,24 +1,40 @@
 """HTML as the text that a browser shows."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, partial
+import threading
+from collections.abc import Container, Iterable, Mapping, Sequence
+from enum import Enum, auto
+from functools import cache
 from html import unescape
-from typing import Any
+from typing import NamedTuple
 
-import webencodings
-
+# The parser searches all the open elements at each stray end tag. So it gets a page in pieces, and
+# starts afresh once more than this many are open.
+DEEPEST = 512
+_PIECE_BYTES = 4096
 _UNSEEN = {"script", "style", "template", "noscript", "iframe", "xml"}
-_BLOCKS = (
-    "address|article|aside|blockquote|body|br|button|caption|center|dd|details|div|dl|dt|fieldset"
-    "|figcaption|figure|footer|form|h1|h2|h3|h4|h5|h6|header|hr|html|img|label|legend|li|main|nav"
-    "|ol|option|p|pre|section|summary|table|td|textarea|th|title|tr|ul"
+_ENDING_PARAGRAPHS = (
+    "address|article|aside|blockquote|center|dd|details|dialog|div|dl|dt|fieldset|figcaption|figure"
+    "|footer|form|h1|h2|h3|h4|h5|h6|header|hgroup|hr|li|main|menu|nav|ol|p|pre|search|section"
+    "|summary|table|td|th|tr|ul"
 )
+_BLOCKS = f"{_ENDING_PARAGRAPHS}|body|br|button|caption|html|img|label|legend|option|textarea|title"
 _BREAKING = set(_BLOCKS.split("|"))
+# The start tags at which a browser ends an element that needs no end tag. libxml2 misses some.
+_ENDED_BY = {
+    "p": set(_ENDING_PARAGRAPHS.split("|")),
+    "li": {"li"},
+    "tr": {"tr"},
+    **dict.fromkeys(["dd", "dt"], ("dd", "dt")),
+    **dict.fromkeys(["td", "th"], ("td", "th", "tr")),
+}
+# No start tag within one of these ends an element outside it.
+_CONTAINERS = {"button", "dl", "menu", "object", "ol", "table", "ul", *_UNSEEN}
 # These are never treated as hidden. A hidden html or body is usually shown by a script. The others
 # have no end tag, so the rest of the page would be lost.
 _NEVER_HIDDEN = {"html", "body", "bgsound", "embed", "source", "track", "wbr"}
-_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_STYLE = re.compile(r";\s*+(display|visibility)\s*+:\s*+([\w-]++)")
+_ENDLESS_NUMBER = re.compile(r"&#\d{100,};?")  # Python refuses to convert thousands of digits
 _MARKUP = re.compile(  # an end tag, a tag that needs none, or one with an attribute
     r"<(?:/[a-z][\w:]*+\s*+>"
     r"|(?:(?:br|hr|p|li|html|body|!doctype)\b|!--|[a-z]\w*+\s++[\w-]++=)[^<>]*+>)",
@@ -32,58 +48,131 @@ _PAGE = re.compile(  # a whole page, even if cut short, or a fragment from a blo
 _CHARSET = re.compile(rb"<(?:meta|\?xml)[^<>]+(?:charset|encoding)\s*=[\s\"']*([\w:.-]+)", re.I)
 
 
+class _Visibility(Enum):
+    SHOWN = auto()
+    INVISIBLE = auto()  # but an inner element may be shown
+    GONE = auto()
+
+
+class _Stretch(NamedTuple):
+    """From the start of an element to its end."""
+
+    depth: int
+    visibility: _Visibility
+    ended_by: Container[str] = ()  # start tags
+
+
+_WHOLE_PAGE = _Stretch(0, _Visibility.SHOWN)
+
+
 class _Screen:
-    """Takes the parser's events. No tree is built, so a page may be nested to any depth."""
+    """Takes the parser's events, so that no tree is built."""
 
     def __init__(self) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
+        self.open_tags = [""]
         self._parts: list[str] = []
-        self._hidden = 0  # how deep within an element that is not shown
+        self._outer: list[_Stretch] = []
+        self._enter(_WHOLE_PAGE)
+
+    def _enter(self, stretch: _Stretch) -> None:
+        self._stretch, self._is_shown = stretch, stretch.visibility is _Visibility.SHOWN
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        if self._hidden or tag in _UNSEEN or (attributes and _is_hidden(tag, attributes)):
-            self._hidden += 1
-        elif tag in _BREAKING:
+        while tag in self._stretch.ended_by:
+            self._enter(self._outer.pop())
+        may_hide = tag in _UNSEEN or "style" in attributes or "hidden" in attributes
+        if (may_hide or not self._is_shown) and (stretch := self._begun_by(tag, attributes)):
+            self._outer.append(self._stretch)
+            self._enter(stretch)
+        self.open_tags.append(tag)
+        if self._is_shown and tag in _BREAKING:
             self._parts.append("\0")
+
+    def _begun_by(self, tag: str, attributes: Mapping[str, str]) -> _Stretch | None:
+        depth, around = len(self.open_tags), self._stretch.visibility
+        own = around if around is _Visibility.GONE else _visibility(tag, attributes) or around
+        if tag in _CONTAINERS:
+            return _Stretch(depth, own)
+        if own is around:
+            return None
+        block = tag if tag in _BREAKING else self.open_tags[-1]
+        return _Stretch(depth, own, _ENDED_BY.get(block, ()))
 
     def end(self, tag: str) -> None:
-        if self._hidden:
-            self._hidden -= 1
-        elif tag in _BREAKING:
+        if self._is_shown and tag in _BREAKING:
             self._parts.append("\0")
+        self.open_tags.pop()
+        if len(self.open_tags) == self._stretch.depth:
+            self._enter(self._outer.pop())
 
     def data(self, text: str) -> None:
-        if not self._hidden:
+        if self._is_shown:
             self._parts.append(text)
 
     def close(self) -> str:
-        text, self._parts, self._hidden = "".join(self._parts), [], 0
+        text = "".join(self._parts)
+        self._clear()
         return "\n".join(filter(None, (" ".join(line.split()) for line in text.split("\0"))))
 
 
-def _is_hidden(tag: str, attributes: Mapping[str, str]) -> bool:
-    is_marked = "hidden" in attributes or _HIDING_STYLE.search(attributes.get("style", ""))
-    return bool(is_marked) and tag not in _NEVER_HIDDEN
+def _visibility(tag: str, attributes: Mapping[str, str]) -> _Visibility | None:
+    """What an element says of itself. Where its styles conflict, the text is kept."""
+    if tag in _UNSEEN:
+        return _Visibility.GONE
+    if tag in _NEVER_HIDDEN:
+        return None
+    styles = _STYLE.findall(f";{attributes.get('style', '').lower()}")
+    displays = {value for name, value in styles if name == "display"}
+    if displays == {"none"} or ("hidden" in attributes and not displays):
+        return _Visibility.GONE
+    visibilities = {value for name, value in styles if name == "visibility"} - {"inherit"}
+    if visibilities:
+        return _Visibility.INVISIBLE if visibilities == {"hidden"} else _Visibility.SHOWN
+    return None
 
 
-@cache
-def _parser() -> Any:
-    """Return a parser that all threads share, which lxml locks for each use.
+class _Parser(threading.local):
+    """One for each thread. One for each page would hold its memory until garbage collection."""
 
-    A new parser for each page would hold its memory until garbage collection.
-    """
-    from lxml import etree
+    def __init__(self) -> None:
+        from lxml import etree
 
-    parser = etree.HTMLParser(target=_Screen(), encoding="utf-8", huge_tree=True)
-    return partial(etree.fromstring, parser=parser)
+        self._screen = _Screen()
+        self._parser = etree.HTMLParser(target=self._screen, encoding="utf-8", huge_tree=True)
+
+    def read(self, page: bytes, start: int) -> tuple[str, int]:
+        """Return the text from `start` until the page ends or is too deep, and where that is."""
+        try:
+            while start < len(page) and len(self._screen.open_tags) <= DEEPEST:
+                end = page.find(b"<", start + _PIECE_BYTES)
+                self._parser.feed(piece := page[start : end if end > 0 else None])
+                start += len(piece)
+        finally:
+            text = self._parser.close()
+        return text, start
+
+
+_parser = cache(_Parser)
 
 
 def visible_text(page: str) -> str:
-    return _parser()(b"%b\n" % page.encode(errors="replace"))
+    data, start, texts = b"%b\n" % page.encode(errors="replace"), 0, []
+    while start < len(data):
+        text, start = _parser().read(data, start)
+        texts.append(text)
+    return "\n".join(filter(None, texts))
 
 
 def visible_texts(texts: Iterable[str]) -> list[str]:
     """For a column of HTML. A text that only mentions <b> or a < b is no markup."""
-    return [visible_text(text) if _MARKUP.search(text) else unescape(text) for text in texts]
+    return [visible_text(text) if _MARKUP.search(text) else _unescaped(text) for text in texts]
+
+
+def _unescaped(text: str) -> str:
+    return unescape(_ENDLESS_NUMBER.sub("\ufffd", text))
 
 
 def are_pages(texts: Sequence[str]) -> bool:
@@ -95,16 +184,3 @@ def declared_charset(start: bytes) -> str | None:
     found = _CHARSET.search(start[:4096])
     # A page that could be searched as ASCII is no UTF-16, whatever it says.
     return found[1].decode() if found and b"16" not in found[1][3:6] else None
-
-
-def python_codec(charset: str | None) -> str | None:
-    """As in browsers and mail programs, latin-1 means cp1252, and GB2312 means GBK."""
-    label = (charset or "").partition("*")[0]  # a language may follow
-    known = webencodings.lookup(label)
-    if known and known.name not in ("replacement", "x-user-defined"):
-        return known.codec_info.name
-    try:
-        b"a".decode(label, "replace")
-    except (LookupError, ValueError):
-        return None
-    return label
