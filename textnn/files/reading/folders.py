@@ -8,33 +8,39 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from textnn.files.paths import format_of, is_clutter
+from textnn.files.reading import mail_folders
 from textnn.files.reading.batch import Batch
+from textnn.files.reading.mail_folders import DELIVERED, is_maildir
 from textnn.files.reading.names import ANY_LABEL_NAME, find, folded
 from textnn.files.reading.options import Wanted
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 
-_DELIVERED = ("cur", "new")  # a Maildir's mails; those in tmp are still being written
 _PARTITION = re.compile(r"(\w+)=(.*)")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def is_maildir(folder: Path) -> bool:
-    return (folder / "cur").is_dir() and any((folder / name).is_dir() for name in ("new", "tmp"))
-
-
 def format_at(path: str) -> str | None:
     """The format that a file's place or ending gives it."""
-    folder = Path(path).parent
-    return "mail" if folder.name in _DELIVERED and is_maildir(folder.parent) else format_of(path)
+    return mail_folders.format_by_place(Path(path)) or format_of(path)
 
 
 def entries(folder: Path) -> Iterator[Path]:
-    """What a folder holds, in a fixed order, less what file managers and jobs leave there."""
-    found = map(folder.joinpath, sorted(os.listdir(folder)))  # noqa: PTH208 (names take less room)
+    """What a folder holds, in a fixed order, less what file managers and jobs leave there.
+
+    The mailboxes in a mail program's subfolders are listed beside their parents.
+    """
+    names = sorted(os.listdir(folder))  # noqa: PTH208 (names take less room)
     if is_maildir(folder):
-        return (path for path in found if path.name in _DELIVERED or is_maildir(path))
-    return (path for path in found if not is_clutter(path.name))
+        found = map(folder.joinpath, names)
+        yield from (path for path in found if path.name in DELIVERED or is_maildir(path))
+        return
+    listed = set(names)
+    for name in (name for name in names if not is_clutter(name)):
+        if mail_folders.holds_mailboxes(path := folder / name, listed):
+            yield from entries(path)
+        elif not mail_folders.is_bookkeeping(path, listed):
+            yield path
 
 
 def files_under(folder: Path) -> Iterator[Path]:
@@ -64,10 +70,24 @@ def in_subfolder(wanted: Wanted, folder: Path, file: str) -> Wanted:
     label_names = ANY_LABEL_NAME | set(map(folded, wanted.labels.label_column))
     if _partition(Path(folder.name)) or not label_names.isdisjoint(map(folded, keys)):
         return replace(wanted, partition=keys)
-    label = folder.name
-    if label in _DELIVERED and is_maildir(maildir := folder.parent.resolve()):
-        label = "INBOX" if any(map(is_maildir, entries(maildir))) else maildir.name
-    return replace(wanted, partition=keys, folder_label=label.strip().removeprefix("."))
+    return replace(wanted, partition=keys, folder_label=_label_of(folder))
+
+
+def _label_of(folder: Path) -> str:
+    if is_maildir(folder):
+        return mail_folders.maildir_name(folder)
+    if folder.name in DELIVERED and is_maildir(maildir := folder.parent.resolve()):
+        has_subfolders = any(map(is_maildir, entries(maildir)))
+        return "INBOX" if has_subfolders else mail_folders.maildir_name(maildir)
+    return folder.name.strip()
+
+
+def in_mailbox(wanted: Wanted, path: str, format: str | None) -> Wanted:
+    """Like a folder, a mailbox is named for its label."""
+    if not wanted.labels or path == "-":
+        return wanted
+    is_mailbox = format == "mbox" if format else mail_folders.is_mailbox(Path(path))
+    return replace(wanted, folder_label=mail_folders.mailbox_name(path)) if is_mailbox else wanted
 
 
 def with_folder_label(batch: Batch, wanted: Wanted) -> Batch:
