@@ -11,7 +11,8 @@ from pathlib import Path
 from textnn.files import stores
 from textnn.files.outputs import remove_leftovers
 from textnn.files.paths import is_url
-from textnn.files.reading.reader import malformed_mails
+from textnn.files.reading.mail_folders import is_trashed
+from textnn.files.reading.reader import deleted_mails, malformed_mails
 from textnn.model.model import dumps
 from textnn.prediction.coverage import coverage_notes
 from textnn.prediction.manifest import RECEIPTS, Manifest, Shard, leave_receipt
@@ -35,6 +36,9 @@ def predict_into(
         job = replace(job, reading=replace(job.reading, rejects=stores.absolute(rejects)))
     manifest = Manifest(folder)
     shards = _planned(names, job, manifest)
+    if shards[1:] and (trashed := sum(is_trashed(shard.input) for shard in shards)):
+        progress.say(deleted_mails(trashed))
+        shards = [shard for shard in shards if not is_trashed(shard.input)]
     todo = _not_done(shards, manifest)
     written = [f"{folder}/{s.output}" for s in todo] + [s.rejects for s in todo if s.rejects]
     written = [path for path in [manifest.path, *written] if not is_url(path)]
@@ -162,6 +166,8 @@ def _report(
     )
     if counts["malformed"]:
         progress.say(malformed_mails(counts["malformed"]))
+    if counts["deleted"]:
+        progress.say(deleted_mails(counts["deleted"]))
     for note in coverage_notes(job.model, job.layout.rule.precision, counts):
         progress.say(note)
     if failures:

@@ -44,6 +44,8 @@ def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list
     counts["rejected"] = reader.rejected
     if reader.malformed:
         counts["malformed"] = reader.malformed
+    if reader.deleted:
+        counts["deleted"] = reader.deleted
     done = replace(shard, status="done", counts=counts, output_stamp=stores.stamp(output))
     leave_receipt(folder, replace(done, earlier=None))
     return notes

@@ -6,8 +6,7 @@ from itertools import chain
 from textnn.files.reading import decoding
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.charsets import python_codec
-from textnn.files.reading.mail import Mail
-from textnn.files.reading.mailboxes import mails
+from textnn.files.reading.mail_records import mail_records
 from textnn.files.reading.pages import declared_charset, visible_text
 from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
 
@@ -19,10 +18,8 @@ _ROW_SIZE = 100  # what a record costs beyond its text
 def documents(source: Source, format: str | None, chunks: Iterator[bytes]) -> Iterator[Document]:
     named = {"file": source.name} if source.wanted.names_files else {}
     if format in ("mail", "mbox"):
-        for line, data in mails(source, decoding.with_line_feeds(chunks), is_mbox=format == "mbox"):
-            mail = Mail(data, source.options.encoding)
-            source.malformed += mail.is_malformed
-            yield line, named | mail.record
+        found = mail_records(source, decoding.with_line_feeds(chunks), is_mbox=format == "mbox")
+        yield from ((line, named | record) for line, record in found)
         return
     start, text = next(chunks, b""), ""
     declared = python_codec(declared_charset(start)) if format == "html" else None
@@ -53,6 +50,7 @@ def batched(
 
 def _batch(name: str, held: list[Document]) -> Batch:
     lines, records = zip(*held, strict=True)
-    cells = {key: [one.get(key, "") for one in records] for key in max(records, key=len)}
+    keys = dict.fromkeys(chain.from_iterable(records))
+    cells = {key: [one.get(key, "") for one in records] for key in keys}
     format = "mail" if "subject" in cells else "documents"
     return Batch(name, lines, cells["text"], format=format, cells=cells)

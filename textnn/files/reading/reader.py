@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from textnn.files.opening import explained, open_input, shown
 from textnn.files.outputs import atomic, check_output
-from textnn.files.paths import DOCUMENTS, compression_of, ending_of, format_of
+from textnn.files.paths import DOCUMENTS, ending_of, format_of
 from textnn.files.reading import folders
 from textnn.files.reading.batch import SEGMENT_BREAK, Batch
 from textnn.files.reading.frames import RECORDS
@@ -47,7 +47,7 @@ class Reader:
         self.html = options.html == "yes" if options.html else html
         self.bytes_read = 0
         self.rejected = 0
-        self.malformed = 0  # mails
+        self.malformed = self.deleted = 0  # mails
         self.rowless: Batch | None = None  # the columns of the last table that had no rows
         self._said: set[str] = set()
         self._has_tables = False  # column options may then be meant for another input
@@ -66,6 +66,8 @@ class Reader:
             self.notify(f"Set {records} aside in {self.options.rejects}")
         if self.malformed and failure[0] is None:
             self.notify(malformed_mails(self.malformed))
+        if self.deleted and failure[0] is None:
+            self.notify(deleted_mails(self.deleted))
 
     def texts(
         self,
@@ -157,13 +159,13 @@ class Reader:
         with open_input(path) as opened:
             yield (source := Source(shown(path), *opened, options, wanted, self._reject))
         self.malformed += source.malformed
+        self.deleted += source.deleted
 
     def _file(self, path: str, wanted: Wanted) -> Iterator[Batch]:
         from textnn.files.reading.formats import read_source  # spares --help NumPy's import
 
-        format, unpacked = self._format(path, wanted), path.removesuffix(compression_of(path))
-        if format == "mbox" and path != "-":  # like a folder, it is named for its label
-            wanted = replace(wanted, folder_label=Path(unpacked).stem)
+        format = self._format(path, wanted)
+        wanted = folders.in_mailbox(wanted, path, format)
         is_labelled = bool(wanted.labels) and wanted.folder_label is None
         is_labelled &= not wanted.partition or format == "fasttext"
         with self._open(path, format, wanted) as source:
@@ -280,6 +282,10 @@ class Reader:
 
 def malformed_mails(count: int) -> str:
     return f"Read what could be read of {counted(count, 'mail')} with a malformed part or charset"
+
+
+def deleted_mails(count: int) -> str:
+    return f"Skipped {counted(count, 'mail')} marked as deleted or moved"
 
 
 def _has_choice(first: Batch, wanted: Wanted, named: list[str]) -> bool:

@@ -38,6 +38,7 @@ class Source:
     damaged: bool = False  # bytes were met that the encoding does not allow
     has_more: bool = False  # another whole mail has been read already
     malformed: int = 0  # mails that could be read only by forgiving a fault
+    deleted: int = 0  # mails that were skipped, being marked so
 
     @property
     def live(self) -> bool:
