@@ -41,6 +41,7 @@ class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore
     tune: float | None = None
     labels_as_written: bool = False
     html: str | None = None
+    mail: str | None = None
     text_column: Any = None
     category_column: Any = None
     number_column: Any = None
@@ -81,6 +82,7 @@ class _TextEstimator(_Options, TransformerMixin, BaseEstimator):  # type: ignore
             "vectors": None if taught else vectors,
             "labels_as_written": about.labelling.labels_as_written,
             "html": "yes" if model.html else None,
+            "mail": "yes" if model.mail else None,
         }
         if model.inputs:
             given |= {

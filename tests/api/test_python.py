@@ -31,6 +31,7 @@ def test_parameters_are_the_commands_options():
         "tune",
         "labels_as_written",
         "html",
+        "mail",
         *("text_column", "category_column", "number_column", "decimal_mark"),
         "verbose",
     }

@@ -130,7 +130,7 @@ def _labelling(model: Model, options: dict[str, Any]) -> LabelOptions:
 def _reads_otherwise(old: Model, new: Model, examples: Examples) -> bool:
     """Whether the old model needs other columns or preprocessing than the new one."""
     theirs, ours = old.about.text_columns, examples.text_columns
-    ways = [(model.html, model.inputs, model.reads_segments) for model in (old, new)]
+    ways = [(model.html, model.mail, model.inputs, model.reads_segments) for model in (old, new)]
     return ways[0] != ways[1] or (bool(theirs and ours) and theirs != ours)
 
 

@@ -40,7 +40,8 @@ def session(
         raise TextnnError(f"the answers need the column {LABEL!r}: rename the texts' column")
     table = AnswerTable(output, list(dict.fromkeys(chain.from_iterable(corpus.cells))))
     # The corpus's reading options do not apply to these files. Only its text columns' names do.
-    plain, columns = Reader(ReadOptions(), progress.say, reader.html), corpus.text_columns
+    plain = Reader(ReadOptions(), progress.say, reader.html, mail=reader.mail)
+    columns = corpus.text_columns
     given = list(_given(list(plain.labelled(sources, labelling, columns)))) if sources else []
     earlier, several = list[Labelled](), False
     if table.has_rows:
@@ -70,6 +71,7 @@ def session(
             task="multilabel" if several else "multiclass",
             device="cpu",
             html="no",  # any HTML was stripped on reading
+            mail="no",
             labels_as_written=True,
             **more if thoroughly else {},
         )

@@ -83,7 +83,7 @@ def train(
     labels, given = parsed(texts, labels, settings.task), None
     with training_reader(settings, reading, columns, labelling, progress) as reader:
         examples = training_examples(texts, labels, settings, reader, labelling, progress, **by_row)
-        html = bool(reader.html)
+        html, mail = bool(reader.html), reader.mail or ()
         labelling = replace(labelling, decimal_mark=examples.decimal_mark or labelling.decimal_mark)
         use = column_use(examples, settings.seed)
         for remark in _remarks(examples, use):
@@ -128,7 +128,7 @@ def train(
         gates.enforce(model.about.validation.scores, ", so the new model is not kept")
     elif gates:
         raise TextnnError(f"a gate needs a validation score: add rows, or give {Option('valid')}")
-    return replace(model, html=html)
+    return replace(model, html=html, mail=mail)
 
 
 def _remarks(examples: Examples, use: ColumnUse) -> Iterator[str]:

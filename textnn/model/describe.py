@@ -33,6 +33,7 @@ def described(model: Model, contents: file.Contents) -> dict[str, Any]:
         "threshold": model.task.cutoff,
         "highest_precision": model.promises and model.promises.highest,
         "html": model.html,
+        "mail": list(model.mail),
         "averages": [average.kind for average in model.averages],
         "words_with_vectors": 0,
     }

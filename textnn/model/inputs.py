@@ -26,7 +26,7 @@ def read_inputs(model: "Model", given: Any) -> Texts:
         if strings:
             model.reader(_AS_GIVEN, print).refuse_bare_texts("the texts")
         return Texts.of([], np.empty((0, len(model.inputs.names))))
-    if model.html or model.reads_segments:
+    if model.html or model.mail or model.reads_segments:
         batch = Batch("texts", range(len(strings)), strings)
         return Texts.of(model.reader(_AS_GIVEN, print).as_seen(batch).texts)
     return Texts.of(strings)

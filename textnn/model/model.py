@@ -55,6 +55,7 @@ class Model:
     second: Second | None = None  # the MLP for the encoder's average; `mlp` reads the others
     corpus_fingerprints: Keys | None = None  # sorted
     html: bool = False  # it was trained on the visible text of HTML, and reads texts likewise
+    mail: tuple[str, ...] = ()  # it was trained on these columns of mail, and takes whole mails
     inputs: InputColumns | None = None  # the columns that it reads beside the text
     reference: Reference | None = None  # validation statistics, for `survey`
 
@@ -177,7 +178,7 @@ class Model:
 
     def reader(self, options: ReadOptions, notify: Callable[[str], None]) -> Reader:
         """Return a reader that gives this model what it was trained on."""
-        return Reader(options, notify, self.html, self.inputs, self.reads_segments)
+        return Reader(options, notify, self.html, self.inputs, self.reads_segments, self.mail)
 
     @property
     def reads_segments(self) -> bool:
@@ -366,6 +367,8 @@ def dumps(model: Model) -> bytes:
         arrays |= file.prefixed(f"averages.{number}.", own_arrays)
     if model.html:
         facts["html"] = True
+    if model.mail:
+        facts["mail"] = model.mail
     if model.inputs:
         facts["input_columns"] = asdict(model.inputs)
     if second := model.second:
@@ -413,6 +416,7 @@ def assembled(contents: file.Contents, name: str) -> Model:
                 corpus_fingerprints=arrays.get("corpus_fingerprints"),
                 reference=Reference.restored(contents),
                 html=facts.get("html", False),
+                mail=tuple(map(str, facts.get("mail", ()))),
                 inputs=InputColumns(**facts["input_columns"]) if "input_columns" in facts else None,
             )
             checks.check(model)

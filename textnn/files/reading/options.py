@@ -57,6 +57,12 @@ class ReadOptions(Declared):
         "[default: as the model was trained, else from the data]",
         choices=("yes", "no"),
     )
+    mail: str | None = setting(
+        None,
+        help="Whether a text that is a whole mail is read as one, without most headers.  "
+        "[default: as the model was trained, else from the data]",
+        choices=("yes", "no"),
+    )
     rejects: str | None = setting(
         None, help="Set bad records aside in this file and carry on.", metavar="FILE"
     )

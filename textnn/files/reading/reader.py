@@ -39,12 +39,14 @@ class Reader:
         html: bool | None = None,
         inputs: "InputColumns | None" = None,
         segments: bool = False,
+        mail: tuple[str, ...] | None = None,
     ) -> None:
-        """`html` is what a model was trained on. Without it or its option, the texts decide.
+        """`html` and `mail` are as in a model. Without them or their options, the texts decide.
         With `segments`, a record's text columns stay apart."""
         self.segments = segments
         self.options, self.notify, self.inputs = options, notify, inputs
         self.html = options.html == "yes" if options.html else html
+        self.mail = {"yes": mail or ("text",), "no": (), None: mail}[options.mail]
         self.bytes_read = 0
         self.rejected = 0
         self.malformed = self.deleted = 0  # mails
@@ -107,10 +109,11 @@ class Reader:
             raise TextnnError(f"no row meets {given}. Values must match in letter case too")
 
     def as_seen(self, batch: Batch) -> Batch:
-        """Put the visible text in place of texts that are HTML. The cells stay as they were."""
+        """Put the visible text in place of whole mails and HTML. The cells stay as they were."""
         has_segments = self.segments and len(batch.text_columns) > 1
         if self.segments and not has_segments:
             batch = replace(batch, texts=unbroken(batch.texts))
+        batch = batch if self.mail == () else self._with_mails_read(batch)
         if self.html is False:
             return batch
         from textnn.files.reading.pages import are_pages, visible_texts
@@ -122,6 +125,19 @@ class Reader:
             parts = (visible_texts(text.split(SEGMENT_BREAK)) for text in batch.texts)
             return replace(batch, texts=[SEGMENT_BREAK.join(unbroken(own)) for own in parts])
         return replace(batch, texts=visible_texts(batch.texts)) if self.html else batch
+
+    def _with_mails_read(self, batch: Batch) -> Batch:
+        from textnn.files.reading.mail_records import are_mails, mail_texts
+
+        if batch.format == "mail":
+            self.mail = self.mail or batch.text_columns or ("text",)
+            return batch
+        if not self.mail and are_mails(batch.texts):
+            self.mail = ("text",)
+            self.notify(f"{batch.source}: read as whole mails; --mail no keeps all their headers")
+        if not self.mail:
+            return batch
+        return replace(batch, texts=mail_texts(batch.texts, self.mail, self.segments))
 
     def refuse_bare_texts(self, source: str) -> None:
         if self.inputs:
