@@ -27,7 +27,7 @@ from textnn.serving import hosts, load, messages, metrics, watching
 from textnn.serving.answers import ModelAnswers
 from textnn.serving.routes import Application
 from textnn.serving.server import _listening, configured
-from textnn.serving.watching import Watched
+from textnn.serving.watching import WatchedModel
 from textnn.support.errors import TextnnError
 from textnn.support.progress import SILENT
 
@@ -37,7 +37,7 @@ LIMIT = 1_000_000
 
 
 def stored(name, use_encoder=None):
-    return Watched(str(STORED / f"{name}.textnn"), use_encoder, SILENT).answers
+    return WatchedModel(str(STORED / f"{name}.textnn"), use_encoder, SILENT).answers
 
 
 def fetch(port, body=None, path="/predict", **headers):
@@ -294,7 +294,7 @@ def test_a_failure_logs_no_text(serving, monkeypatch, capsys, caplog):
 def test_it_follows_each_way_to_replace_a_file_and_outlasts_bad_ones(tmp_path, capsys, monkeypatch):
     path, new = tmp_path / "model.textnn", tmp_path / "new"
     shutil.copy(STORED / "multiclass.textnn", path)
-    watched = Watched(str(path), None, SILENT)
+    watched = WatchedModel(str(path), None, SILENT)
 
     def settled():
         for _ in range(4):
@@ -393,7 +393,7 @@ def test_a_process_switches_under_load_and_finishes_its_requests_at_sigterm(tmp_
 def test_records_and_several_targets(serving):
     model = FORMATS / "3/records.textnn"
     records = [{"text": "fire", "tier": "gold", "amount": "1.500,5"}, {"amount": 3}, {}]
-    port = serving(Watched(str(model), None, SILENT).answers)
+    port = serving(WatchedModel(str(model), None, SILENT).answers)
     status, answer = ask(port, {"records": records})
     expected = textnn.load(model).top(records)
     assert status == 200 and [[one["label"] for one in row] for row in answer["predictions"]] == [
@@ -422,7 +422,7 @@ def test_a_text_model_takes_records_too(serving):
 @pytest.mark.parametrize("name", ["2/multiclass", "2/encoded", "3/html", "3/records"])
 def test_half_an_emoji_is_read_as_python_reads_it(serving, name):
     path, cut = FORMATS / f"{name}.textnn", "my card\ud83d was charged \ude00 \U0001f600"
-    port, model = serving(Watched(str(path), None, SILENT).answers), textnn.load(path)
+    port, model = serving(WatchedModel(str(path), None, SILENT).answers), textnn.load(path)
     queries = [{"records": [{"text": cut, "tier": cut, "amount": 3, cut: [cut]}]}]
     for query in queries + ([] if model.inputs else [{"texts": [cut, "\ud83d"]}]):
         expected = model.top(*query.values())
@@ -486,7 +486,7 @@ def test_the_metrics_count_what_was_answered(monkeypatch):
         assert counted(port, "model_info", model=answer["model"]) == 0
 
         monkeypatch.setattr(metrics, "MAX_LABELS", 2)
-        current[0] = Watched(str(FORMATS / "3/records.textnn"), None, SILENT).answers
+        current[0] = WatchedModel(str(FORMATS / "3/records.textnn"), None, SILENT).answers
         ask(port, {"records": [{"text": "fire", "tier": "gold", "amount": 3}, {}]})
         assert counted(port, "unanswered_texts_total", target="team") == 1
         assert counted(port, "labels_total", target="team", label="desk") == 1
@@ -564,7 +564,7 @@ def test_an_answer_is_held_until_its_client_takes_it(serving):
 
 
 def test_a_long_category_is_not_kept(serving):
-    port = serving(Watched(str(FORMATS / "3/records.textnn"), None, SILENT).answers)
+    port = serving(WatchedModel(str(FORMATS / "3/records.textnn"), None, SILENT).answers)
     plain = ask(port, {"records": [{"text": "fire", "tier": "gold", "amount": 3}]})
     cached = input_columns._key.cache_info()
     assert (

@@ -30,6 +30,13 @@ from textnn.support.progress import Progress
     help="Answer to this name in the Host header, as well as to localhost and addresses. "
     "'*' stands for any part of it.",
 )
+@click.option(
+    "--stop-timeout",
+    default=20,
+    type=click.IntRange(0),
+    metavar="SECONDS",
+    help="How long waiting requests may take after a signal to stop.",
+)
 @shared.quiet
 def serve(
     model_path: str,
@@ -38,6 +45,7 @@ def serve(
     port: int,
     max_body: int,
     allow_host: tuple[str, ...],
+    stop_timeout: int,
     verbose: bool,
 ) -> None:
     """Label texts over HTTP.
@@ -50,10 +58,10 @@ def serve(
       curl localhost:8000/predict -d '{"texts": ["where is my parcel?"], "k": 2}'
     """
     from textnn.serving import server
-    from textnn.serving.watching import Watched
+    from textnn.serving.watching import WatchedModel
     from textnn.support.threads import in_background
 
     progress = Progress(not verbose)
-    watched = Watched(model_path, use_encoder, progress)
+    watched = WatchedModel(model_path, use_encoder, progress)
     in_background(watched.follow)
-    server.serve(lambda: watched.answers, host, port, max_body, progress, allow_host)
+    server.serve(lambda: watched.answers, host, port, max_body, progress, allow_host, stop_timeout)

@@ -4,6 +4,7 @@ import asyncio
 import traceback
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -57,7 +58,7 @@ class Application:
                 # It may quote a lone surrogate.
                 cause = error.detail.encode(errors="backslashreplace").decode()
                 response = _json({"error": cause}, error.status_code, error.headers)
-            except asyncio.CancelledError:  # a second Ctrl-C, for which uvicorn prints a traceback
+            except asyncio.CancelledError:  # the time to stop is up, or a second Ctrl-C came
                 response = _json({"error": "the server was stopped"}, 503)
             except Exception as error:
                 # The error's own message might quote a text.
@@ -66,7 +67,8 @@ class Application:
                 response = _json({"error": f"the server failed: {type(error).__name__}"}, 500)
             known = route if route in _METHODS else "other"
             self._metrics.count_request(known, response.status_code, perf_counter() - began)
-            await _sent(response, send)
+            with suppress(asyncio.CancelledError):  # for which uvicorn would print a traceback
+                await _sent(response, send)
 
     async def _response(self, request: Request, route: str, hold: Hold) -> Response:
         self._check_host(request.headers.get("host", ""))

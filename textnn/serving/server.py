@@ -25,12 +25,13 @@ def serve(
     port: int,
     max_body: int,
     progress: Progress,
-    allowed_hosts: Sequence[str] = (),
+    allowed_hosts: Sequence[str],
+    stop_timeout: int,
 ) -> None:
-    """Answer requests until a signal comes, and then finish those whose clients still wait."""
+    """Answer requests until a signal comes, and then for `stop_timeout` those that still wait."""
     with _listening(host, port) as listener:
         names = hosts.patterns(allowed_hosts, host, listener.getsockname()[0])
-        server = uvicorn.Server(configured(Application(current, max_body, names)))
+        server = uvicorn.Server(configured(Application(current, max_body, names), stop_timeout))
         # uvicorn passes a signal on once it has stopped, which would count as an aborted run.
         on_stop_signals(lambda *_: setattr(server, "should_exit", True))
         # Garbage collection now skips all that is loaded, so it can be frequent and short.
@@ -41,7 +42,7 @@ def serve(
         server.run([listener])
 
 
-def configured(application: Application) -> uvicorn.Config:
+def configured(application: Application, stop_timeout: int | None = None) -> uvicorn.Config:
     config = uvicorn.Config(
         application,
         # httptools is quicker, but puts no limit on headers, and loses the body of a request that
@@ -51,6 +52,7 @@ def configured(application: Application) -> uvicorn.Config:
         ws="none",
         lifespan="off",
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=stop_timeout,
         proxy_headers=False,
         server_header=False,
         access_log=False,  # a mistaken client may put a text in the address

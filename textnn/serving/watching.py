@@ -18,7 +18,7 @@ _LOOK_SECONDS = 0.25
 _RETRY_SECONDS = 30  # a failure may have been the machine's, such as a lack of memory
 
 
-class Watched:
+class WatchedModel:
     """Holds the file's last good model. That is a copy in memory, checked against its checksum, so
     nothing that is done to the file can harm it."""
 
