@@ -40,6 +40,17 @@ def read(name, content, **options):
         ("<td>one<td>two</td><li>three<br>four", "one\ntwo\nthree\nfour"),
         ("<b>V</b>ia<!-- x -->gra <a href='y'>now</a>\n  please", "Viagra now please"),
         ('<p hidden>a<p>b<div style="DISPLAY: none">c<b>d</b></div>e', "b\ne"),
+        ('<p style="backface-visibility:hidden; --display:none">a', "a"),
+        ('<p style="color:red;Visibility: hidden !important">a</p>b', "b"),
+        ('<p style="display:none; display:block">a<p hidden style="display:flex">b', "a\nb"),
+        ('<p style="visibility:hidden">a<b style="visibility:visible">b</b>c</p>d', "b d"),
+        ('<p style="display:none">a<b style="display:inline;visibility:visible">b</b></p>c', "c"),
+        ("<p hidden>a<section>b</section>c", "b\nc"),
+        ("<p hidden><span>a<div>b</div>c", "b\nc"),
+        ("<p>a<span hidden>b<article>c", "a\nc"),
+        ("<ul><li hidden><b>a<ul><li>b</ul><li>c</ul>", "c"),
+        ("<table><tr><td hidden><div>a<table><tr><td>b</table><td>c</table>", "c"),
+        ("<div hidden><p>a<section>b</section></div>c", "c"),
         ("<embed hidden=true src=x>heard", "heard"),
         ("<html><body>a</body></html><p>after", "a\nafter"),
         ('<meta charset="koi8-r">привет', "привет"),
@@ -55,6 +66,22 @@ def test_deep_nesting_loses_nothing_and_takes_no_time():
     began = process_time()
     assert visible_text("<div>a" * 100_000).count("a") == 100_000
     assert process_time() - began < 5
+
+
+@pytest.mark.parametrize("stray", ["</span>", "<body>"])
+def test_stray_tags_in_a_deep_page_take_no_time(stray):
+    began = process_time()
+    assert visible_text(f"first{'<b>' * 100_000}{stray * 100_000}<p>last") == "first\nlast"
+    assert process_time() - began < 5
+
+
+def test_a_long_page_is_read_across_its_pieces():
+    unit = "<p title='a<b'>x<!-- <p>c -->y<script>a<b</script><i hidden>h<b>h</b></i>é &lt; z</p>"
+    assert visible_text(unit * 3000) == "\n".join(["xyé < z"] * 3000)
+
+
+def test_a_reference_with_endless_digits():
+    assert visible_texts([f"a &#{'1' * 5000}; b"]) == ["a \ufffd b"]
 
 
 def test_threads_do_not_mix_their_pages():

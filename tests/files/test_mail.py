@@ -10,13 +10,14 @@ import sys
 import threading
 from email.message import EmailMessage
 from pathlib import Path
+from time import process_time
 from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from textnn.files.reading import LabelOptions, Reader, ReadOptions
+from textnn.files.reading import LabelOptions, Reader, ReadOptions, mime
 from textnn.files.reading.mail import Mail
 from textnn.support.errors import TextnnError
 
@@ -76,6 +77,92 @@ def test_each_part_has_its_own_charset_and_attachments_are_left_out():
     assert texts(save("a.eml", message)) == ["Help\n\ndéjà vu\n\nпривет"]
 
 
+def parts(*inner, kind="mixed"):
+    start = f"Content-Type: multipart/{kind}; boundary={kind}\n\n"
+    return start + "".join(f"--{kind}\n{part}\n" for part in inner) + f"--{kind}--\n"
+
+
+NAMED = 'Content-Type: text/plain; name="a.txt"\n\n'
+FLOWED = "Content-Type: text/plain; format=flowed"
+BODIES_AS_SHOWN = {
+    "named body": (parts(f"{NAMED}hello", f"{NAMED}attached"), "hello"),
+    "named after an image": (parts("Content-Type: image/png\n\nx", f"{NAMED}hello"), "hello"),
+    "named alternative": (parts("\nplain", f"{NAMED}hello", kind="alternative"), "hello"),
+    "empty alternative": (parts("\nhello", "\n", kind="alternative"), "hello"),
+    "empty body": (parts("\n", f"{NAMED}attached"), ""),
+    "flowed": (f"{FLOWED}\n\none \ntwo\n From me \n-- \nAnn", "one two\nFrom me \n-- \nAnn"),
+    "delsp": (f'{FLOWED}; DelSp="Yes"\r\n\r\nre \r\nfund  \r\nme', "refund me"),
+    "quoted": (f"{FLOWED}; delsp=yes\n\n> re \n> fund \n>> no\nok", "> refund\n>> no\nok"),
+    "not flowed": ("\none \ntwo", "one \ntwo"),
+    "comment after": ("Content-Transfer-Encoding: base64 (by us)\n\naGVsbG8=", "hello"),
+    "comment before": ("Content-Transfer-Encoding: (a) Quoted-Printable\n\nh=65llo", "hello"),
+    "comments in the type": (
+        "Content-Type: text/html (page); charset=utf-7 (odd)\n\n<p>caf+AOk-</p>",
+        "café",
+    ),
+    "comment on an attachment": (
+        parts("\nhello", "Content-Disposition: attachment (file)\n\nattached"),
+        "hello",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", BODIES_AS_SHOWN)
+def test_the_body_that_is_shown(case):
+    rest, body = BODIES_AS_SHOWN[case]
+    found = Mail(HEADERS + rest.encode(), "utf-8")
+    assert (found.record["body"], found.is_malformed) == (body, False)
+
+
+@pytest.mark.parametrize(
+    ("charset", "data", "text"),
+    [
+        ("gb2312", "镕㐀€".encode("gb18030"), "镕㐀€"),
+        ("cp936", b"\xb7\xa2\x80", "发€"),
+        ("gbk", "学习".encode("gbk"), "学习"),  # these bytes are valid UTF-8 too
+        ("big5", "碁€".encode("cp950"), "碁€"),
+        ("shift_jis", "①髙".encode("cp932"), "①髙"),
+        ("euc-jp", b"\xad\xa1\xc0\xc1\xfc\xe2", "①請髙"),
+        ("iso-2022-jp", b"\x1b(I6E\x1b$B-!@A\x1b(B", "ｶﾅ①請"),
+        ("ks_c_5601-1987", "똠방".encode("cp949"), "똠방"),
+        ("iso-2022-kr", "환불".encode("iso2022_kr"), "환불"),
+    ],
+)
+def test_east_asian_charsets_as_they_are_sent(charset, data, text):
+    word = b"=?%b?B?%b?=" % (charset.encode(), base64.b64encode(data))
+    start = b"Subject: %b\nFrom: %b\nContent-Type: text/plain; charset=%b\n\n"
+    found = Mail(start % (word, data, charset.encode()) + data, "utf-8")
+    assert [found.record[name] for name in ("subject", "from", "body")] == [text] * 3
+    assert not found.is_malformed
+
+
+def nested(depth):
+    level = b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n"
+    opening = b"".join(level % (n, n) for n in range(depth))
+    return opening + b"\nhello\n" + b"".join(b"--%d--\n" % n for n in reversed(range(depth)))
+
+
+def test_parts_are_opened_down_to_a_limit():
+    within, past = (Mail(nested(mime.DEEPEST + more), "utf-8") for more in (0, 1))
+    assert (within.record["body"], within.is_malformed) == ("hello", False)
+    assert "hello" in past.record["body"] and past.is_malformed
+
+
+ONCE_SLOW = {
+    "deep parts": nested(900).replace(b"hello", b"hello\n" * 50_000),
+    "long type": b'Content-Type: text/plain; a="' + b";" * 200_000 + b"\n\nhello",
+    "headers times parts": b"X-A: b\n" * 40_000 + parts(*["\nhello"] * 10_000).encode(),
+    "punycode": b"Content-Type: text/plain; charset=punycode\n\nhello-" + b"a" * 1_000_000,
+}
+
+
+@pytest.mark.parametrize("case", ONCE_SLOW)
+def test_no_mail_takes_long(case):
+    began = process_time()
+    assert "hello" in Mail(HEADERS + ONCE_SLOW[case], "utf-8").record["body"]
+    assert process_time() - began < 5
+
+
 MALFORMED = {
     "UTF-8 called latin-1": (b"Content-Type: text/plain; charset=latin1\n\ncaf\xc3\xa9", "café"),
     "latin-1 called UTF-8": (b"Content-Type: text/plain; charset=utf-8\n\ncaf\xe9", "café"),
@@ -109,6 +196,7 @@ PIECES = [
     b"Content-Type: text/html; charset*0*=a'b; charset*=c\n",
     b"Content-Type: text/plain; charset=utf-7\n\n+2AA-",
     b"Content-Type: text/plain; charset=hex\n",
+    b"Content-Type: text/plain; charset=iso-2022-jp-2\n\n\x1b.J\x1bNa",
     b"Subject: =?utf-8?b?a?= =?\xff?q?=ff?=\n",
     b"Content-Transfer-Encoding: x-uuencode\n",
     b"--x\n",

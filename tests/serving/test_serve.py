@@ -390,6 +390,19 @@ def test_a_process_switches_under_load_and_finishes_its_requests_at_sigterm(tmp_
         assert server.returncode == 0
 
 
+def test_a_slow_client_cannot_keep_it_from_stopping():
+    with (
+        process(STORED / "multiclass.textnn", "--stop-timeout", "1") as (server, port),
+        begun(port, "Content-Length: 99", "Expect: 100-continue") as link,
+    ):
+        assert link.recv(99).startswith(b"HTTP/1.1 100")
+        link.sendall(b" ")
+        server.terminate()
+        assert read(HTTPResponse(link)) == (503, {"error": "the server was stopped"})
+        assert "Traceback" not in server.communicate(timeout=20)[1]
+        assert server.returncode == 0
+
+
 def test_records_and_several_targets(serving):
     model = FORMATS / "3/records.textnn"
     records = [{"text": "fire", "tier": "gold", "amount": "1.500,5"}, {"amount": 3}, {}]

@@ -2,6 +2,7 @@
 
 import codecs
 from contextlib import suppress
+from functools import lru_cache
 
 import webencodings
 
@@ -19,6 +20,7 @@ _NO_CHARSETS = {"punycode", "idna", "unicode-escape", "raw-unicode-escape"}
 EAST_ASIAN = {*_WIDER.values(), "cp950", "euc_jp"}
 
 
+@lru_cache
 def python_codec(charset: str | None) -> str | None:
     """As in browsers and mail programs, latin-1 means cp1252, and GB2312 means GB18030."""
     label = (charset or "").partition("*")[0]  # a language may follow
@@ -36,7 +38,10 @@ def python_codec(charset: str | None) -> str | None:
 
 def decode(data: bytes, codec: str) -> str:
     """Decode with Windows' additions to the charset. Other bad bytes become U+FFFD."""
-    return data.decode(codec, "textnn.windows" if codec in EAST_ASIAN else "replace")
+    try:
+        return data.decode(codec, "textnn.windows" if codec in EAST_ASIAN else "replace")
+    except RuntimeError:  # how Python's ISO-2022-JP-2 meets a wrong escape
+        return data.decode("ascii", "replace")
 
 
 def _as_on_windows(error: UnicodeError) -> tuple[str, int]:

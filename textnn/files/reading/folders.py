@@ -22,7 +22,9 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 def format_at(path: str) -> str | None:
     """The format that a file's place or ending gives it."""
-    return mail_folders.format_by_place(Path(path)) or format_of(path)
+    if mail_folders.is_delivered(path):
+        return "mail"
+    return format_of(path) or ("mbox" if mail_folders.is_programs_mailbox(path) else None)
 
 
 def entries(folder: Path) -> Iterator[Path]:

@@ -45,9 +45,10 @@ class Mail:
 
     def header(self, name: str) -> str:
         """The first header of this name, decoded and on one line, or an empty string."""
-        data = self._raw.get(name.lower(), "").encode("ascii", "surrogateescape")
-        is_plain = data.isascii() and b"\x1b" not in data  # ISO 2022 has only escapes and ASCII
-        text = data.decode() if is_plain else self._decoded(data, self._charset, is_raw=True)
+        text = self._raw.get(name.lower(), "")
+        if not text.isascii() or "\x1b" in text:  # ISO 2022 has only escapes and ASCII
+            data = text.encode("ascii", "surrogateescape")
+            text = self._decoded(data, self._charset, is_raw=True)
         return " ".join(_ENCODED_WORDS.sub(self._words, text).split())
 
     def _shown(self, part: mime.Part) -> list[str]:

@@ -25,16 +25,22 @@ def is_maildir(folder: Path) -> bool:
     return (folder / "cur").is_dir() and any((folder / name).is_dir() for name in ("new", "tmp"))
 
 
-def format_by_place(file: Path) -> str | None:
-    if (folder := file.parent).name in DELIVERED and is_maildir(folder.parent):
-        return "mail"
-    # Thunderbird keeps an index beside each mailbox.
-    return "mbox" if _is_apples(file) or os.path.lexists(f"{file}.msf") else None
+def is_delivered(path: str) -> bool:
+    """Whether the file is one of a Maildir's mails."""
+    if not any(name in path for name in DELIVERED):  # spares most files a slow Path
+        return False
+    folder = Path(path).parent
+    return folder.name in DELIVERED and is_maildir(folder.parent)
+
+
+def is_programs_mailbox(path: str) -> bool:
+    """Whether the file is Apple Mail's mbox, or has Thunderbird's index beside it."""
+    return (path.endswith("mbox") and _is_apples(Path(path))) or os.path.lexists(f"{path}.msf")
 
 
 def is_trashed(path: str) -> bool:
     """Whether a Maildir's mail is marked as deleted."""
-    return bool(_TRASHED.search(path)) and format_by_place(Path(path)) == "mail"
+    return bool(_TRASHED.search(path)) and is_delivered(path)
 
 
 def is_mailbox(file: Path) -> bool:

@@ -37,7 +37,7 @@ _DELETED = re.compile(
     rb"|Status: *+[AFT]*+D[AFT]*+)[ \r]*+\n",
     re.IGNORECASE,
 )
-_END_OF_HEADERS = re.compile(rb"\n\r?\n|\Z")
+_END_OF_HEADERS = re.compile(rb"\n\r?\n")
 
 
 class Stored(NamedTuple):
@@ -77,9 +77,7 @@ def _names(block: re.Match[bytes]) -> set[bytes]:
 def sniffed(source: Source, format: str | None) -> tuple[str | None, Iterator[bytes]]:
     """Return the format and all the bytes. If no format is known, look for mail headers."""
     start, deadline = next(chunks := source.chunks(), b""), monotonic() + _PATIENCE
-    while not format and (block := _HEADERS.match(start)):
-        if format := format_by_start(start):
-            break
+    while not (format := format or format_by_start(start)) and (block := _HEADERS.match(start)):
         names, rest = _names(block), start[block.end() :]
         is_waited_for = source.live and len(names) < _SEVERAL and block.end() > 0
         if b"\n" in rest or len(start) > BATCH_SIZE or (is_waited_for and not (names or block[1])):

@@ -51,7 +51,7 @@ class Part(Message):
         """The first word of each parameter of Content-Type. RFC 2231's come as tuples."""
         return {
             name: _first_word(value if isinstance(value, str) else value[2])
-            for name, value in reversed(self.get_params([]))
+            for name, value in reversed(self.get_params([])[1:])
         }
 
     @property

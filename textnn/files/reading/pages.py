@@ -20,11 +20,14 @@ _ENDING_PARAGRAPHS = (
 )
 _BLOCKS = f"{_ENDING_PARAGRAPHS}|body|br|button|caption|html|img|label|legend|option|textarea|title"
 _BREAKING = set(_BLOCKS.split("|"))
-# The start tags at which a browser ends an element that needs no end tag. libxml2 misses some.
+_HEADINGS = {f"h{level}" for level in range(1, 7)}
+# The start tags at which a browser ends an element that is still open. libxml2 misses some.
 _ENDED_BY = {
     "p": set(_ENDING_PARAGRAPHS.split("|")),
     "li": {"li"},
     "tr": {"tr"},
+    "button": {"button"},
+    **dict.fromkeys(_HEADINGS, _HEADINGS),
     **dict.fromkeys(["dd", "dt"], ("dd", "dt")),
     **dict.fromkeys(["td", "th"], ("td", "th", "tr")),
 }
@@ -33,6 +36,7 @@ _CONTAINERS = {"button", "dl", "menu", "object", "ol", "table", "ul", *_UNSEEN}
 # These are never treated as hidden. A hidden html or body is usually shown by a script. The others
 # have no end tag, so the rest of the page would be lost.
 _NEVER_HIDDEN = {"html", "body", "bgsound", "embed", "source", "track", "wbr"}
+_HIDING_ATTRIBUTES = {"hidden", "style"}
 _STYLE = re.compile(r";\s*+(display|visibility)\s*+:\s*+([\w-]++)")
 _ENDLESS_NUMBER = re.compile(r"&#\d{100,};?")  # Python refuses to convert thousands of digits
 _MARKUP = re.compile(  # an end tag, a tag that needs none, or one with an attribute
@@ -69,53 +73,52 @@ class _Screen:
     """Takes the parser's events, so that no tree is built."""
 
     def __init__(self) -> None:
-        self._clear()
-
-    def _clear(self) -> None:
         self.open_tags = [""]
         self._parts: list[str] = []
+        self.data = self._parts.append  # the quickest way; hidden text is cut off again later
         self._outer: list[_Stretch] = []
-        self._enter(_WHOLE_PAGE)
+        self._stretch, self._is_shown, self._hidden_from = _WHOLE_PAGE, True, 0
 
     def _enter(self, stretch: _Stretch) -> None:
+        if self._is_shown:
+            self._hidden_from = len(self._parts)
+        else:
+            leaves_gap = self._stretch.visibility is _Visibility.INVISIBLE
+            self._parts[self._hidden_from :] = [" "] * leaves_gap
         self._stretch, self._is_shown = stretch, stretch.visibility is _Visibility.SHOWN
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         while tag in self._stretch.ended_by:
             self._enter(self._outer.pop())
-        may_hide = tag in _UNSEEN or "style" in attributes or "hidden" in attributes
+        may_hide = tag in _UNSEEN or (attributes and not _HIDING_ATTRIBUTES.isdisjoint(attributes))
         if (may_hide or not self._is_shown) and (stretch := self._begun_by(tag, attributes)):
             self._outer.append(self._stretch)
             self._enter(stretch)
         self.open_tags.append(tag)
-        if self._is_shown and tag in _BREAKING:
+        if tag in _BREAKING:
             self._parts.append("\0")
 
     def _begun_by(self, tag: str, attributes: Mapping[str, str]) -> _Stretch | None:
         depth, around = len(self.open_tags), self._stretch.visibility
         own = around if around is _Visibility.GONE else _visibility(tag, attributes) or around
-        if tag in _CONTAINERS:
-            return _Stretch(depth, own)
         if own is around:
-            return None
-        block = tag if tag in _BREAKING else self.open_tags[-1]
+            return _Stretch(depth, own) if tag in _CONTAINERS else None
+        block = tag if tag in _BREAKING or tag in _CONTAINERS else self.open_tags[-1]
         return _Stretch(depth, own, _ENDED_BY.get(block, ()))
 
     def end(self, tag: str) -> None:
-        if self._is_shown and tag in _BREAKING:
+        if tag in _BREAKING:
             self._parts.append("\0")
         self.open_tags.pop()
         if len(self.open_tags) == self._stretch.depth:
             self._enter(self._outer.pop())
 
-    def data(self, text: str) -> None:
-        if self._is_shown:
-            self._parts.append(text)
-
     def close(self) -> str:
-        text = "".join(self._parts)
-        self._clear()
-        return "\n".join(filter(None, (" ".join(line.split()) for line in text.split("\0"))))
+        self._enter(_WHOLE_PAGE)
+        lines = " ".join("".join(self._parts).split()).split("\0")
+        self._parts.clear()
+        self.open_tags, self._outer = [""], []
+        return "\n".join(filter(None, map(str.strip, lines)))
 
 
 def _visibility(tag: str, attributes: Mapping[str, str]) -> _Visibility | None:
