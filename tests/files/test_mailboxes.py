@@ -52,6 +52,13 @@ def test_a_mail_starts_at_any_from_line_that_headers_follow(envelope, name, end)
         assert texts(save(name, box.replace("\n", end))) == (bodies, [])
 
 
+def test_mail_is_recognised_with_few_headers_or_very_long_ones():
+    assert texts(save("Inbox", "From \nTo: a\nDate: today\n\nhello\n" * 2))[0] == ["hello"] * 2
+    assert texts(save("one", mail("hello", "Cc: " + "a@b, " * 100_000, envelope="")))[0] == [
+        "hello"
+    ]
+
+
 @pytest.mark.parametrize(
     ("header", "is_deleted"),
     [

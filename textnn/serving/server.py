@@ -25,8 +25,8 @@ def serve(
     port: int,
     max_body: int,
     progress: Progress,
-    allowed_hosts: Sequence[str],
-    stop_timeout: int,
+    allowed_hosts: Sequence[str] = (),
+    stop_timeout: int | None = None,
 ) -> None:
     """Answer requests until a signal comes, and then for `stop_timeout` those that still wait."""
     with _listening(host, port) as listener:

@@ -8,7 +8,7 @@ from textnn.files.reading.mail import Mail
 from textnn.files.reading.mail_folders import is_trashed
 from textnn.files.reading.names import find
 from textnn.files.reading.segments import joined_texts
-from textnn.files.reading.source import BATCH_SIZE, Source
+from textnn.files.reading.source import Source
 
 _NO_ESCAPED_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
@@ -65,7 +65,8 @@ def mail_texts(texts: Sequence[str], columns: Sequence[str], as_segments: bool) 
 
 
 def _is_mail(text: str) -> bool:
-    return "\n" in text and bool(mailboxes.format_by_start(_as_bytes(text[:BATCH_SIZE].lstrip())))
+    start = text[: mailboxes.LONGEST_HEADERS].lstrip()
+    return "\n" in start and bool(mailboxes.format_by_start(_as_bytes(start)))
 
 
 def _as_bytes(text: str) -> bytes:

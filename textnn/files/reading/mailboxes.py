@@ -11,6 +11,7 @@ from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, Source
 from textnn.support.threads import in_background
 
 MAIL_LIMIT = 2 * RECORD_LIMIT  # bytes: attachments take most of them
+LONGEST_HEADERS = 2_000_000  # bytes within which mail is told from other input
 _SEVERAL = 3
 _PATIENCE = 1.0  # seconds that a live pipe's first lines wait, if they could be a mail's headers
 _USUAL_NAME = (
@@ -63,11 +64,13 @@ def is_usual_header(name: str) -> bool:
 
 
 def format_by_start(start: bytes) -> str | None:
-    """Mail starts with several usual headers and a blank line, and an mbox with a `From ` line."""
+    """Mail starts with several usual headers and a blank line. An mbox's `From ` counts as one."""
     block = _HEADERS.match(start)
-    if block and start.startswith((b"\n", b"\r\n"), block.end()) and len(_names(block)) >= _SEVERAL:
-        return "mbox" if block[1] else "mail"
-    return None
+    if not block or not start.startswith((b"\n", b"\r\n"), block.end()):
+        return None
+    if len(_names(block)) + bool(block[1]) < _SEVERAL:
+        return None
+    return "mbox" if block[1] else "mail"
 
 
 def _names(block: re.Match[bytes]) -> set[bytes]:
@@ -80,7 +83,8 @@ def sniffed(source: Source, format: str | None) -> tuple[str | None, Iterator[by
     while not (format := format or format_by_start(start)) and (block := _HEADERS.match(start)):
         names, rest = _names(block), start[block.end() :]
         is_waited_for = source.live and len(names) < _SEVERAL and block.end() > 0
-        if b"\n" in rest or len(start) > BATCH_SIZE or (is_waited_for and not (names or block[1])):
+        is_other = b"\n" in rest or (is_waited_for and not (names or block[1]))
+        if is_other or len(start) > LONGEST_HEADERS:
             break
         if is_waited_for:
             coming = in_background(partial(next, chunks, b""))
