@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from textnn.files.opening import explained, open_input, shown
 from textnn.files.outputs import atomic, check_output
-from textnn.files.paths import DOCUMENTS, compression_of, ending_of, format_of
+from textnn.files.paths import DOCUMENTS, ending_of, format_of
 from textnn.files.reading import folders
 from textnn.files.reading.batch import SEGMENT_BREAK, Batch
 from textnn.files.reading.frames import RECORDS
@@ -39,15 +39,17 @@ class Reader:
         html: bool | None = None,
         inputs: "InputColumns | None" = None,
         segments: bool = False,
+        mail: tuple[str, ...] | None = None,
     ) -> None:
-        """`html` is what a model was trained on. Without it or its option, the texts decide.
+        """`html` and `mail` are as in a model. Without them or their options, the texts decide.
         With `segments`, a record's text columns stay apart."""
         self.segments = segments
         self.options, self.notify, self.inputs = options, notify, inputs
         self.html = options.html == "yes" if options.html else html
+        self.mail = {"yes": mail or ("text",), "no": (), None: mail}[options.mail]
         self.bytes_read = 0
         self.rejected = 0
-        self.malformed = 0  # mails
+        self.malformed = self.deleted = 0  # mails
         self.rowless: Batch | None = None  # the columns of the last table that had no rows
         self._said: set[str] = set()
         self._has_tables = False  # column options may then be meant for another input
@@ -66,6 +68,8 @@ class Reader:
             self.notify(f"Set {records} aside in {self.options.rejects}")
         if self.malformed and failure[0] is None:
             self.notify(malformed_mails(self.malformed))
+        if self.deleted and failure[0] is None:
+            self.notify(deleted_mails(self.deleted))
 
     def texts(
         self,
@@ -105,10 +109,11 @@ class Reader:
             raise TextnnError(f"no row meets {given}. Values must match in letter case too")
 
     def as_seen(self, batch: Batch) -> Batch:
-        """Put the visible text in place of texts that are HTML. The cells stay as they were."""
+        """Put the visible text in place of whole mails and HTML. The cells stay as they were."""
         has_segments = self.segments and len(batch.text_columns) > 1
         if self.segments and not has_segments:
             batch = replace(batch, texts=unbroken(batch.texts))
+        batch = batch if self.mail == () else self._with_mails_read(batch)
         if self.html is False:
             return batch
         from textnn.files.reading.pages import are_pages, visible_texts
@@ -120,6 +125,19 @@ class Reader:
             parts = (visible_texts(text.split(SEGMENT_BREAK)) for text in batch.texts)
             return replace(batch, texts=[SEGMENT_BREAK.join(unbroken(own)) for own in parts])
         return replace(batch, texts=visible_texts(batch.texts)) if self.html else batch
+
+    def _with_mails_read(self, batch: Batch) -> Batch:
+        from textnn.files.reading.mail_records import are_mails, mail_texts
+
+        if batch.format == "mail":
+            self.mail = self.mail or batch.text_columns or ("text",)
+            return batch
+        if not self.mail and are_mails(batch.texts):
+            self.mail = ("text",)
+            self.notify(f"{batch.source}: read as whole mails; --mail no keeps all their headers")
+        if not self.mail:
+            return batch
+        return replace(batch, texts=mail_texts(batch.texts, self.mail, self.segments))
 
     def refuse_bare_texts(self, source: str) -> None:
         if self.inputs:
@@ -157,13 +175,13 @@ class Reader:
         with open_input(path) as opened:
             yield (source := Source(shown(path), *opened, options, wanted, self._reject))
         self.malformed += source.malformed
+        self.deleted += source.deleted
 
     def _file(self, path: str, wanted: Wanted) -> Iterator[Batch]:
         from textnn.files.reading.formats import read_source  # spares --help NumPy's import
 
-        format, unpacked = self._format(path, wanted), path.removesuffix(compression_of(path))
-        if format == "mbox" and path != "-":  # like a folder, it is named for its label
-            wanted = replace(wanted, folder_label=Path(unpacked).stem)
+        format = self._format(path, wanted)
+        wanted = folders.in_mailbox(wanted, path, format)
         is_labelled = bool(wanted.labels) and wanted.folder_label is None
         is_labelled &= not wanted.partition or format == "fasttext"
         with self._open(path, format, wanted) as source:
@@ -280,6 +298,10 @@ class Reader:
 
 def malformed_mails(count: int) -> str:
     return f"Read what could be read of {counted(count, 'mail')} with a malformed part or charset"
+
+
+def deleted_mails(count: int) -> str:
+    return f"Skipped {counted(count, 'mail')} marked as deleted or moved"
 
 
 def _has_choice(first: Batch, wanted: Wanted, named: list[str]) -> bool:
