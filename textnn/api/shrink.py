@@ -7,7 +7,6 @@ from textnn.api.inputs import pair
 from textnn.files.reading import LabelOptions, ReadOptions
 from textnn.model import shrinking
 from textnn.model.model import Model, dumps
-from textnn.model.promises import NEW, Promises
 from textnn.model.scoring import Scored
 from textnn.support.declare import sorted_out
 from textnn.support.errors import TextnnError
@@ -43,6 +42,7 @@ def _measured(
     model: Model, size: int, valid: Any, options: dict[str, Any], progress: Progress
 ) -> Model:
     from textnn.api.evaluate import scored_examples  # scikit-learn is slow to import
+    from textnn.evaluation.promising import HeldOutAnswers, promised
     from textnn.evaluation.record import validated
     from textnn.evaluation.scores import Judged
     from textnn.surveying.familiarity import unknown_shares, vocabulary_of
@@ -62,9 +62,7 @@ def _measured(
         judged = Judged.of(rows, [scored.outputs(small.task, small.priors)], small.task)
         small = replace(small, about=replace(small.about, validation=validated(judged)))
         if model.task.has_labels:
-            steps = judged.steps()
-            before = model.promises or Promises({NEW: steps})
-            small = replace(small, promises=before.for_any_text(steps))
+            small = replace(small, promises=promised(small, HeldOutAnswers(judged), model.promises))
             training = model.reference.training if model.reference else model.priors
             terms, chunks = vocabulary_of(small), map(tokenize, rows.texts.chunks())
             unknown = np.concatenate([unknown_shares(terms, tokens) for tokens in chunks])

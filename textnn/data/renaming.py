@@ -31,6 +31,19 @@ def new_names(labels: list[Any], labelling: LabelOptions) -> list[Any]:
     return list(map(str, names)) if None in numbers else numbers
 
 
+def common_renames(one: LabelOptions, other: LabelOptions) -> dict[str, str]:
+    """Return renames that merge all the labels that either merges. The first's names prevail."""
+    found = one.renames()
+    for old, new in other.renames().items():
+        gone, kept = found.get(old, old), found.get(new, new)
+        if gone in found.values():
+            gone, kept = kept, gone
+        if gone != kept:
+            found = {name: kept if now == gone else now for name, now in found.items()}
+            found[gone] = kept
+    return found
+
+
 def absent(labels: list[Any], labelling: LabelOptions) -> list[str]:
     """List the old names that are not among these labels."""
     folds = labelling.label_case == "fold"

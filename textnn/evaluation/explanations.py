@@ -79,7 +79,7 @@ class Explanations(NamedTuple):
 
 def explanations(model: Model, batch: Batch, label: Any, top: int) -> Explanations:
     """Explain each text's likeliest label, or the one given. Several targets get one each."""
-    rule = Rule(score=label) if label is not None else Rule(k=1) if model.labels else Rule()
+    rule = Rule(score=(label,)) if label is not None else Rule(k=1) if model.labels else Rule()
     texts, targets = list(batch.texts), None
     encoded, rows = Texts.of(texts, batch.values), np.arange(len(texts))
     decisions = model.decide(encoded, rule)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from textnn.evaluation import uncertainty
-from textnn.evaluation.scores import Judged
+from textnn.evaluation.scores import Judged, label_scores
 from textnn.model.about import Validated
 from textnn.model.model import Model
 from textnn.support.progress import counted, some
@@ -60,6 +60,12 @@ def _seldom_found(judged: Judged, scores: dict[str, float]) -> tuple[Any, float]
         and own["recall"] <= min(own["precision"], _SELDOM * scores["accuracy"])
     }
     return min(rare.items(), key=lambda item: item[1], default=None)
+
+
+def per_label(model: Model) -> dict[str, dict[str, float]]:
+    """Return each label's scores in validation."""
+    promises = model.promises and model.promises.labels
+    return label_scores(model.names, promises.counts) if promises else {}
 
 
 def summary(model: Model) -> str:

@@ -1,12 +1,17 @@
 """Everything that `evaluate` reports, ready for JSON."""
 
+from collections.abc import Mapping
+from math import ceil
 from typing import Any
 
 import numpy as np
 
 from textnn.data.examples import Examples
+from textnn.evaluation.label_curves import LabelCurve, label_curves
 from textnn.evaluation.scores import Judged
+from textnn.evaluation.thresholds import CONFIDENCE
 from textnn.evaluation.uncertainty import clearly_worse, paired_interval
+from textnn.model.label_promises import MEASURES, UNPROMISED, fewest_rows
 from textnn.model.model import Model
 
 _CONFUSIONS = 10
@@ -82,7 +87,11 @@ def _by_threshold(
 
     marks = np.unique(curve.shares.searchsorted(_COVERAGES).clip(max=len(curve.shares) - 1))
     promised = curve.promised(precision)
+    names, under = judged.examples.labels, np.empty(0, int)
+    if promised is not None:
+        (under,) = judged.clearly_under(np.array([promised]), np.array([precision]))[:, 0].nonzero()
     return {
+        "labels_under_precision": [str(names[at]) for at in under],
         "coverage": [point(curve.thresholds[at]) for at in marks if at >= 0],
         "wanted_precision": precision,
         "at_wanted_precision": None if promised is None else point(promised),
@@ -91,8 +100,43 @@ def _by_threshold(
     }
 
 
-def compared(new: Judged, old: Judged) -> dict[str, Any]:
-    """Set two models' answers for the same rows against each other."""
+def for_labels(
+    model: Model, judged: Judged, columns: list[int], promise: tuple[str, float], asked: Any
+) -> dict[str, Any]:
+    """Advise a threshold for each of these labels, and show the effect of one that is `asked`."""
+    side, share, found = MEASURES.index(promise[0]), promise[1], {}
+    for column, curve in zip(columns, label_curves(judged, columns), strict=True):
+        threshold = curve.promised(np.array([share]), CONFIDENCE)[side, 0]
+        least = fewest_rows(share, CONFIDENCE)
+        found[model.names[column]] = {
+            "rows": len(curve.own),
+            "fewest_rows": least and ceil(least * curve.design_effect),
+            "wanted": {promise[0]: share},
+            "advised": None if threshold == UNPROMISED[side] else _effect(curve, threshold),
+            "at_threshold": None if asked is None else _effect(curve, asked),
+        }
+    return found
+
+
+def _effect(curve: LabelCurve, threshold: Any) -> dict[str, float]:
+    figures = np.nan_to_num(curve.figures(np.array([threshold], np.float32)))[:, 0].tolist()
+    return {"threshold": float(f"{threshold:.6g}"), **dict(zip(MEASURES, figures, strict=True))}
+
+
+def per_label(found: Mapping[str, Any]) -> dict[str, Any]:
+    """Return each label's scores, under the name that options give it."""
+    return found.get("per_label") or {
+        f"{target}={label}": scores
+        for target, own in found.get("targets", {}).items()
+        for label, scores in own["per_label"].items()
+    }
+
+
+def compared(new: Judged, old: Judged, known_now: int, known_before: int) -> dict[str, Any]:
+    """Set two models' answers for the same rows against each other.
+
+    Each model has only so many of its rows' labels, which come first.
+    """
     gains = new.merits() - old.merits()
     found = {
         "score": new.examples.task.headline,
@@ -105,13 +149,35 @@ def compared(new: Judged, old: Judged) -> dict[str, Any]:
     }
     if not new.examples.task.has_labels:
         return found
-    # The old model may spell a label in another way, so labels are matched by their rows.
-    twins = (new.examples.targets.T @ old.examples.targets).argmax(axis=1).ravel()
     ours, theirs = (one.examples.task.names(one.examples.labels) for one in (new, old))
-    before, after, worse = old.per_label(), new.per_label(), list[dict[str, Any]]()
-    for at in clearly_worse(new, old.predicted[:, twins]):
-        was, now = before[theirs[twins[at]]], after[ours[at]]
-        if now["f1"] < was["f1"]:
-            scores = {"old_f1": was["f1"], "new_f1": now["f1"], "support": now["support"]}
-            worse.append({"label": ours[at], **scores})
-    return found | {"worse_labels": sorted(worse, key=lambda one: one["new_f1"] - one["old_f1"])}
+    twins, before, after = _twins(new, old), old.per_label(), new.per_label()
+    worse = [
+        {
+            "label": ours[at],
+            "old_f1": before[theirs[twins[at]]]["f1"],
+            "new_f1": after[ours[at]]["f1"],
+            "support": after[ours[at]]["support"],
+        }
+        for at in clearly_worse(new, old.predicted[:, twins])
+    ]
+    lacking = [at for at in range(known_now, len(ours)) if ours[at] in after]
+    return found | {
+        "worse_labels": sorted(worse, key=lambda one: one["new_f1"] - one["old_f1"]),
+        "lost_labels": [ours[at] for at in lacking if twins[at] < known_before],
+    }
+
+
+def _twins(new: Judged, old: Judged) -> np.ndarray:
+    """Return each label's column for the old model, which may spell it in another way.
+
+    Labels are matched by their rows, and by name only where several have the very same rows.
+    """
+    ours, theirs = (one.examples.task.names(one.examples.labels) for one in (new, old))
+    shared, places = (new.examples.targets.T @ old.examples.targets).tocoo(), {}
+    likeness = shared.data / old.examples.targets.sum(axis=0)[shared.col] * shared.data
+    for _, _, at, twin in sorted(
+        (share, ours[at] == theirs[twin], at, twin)
+        for share, at, twin in zip(likeness, shared.row, shared.col, strict=True)
+    ):
+        places[at] = twin
+    return np.array([places.get(at, 0) for at in range(len(ours))])

@@ -1,7 +1,7 @@
 """The measures of a model, for validation and for `evaluate`."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from textnn.compiled import Floats
 from textnn.data.examples import Examples, indicator
 from textnn.data.targets import one_target
-from textnn.evaluation.thresholds import CONFIDENCE, Coverage
+from textnn.evaluation.thresholds import CONFIDENCE, Coverage, design_effect, lower_bound
 from textnn.model.model import Model
 from textnn.model.promises import NONE, PRECISIONS, STEPS, Steps
 from textnn.support.threads import cores
@@ -24,6 +25,17 @@ _LEAST_OFFERED = 0.05
 
 
 @dataclass(frozen=True)
+class Probabilities:
+    """Some labels' probabilities in every row, whatever their rank."""
+
+    columns: np.ndarray  # sorted
+    values: Floats
+
+    def __getitem__(self, rows: np.ndarray) -> "Probabilities":
+        return Probabilities(self.columns, self.values[rows])
+
+
+@dataclass(frozen=True)
 class Judged:
     """A model's answers beside the right ones. An empty text has no answer."""
 
@@ -33,11 +45,16 @@ class Judged:
     predicted: Any  # in the form of the targets
     known: np.ndarray  # whether the model knows anything in the text
     offered: Any = None  # multi-label or multi-target: each candidate label's probability
+    probabilities: Probabilities | None = None
 
     @classmethod
-    def of(cls, examples: Examples, chunks: Iterable[Outputs], task: Task) -> "Judged":
-        bests, confidences, knowns, parts, offers = [], [], [], [], []
+    def of(
+        cls, examples: Examples, chunks: Iterable[Outputs], task: Task, kept: Any = slice(None)
+    ) -> "Judged":
+        """`kept` selects the labels whose probabilities to keep, in order."""
+        bests, confidences, knowns, parts, offers, values = [], [], [], [], [], []
         for outputs in chunks:
+            values.append(outputs.values[:, kept])
             bests.append(np.where(outputs.empty, -1, outputs.values.argmax(1)))
             confidences.append(outputs.values.max(1))
             knowns.append(outputs.known)
@@ -53,7 +70,9 @@ class Judged:
             offered = _where_labelled(predicted, examples)
             predicted = offered.copy()
         predicted.data[:] = 1
-        return cls(examples, best, confidence, predicted, known, offered)
+        columns = np.arange(outputs.values.shape[1])[kept]
+        probabilities = Probabilities(columns, np.concatenate(values) if values[1:] else values[0])
+        return cls(examples, best, confidence, predicted, known, offered, probabilities)
 
     def __getitem__(self, rows: np.ndarray) -> "Judged":
         if rows.dtype == bool and rows.all():
@@ -70,7 +89,8 @@ class Judged:
 
         best = np.where(self.best < 0, -1, homes[self.best])
         offered = None if self.offered is None else moved(self.offered)
-        return replace(self, best=best, predicted=moved(self.predicted), offered=offered)
+        predicted = moved(self.predicted)
+        return replace(self, best=best, predicted=predicted, offered=offered, probabilities=None)
 
     @cached_property
     def by_target(self) -> dict[str, "Judged"]:
@@ -109,6 +129,31 @@ class Judged:
         marks = np.zeros(steps.shape, bool)
         for name, one in self.by_target.items():
             marks[names.index(name)] = one.speaks_against(steps[names.index(name)])
+        return marks
+
+    def clearly_under(self, thresholds: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+        """Mark, by label and precision, where the upper bound of the label's answers is under it.
+
+        There is a threshold for each precision, or a row of them for each of several targets.
+        """
+        marks, task = (
+            np.zeros((len(self.examples.labels), len(precisions)), bool),
+            self.examples.task,
+        )
+        if isinstance(task, MultiTarget):
+            for name, one in self.by_target.items():
+                at = task.target_names.index(name)
+                marks[np.array(task.owners) == at] = one.clearly_under(thresholds[at], precisions)
+            return marks
+        rows, probabilities, right = self.offers()
+        labels = self.best[rows] if self.offered is None else self.offered.tocoo().col
+        for at, (threshold, precision) in enumerate(zip(thresholds, precisions, strict=True)):
+            passing = probabilities >= np.float32(threshold)
+            hits, wrong = (
+                np.bincount(labels[passing & own], minlength=len(marks)) for own in (right, ~right)
+            )
+            (low,) = (hits < precision * (hits + wrong)).nonzero()
+            marks[low, at] = lower_bound(wrong[low], hits[low], CONFIDENCE) > 1 - precision
         return marks
 
     @property
@@ -158,18 +203,16 @@ class Judged:
     def per_label(self) -> dict[str, dict[str, float]]:
         """Score each label that occurs or is predicted. Importing scikit-learn for this would add
         a tenth to the time of `train` on a small file."""
-        truth, names = self.examples.targets, self.examples.task.names(self.examples.labels)
-        parts = self.predicted.multiply(truth), self.predicted, truth
-        hits, answers, support = ((part > 0).sum(axis=0).tolist() for part in parts)
-        return {
-            names[at]: {
-                "precision": hits[at] / max(answers[at], 1),
-                "recall": hits[at] / max(support[at], 1),
-                "f1": 2 * hits[at] / (answers[at] + support[at]),
-                "support": support[at],
-            }
-            for at in np.flatnonzero(np.add(answers, support))
-        }
+        return label_scores(self.examples.task.names(self.examples.labels), self.label_counts())
+
+    def label_counts(self) -> np.ndarray:
+        """Count each label's rows, the answers that name it, and those of them that are right."""
+        parts = (
+            self.examples.targets,
+            self.predicted,
+            self.predicted.multiply(self.examples.targets),
+        )
+        return np.array([(part > 0).sum(axis=0) for part in parts])
 
     def confusions(self) -> Counter[tuple[int, int]]:
         """Count (right label, predicted label) pairs where the likeliest label is wrong."""
@@ -205,17 +248,26 @@ class Judged:
         firsts = np.sort(np.unique(rows[order], return_index=True)[1])
         shares = firsts.searchsorted(lasts, "right") / len(self.best)
         hits = np.cumsum(right[order])[lasts]
-        return Coverage(thresholds[lasts], lasts + 1, hits, shares, self._design_effect())
+        return Coverage(thresholds[lasts], lasts + 1, hits, shares, self.design_effect())
 
-    def _design_effect(self) -> float:
-        """Kish's design effect: the accuracy's variance with groups, over that without them."""
+    def design_effect(self) -> float:
+        """Return how many of these rows count as one, if they come in groups."""
         if self.examples.groups is None:
             return 1.0
-        units = self.examples.units(np.arange(len(self.best)))
-        most, gaps = len(units) / (units.max() + 1), self.best_is_right - self.best_is_right.mean()
-        if not gaps.any():
-            return most
-        return float(np.clip(np.square(np.bincount(units, gaps)).sum() / (gaps @ gaps), 1, most))
+        return design_effect(self.examples.units(np.arange(len(self.best))), self.best_is_right)
+
+
+def label_scores(names: list[str], counts: np.ndarray) -> dict[str, dict[str, float]]:
+    return {
+        name: {
+            "precision": hits / max(answers, 1),
+            "recall": hits / max(support, 1),
+            "f1": 2 * hits / (answers + support),
+            "support": support,
+        }
+        for name, (support, answers, hits) in zip(names, counts.T.tolist(), strict=True)
+        if support or answers
+    }
 
 
 def _as_matrix(parts: list[Decisions], examples: Examples) -> sparse.csr_array:
@@ -237,6 +289,7 @@ def _where_labelled(answers: sparse.csr_array, examples: Examples) -> sparse.csr
     return sparse.csr_array(entries, answers.shape)
 
 
-def judge(model: Model, examples: Examples) -> Judged:
-    """Run the model over rows that are lined up with its labels."""
-    return Judged.of(examples, model.map(Model.outputs, examples.texts, cores()), model.task)
+def judge(model: Model, examples: Examples, kept: Sequence[int] = ()) -> Judged:
+    """Run the model over rows that are lined up with its labels. `kept` is as in `Judged.of`."""
+    chunks = model.map(Model.outputs, examples.texts, cores())
+    return Judged.of(examples, chunks, model.task, sorted(kept))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil, log
 
 import numpy as np
 from scipy.special import betaincinv
@@ -55,10 +54,15 @@ class Coverage:
 
 
 def lower_bound(right: np.ndarray, wrong: np.ndarray, confidence: float) -> np.ndarray:
-    """Clopper and Pearson's lower bound of a precision."""
+    """Clopper and Pearson's lower bound of a share."""
     return np.nan_to_num(betaincinv(right, wrong + 1, 1 - confidence))
 
 
-def fewest_rows(precision: float) -> int | None:
-    """Return how many answers, all of them right, it takes to promise a precision."""
-    return ceil(log(1 - CONFIDENCE) / log(precision)) if 0 < precision < 1 else None
+def design_effect(units: np.ndarray, outcomes: np.ndarray) -> float:
+    """Kish's design effect: the mean outcome's variance with groups, over that without them."""
+    if not len(units):
+        return 1.0
+    most, gaps = len(units) / len(np.unique(units)), outcomes - outcomes.mean(dtype=float)
+    if not gaps.any():
+        return most
+    return float(np.clip(np.square(np.bincount(units, gaps)).sum() / (gaps @ gaps), 1, most))

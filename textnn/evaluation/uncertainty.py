@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtri
 
 from textnn.evaluation.scores import Judged
 from textnn.evaluation.wilson import Z, wilson
 from textnn.support.options import ERRORS
 
 _RESAMPLES = 400
-_FALSE_DISCOVERIES = 0.05
+_LEAST_FALL = 0.05  # in a label's F1
+_FALSE_ALARMS = 0.025  # for all labels together; the main score's test has the other half of 5%
 _GROUPS = 2000  # for speed, more rows than this are pooled into random groups before resampling
 
 
@@ -63,24 +65,24 @@ def paired_interval(new: Judged, old: Judged) -> tuple[float, float]:
 
 
 def clearly_worse(new: Judged, predicted_before: Any) -> np.ndarray:
-    """Return the labels that are now missed, or wrongly given, more often than chance allows.
+    """Return the labels whose F1 fell by five points, and by more than chance allows.
 
-    Each is a sign test over the rows or groups, and Benjamini and Hochberg's rule allows for
-    there being many labels.
+    The change in F1 is a sum over the rows or groups. If the models were equally good, each term
+    could as well have the other sign. Bonferroni's rule allows for there being many labels.
     """
-    from scipy import stats
-
-    truth, rows = new.examples.targets, np.arange(len(new.best))
+    rows = np.arange(len(new.best))
     members = sparse.csr_array((np.ones(len(rows)), (new.examples.units(rows), rows)))
-    (labels,) = truth.sum(axis=0).nonzero()
-    added = new.predicted - predicted_before
-    found, chances = added.multiply(truth), []
-    for mistakes in -found, added - found:
-        changes = (members @ mistakes)[:, labels]
-        more, fewer = (changes > 0).sum(axis=0), (changes < 0).sum(axis=0)
-        chances.append(stats.binom.sf(more - 1, more + fewer, 0.5))
-    either = np.minimum(2 * np.minimum(*chances), 1)
-    return labels[stats.false_discovery_control(either) <= _FALSE_DISCOVERIES]
+    (labels,) = new.examples.targets.sum(axis=0).nonzero()
+    truth, now, before = (
+        part[:, labels] for part in (new.examples.targets, new.predicted, predicted_before)
+    )
+    f1_now, f1_before = (
+        2 * one.multiply(truth).sum(axis=0) / (one + truth).sum(axis=0) for one in (now, before)
+    )
+    added = now - before
+    terms = members @ (2 * added.multiply(truth) - added.multiply((f1_now + f1_before) / 2))
+    by_chance = ndtri(_FALSE_ALARMS / max(len(labels), 1)) * np.sqrt(terms.power(2).sum(axis=0))
+    return labels[(f1_before - f1_now >= _LEAST_FALL - 1e-6) & (terms.sum(axis=0) < by_chance)]
 
 
 @np.errstate(divide="ignore", invalid="ignore")

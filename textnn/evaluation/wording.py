@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from textnn.evaluation.thresholds import fewest_rows
+from textnn.evaluation.thresholds import CONFIDENCE
+from textnn.model.label_promises import fewest_rows
+from textnn.support.mentions import Option
 from textnn.support.progress import counted, some
 
 Found = Mapping[str, Any]
@@ -45,15 +47,33 @@ def advice(found: Found) -> str:
     """Name the threshold for the wanted precision, or say why there is none."""
     wanted, point = f"{found['wanted_precision'] * 100:g}%", found["at_wanted_precision"]
     if point:
+        under = found["labels_under_precision"]
         return (
             f"For {wanted} precision on new texts, predict with --threshold "
             f"{point['threshold']:g}: {_effect(point)}"
-        )
+        ) + (f". The answers of {some(under, _WORSE_LABELS)} are clearly under it" * bool(under))
     if not found["too_few_rows"]:
         return f"No threshold reaches {wanted} precision on enough rows: the model is too weak"
-    least = fewest_rows(found["wanted_precision"])
+    least = fewest_rows(found["wanted_precision"], CONFIDENCE)
     needed = f": it takes at least {least:,} sure answers, and more for each mistake"
     return f"Too few rows to promise {wanted} precision{needed if least else ''}"
+
+
+def label_advice(found: Found) -> Iterator[str]:
+    """Name the threshold for each label of `only`, or say why there is none."""
+    effect = "{precision:.1%} precision and {recall:.1%} recall on these rows"
+    for label, own in found.get("only", {}).items():
+        ((measure, share),) = own["wanted"].items()
+        wanted, rows = f"{share * 100:g}% {measure}", counted(own["rows"], "row")
+        if point := own["advised"]:
+            flags = Option("only", label).shell + f" --threshold {point['threshold']:g}"
+            yield f"For {wanted} on new texts, predict with {flags}: {effect.format(**point)}"
+        elif own["rows"] < (least := own["fewest_rows"] or 0):
+            yield f"{label!r} has {rows} here. Promising {wanted} takes about {least:,} or more"
+        else:
+            yield f"No threshold can promise {wanted} for {label!r} on its {rows}"
+        if point := own["at_threshold"]:
+            yield f"With --threshold {point['threshold']:g}, {label!r} has {effect.format(**point)}"
 
 
 def _effect(point: Found) -> str:
@@ -78,6 +98,10 @@ def comparison(found: Found) -> Iterator[str]:
     )
     if seen := against["in_training"]:
         yield f"  the old model was trained on {counted(seen, 'row')} of these, which flatters it"
+    if renamed := against.get("renamed"):
+        yield f"  both are scored with the old model's renaming of {some(renamed)}"
+    if lost := against.get("lost_labels"):
+        yield f"  lost: {some(lost, _WORSE_LABELS)}, which only the old model has"
     worse = against.get("worse_labels", [])
     for one in worse[:_WORSE_LABELS]:
         rows = counted(one["support"], "row")
@@ -96,6 +120,7 @@ def as_text(found: Found) -> Iterator[str]:
         if point := own["at_threshold"]:
             yield f"With --threshold {point['threshold']:g}, {_effect(point)}"
         yield ""
+    yield from label_advice(found)
     yield from notes(found)
     yield from comparison(found)
     for name, own in targets.items():

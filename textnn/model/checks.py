@@ -17,8 +17,10 @@ from textnn.averages.contextual import ContextualAverage
 from textnn.averages.learned import LearnedAverage
 from textnn.averages.table import StoredTable
 from textnn.averages.word_vectors import VectorAverage
+from textnn.model.categories import gap_names
+from textnn.model.label_promises import LEVELS
 from textnn.model.mlp import ACTIVATIONS, MLP
-from textnn.model.promises import NEW, PRECISIONS
+from textnn.model.promises import NEW, PRECISIONS, Promises
 from textnn.support.options import ENCODER_MODES
 from textnn.tasks import Task
 
@@ -58,10 +60,26 @@ def check(model: "Model") -> None:
             _shaped("the fingerprints", keys, np.uint64, keys.size)
             _require((keys[1:] >= keys[:-1]).all(), "the fingerprints are out of order")
     if model.promises:
-        _require(NEW in model.promises.steps, "the thresholds for new texts are missing")
-        rows = [len(model.task.target_names)] if model.task.target_names else []
-        for steps in model.promises.steps.values():
-            _shaped("the thresholds", steps, np.uint16, *rows, len(PRECISIONS))
+        _check_promises(model.promises, model)
+
+
+def _check_promises(promises: Promises, model: "Model") -> None:
+    _require(NEW in promises.steps, "the thresholds for new texts are missing")
+    targets = [len(model.task.target_names)] if model.task.target_names else []
+    for steps in promises.steps.values():
+        _shaped("the thresholds", steps, np.uint16, *targets, len(PRECISIONS))
+    if by_gap := promises.gaps:
+        gaps = len(gap_names(model))
+        _shaped("the categories' rows", by_gap.rows, np.uint32, gaps)
+        _shaped("the categories' thresholds", by_gap.steps, np.uint16, gaps, *targets, len(LEVELS))
+    if by_label := promises.labels:
+        part, runs, labels = "the labels' thresholds", by_label.starts.size, len(model.labels)
+        _shaped(part, by_label.starts, np.uint32, runs)
+        _shaped(part, by_label.thresholds, np.float32, runs)
+        _shaped(part, by_label.expected, np.float16, runs)
+        _shaped(part, by_label.counts, np.uint32, 3, labels)
+        _shaped(part, by_label.under, np.uint8, labels, math.ceil(len(LEVELS) / 8))
+        _require(by_label.starts[0] == 0 < by_label.confidence < 1, f"{part} are incomplete")
 
 
 def _parts(name: str, declared: Any, value: Any) -> Iterator[tuple[str, Any, Any]]:

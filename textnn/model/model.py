@@ -15,11 +15,11 @@ from textnn.compiled import Floats, Keys
 from textnn.files.outputs import atomic
 from textnn.files.reading import Reader, ReadOptions
 from textnn.files.reading.input_columns import InputColumns
-from textnn.model import checks, file
+from textnn.model import checks, file, rules
 from textnn.model.about import About
 from textnn.model.inputs import read_inputs
 from textnn.model.mlp import MLP
-from textnn.model.promises import CORPUS, NEW, REPEATED, Promises, among
+from textnn.model.promises import Promises, among
 from textnn.model.reference import Reference
 from textnn.model.scoring import Scored, averaged, scored
 from textnn.model.second import Second
@@ -30,7 +30,7 @@ from textnn.support.mentions import Option
 from textnn.support.options import DEVICES, ENCODER_MODES, Rule
 from textnn.support.threads import cores, in_order
 from textnn.tasks import TASKS, Saturation, Task
-from textnn.tasks.decisions import Decisions, Outputs, decide
+from textnn.tasks.decisions import Decisions, Outputs
 from textnn.tasks.multitarget import END
 from textnn.text.texts import Texts
 from textnn.text.tokens import Tokens, tokenize
@@ -49,7 +49,7 @@ class Model:
     averages: tuple[Average, ...]
     mlp: MLP
     priors: np.ndarray  # the output for a text in which the model knows nothing
-    promises: Promises | None  # the thresholds for --precision, from validation
+    promises: Promises | None  # the thresholds for --precision and --recall, from validation
     fingerprints: Keys | None  # sorted hashes of the training texts
     about: About
     second: Second | None = None  # the MLP for the encoder's average; `mlp` reads the others
@@ -96,17 +96,33 @@ class Model:
         k: int | None = None,
         threshold: float | None = None,
         precision: float | None = None,
+        *,
+        only: Any = (),
+        recall: float | None = None,
     ) -> list[list[tuple[Any, float]]]:
         """Return each text's (label, probability) pairs, best first, as `textnn predict` does.
 
         Several targets give a pair for each, which is (None, None) where one gets no answer.
+        `only` is a label, or a list of them: each is given if it passes, whatever its rank.
         """
         self._require_probabilities()
-        rule = Rule(k=k, threshold=threshold, precision=precision)
+        rule = Rule(k=k, threshold=threshold, precision=precision, only=only, recall=recall)
         decisions = self.decide(self.encoded(texts), rule, cores())
         labels, values = self.answers[decisions.columns].tolist(), decisions.values.tolist()
         pairs = zip(labels, decisions.or_none(values), strict=True)
         return decisions.split(list(pairs))
+
+    @for_python
+    def threshold(
+        self, label: Any, *, precision: float | None = None, recall: float | None = None
+    ) -> float:
+        """Return the probability from which to keep a label, to promise its precision or recall."""
+        self._require_probabilities()
+        if (precision is None) == (recall is None):
+            raise TextnnError(f"give one of {Option('precision')} and {Option('recall')}")
+        promise = Rule(precision=precision, recall=recall).promise
+        assert promise
+        return rules.label_promise(self, self.column(label), *promise)[0]
 
     def transform(self, texts: Any) -> Floats:
         """Return each text's averaged embeddings, side by side."""
@@ -209,43 +225,12 @@ class Model:
 
     def decide(self, texts: Texts, rule: Rule, threads: int = 1) -> Decisions:
         """Choose the labels to show for each text."""
-        rule = self.settled(rule)
-        column = None if rule.score is None else self.column(rule.score)
-
-        def work(model: Model, chunk: Texts) -> Decisions:
-            floors: Any = rule.threshold
-            if rule.precision is not None:
-                floors = model.promised(rule.precision, chunk)
-            if column is not None:
-                return decide(model.outputs(chunk), 1, floors, column)
-            found = self.task.decide(model.outputs(chunk), rule.k, floors)
-            if self._ends:
-                found.columns[np.isin(found.columns, self._ends)] = -1
-            return found
-
+        work = partial(rules.decided, rule=self.settled(rule))
         return Decisions.joined(list(self.map(work, texts, threads)))
 
     def settled(self, rule: Rule) -> Rule:
-        """Check that a rule fits this model. Set k=1 if its thresholds are for top labels."""
-        if not self.task.has_labels and rule != Rule():
-            raise TextnnError(
-                f"a regression model has no labels for {Option('k')}, {Option('threshold')}, "
-                f"{Option('precision')} or {Option('score')}"
-            )
-        if self.task.target_names and rule.k not in (None, 1):
-            raise TextnnError(
-                f"this model gives one label for each target: leave out {Option('k')}"
-            )
-        if rule.score is not None:
-            self.column(rule.score)
-        if rule.precision is None:
-            return rule
-        if rule.threshold is not None or rule.score is not None or rule.k not in (None, 1):
-            raise TextnnError(
-                f"{Option('precision')} sets its own threshold, "
-                f"so it does not go with {Option('k')}, {Option('threshold')} or {Option('score')}"
-            )
-        return replace(rule, k=1) if self._promises_for(rule.precision).top_label_only else rule
+        """Check that a rule fits this model, and return it as it will be applied."""
+        return rules.settled(self, rule)
 
     def how_to_validate(self) -> str:
         """Name the remedy for a model that holds no validation."""
@@ -264,12 +249,21 @@ class Model:
         """Mark the texts that are known to have been in the training data."""
         return among(fingerprints, self.fingerprints) & (fingerprints != 0)
 
+    @cached_property
+    def names(self) -> list[str]:
+        """The labels as options name them."""
+        return self.task.names(self.labels)
+
     def column(self, label: Any) -> int:
-        names = self.task.names(self.labels)
-        if str(label) not in names:
+        if (found := self._columns.get(str(label))) is None:
+            names = self.names
             shown = ", ".join(names[:20]) + (", ... (see `textnn info`)" if names[20:] else "")
             raise TextnnError(f"the model has no label {label!r}. It has: {shown}")
-        return names.index(str(label))
+        return found
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
 
     def slices(self, texts: Texts) -> Iterator[slice]:
         """Cut texts into chunks. A row's scores take memory too, if there are many labels."""
@@ -292,7 +286,7 @@ class Model:
         return self.answers if self.task.target_names else _as_array(self.labels)
 
     @cached_property
-    def _ends(self) -> list[int]:
+    def ends(self) -> list[int]:
         """The END labels, which say that a hierarchy's path stops above their level."""
         return [
             at for at, label in enumerate(self.labels) if label == END and self.task.target_names
@@ -301,26 +295,6 @@ class Model:
     def _require_probabilities(self) -> None:
         if not self.task.has_labels:
             raise TextnnError("a regression model has no probabilities: use predict")
-
-    def promised(self, precision: float, texts: Texts) -> np.ndarray:
-        """Return each text's threshold."""
-        promises, kinds = self._promises_for(precision), {NEW: np.ones(len(texts), bool)}
-        if len(promises.steps) > 1:
-            keys = tokenize(texts).fingerprints()
-            known = {CORPUS: self.corpus_fingerprints, REPEATED: self.fingerprints}
-            kinds |= {kind: among(keys, known[kind]) for kind in known if kind in promises.steps}
-        return promises.thresholds(precision, kinds)
-
-    def _promises_for(self, precision: float) -> Promises:
-        if self.promises is None or self.about.validation is None:
-            raise TextnnError(f"no threshold was measured for this model. {self.how_to_validate()}")
-        if len(self.promises.unanswered(precision)) == len(self.promises.steps):
-            raise TextnnError(
-                f"this model's {self.about.validation.rows:,} validation rows cannot promise "
-                f"{precision * 100:g}% precision, only {self.promises.highest * 100:g}%. "
-                f"Lower {Option('precision')}, or train on more rows"
-            )
-        return self.promises
 
 
 def _as_array(labels: list[Any]) -> np.ndarray:
@@ -377,11 +351,8 @@ def dumps(model: Model) -> bytes:
             "mode": second.mode,
             "saturation": second.saturation,
         }
-    if model.promises is not None:
-        arrays |= file.prefixed("promises.", dict(model.promises.steps))
-        facts["top_label_only"] = model.promises.top_label_only
-    if model.reference:
-        own_facts, own_arrays = model.reference.state()
+    for part in filter(None, [model.promises, model.reference]):
+        own_facts, own_arrays = part.state()
         facts, arrays = facts | own_facts, arrays | own_arrays
     if model.fingerprints is not None:
         arrays["fingerprints"] = model.fingerprints
@@ -396,7 +367,7 @@ def assembled(contents: file.Contents, name: str) -> Model:
         unknown = [one["kind"] for one in facts["averages"] if one["kind"] not in KINDS]
         if not unknown:
             task, averages = dict(facts["task"]), map(dict, facts["averages"])
-            kind, steps = TASKS[task.pop("name")], contents.under("promises.")
+            kind = TASKS[task.pop("name")]
             model = Model(
                 task=kind(**task),
                 labels=facts["labels"],
@@ -408,7 +379,7 @@ def assembled(contents: file.Contents, name: str) -> Model:
                     contents.under("mlp."), facts["mlp"]["activation"], _saturation(facts["mlp"])
                 ),
                 priors=arrays["priors"],
-                promises=Promises(steps, facts["top_label_only"]) if steps else None,
+                promises=Promises.restored(contents),
                 fingerprints=arrays.get("fingerprints"),
                 about=About.from_json(facts["about"]),
                 second=_second(contents) if "second" in facts else None,

@@ -40,6 +40,8 @@ def _from_format_4(facts: Facts, arrays: Arrays) -> None:
     second = facts.get("second", {})
     for task in facts["task"], second.get("fast_task", {}):
         _rename(task, "columns", "target_names")
+        if "hierarchies" in task:
+            task["reconciled"] = False
     for mlp in facts["mlp"], second:
         _rename(mlp, "bend", "saturation")
     # Up to 0.3.0 there was one set of thresholds, measured on each text's top label.

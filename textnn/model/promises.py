@@ -1,14 +1,16 @@
-"""The thresholds for --precision: for each precision, one that validation showed to reach it."""
+"""A model's promises: for each precision, a threshold that validation showed to reach it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from math import ceil
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textnn.compiled import Keys
+from textnn.model.file import Contents, prefixed
+from textnn.model.label_promises import LabelPromises
 
 PRECISIONS = np.arange(1001) / 1000
 STEPS = 10_000  # thresholds have four decimals
@@ -23,9 +25,43 @@ KINDS = {NEW: "new texts", REPEATED: "copies of training texts", CORPUS: "the te
 
 
 @dataclass(frozen=True)
+class GapPromises:
+    """For the records with each of the model's category gaps, measured on just such rows."""
+
+    rows: NDArray[np.uint32]  # held out
+    steps: Steps  # only at LEVELS
+
+
+@dataclass(frozen=True)
 class Promises:
     steps: Mapping[str, Steps]  # by kind of text; a missing kind uses the thresholds of NEW
     top_label_only: bool = False  # a multi-label model of 0.3.0 or before measured no others
+    # Models of 0.5.1 and before have neither of these.
+    gaps: GapPromises | None = None
+    labels: LabelPromises | None = None
+
+    def state(self) -> Contents:
+        facts: dict[str, Any] = {"top_label_only": self.top_label_only}
+        arrays = prefixed("promises.", dict(self.steps))
+        for name, part in ("gap_promises", self.gaps), ("label_promises", self.labels):
+            if part:
+                own = {key: x for key, x in vars(part).items() if isinstance(x, np.ndarray)}
+                facts[name] = {key: x for key, x in vars(part).items() if key not in own}
+                arrays |= prefixed(f"{name}.", own)
+        return Contents(facts, arrays)
+
+    @classmethod
+    def restored(cls, contents: Contents) -> Self | None:
+        def part(name: str, kind: Any) -> Any:
+            if name not in contents.facts:
+                return None
+            found = contents.facts[name] | contents.under(f"{name}.")
+            return kind(**{one.name: found[one.name] for one in fields(kind)})
+
+        if not (steps := contents.under("promises.")):
+            return None
+        parts = part("gap_promises", GapPromises), part("label_promises", LabelPromises)
+        return cls(steps, contents.facts["top_label_only"], *parts)
 
     def threshold(self, precision: float, kind: str = NEW) -> float | None:
         """Return the threshold for a precision, or None. With several targets, the lowest."""
@@ -76,7 +112,7 @@ class Promises:
         places = (own[..., None, :] < new[..., None]).sum(-1)
         places = places.clip(np.arange(len(PRECISIONS)), len(PRECISIONS) - 1)
         others = [np.take_along_axis(s, places, -1) for k, s in self.steps.items() if k != NEW]
-        return replace(self, steps={NEW: np.max([new, *others], 0)}, top_label_only=False)
+        return type(self)({NEW: np.max([new, *others], 0)})
 
 
 def among(keys: Keys, known: Keys | None) -> np.ndarray:

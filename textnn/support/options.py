@@ -1,11 +1,13 @@
 """Every option of embedding and training, with its default, range and help."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
+from itertools import combinations
 
 from textnn.support.declare import FROM_DATA, Declared, Group, option
 from textnn.support.errors import TextnnError
+from textnn.support.mentions import Option
 
 MAX_SEED = 2**31 - 1
 WANTED_PRECISION = 0.95
@@ -13,6 +15,7 @@ FEATURE_GROUPS = ("words", "pairs", "chars")
 ENCODER_MODES = ("never", "unsure", "always")
 DEVICES = ("cpu", "gpu")
 SHARES = ("accuracy", "micro_f1", "macro_f1", "precision_at_1", "r2")  # the more, the better
+LABEL_SCORES = ("precision", "recall", "f1")
 ERRORS = ("mae", "rmse", "calibration_error")
 _ENCODER_HELP = "Add a sentence encoder: english, multilingual, a Hugging Face name or a folder."
 
@@ -216,9 +219,62 @@ class Rule(Declared):
         high=1,
         metavar="FRACTION",
     )
-    score: str | None = answers(
-        None, str, "Show this label's probability, whatever its rank.", metavar="LABEL"
+    recall: float | None = answers(
+        None,
+        float,
+        "With --only, keep at least this share of the label's records, by that validation.",
+        low=0,
+        high=1,
+        metavar="FRACTION",
     )
+    only: tuple[str, ...] = answers(
+        (),
+        str,
+        "Keep just the records that pass --threshold, --precision or --recall for this label.",
+        metavar="LABEL",
+        repeated=True,
+    )
+    score: tuple[str, ...] = answers(
+        (), str, "Show this label's probability, whatever its rank.", metavar="LABEL", repeated=True
+    )
+    all_scores: bool = answers(False, bool, "Show every label's probability.")
+
+    @property
+    def given(self) -> list[str]:
+        """The names of the options that are set."""
+        return [one.name for one in fields(self) if getattr(self, one.name) != one.default]
+
+    @property
+    def promise(self) -> tuple[str, float] | None:
+        """The measure to promise and its share."""
+        if self.recall is not None:
+            return "recall", self.recall
+        return None if self.precision is None else ("precision", self.precision)
+
+    def conflict(self) -> str | None:
+        """Say why these options do not go together, if they do not."""
+        given = set(self.given)
+        if self.k == 1 and self.precision is not None and not self.only:
+            given.remove("k")
+        for one, other in RULE_CLASHES + ([] if self.only else CLASHES_WITHOUT_ONLY):
+            if {one, other} <= given:
+                return f"give {Option(one)} or {Option(other)}, not both"
+        if self.only and self.threshold is None and not self.promise:
+            return (
+                f"{Option('only')} needs {Option('threshold')}, {Option('precision')} "
+                f"or {Option('recall')}"
+            )
+        if self.recall is not None and not self.only:
+            return f"{Option('recall')} is promised for a label: name it with {Option('only')}"
+        return None
+
+
+RULE_CLASHES = [
+    *combinations(("threshold", "precision", "recall"), 2),
+    *(("k", other) for other in ("precision", "only", "score", "all_scores")),
+    ("score", "all_scores"),
+]
+CLASHES_WITHOUT_ONLY = [("precision", "score"), ("precision", "all_scores")]
 
 
 class FoundFile(str):

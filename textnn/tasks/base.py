@@ -98,6 +98,10 @@ class Task(ABC):
         """Return a unique string for each label."""
         return list(map(str, labels))
 
+    def labelled_for(self, column: int, targets: Any) -> np.ndarray:
+        """Mark the rows that say whether they have this label."""
+        return np.ones(targets.shape[0], bool)
+
     def written(self, answer: Any, labels: Sequence[Any]) -> Any:
         """Turn one row's label numbers, or its number, into what a labelled file would hold."""
         return labels[answer[0]] if answer else None

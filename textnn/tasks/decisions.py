@@ -55,10 +55,8 @@ class Decisions(NamedTuple):
         return [items[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def decide(
-    outputs: Outputs, k: int | None, threshold: float | np.ndarray | None, column: int | None = None
-) -> Decisions:
-    """Keep the given column, or else the best `k` (None: any number), that reach the threshold.
+def decide(outputs: Outputs, k: int | None, threshold: float | np.ndarray | None) -> Decisions:
+    """Keep the best `k` labels (None: any number) that reach the threshold.
 
     There is one threshold, or one for each text.
     """
@@ -66,11 +64,11 @@ def decide(
     shown = ~empty if threshold is None else known
     floor = -np.inf if threshold is None else threshold
     unknown = len(values) - int(np.count_nonzero(known | empty))
-    if column is not None or k == 1:
-        if column is None and values.shape[1] > 1:
+    if k == 1:
+        if values.shape[1] > 1:
             best, tops = likeliest(values)
         else:
-            best, tops = np.full(len(values), column or 0), values[:, column or 0]
+            best, tops = np.zeros(len(values), np.int64), values[:, 0]
         kept = shown & (tops >= floor)
         return Decisions(kept.astype(np.int64), best[kept], tops[kept], unknown)
     floor = floor[:, None] if isinstance(floor, np.ndarray) else floor
@@ -83,6 +81,22 @@ def decide(
         columns = best[rows, ranks]
     counts = np.bincount(rows, minlength=len(values))
     return Decisions(counts, columns, values[rows, columns], unknown)
+
+
+def decide_among(
+    outputs: Outputs, columns: list[int], threshold: Any, best_first: bool = False
+) -> Decisions:
+    """Keep those of the given labels that reach the threshold, whatever their rank.
+
+    There is no threshold, one for all, or a matrix of texts by these labels.
+    """
+    values, empty, known = outputs.values[:, columns], outputs.empty, outputs.known
+    shown = ~empty if threshold is None else known
+    rows, places = (shown[:, None] & (values >= (0 if threshold is None else threshold))).nonzero()
+    if best_first and columns[1:]:
+        places = places[np.lexsort((-values[rows, places], rows))]
+    counts, unknown = np.bincount(rows, minlength=len(values)), np.count_nonzero(~(known | empty))
+    return Decisions(counts, np.array(columns)[places], values[rows, places], int(unknown))
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 from textnn.compiled import Floats
 from textnn.tasks.base import Calibration, Target, Task
 from textnn.tasks.decisions import Decisions, Outputs
+from textnn.tasks.hierarchies import reconcile
 from textnn.tasks.multiclass import MultiClass
 
 END = ""  # the label of a level that a path does not reach
@@ -41,6 +42,7 @@ class MultiTarget(Task):
     # The target of each label. They are sorted, except that labels which the model lacks come last.
     owners: Sequence[int] = ()
     hierarchies: Sequence[Hierarchy] = ()
+    reconciled: bool = True  # whether their levels' probabilities agree, as from format 5 on
 
     @cached_property
     def targets(self) -> list[Target]:
@@ -54,6 +56,9 @@ class MultiTarget(Task):
 
     def by_target(self, items: list[Any]) -> Any:
         return items
+
+    def labelled_for(self, column: int, targets: Any) -> np.ndarray:
+        return targets @ (np.array(self.owners) == self.owners[column]) > 0
 
     def written(self, answer: Any, labels: Sequence[Any]) -> Any:
         return {self.target_names[self.owners[at]]: labels[at] for at in answer}
@@ -115,7 +120,20 @@ class MultiTarget(Task):
         return weights.tolist()
 
     def link(self, scores: Floats) -> np.ndarray:
-        return np.hstack([_ONE.link(scores[:, block]) for block in self.blocks])
+        values = np.hstack([_ONE.link(scores[:, block]) for block in self.blocks])
+        for levels, labels in self._levels if self.reconciled else ():
+            reconcile(values, levels, labels)
+        return values
+
+    @cached_property
+    def _levels(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each hierarchy's paths by level, coarsest first, and all the labels of those levels."""
+        found = []
+        for targets, paths in self._paths:
+            order = np.argsort(np.bincount(self.owners)[targets], kind="stable")
+            labels = np.flatnonzero(np.isin(self.owners, targets))
+            found.append((np.ascontiguousarray(paths.T[order]), labels))
+        return found
 
     def evidence(self, scores: Floats, columns: np.ndarray) -> np.ndarray:
         owners = np.array(self.owners)

@@ -6,12 +6,12 @@ import numpy as np
 
 from textnn import __version__
 from textnn.data.examples import MAX_FINGERPRINTS
+from textnn.evaluation.promising import HeldOutAnswers, promised
 from textnn.evaluation.record import validated
 from textnn.evaluation.scores import Judged
 from textnn.evaluation.thresholds import CONFIDENCE, STRICT_CONFIDENCE
 from textnn.model.about import About, CorpusUse, EncoderUse, Validated
 from textnn.model.model import Model
-from textnn.model.promises import CORPUS, NEW, NONE, REPEATED, Promises
 from textnn.support.progress import Progress
 from textnn.surveying.drift import as_final, probed
 from textnn.surveying.familiarity import unknown_shares
@@ -26,10 +26,6 @@ from textnn.training.job import TrainingJob
 from textnn.training.validation import Validation
 
 _FEW_COPIES = 0.02  # of the rows
-# Copies of one text pass a threshold together, so they are less evidence than independent rows. But
-# that text will recur, so they count as more than one row. The design effect is therefore a row's
-# mean number of copies, raised to this power.
-_TOGETHER = 0.25
 _MIXED_ROWS = 100_000
 
 
@@ -44,7 +40,7 @@ def finished(best: Candidate, job: TrainingJob, corpus: CorpusResult, progress: 
         model = replace(model, fingerprints=distinct(examples.fingerprints))
     if not (validation and model.task.has_labels):
         return model
-    promises = _promises(validation, corpus.answers, model.fingerprints is not None)
+    promises = promised(model, _held_out_answers(validation, corpus.answers))
     if job.corpus and corpus.answers:
         model = replace(model, corpus_fingerprints=distinct(job.corpus.fingerprints))
     model, split = replace(model, promises=promises), validation.split
@@ -110,22 +106,10 @@ def _copies(validation: Validation) -> np.ndarray:
     return (split.relations == Relation.COPY) & (split.copy_share > _FEW_COPIES)
 
 
-def _promises(validation: Validation, corpus: Judged | None, knows_copies: bool) -> Promises:
+def _held_out_answers(validation: Validation, corpus: Judged | None) -> HeldOutAnswers:
     confidence = STRICT_CONFIDENCE if validation.split.is_complete else CONFIDENCE
-    steps = {NEW: validation.judged.steps(confidence)}
-    if (is_copy := _copies(validation)).any():
-        copies = validation.answers[is_copy]
-        # Copies are easier than new texts. So where they are too few for a threshold of their own,
-        # they use the one for new texts, unless their results contradict it.
-        borrowed = np.where(copies.speaks_against(steps[NEW]), NONE, steps[NEW])
-        sizes = np.unique(copies.examples.fingerprints, return_counts=True)[1]
-        own = copies.steps(STRICT_CONFIDENCE, float(sizes @ sizes / sizes.sum()) ** _TOGETHER)
-        steps[REPEATED] = np.maximum.accumulate(np.where(own == NONE, borrowed, own), -1)
-        if not knows_copies:
-            steps = dict(Promises(steps).for_any_text().steps)
-    if corpus:
-        steps[CORPUS] = corpus.steps(confidence)
-    return Promises(steps)
+    copies = validation.answers[is_copy] if (is_copy := _copies(validation)).any() else None
+    return HeldOutAnswers(validation.judged, confidence, copies, corpus)
 
 
 def _encoder_use(best: Candidate, job: TrainingJob) -> EncoderUse | None:

@@ -5,7 +5,7 @@ from typing import Any
 import jinja2
 
 from textnn.evaluation import uncertainty, wording
-from textnn.evaluation.report import charts, confusion, mistakes
+from textnn.evaluation.report import charts, confusion, curves, mistakes
 from textnn.evaluation.scores import Judged
 from textnn.model.model import Model
 from textnn.support.progress import counted
@@ -27,6 +27,8 @@ def render(model: Model, judged: Judged, found: dict[str, Any]) -> str:
         notes=wording.notes(found),
         comparison=list(wording.comparison(found)),
         parts=parts,
+        label_advice=list(wording.label_advice(found)),
+        curves=list(curves.curves(judged)),
     )
 
 
