@@ -6,9 +6,9 @@ from textnn.api.inputs import labelled_batches
 from textnn.data.checks import checked_for_scoring
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
-from textnn.data.renaming import absent, new_names
+from textnn.data.renaming import absent, common_renames, new_names
 from textnn.evaluation.evaluation import Evaluation
-from textnn.evaluation.results import compared, in_training, results
+from textnn.evaluation.results import compared, for_labels, in_training, results
 from textnn.evaluation.scores import Judged, judge
 from textnn.files.reading import LabelOptions, ReadOptions
 from textnn.model.model import Model
@@ -28,6 +28,7 @@ _INHERITED = (
     "labels_as_written",
     "decimal_mark",
 )
+_MOST_CURVES, _MOST_PROBABILITIES = 200, 25_000_000
 
 
 @for_python
@@ -36,8 +37,10 @@ def evaluate(
     texts: Any,
     labels: Any = None,
     *,
-    precision: float = WANTED_PRECISION,
+    precision: float | None = None,
     threshold: float | None = None,
+    only: Any = (),
+    recall: float | None = None,
     against: Model | None = None,
     groups: Any = None,
     verbose: bool = False,
@@ -45,14 +48,20 @@ def evaluate(
 ) -> Evaluation:
     """Score a model on texts and their labels, or on a Path to a labelled file.
 
-    `against` is an older model to compare with. The options are the input flags of
-    `textnn evaluate`, with underscores.
+    It advises a threshold for `precision`, 0.95 by default. For the labels in `only`, it also
+    advises one for that precision, or else for `recall`. `against` is an older model to compare
+    with. The options are the input flags of `textnn evaluate`, with underscores.
     """
     if not (isinstance(model, Model) and isinstance(against, Model | None)):
         raise TextnnError("give models, not their paths: textnn.load opens one")
     model.settled(Rule(threshold=threshold))
-    precision = WANTED_PRECISION if precision is None else precision
-    Rule(precision=precision)
+    if precision is None and recall is None:
+        precision = WANTED_PRECISION
+    wanted = Rule(precision=precision, recall=recall, only=() if only is None else only)
+    if conflict := wanted.conflict():
+        raise TextnnError(conflict)
+    if wanted.only:
+        model.settled(Rule(only=wanted.only, threshold=0))
     if against and against.task.name != model.task.name:
         raise TextnnError(
             f"{Option('against')} needs another {model.task.name} model, "
@@ -66,8 +75,11 @@ def evaluate(
             f"The model still answers {some(kept)}, which now counts as a mistake. "
             f"Train it with the same {Option('rename_label')}"
         )
-    judged = judge(model, examples)
-    found = results(model, judged, precision, threshold)
+    named = list(dict.fromkeys(map(model.column, wanted.only)))
+    judged = judge(model, examples, {*named, *_commonest(model, examples)})
+    found = results(model, judged, WANTED_PRECISION if precision is None else precision, threshold)
+    if named and wanted.promise:
+        found["only"] = for_labels(model, judged, named, wanted.promise, threshold)
     if against:
         if _reads_otherwise(against, model, examples) and _can_read_again(texts, examples):
             about = replace(model.about, text_columns=against.about.text_columns)
@@ -77,10 +89,35 @@ def evaluate(
             against.reads_segments > model.reads_segments and examples.text_columns[1:]
         ):
             raise TextnnError("the two models read other columns, so give a file to read twice")
-        own = replace(_labelling(against, options), rename_label=labelling.rename_label)
-        old = _judged_as_renamed(against, examples, own)
-        found["against"] = compared(judged, old) | {"in_training": in_training(against, examples)}
+        found["against"] = _against(model, judged, against, examples, options)
     return Evaluation(model, judged, found)
+
+
+def _commonest(model: Model, examples: Examples) -> list[int]:
+    """Choose the labels whose curves the report draws."""
+    if not model.task.has_labels:
+        return []
+    rows = examples.targets.sum(axis=0)[: len(model.labels)]
+    ranked = [at for at in (-rows).argsort(kind="stable").tolist() if at not in model.ends]
+    return ranked[: min(_MOST_CURVES, _MOST_PROBABILITIES // max(len(examples), 1))]
+
+
+def _against(
+    model: Model, judged: Judged, old: Model, rows: Examples, options: dict[str, Any]
+) -> dict[str, Any]:
+    """Compare two models on the classes that both have, once each has the other's renames."""
+    ours, theirs = _labelling(model, options), _labelling(old, options)
+    common = common_renames(ours, old.about.labelling)
+    renames = tuple(f"{name}={now}" for name, now in common.items())
+    shared, present = replace(ours, rename_label=renames), judged.examples.labels
+    unchanged = {*absent(present, shared), *ours.renames().keys()}
+    if common != ours.renames():
+        judged = _judged_as_renamed(model, judged.examples, shared)
+    before = _judged_as_renamed(old, rows, replace(theirs, rename_label=renames))
+    return compared(judged, before, len(model.labels), len(old.labels)) | {
+        "renamed": {name: now for name, now in common.items() if name not in unchanged},
+        "in_training": in_training(old, rows),
+    }
 
 
 def scored_examples(

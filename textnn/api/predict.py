@@ -33,5 +33,5 @@ def predict_files(
         progress.say(f"Kept {counts.written:,} of {counted(counts.records, 'record')}")
     if counts.unknown:
         progress.say(f"{counted(counts.unknown, 'text')} had nothing that the model knows")
-    for note in coverage_notes(model, layout.rule.precision, vars(counts)):
+    for note in coverage_notes(model, layout.rule, counts.flat()):
         progress.say(note)

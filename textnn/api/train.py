@@ -19,7 +19,7 @@ from textnn.data.examples import Examples
 from textnn.data.gathering import gather
 from textnn.encoder.cache import EncodingCache
 from textnn.evaluation.gates import Gates
-from textnn.evaluation.record import encoder_summary
+from textnn.evaluation.record import encoder_summary, per_label
 from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
 from textnn.model.model import Model
 from textnn.support.declare import as_flags, sorted_out
@@ -96,7 +96,7 @@ def train(
         if corpus is not None:
             corpus = _corpus(corpus, examples, given, settings, reader, progress)
     gates = Gates(fail_under or {}, fail_over or {})
-    gates.check_names(examples.task)
+    gates.check_names(examples.task, examples.labels)
     encoder = (
         _cache.encoder if _cache else named_encoder(settings, vectors, reader.segments, progress)
     )
@@ -126,7 +126,8 @@ def train(
     if model.second:
         progress.say(encoder_summary(model))
     if model.about.validation:
-        gates.enforce(model.about.validation.scores, ", so the new model is not kept")
+        scores = model.about.validation.scores
+        gates.enforce(scores, per_label(model), ", so the new model is not kept")
     elif gates:
         raise TextnnError(f"a gate needs a validation score: add rows, or give {Option('valid')}")
     return replace(model, html=html, mail=mail)

@@ -9,6 +9,7 @@ from textnn.files.outputs import atomic, check_outputs
 from textnn.files.reading import ReadOptions
 from textnn.files.writing import TABLE_FORMATS, table_format, write_rows
 from textnn.support.declare import Group, sorted_out
+from textnn.support.mentions import flag_name, in_shell
 from textnn.support.options import Rule
 from textnn.support.progress import Progress
 
@@ -23,12 +24,6 @@ if TYPE_CHECKING:
 @shared.use_encoder
 @shared.device
 @flags.declared(Rule)
-@flags.option(
-    "--only",
-    group=Group.ANSWERS,
-    metavar="LABEL",
-    help="Keep just the records that reach --threshold for this label.",
-)
 @shared.output(
     "-",
     "Where the predictions go. A table's ending gives a table; a folder, as in out/, gets one "
@@ -66,7 +61,6 @@ def predict(
     model_path: str,
     use_encoder: str | None,
     device: str,
-    only: str | None,
     output: str,
     format: str | None,
     prefix: str,
@@ -84,10 +78,14 @@ def predict(
     Example:
       echo "where is my parcel?" | textnn predict
       textnn predict tickets.csv -k 3 -o labelled.xlsx
-      textnn predict 'shards/*.jsonl.gz' --only spam --threshold 0.9 -o out/
+      textnn predict 'shards/*.jsonl.gz' --only spam --recall 0.9 -o out/
     """
     rule, reading = sorted_out(options, Rule, ReadOptions)
-    rule, progress = _checked_rule(rule, only, least_sure), Progress(not verbose)
+    progress = Progress(not verbose)
+    if least_sure and rule.given:
+        raise click.UsageError(f"--least-sure does not go with {flag_name(rule.given[0])}")
+    if conflict := rule.conflict():
+        raise click.UsageError(in_shell(conflict))
     to_folder = output.endswith("/") or (output not in ("", "-") and Path(output).is_dir())
     if to_folder and (least_sure or not names or "-" in names):
         raise click.UsageError("an output folder needs input files, and no --least-sure")
@@ -99,14 +97,14 @@ def predict(
     if not to_folder:
         files, format = shared.files(names), format or table_format(output)
         check_outputs([output, reading.rejects], [*files, model_path])
+    from textnn.model.rules import remarks
     from textnn.prediction.streams import Layout
     from textnn.support.threads import cores
 
     model, threads = shared.load(model_path, use_encoder, device), threads or cores()
-    layout = Layout(model.settled(rule), format, prefix, only is not None)
-    if rule.precision is not None and model.promises:
-        for caveat in model.promises.caveats(rule.precision, model.task.target_names):
-            progress.say(caveat)
+    layout = Layout(model.settled(rule), format, prefix)
+    for remark in remarks(model, layout.rule):
+        progress.say(remark)
     if to_folder:
         from textnn.prediction.jobs import predict_into
         from textnn.prediction.shards import Job
@@ -127,19 +125,3 @@ def _write_to_label(records: "Records", model: "Model", output: str, format: str
     choices = drop_downs(model, records.columns)
     with atomic(output) as stream:
         write_rows(stream, format or "tsv", records.columns, records.cells(), choices)
-
-
-def _checked_rule(rule: Rule, only: str | None, least_sure: int | None) -> Rule:
-    if rule.score is not None and rule.k:
-        raise click.UsageError("give -k or --score, not both")
-    if least_sure and (rule != Rule() or only is not None):
-        raise click.UsageError(
-            "--least-sure does not go with -k, --threshold, --precision, --score or --only"
-        )
-    if only is None:
-        return rule
-    if rule.threshold is None or rule != Rule(threshold=rule.threshold):
-        raise click.UsageError(
-            "--only needs --threshold, and does not go with -k, --precision or --score"
-        )
-    return Rule(threshold=rule.threshold, score=only)

@@ -17,7 +17,15 @@ from textnn.files.reading import ColumnOptions, LabelOptions, ReadOptions
 from textnn.support.declare import Group
 from textnn.support.errors import TextnnError
 from textnn.support.host import environment
-from textnn.support.options import DEVICES, ENCODER_MODES, ERRORS, SHARES, FoundFile, parse_size
+from textnn.support.options import (
+    DEVICES,
+    ENCODER_MODES,
+    ERRORS,
+    LABEL_SCORES,
+    SHARES,
+    FoundFile,
+    parse_size,
+)
 from textnn.support.progress import Progress
 
 if TYPE_CHECKING:
@@ -185,8 +193,8 @@ def gates(effect: str) -> Decorator:
         group=Group.GATES,
         multiple=True,
         metavar="METRIC=FRACTION",
-        callback=bounds(SHARES, "macro_f1=0.8"),
-        help=f"{effect} if a score is lower.",
+        callback=bounds([*SHARES, *(f"{one}:LABEL" for one in LABEL_SCORES)], "macro_f1=0.8"),
+        help=f"{effect} if a score, such as macro_f1 or recall:LABEL, is lower.",
     )
     over = flags.option(
         "--fail-over",
@@ -205,10 +213,12 @@ def bounds(names: Sequence[str], example: str) -> Callable[..., dict[str, float]
     def parsed(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
         are_ceilings, found = flag.name == "fail_over", dict[str, float]()
         for gate in () if context.resilient_parsing else given:
-            name, _, written = gate.partition("=")
+            name, _, written = gate.rpartition("=")
             if name in ERRORS and not are_ceilings:
                 raise click.BadParameter(f"less {name} is better, so write --fail-over {gate}")
-            bound = click.FLOAT(written or "nan") if name in names else -1
+            bound = (
+                click.FLOAT(written or "nan") if re.sub("(?s):.+", ":LABEL", name) in names else -1
+            )
             if not (bound >= 0 and (name in ERRORS or bound <= 1)):
                 choice = f"one of {', '.join(names)}" if names[1:] else names[0]
                 raise click.BadParameter(

@@ -1,7 +1,7 @@
 """The measures of a model, for validation and for `evaluate`."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -289,7 +289,7 @@ def _where_labelled(answers: sparse.csr_array, examples: Examples) -> sparse.csr
     return sparse.csr_array(entries, answers.shape)
 
 
-def judge(model: Model, examples: Examples, kept: Sequence[int] = ()) -> Judged:
+def judge(model: Model, examples: Examples, kept: Iterable[int] = ()) -> Judged:
     """Run the model over rows that are lined up with its labels. `kept` is as in `Judged.of`."""
     chunks = model.map(Model.outputs, examples.texts, cores())
     return Judged.of(examples, chunks, model.task, sorted(kept))

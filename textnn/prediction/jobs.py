@@ -168,7 +168,7 @@ def _report(
         progress.say(malformed_mails(counts["malformed"]))
     if counts["deleted"]:
         progress.say(deleted_mails(counts["deleted"]))
-    for note in coverage_notes(job.model, job.layout.rule.precision, counts):
+    for note in coverage_notes(job.model, job.layout.rule, counts):
         progress.say(note)
     if failures:
         heading = f"{counted(len(failures), 'shard')} failed. {manifest.path} has every cause:"

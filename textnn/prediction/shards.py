@@ -36,7 +36,7 @@ def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list
     with reader, atomic(output) as stream:
         batches = reader.texts([shard.input], job.model.about.text_columns)
         layout, batches = like_input(job.layout, batches, reader, [shard.input])
-        counts = vars(write_predictions(job.model, batches, layout, stream, threads))
+        counts = write_predictions(job.model, batches, layout, stream, threads).flat()
     if rejects and not reader.rejected:
         stores.remove(rejects)
     if layout.rule.precision is None:

@@ -1,8 +1,9 @@
 """Streams batches of records through a model, and writes lines or a table."""
 
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from textnn.files.reading import Batch
 from textnn.files.writing import open_table
 from textnn.model.model import Model
+from textnn.model.rules import score_columns, unpromised
+from textnn.prediction.coverage import UNPROMISED
 from textnn.prediction.printing import Printer
 from textnn.support.options import Rule
 from textnn.support.threads import in_order
@@ -24,7 +27,11 @@ class Layout:
     rule: Rule
     format: str | None = None  # None: lines of label<TAB>probability
     prefix: str = ""
-    only_passing: bool = False  # leave out the records that get no label
+
+    @property
+    def only_passing(self) -> bool:
+        """Whether to leave out the records that get no label."""
+        return bool(self.rule.only)
 
 
 @dataclass
@@ -35,6 +42,12 @@ class Counts:
     # Only under a precision:
     answered: int = 0
     blank: int = 0
+    unpromised: Counter[str] = field(default_factory=Counter)  # as `rules.unpromised` counts them
+
+    def flat(self) -> dict[str, int]:
+        """Return the counts as a manifest holds them."""
+        by_column = {UNPROMISED + column: rows for column, rows in self.unpromised.items()}
+        return {name: n for name, n in vars(self).items() if name != "unpromised"} | by_column
 
 
 def write_predictions(
@@ -66,22 +79,25 @@ def write_predictions(
             if layout.rule.precision is not None:
                 counts.answered += decisions.answered()
                 counts.blank += int(np.sum((texts.starts == texts.ends) & ~texts.have_values()))
+            counts.unpromised += unpromised(model, texts, layout.rule)
     return counts
 
 
 def _columns(model: Model, decisions: Decisions, layout: Layout) -> dict[str, list]:
     values = rounded(decisions.values, model.task.digits)
+    if scored := score_columns(model, layout.rule):
+        return _scores(model, decisions, values, scored, layout.prefix)
     parts: dict[str, list] = {"prediction": values}
     if model.labels:
         labels = model.answers[decisions.columns].tolist()
         parts = {"prediction": labels, "probability": decisions.or_none(values)}
-    if (targets := model.task.target_names) and layout.rule.score is None:
+    if (targets := model.task.target_names) and not layout.only_passing:
         return {
             f"{layout.prefix}{name}_{target}": cells[at :: len(targets)]
             for at, target in enumerate(targets)
             for name, cells in parts.items()
         }
-    if model.task.is_multilabel and layout.rule.score is None:
+    if model.task.is_multilabel and not layout.only_passing:
         return {layout.prefix + name: decisions.split(cells) for name, cells in parts.items()}
     columns, starts = {}, np.cumsum(decisions.counts) - decisions.counts
     padded = {name: np.array([*cells, None], object) for name, cells in parts.items()}
@@ -92,3 +108,15 @@ def _columns(model: Model, decisions: Decisions, layout: Layout) -> dict[str, li
                 places
             ].tolist()
     return columns
+
+
+def _scores(
+    model: Model, decisions: Decisions, values: list[float], scored: list[int], prefix: str
+) -> dict[str, list]:
+    """Give each label a column, which is empty where its probability is not shown."""
+    rows, places = len(decisions.counts), np.zeros(len(model.labels), np.int64)
+    places[scored] = np.arange(len(scored))
+    cells = np.full((len(scored), rows), None)
+    cells[places[decisions.columns], np.arange(rows).repeat(decisions.counts)] = values
+    names = [f"{prefix}score_{model.names[at]}" for at in scored]
+    return dict(zip(names, cells.tolist(), strict=True))

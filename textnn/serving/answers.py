@@ -11,7 +11,6 @@ from textnn.model.model import Model
 from textnn.serving.messages import MAX_PAIRS, Query
 from textnn.support.errors import TextnnError
 from textnn.support.keywords import for_python
-from textnn.support.mentions import Option
 from textnn.support.options import Rule
 from textnn.tasks import MultiTarget
 from textnn.tasks.decisions import Decisions, rounded
@@ -59,17 +58,14 @@ class ModelAnswers:
 
     def _pieces(self, texts: Texts, rule: Rule) -> Iterator[Texts]:
         labels = len(self.model.labels)
-        asked = min(rule.k or (1 if rule.threshold is None else labels), labels)
+        asked = rule.k or len(rule.score or rule.only) or (1 if rule.threshold is None else labels)
+        asked = labels if rule.all_scores else min(asked, labels)
         size = _ENCODER_PIECE_BYTES if self.model.average(ContextualAverage) else CHUNK_BYTES
         return (texts[rows] for rows in texts.slices(labels // 8 + _PAIR_BYTES * asked, size))
 
     @for_python  # errors then name options as Python keywords, which are also the JSON keys
     def _read(self, query: Query) -> tuple[Rule, Texts]:
-        if query.k and query.score is not None:
-            raise TextnnError(f"give {Option('k')} or {Option('score')}, not both")
-        score = None if query.score is None else str(query.score)
-        rule = self.model.settled(Rule(query.k, query.threshold, query.precision, score))
-        return rule, self.model.encoded(query.inputs)
+        return self.model.settled(query.rule), self.model.encoded(query.inputs)
 
     def _shown(self, decisions: Decisions) -> list[Any]:
         values, labels = rounded(decisions.values, self.model.task.digits), self.model.labels

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from starlette.exceptions import HTTPException
 
 from textnn import __version__
-from textnn.support.options import Rule
+from textnn.support.options import CLASHES_WITHOUT_ONLY, RULE_CLASHES, Rule
 
 MAX_TEXTS = 100_000
 MAX_PAIRS = 250_000  # of a label and its probability, in one answer
@@ -23,6 +23,8 @@ _MAX_VALUES = MAX_TEXTS + 100
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")
 _SPECS = {option.name: option.metadata["spec"] for option in fields(Rule)}
+_Label = str | int | float | bool
+_Labels = _Label | Annotated[list[_Label], Field(fail_fast=True)]
 
 
 def _option(name: str) -> Any:
@@ -45,7 +47,19 @@ class Query(BaseModel):
     k: int | None = _option("k")
     threshold: float | None = _option("threshold")
     precision: float | None = _option("precision")
-    score: str | int | float | bool | None = _option("score")
+    recall: float | None = _option("recall")
+    only: _Labels | None = _option("only")
+    score: _Labels | None = _option("score")
+    all_scores: bool | None = _option("all_scores")
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(**{name: x for name in _SPECS if (x := getattr(self, name)) is not None})
+
+    @property
+    def shows_scores(self) -> bool:
+        """Whether the answer's labels were asked for, and are not the model's choice."""
+        return bool(self.all_scores) or self.score not in (None, [])
 
     @property
     def inputs(self) -> list[Any]:
@@ -115,7 +129,9 @@ def openapi(model: dict[str, Any], max_body: int) -> dict[str, Any]:
             )
             for target, own in targets.items()
         ]
-        described = "One for each target, with nulls for no answer; with `score`, that label's."
+        described = (
+            "One for each target, with nulls for no answer; with `only` or scores, just those."
+        )
         prediction = {"type": "array", "items": {"oneOf": answers}, "description": described}
     elif labels:
         pair = _record(label={"enum": labels}, probability=_PROBABILITY)
@@ -154,10 +170,11 @@ def _query_schema(model: dict[str, Any]) -> dict[str, Any]:
     """Narrow a query to what the model takes."""
     query = Query.model_json_schema()
     keys, unset = query["properties"], {"type": "null"}
-    keys["score"]["anyOf"] = [{"enum": model["labels"]}, unset]
-    keys["precision"]["anyOf"][0]["maximum"] = model["highest_precision"]
+    label = {"enum": model["labels"]}
+    for name in "only", "score":
+        keys[name]["anyOf"] = [label, {"type": "array", "items": label, "minItems": 1}, unset]
     if not (model["highest_precision"] and model["validation"]):
-        keys["precision"] = unset
+        keys["precision"] = keys["recall"] = unset
     if not model["labels"]:
         keys |= dict.fromkeys(_SPECS, unset)
     if model["targets"]:
@@ -167,11 +184,21 @@ def _query_schema(model: dict[str, Any]) -> dict[str, Any]:
         keys["texts"]["anyOf"][0]["maxItems"] = 0
     given = {"not": unset}
     query["oneOf"] = [_record(texts=given), _record(records=given)]
+    no_label = {"properties": {"only": unset}}
+    no_floor = {"properties": dict.fromkeys(["threshold", "precision", "recall"], unset)}
+    too_high = {"type": "number", "exclusiveMinimum": model["highest_precision"] or 0}
+    given_as = dict.fromkeys(_SPECS, given) | {"all_scores": {"const": True}}
+
+    def both(pair: tuple[str, str]) -> dict[str, Any]:
+        return _record(**{name: given_as[name] for name in pair})
+
     clashes = [
-        _record(k=given, score=given),
+        *map(both, RULE_CLASHES),
+        *({"allOf": [both(x), no_label]} for x in CLASHES_WITHOUT_ONLY),
         _record(precision=given, k={"type": "integer", "minimum": 2}),
-        _record(precision=given, threshold=given),
-        _record(precision=given, score=given),
+        {"allOf": [_record(precision=too_high), no_label]},
+        {"allOf": [_record(recall=given), no_label]},
+        {"allOf": [_record(only=given), no_floor]},
     ]
     return query | {"additionalProperties": False, "not": {"anyOf": clashes}}
 

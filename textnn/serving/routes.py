@@ -140,7 +140,7 @@ def _predicted(
     for predictions in answers.predictions(query):
         check_wanted(left)
         pieces.append(_as_json(predictions)[1:-1])
-        for outcome in outcomes(predictions, info["task"], query.score is None):
+        for outcome in outcomes(predictions, info["task"], not query.shows_scores):
             found[outcome] += 1
     model = info["server"]["model"].encode()
     body = b'{"model":"%s","predictions":[%s]}' % (model, b",".join(pieces))

@@ -254,8 +254,8 @@ class Rule(Declared):
     def conflict(self) -> str | None:
         """Say why these options do not go together, if they do not."""
         given = set(self.given)
-        if self.k == 1 and self.precision is not None and not self.only:
-            given.remove("k")
+        if self.precision is not None and self.k not in (None, 1):
+            return f"{Option('precision')} picks the labels itself: leave out {Option('k')}"
         for one, other in RULE_CLASHES + ([] if self.only else CLASHES_WITHOUT_ONLY):
             if {one, other} <= given:
                 return f"give {Option(one)} or {Option(other)}, not both"
@@ -271,7 +271,7 @@ class Rule(Declared):
 
 RULE_CLASHES = [
     *combinations(("threshold", "precision", "recall"), 2),
-    *(("k", other) for other in ("precision", "only", "score", "all_scores")),
+    *(("k", other) for other in ("only", "score", "all_scores")),
     ("score", "all_scores"),
 ]
 CLASHES_WITHOUT_ONLY = [("precision", "score"), ("precision", "all_scores")]

@@ -1,11 +1,13 @@
 """Everything that `survey` reports, ready for JSON."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from textnn.evaluation.wilson import Z
+from textnn.evaluation.wilson import Z, wilson
+from textnn.model.categories import gap_names
 from textnn.model.model import Model
 from textnn.surveying.familiarity import reference_of, unfamiliar_share
 from textnn.surveying.recalibration import recalibrated, terms
@@ -61,7 +63,32 @@ def estimates(model: Model, counted: Counted) -> dict[str, Any]:
             if not counted.is_foreign.all():  # their labels say nothing of the others' mix
                 estimate = estimate._replace(posteriors=estimate.posteriors[~counted.is_foreign])
             unlike, *limits = unfamiliar_share(*counted[:3], estimate, held, reference.repeats_gain)
-    return {"texts": texts, "shares": shares, "unfamiliar": {"share": unlike, "interval": limits}}
+    changes = list(_changed_categories(model, counted))
+    # The records that a changed column adds are unfamiliar, whatever their texts.
+    unlike, *limits = np.max([[unlike, *limits], *(excess for _, excess in changes)], 0).tolist()
+    return {
+        "texts": texts,
+        "shares": shares,
+        "unfamiliar": {"share": unlike, "interval": limits},
+        "changed_columns": [change for change, _ in changes],
+    }
+
+
+def _changed_categories(model: Model, counted: Counted) -> Iterator[tuple[dict[str, Any], list]]:
+    """Yield the category gaps that are clearly commoner than in validation.
+
+    With each comes the excess share, and the ends of its interval.
+    """
+    if not (model.promises and model.promises.gaps and (validation := model.about.validation)):
+        return
+    shares = (counted.gaps / counted.texts).tolist()
+    usual = (model.promises.gaps.rows / validation.rows).tolist()
+    for (column, gap), share, before in zip(gap_names(model), shares, usual, strict=True):
+        (down, up), (lower, higher) = wilson(share, counted.texts), wilson(before, validation.rows)
+        excess = share - before
+        if excess > down + higher:
+            change = {"column": column, "cells": gap, "share": share, "validation": before}
+            yield change, [excess, excess - down - higher, min(excess + up + lower, 1)]
 
 
 def _in_order(names: list[str]) -> list[str]:

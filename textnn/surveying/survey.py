@@ -9,6 +9,10 @@ from textnn.support.progress import counted, printable, some
 # A group gets a warning only if its interval starts above this fraction of its unfamiliar share.
 # Among many groups, some intervals would exclude zero by chance.
 _GROUP_MARGIN = 1 / 3
+_CHANGE = (
+    "The category in the column {column!r} is {cells} in {share:.0%} of the records, against "
+    "{validation:.0%} in validation. "
+)
 
 
 class Survey(Findings):
@@ -28,7 +32,8 @@ class Survey(Findings):
             where = f"Where {self._by} is {some(groups)}, some texts are"
         else:
             return None
-        return (
+        changes = (self._found if _is_alarming(self._found) else by[groups[0]])["changed_columns"]
+        return "".join(map(_CHANGE.format_map, changes)) + (
             f"{where} unlike those that the model was trained on, so the shares and the promised "
             "precision no longer hold. Label some, as `predict --least-sure` picks them, and "
             "train again"

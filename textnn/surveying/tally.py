@@ -9,6 +9,7 @@ import numpy as np
 
 from textnn.compiled import Floats
 from textnn.files.reading import Batch
+from textnn.model.categories import gap_names, gaps
 from textnn.model.model import Model
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
@@ -31,6 +32,7 @@ class _Chunk(NamedTuple):
     outputs: Outputs
     decisions: Decisions
     seen: Seen
+    gaps: np.ndarray
 
 
 class _Sampled(NamedTuple):
@@ -52,6 +54,7 @@ class Counted(NamedTuple):
     predicted: np.ndarray  # by label
     sample: Outputs
     is_foreign: np.ndarray  # in the sample
+    gaps: np.ndarray  # the records with each of the model's category gaps
 
 
 class SurveyCounts:
@@ -62,6 +65,7 @@ class SurveyCounts:
         self._numbers: defaultdict[str, int] = defaultdict(count().__next__)  # of the groups
         self._texts, self._familiar, self._foreign = np.zeros((3, _MOST_GROUPS), np.int64)
         self._predicted = np.zeros(_MOST_GROUPS * self._labels, np.int64)
+        self._gaps = np.zeros((len(gap_names(model)), _MOST_GROUPS), np.int64)
         self._parts: list[_Sampled] = []
         self._room, self._random = 0, np.random.default_rng(0)
         self._examples: dict[str, tuple[float, dict[str, Any]]] = {}
@@ -96,6 +100,7 @@ class SurveyCounts:
             self._predicted.reshape(-1, self._labels)[groups].sum(0),
             Outputs(values, np.zeros(len(known), bool), known),
             self._parts[0].is_foreign[rows],
+            self._gaps[:, groups].sum(1),
         )
 
     def _add(self, chunk: _Chunk) -> None:
@@ -109,6 +114,8 @@ class SurveyCounts:
         np.add.at(
             self._predicted, (groups.repeat(counts) * self._labels + columns)[columns >= 0], 1
         )
+        for records, marks in zip(self._gaps, chunk.gaps, strict=True):
+            np.add.at(records, groups[marks & ~empty], 1)
         keys = self._random.random(len(empty))
         (rows,) = (self._are_sampled(keys, groups) & ~empty).nonzero()
         parts = keys, groups, values, known, chunk.seen.is_foreign
@@ -174,6 +181,6 @@ def _chunks(model: Model, batches: Iterable[Batch], threads: int) -> Iterator[_C
     def work(piece: tuple[Batch, slice, Texts]) -> _Chunk:
         found = seen(model, piece[2])
         outputs = found.scored.outputs(model.task, model.priors)
-        return _Chunk(*piece, outputs, model.task.decide(outputs), found)
+        return _Chunk(*piece, outputs, model.task.decide(outputs), found, gaps(model, piece[2]))
 
     return in_order(work, pieces(), threads)
