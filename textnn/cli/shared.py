@@ -216,9 +216,8 @@ def bounds(names: Sequence[str], example: str) -> Callable[..., dict[str, float]
             name, _, written = gate.rpartition("=")
             if name in ERRORS and not are_ceilings:
                 raise click.BadParameter(f"less {name} is better, so write --fail-over {gate}")
-            bound = (
-                click.FLOAT(written or "nan") if re.sub("(?s):.+", ":LABEL", name) in names else -1
-            )
+            is_known = re.sub("(?s):.+", ":LABEL", name) in names
+            bound = click.FLOAT(written or "nan") if is_known else -1
             if not (bound >= 0 and (name in ERRORS or bound <= 1)):
                 choice = f"one of {', '.join(names)}" if names[1:] else names[0]
                 raise click.BadParameter(

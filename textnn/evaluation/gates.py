@@ -68,7 +68,7 @@ def refuse_worse(against: Scores) -> None:
     causes = []
     if against["interval"][1] < 0:
         causes.append("{score} fell from {old:.4f} to {new:.4f}".format(**against))
-    if lost := against.get("lost_labels"):
+    if lost := against.get("lost_labels", []):
         causes.append(f"it has lost {some(lost)}")
     fell = [one for one in against.get("worse_labels", []) if one["label"] not in lost]
     for one in fell[:3]:

@@ -151,7 +151,7 @@ def compared(new: Judged, old: Judged, known_now: int, known_before: int) -> dic
         return found
     ours, theirs = (one.examples.task.names(one.examples.labels) for one in (new, old))
     twins, before, after = _twins(new, old), old.per_label(), new.per_label()
-    worse = [
+    worse: list[dict[str, Any]] = [
         {
             "label": ours[at],
             "old_f1": before[theirs[twins[at]]]["f1"],

@@ -9,7 +9,9 @@ from textnn.compiled import Floats
 from textnn.evaluation.thresholds import STRICT_CONFIDENCE, lower_bound
 from textnn.model.model import Model
 from textnn.model.promises import CORPUS, NEW
+from textnn.model.rules import thresholds
 from textnn.prediction.least_sure import sureness
+from textnn.support.options import Rule
 from textnn.tasks.decisions import Outputs, decide
 from textnn.text.texts import Texts
 
@@ -48,7 +50,8 @@ def _reach(model: Model, texts: Texts, outputs: Outputs, precision: float) -> st
     title, promises = f"{precision:.0%} precision", model.promises
     kind = CORPUS if promises and CORPUS in promises.steps else NEW
     if promises and promises.threshold(precision, kind) is not None:
-        answered = decide(outputs, 1, model.promised(precision, texts)).counts > 0
+        floors = thresholds(model, texts, Rule(precision=precision))
+        answered = decide(outputs, 1, floors).counts > 0
         return f"{title} covers {answered.mean():.0%}"
     found = model.about.validation
     # Until it is validated, a model's probabilities mean little.

@@ -69,7 +69,7 @@ def _columns(model: "Model", labels: Sequence[str]) -> list[int]:
 def decided(model: "Model", texts: Texts, rule: Rule) -> Decisions:
     """Choose the labels to show for one chunk of texts, under a settled rule."""
     outputs, scores = model.outputs(texts), score_columns(model, rule)
-    floors: Any = _promised(model, texts, rule) if rule.promise else rule.threshold
+    floors: Any = thresholds(model, texts, rule) if rule.promise else rule.threshold
     if rule.only:
         found = decide_among(outputs, _columns(model, rule.only), floors, best_first=True)
         if not scores:
@@ -144,7 +144,7 @@ def unpromised(model: "Model", texts: Texts, rule: Rule) -> Counter[str]:
     return +found
 
 
-def _promised(model: "Model", texts: Texts, rule: Rule) -> Floats:
+def thresholds(model: "Model", texts: Texts, rule: Rule) -> Floats:
     """Return each text's threshold, or its row of them: by label of `only`, or by target."""
     assert rule.promise
     measure, share = rule.promise

@@ -129,9 +129,7 @@ def openapi(model: dict[str, Any], max_body: int) -> dict[str, Any]:
             )
             for target, own in targets.items()
         ]
-        described = (
-            "One for each target, with nulls for no answer; with `only` or scores, just those."
-        )
+        described = "One for each target, with nulls for no answer; or else the labels named."
         prediction = {"type": "array", "items": {"oneOf": answers}, "description": described}
     elif labels:
         pair = _record(label={"enum": labels}, probability=_PROBABILITY)

@@ -1,6 +1,6 @@
 """From probabilities to the labels that a prediction shows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
