@@ -10,7 +10,7 @@ import textnn
 from textnn.data.gathering import gather
 from textnn.files.reading import Batch
 from textnn.text.texts import Texts
-from textnn.training import rare_classes
+from textnn.training.rare_classes import Repeats
 
 WORDS = [
     *("volcano", "lava", "eruption", "magma", "crater", "ash"),
@@ -28,8 +28,8 @@ def usual_texts(count):
     return [" ".join(draw.sample(usual, 8)) for _ in range(count)]
 
 
-def examples_of(rows):
-    return gather([Batch("rows", range(len(rows)), ["a text"] * len(rows), rows)], None)
+def examples_of(rows, texts=None):
+    return gather([Batch("rows", range(len(rows)), texts or ["a text"] * len(rows), rows)], None)
 
 
 @pytest.mark.parametrize("task", ["multiclass", "multilabel", "multitarget"])
@@ -53,13 +53,19 @@ def test_twelve_rows_among_thirty_thousand_are_learned_in_one_pass(task):
 def test_only_classes_that_are_both_small_and_outnumbered_are_repeated():
     def repeats(*sizes):
         rows = [(f"c{at}",) for at, size in enumerate(sizes) for _ in range(size)]
-        return rare_classes.class_repeats(examples_of(rows), 6).tolist()
+        return Repeats(examples_of(rows), 6).by_class.tolist()
 
     assert repeats(5, 5, 5) == [1, 1, 1]
     assert repeats(80, 20) == [1, 1]
     assert repeats(50_000, 300) == [1, 1]
     large, small, tiny = repeats(5000, 50, 2)
     assert large == 1 < small < tiny <= 20
+
+
+def test_a_text_that_a_common_class_has_too_keeps_its_odds():
+    examples = examples_of([("usual",)] * 500 + [("rare",)] * 2, ["shared"] * 501 + ["its own"])
+    *shared, own = Repeats(examples, 6)(examples)
+    assert set(shared) == {1} and own > 5
 
 
 def test_repeats_of_rows_on_disk_are_spread_over_the_whole_epoch(monkeypatch):

@@ -9,7 +9,7 @@ from textnn.compiled import Floats
 from textnn.data.examples import Examples
 from textnn.model.mlp import MLP
 from textnn.tasks import Calibration, Task
-from textnn.training.rare_classes import class_repeats, row_repeats
+from textnn.training.rare_classes import Repeats
 from textnn.training.recipe import Settings
 from textnn.training.sampled_softmax import LabelSample, sample_size
 
@@ -28,14 +28,10 @@ class Objective:
             self.priors if self.task.is_multilabel else assumed, self._floors
         )
         self.direction = self.task.direction(assumed)
-        self._repeats = class_repeats(examples, settings.epochs)
+        self.repeats = Repeats(examples, settings.epochs)
         self.rows = len(examples)
         self.texts_recur = examples.labelled.texts_recur
         self.sample_size = sample_size(examples, settings.batch_size)
-
-    def repeats(self, examples: Examples) -> Floats:
-        """Return how often each row comes in an epoch, on average."""
-        return row_repeats(examples, self._repeats)
 
     def for_loss(self, examples: Examples) -> Examples:
         """Apply class weights, give the weights a mean of 1, and scale the targets."""

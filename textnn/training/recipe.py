@@ -49,6 +49,8 @@ class Settings(TrainOptions):
     patience: int
 
     group_weights: tuple[float, float, float]  # of words, pairs and n-grams
+    idf_power: float
+    relevance_prior: float  # in texts
     relevance_power: float
     repeats_dropout: float  # the word dropout that a rare class's rows approach with more repeats
     pruning: Pruning
@@ -64,7 +66,7 @@ class Settings(TrainOptions):
 
 def _recipe(options: TrainOptions, examples: Examples) -> dict[str, Any]:
     rows, size, classes = len(examples), bulk(examples), effective_classes(examples)
-    support = len(examples.labelled) / classes  # rows a class
+    support = examples.labelled.texts.size / classes  # bytes a class
 
     # Passes fall with the size, and further once the rows are many for each class too.
     passes = _curve(size, {0.6: 6, 1.6: 3})
@@ -78,11 +80,12 @@ def _recipe(options: TrainOptions, examples: Examples) -> dict[str, Any]:
         batch = options.batch_size or rows
     epochs = max(round(passes), min(200, ceil(least_steps / ceil(rows / batch))))
 
-    # Few classes overfit sooner. A row that is seen once cannot be overfitted, and a text that
-    # will come again is worth memorising.
+    # Few classes overfit sooner, and a row that is seen only once cannot be overfitted.
     risk = float(np.interp(max(options.epochs or 0, passes), (1.4, 3), (0, 1)))
-    risk *= 1 - recurrence(examples.labelled)
     restraint = risk * _curve(classes, {2: 1.25, 20: 0.75})
+    push = max(0.19 * restraint, risk * _curve(support, {600: 0.3, 3600: 0.1}))
+    # Texts that will come again are worth memorising.
+    novelty = 1 - recurrence(examples.labelled)
 
     # The kernels are quickest at multiples of 32. Two classes get a narrower table still.
     width = _multiple(32, _curve(classes, {4: 32, 8: 64, 20: 64, 32: 128, 150: 128, 400: 256}))
@@ -101,13 +104,17 @@ def _recipe(options: TrainOptions, examples: Examples) -> dict[str, Any]:
         "word_dropout": round(0.35 * restraint, 2),
         # Each repeat of a rare class's row then has other terms, as a new row would.
         "repeats_dropout": 0.6 if options.word_dropout is None else options.word_dropout,
-        "adversarial": round(max(0.19 * restraint, risk * _curve(support, {10: 0.3, 60: 0.1})), 2),
-        # With few rows a class, most pairs occur once and by chance, and spelling counts for more.
+        "adversarial": round(push * novelty, 2),
+        # With little text a class, most pairs occur once and by chance, and spelling counts more.
         "group_weights": (
             1.0,
-            _curve(support, {10: 0.6, 100: 0.9}),
-            _curve(support, {30: 1.25, 1000: 0.75}),
+            _curve(support, {600: 0.6, 6000: 0.9}),
+            _curve(support, {2000: 1.25, 100_000: 0.75}),
         ),
+        # With plenty, rare terms are mostly names, whose ties to the labels do not carry over.
+        # Only a split by source shows that: a random one rewards them.
+        "idf_power": _curve(support, {6e5: 0.7, 2e6: 0.4}),
+        "relevance_prior": _curve(support, {6e5: 2, 2e6: 10}),
         # In a long text, most terms say nothing of the label.
         "relevance_power": _curve(examples.texts.size / rows, {100: 0.6, 600: 1}),
         # In large data, rare terms and the spelling of common words only cost time.
@@ -122,7 +129,7 @@ def _recipe(options: TrainOptions, examples: Examples) -> dict[str, Any]:
     }
     if examples.task.is_multilabel:  # each label has two classes, and only a few terms speak of it
         chosen |= {
-            "adversarial": round(0.25 * risk, 2),
+            "adversarial": round(0.25 * risk * novelty, 2),
             "relevance_power": 1,
             "embedding_rate": 0.045,
         }

@@ -11,6 +11,10 @@ from textnn.tasks import Calibration, Task
 from textnn.training.folds import Relation, Split
 from textnn.training.objective import Objective
 
+# Calibration counts a rare class's row by this power of its repeats. At 0 it would undo them, and
+# the class would seldom be the likeliest. This lean costs next to no accuracy.
+_LEAN = 0.75
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -48,7 +52,7 @@ def calibrated(
     targets = rows.dense_targets()[:, : len(objective.priors)]
     # Texts with no known terms, and labels never trained on, say nothing about the temperature.
     weights = rows.weights * known * (split.relations != Relation.NEW_CLASS)
-    weights *= task.calibrating(targets)
+    weights *= task.calibrating(targets) * objective.repeats(rows) ** _LEAN
     calibration = task.calibrate(scores, targets, weights, objective.direction, may_saturate)
     usual = split.is_new | (objective.texts_recur & (split.relations == Relation.COPY))
     if may_saturate and not usual.all():

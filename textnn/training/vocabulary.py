@@ -14,7 +14,6 @@ from textnn.training.recipe import Settings
 
 MAX_TABLE_NUMBERS = 80_000_000
 _SAMPLE_BYTES = 40e6  # enough text to tell which terms go with which labels
-_IDF_POWER, _PRIOR_TEXTS = 0.7, 2
 _TITLE_TOKENS = 16
 _COUNTED_AT_ONCE, _MOST_COUNTING = 1 << 21, 4  # bytes, and threads: these bound the memory
 
@@ -28,8 +27,8 @@ def learn_vocabulary(
     """
     pruning = settings.pruning._replace(most_terms=MAX_TABLE_NUMBERS // settings.width)
     spelled, idf = counted_terms(examples.texts, settings.group_weights, pruning)
-    relevance = _relevance(spelled.vocabulary, labelled, repeats)
-    weights = idf**_IDF_POWER * relevance**settings.relevance_power
+    relevance = _relevance(spelled.vocabulary, labelled, repeats, settings.relevance_prior)
+    weights = idf**settings.idf_power * relevance**settings.relevance_power
     return spelled.weighted(weights, _opening(spelled.vocabulary, labelled.texts, relevance))
 
 
@@ -47,11 +46,13 @@ def _opening(vocabulary: Vocabulary, texts: Texts, relevance: np.ndarray) -> flo
     return round(float(np.interp(ratio, (1.05, 1.3), (0, 1.5))), 2)
 
 
-def _relevance(vocabulary: Vocabulary, examples: Examples, repeats: Floats) -> np.ndarray:
+def _relevance(
+    vocabulary: Vocabulary, examples: Examples, repeats: Floats, prior_texts: float
+) -> np.ndarray:
     """Weigh each term by how far its mix of labels is from the overall mix.
 
     With n(c) the term's texts in class c, n their sum, q(c) the class's share of all terms' counts
-    and m = _PRIOR_TEXTS, the term's smoothed mix of labels and its weight are
+    and m = `prior_texts`, the term's smoothed mix of labels and its weight are
 
         p(c) = (n(c) + m q(c)) / (n + m)
         2 sqrt(2 KL(p || q)) + 0.1
@@ -81,8 +82,8 @@ def _relevance(vocabulary: Vocabulary, examples: Examples, repeats: Floats) -> n
     priors = (priors / priors.sum())[together.row]
 
     # The divergence from the priors, smoothed towards them, from the non-zero counts alone.
-    unused = _PRIOR_TEXTS / (totals + _PRIOR_TEXTS)
-    shares = (together.data + _PRIOR_TEXTS * priors) / (totals + _PRIOR_TEXTS)[together.col]
+    unused = prior_texts / (totals + prior_texts)
+    shares = (together.data + prior_texts * priors) / (totals + prior_texts)[together.col]
     seen = shares * np.log(shares / priors) - priors * (unused * np.log(unused))[together.col]
     divergence = np.bincount(together.col, seen, width) + unused * np.log(unused)
     relevance = 2 * np.sqrt(2 * np.maximum(divergence, 0)) + 0.1
