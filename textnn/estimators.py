@@ -21,8 +21,8 @@ with installed():  # unpickling an estimator imports this module
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
     from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-    from textnn.api.columns import Labels
     from textnn.api.train import train
+    from textnn.data.from_python import Labels
 
 Path = str | os.PathLike[str]
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from conftest import DATA, sample, write_table
 from sklearn.base import clone
+from textnn.api.columns import as_batch
 
 import textnn
-from textnn.api.columns import as_batch
 from textnn.data import corpus as sampling
 from textnn.data.checks import checked_for_training
 from textnn.data.corpus import Corpus

@@ -43,7 +43,7 @@ def audit(
         )
     progress, labels = Progress(quiet=not verbose), parsed(texts, labels, settings.task)
     by_row = {"weights": weights, "groups": groups}
-    with training_reader(settings, reading, columns, labelling, progress) as reader:
+    with training_reader(settings, reading, columns, progress) as reader:
         examples = training_examples(
             texts, labels, settings, reader, labelling, progress, keep_cells=True, **by_row
         )

@@ -102,7 +102,13 @@ def scored_examples(
             texts, labels, reader, labelling, progress, trained, model.task.name, groups=groups
         )
         examples = gather(
-            batches, model.task.name, True, progress, False, model.inputs, labelling.decimal_mark
+            batches,
+            model.task.name,
+            reader,
+            labelling,
+            progress,
+            trained_shapes=about.label_shapes,
+            keep_empty=True,
         )
     return checked_for_scoring(examples, model.task, model.labels, labelling)
 

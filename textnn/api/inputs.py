@@ -9,9 +9,10 @@ from typing import Any
 from textnn.files.reading import Batch, LabelOptions, Reader, total_bytes
 from textnn.files.reading.frames import as_records
 from textnn.files.stores import expanded
+from textnn.model.inputs import as_batch
 from textnn.support.errors import TextnnError
 from textnn.support.progress import Progress
-from textnn.text.strings import as_list, as_strings
+from textnn.text.strings import as_list
 
 _BATCH_TEXTS = 2000
 
@@ -39,21 +40,18 @@ def text_batches(
     by: str | None = None,
 ) -> Iterator[Batch]:
     if (files := as_files(texts)) is not None:
-        yield from _tracked(reader.texts(files, trained, is_corpus, by), reader, files, progress)
-        return
+        return _tracked(reader.texts(files, trained, is_corpus, by), reader, files, progress)
+    return reader.texts(_in_batches(texts), trained, by=by)
+
+
+def _in_batches(texts: Any) -> Iterator[Batch]:
     if records := as_records(texts):
-        yield from reader.texts(records, trained, by=by)
+        yield records
         return
     # A generator may hold more than memory does.
     rest, first = texts if isinstance(texts, Iterator) else iter(as_list(texts, "texts")), 0
     while some := list(islice(rest, _BATCH_TEXTS)):
-        lines = range(first, first := first + len(some))
-        if records := as_records(some):
-            yield from reader.texts(replace(records, lines=lines), trained, by=by)
-        else:
-            reader.refuse_bare_texts("the texts")
-            strings = as_strings(some)
-            yield reader.as_seen(Batch("texts", lines, strings, cells={"text": strings}))
+        yield replace(as_batch(some), lines=range(first, first := first + len(some)))
 
 
 def labelled_batches(
@@ -73,21 +71,26 @@ def labelled_batches(
     """
     files, records = as_files(texts), as_records(texts)
     if files is None and not (records and labels is None):
-        from textnn.api.columns import as_batch  # spares `predict` SciPy's import
+        from textnn.data.from_python import Labels, with_labels  # spares `predict` SciPy's import
 
-        if records:
-            for batch in reader.texts(records, trained[0]):
-                return [as_batch(batch, labels, labelling, task, **by_row)]
-            texts = []
-        reader.refuse_bare_texts("the texts")
-        return [reader.as_seen(as_batch(texts, labels, labelling, task, **by_row))]
+        if labelling.named():
+            raise TextnnError(
+                "columns can be named only in a file, or in a table that holds its own labels: "
+                "give a Path, or leave them out"
+            )
+        whole = records or as_batch(texts)
+        batch = next(reader.texts(iter([whole]), trained[0]), whole)
+        if len(batch.lines) < len(whole.lines):
+            raise TextnnError("with labels given apart, no record can be set aside: mend them")
+        batch = with_labels(batch, Labels.of(labels, task), **by_row)
+        return [batch] if batch.lines else []
     for name, value in {"labels": labels, **by_row}.items():
         if value is not None:
             raise TextnnError(f"{name} go with texts in Python: for a file, name its column")
     if records:
-        return reader.labelled(records, labelling, *trained, task)
+        return reader.labelled(iter([records]), labelling, *trained)
     assert files is not None
-    return _tracked(reader.labelled(files, labelling, *trained, task), reader, files, progress)
+    return _tracked(reader.labelled(files, labelling, *trained), reader, files, progress)
 
 
 def _tracked(

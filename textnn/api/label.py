@@ -1,12 +1,13 @@
 """Sets up a labelling session from files. The `label` command adds the terminal interface."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from textnn.api.inputs import Files, text_batches
 from textnn.api.train import train
+from textnn.data.cells import label_value
 from textnn.data.corpus import LIMITS, Corpus
 from textnn.data.descriptions import class_descriptions
 from textnn.data.gathering import gather
@@ -22,6 +23,8 @@ from textnn.support.mentions import Option
 from textnn.support.options import SessionOptions
 from textnn.support.progress import Progress
 from textnn.tasks import MultiTarget
+
+_ANSWERS = LabelOptions(label_column=(LABEL,))
 
 
 def session(
@@ -40,14 +43,16 @@ def session(
         raise TextnnError(f"the answers need the column {LABEL!r}: rename the texts' column")
     table = AnswerTable(output, list(dict.fromkeys(chain.from_iterable(corpus.cells))))
     # The corpus's reading options do not apply to these files. Only its text columns' names do.
-    plain = Reader(ReadOptions(), progress.say, reader.html, mail=reader.mail)
-    columns = corpus.text_columns
-    given = list(_given(list(plain.labelled(sources, labelling, columns)))) if sources else []
-    earlier, several = list[Labelled](), False
-    if table.has_rows:
-        for batch in plain.labelled([output], LabelOptions(label_column=(LABEL,)), columns):
-            earlier += _rows(batch)
-            several |= any(str(cell).startswith(('["', "[]")) for cell in batch.column(LABEL))
+    plain = ReadOptions(html=reading.html, mail=reading.mail)
+    with Reader(plain, progress.say) as reader:
+        columns, given, earlier, several = corpus.text_columns, [], [], False
+        if sources:
+            given = _given(reader.labelled(sources, labelling, columns), labelling)
+        for batch in reader.labelled([output], _ANSWERS, columns) if table.has_rows else ():
+            values = [label_value(cell, _ANSWERS) for cell in batch.column(LABEL)]
+            rows = zip(batch.texts, values, batch.marks, strict=True)
+            earlier += [Labelled(text, own.labels or (), bool(mark)) for text, own, mark in rows]
+            several |= any(value.is_list for value in values)
     several |= any(len(row.labels) > 1 for row in given + earlier) or settings.task == "multilabel"
     if several and settings.task == "multiclass":
         raise TextnnError(
@@ -82,20 +87,18 @@ def session(
     return Session(corpus, given, earlier, table, trained, several, settings.seed)
 
 
-def _given(batches: list[Batch]) -> Iterator[Labelled]:
-    """Yield the labelled rows. Class descriptions are marked as hard, so they are never scored."""
-    examples = gather(batches, None)
+def _given(batches: Iterable[Batch], labelling: LabelOptions) -> list[Labelled]:
+    """Class descriptions are marked as hard, so that they are never scored."""
+    examples = gather(batches, None, labelling=labelling)
     if isinstance(examples.task, MultiTarget):
         raise TextnnError(
             f"labelling answers one target at a time: give one {Option('label_column')}"
         )
-    listed = set(examples.texts[class_descriptions(examples)].strings())
-    for row in chain.from_iterable(map(_rows, batches)):
-        if row.labels:
-            yield row._replace(is_hard=row.is_hard or row.text in listed)
-
-
-def _rows(batch: Batch) -> Iterator[Labelled]:
-    marks = batch.never_scored or [False] * len(batch.texts)
-    for text, labels, is_hard in zip(batch.texts, batch.labels, marks, strict=True):
-        yield Labelled(text, tuple(map(str, labels)), is_hard)
+    are_hard = class_descriptions(examples)
+    are_hard |= False if examples.never_scored is None else examples.never_scored
+    rows = zip(examples.texts.strings(), examples.targets.tolil().rows, are_hard, strict=True)
+    return [
+        Labelled(text, tuple(examples.labels[at] for at in own), bool(is_hard))
+        for text, own, is_hard in rows
+        if own
+    ]

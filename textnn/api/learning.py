@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from textnn.api.columns import Labels
 from textnn.api.inputs import as_files, labelled_batches
 from textnn.averages.word_vectors import VectorAverage
 from textnn.data.checks import checked_for_training
 from textnn.data.corpus import Corpus
 from textnn.data.examples import Examples
+from textnn.data.from_python import Labels
 from textnn.data.gathering import gather
 from textnn.data.renaming import absent
 from textnn.devices.nvidia import may_have_card, wake_card
@@ -38,23 +38,16 @@ def parsed(texts: Any, labels: Any, task: str | None) -> Labels | None:
 
 
 def training_reader(
-    options: TrainOptions,
-    reading: ReadOptions,
-    columns: ColumnOptions,
-    labelling: LabelOptions,
-    progress: Progress,
+    options: TrainOptions, reading: ReadOptions, columns: ColumnOptions, progress: Progress
 ) -> Reader:
     """Return the reader, and start any GPU while it reads."""
     if options.device != "cpu":
         wake_card()
-    categories, numbers, mark = (
-        columns.category_column,
-        columns.number_column,
-        labelling.decimal_mark,
-    )
-    inputs = InputColumns(categories, numbers, [mark] * len(numbers) if mark else None)
+    inputs = InputColumns(columns.category_column, columns.number_column)
     segments = options.fine_tune and len(reading.text_column) > 1
-    return Reader(reading, progress.say, None, inputs if inputs.names else None, segments)
+    reader = Reader(reading, progress.say, False, inputs if inputs.names else None, segments, ())
+    reader.markup.is_open = True  # until all the training rows are in
+    return reader
 
 
 def training_examples(
@@ -70,10 +63,7 @@ def training_examples(
     task = options.task or (MultiLabel.name if labels and labels.are_lists else None)
     batches = labelled_batches(texts, labels, reader, labelling, progress, task=task, **by_row)
     try:
-        found = gather(
-            batches, task, False, progress, keep_cells, reader.inputs, labelling.decimal_mark
-        )
-        reader.inputs = found.inputs  # so that later files use the same decimal marks
+        found = gather(batches, task, reader, labelling, progress, keep_cells=keep_cells)
         if unused := absent(found.labels, labelling):
             progress.say(f"No row has {some(unused)}, which {Option('rename_label')} names")
         return checked_for_training(found, task, labelling, progress, bool(options.encoder))

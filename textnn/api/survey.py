@@ -1,5 +1,4 @@
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from textnn.api.inputs import text_batches
@@ -59,7 +58,7 @@ def _with_groups(batches: Iterable[Batch], values: list[Any]) -> Iterator[Batch]
     names, done = ["" if is_missing(value) else as_text(value) for value in values], 0
     for batch in batches:
         if len(groups := names[done : (done := done + len(batch.texts))]) == len(batch.texts):
-            yield replace(batch, groups=groups)
+            yield batch.given("group", groups)
     if done != len(names):
         raise TextnnError(
             f"the lengths are inconsistent: {done:,} texts and {len(names):,} in {Option('by')}"

@@ -81,9 +81,9 @@ def train(
         check_fine_tuning(settings, valid is not None)
     by_row = {"weights": weights, "groups": groups, "least_sure": least_sure}
     labels, given = parsed(texts, labels, settings.task), None
-    with training_reader(settings, reading, columns, labelling, progress) as reader:
+    with training_reader(settings, reading, columns, progress) as reader:
         examples = training_examples(texts, labels, settings, reader, labelling, progress, **by_row)
-        html, mail = bool(reader.html), reader.mail or ()
+        html, mail = bool(reader.markup.html), reader.markup.mail or ()
         labelling = replace(labelling, decimal_mark=examples.decimal_mark or labelling.decimal_mark)
         use = column_use(examples, settings.seed)
         for remark in _remarks(examples, use):
@@ -128,7 +128,8 @@ def train(
         gates.enforce(model.about.validation.scores, ", so the new model is not kept")
     elif gates:
         raise TextnnError(f"a gate needs a validation score: add rows, or give {Option('valid')}")
-    return replace(model, html=html, mail=mail)
+    about = replace(model.about, label_shapes=examples.label_shapes)
+    return replace(model, html=html, mail=mail, about=about)
 
 
 def _remarks(examples: Examples, use: ColumnUse) -> Iterator[str]:
@@ -200,7 +201,7 @@ def _valid_rows(
     labelling = replace(labelling, weight_column=weighted, group_column=None)
     trained, task = (training.text_columns, training.label_columns), training.task.name
     batches = labelled_batches(texts, labels, reader, labelling, progress, trained, task)
-    rows = gather(batches, task, False, progress, False, reader.inputs, labelling.decimal_mark)
+    rows = gather(batches, task, reader, labelling, progress, trained_shapes=training.label_shapes)
     rows = checked_for_scoring(rows, training.task, training.labels, labelling)
     given = ValidRows.beside(training, rows, progress)
     if not refit:

@@ -11,7 +11,7 @@ from textnn.support.progress import Progress
 @shared.corpus_files
 @shared.output(shared.VECTORS, "Where the vectors go: word2vec text for .vec or .txt, else binary.")
 @flags.declared(EmbedOptions)
-@shared.reading
+@shared.reading_texts
 @shared.quiet
 def embed(names: tuple[str, ...], output: str, verbose: bool, **options: Any) -> None:
     """Learn word vectors from unlabelled text.

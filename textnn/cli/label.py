@@ -26,7 +26,7 @@ _OFFERED = ("label_column", "label_separator")
 )
 @shared.output("labels.tsv", "The table that the answers are added to.")
 @flags.declared(SessionOptions)
-@shared.reading
+@shared.reading_texts
 @flags.declared(
     LabelOptions, without=tuple(f.name for f in fields(LabelOptions) if f.name not in _OFFERED)
 )

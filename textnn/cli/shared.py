@@ -90,7 +90,8 @@ text_files = click.argument("names", nargs=-1, type=FILE, metavar="[FILE]...")
 corpus_files = click.argument("names", nargs=-1, required=True, type=FILE, metavar="CORPUS...")
 labelled_files = click.argument("names", nargs=-1, required=True, type=FILE, metavar="LABELS...")
 reading = flags.declared(ReadOptions)
-scored_labels = flags.declared(LabelOptions, without=("weight_column",))
+reading_texts = flags.declared(ReadOptions, without=("decimal_mark",))
+scored_labels = flags.declared(LabelOptions, without=("weight_column", "decimal_mark"))
 
 
 def files(names: tuple[str, ...]) -> "Files":
@@ -147,7 +148,7 @@ def learning(function: Callable[..., Any]) -> Callable[..., Any]:
     @vectors
     @reading
     @flags.declared(ColumnOptions)
-    @flags.declared(LabelOptions)
+    @flags.declared(LabelOptions, without=("decimal_mark",))  # `reading` has that flag
     @wraps(function)
     def set_up(**given: Any) -> Any:
         with for_keras(given["device"], given.get("fine_tune", False)):

@@ -1,7 +1,7 @@
 """Labelled texts."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -38,12 +38,11 @@ class Examples:
     label_columns: tuple[str, ...] = ()
     inputs: InputColumns | None = None  # the columns that `texts.values` come from
     spare_columns: tuple[str, ...] = ()
+    label_shapes: Mapping[str, str] = field(default_factory=dict)  # by column
     decimal_mark: str | None = None  # of a regression's targets
     skipped: dict[str, int] = field(default_factory=dict)
     groups: np.ndarray | None = None  # each row's group from the user, such as a thread, or -1
-    never_scored: np.ndarray | None = (
-        None  # marks rows that are never scored, such as the least sure
-    )
+    never_scored: np.ndarray | None = None  # marks rows such as the least sure
     cells: np.ndarray | None = None  # a dict of each row's other columns, where they were kept
     synthetic: np.ndarray | None = None  # marks label names and pseudo-labels, which may be soft
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 
-from textnn.files.reading.labels import BETWEEN_BRACKETS, split_at
+from textnn.data.cells import BRACKETS, split_at
 from textnn.support.mentions import Option
 
 Counts = dict[str, int]  # the rows of each label
@@ -53,7 +53,7 @@ def joined_lists(labels: Collection[str], suspects: Collection[str]) -> str | No
     marks = Counter(chain.from_iterable(map(_PUNCTUATION.findall, suspects)))
     common = [mark for mark, _ in marks.most_common(20)]
     singly = [character for mark in common if mark != " and " for character in mark]
-    pairs = [pair for pair in BETWEEN_BRACKETS if any(pair in mark for mark in common)]
+    pairs = [closing + opening for opening, closing in BRACKETS]
     found = {mark: _joined_by(mark, labels, suspects) for mark in [*pairs, *common, *singly, " "]}
     separator = max(found, key=lambda mark: len(found[mark]))
     if not found[separator]:
@@ -83,7 +83,7 @@ def _joined_by(separator: str, labels: Collection[str], suspects: Collection[str
         is_evident = (count >= 3 and share > 0.9) or (count >= 10 and share >= 0.5)
     else:
         is_evident = count >= (2 if separator in _WITHIN_SOME_NAMES else 1) and share >= 0.5
-    if separator in ("|", ";", ",", "#") and not is_evident:
+    if separator in ("|", ";", ",", "#", "><") and not is_evident:
         firsts = {parts[0] for parts in joined.values()}
         others = {part for parts in joined.values() for part in parts[1:]}
         different = len(firsts | others)
@@ -150,18 +150,16 @@ def _numbers(examples: Sequence[str], count: int) -> str:
 
 
 def whole_files(texts: Sequence[str], rows_per_class: float) -> str | None:
-    """Whether each of a class's few "texts" is a list of texts, on lines or in JSON."""
+    """Whether each of a class's few "texts" is a list of texts, one on each line."""
     fewest = 5 * rows_per_class**2  # the more rows a class has, the less likely they are files
-    lists = [(text.count('", "') + 1, text.count(" ")) for text in texts if text.startswith('["')]
-    if sum(fewest <= items < spaces / 2 for items, spaces in lists) > len(texts) / 2:
-        return "each text is a whole list of texts. Give each a row of its own"
     # A text with many blank lines is prose in paragraphs, not a list.
     lines = [text.count("\n") + 1 for text in texts if text.count("\n\n") <= text.count("\n") / 20]
     if sum(count >= fewest for count in lines) <= len(texts) / 2:
         return None
     return (
-        f"each label has few texts, of up to {max(lines):,} lines. If each line is a text, "
-        f"keep each label's files in a folder of its name and give {Option('input_format', 'text')}"
+        f"each label has few texts, of up to {max(lines):,} lines. If each line is a text, give "
+        "it a row of its own, or keep each label's files in a folder of its name and give "
+        f"{Option('input_format', 'text')}"
     )
 
 

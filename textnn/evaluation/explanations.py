@@ -107,7 +107,7 @@ def explanations(model: Model, batch: Batch, label: Any, top: int) -> Explanatio
 
 def _columns(model: Model, batch: Batch, rows: Longs, weights: np.ndarray) -> list[list[Record]]:
     """For each explanation, the input columns from the weightiest down."""
-    cells = {name: as_texts(batch.column(name)) for name in batch.value_columns}
+    cells = {name: as_texts(batch.column(name)) for name in batch.schema.inputs}
     shown = _shown(weights.ravel(), model.task.has_labels).reshape(weights.shape).tolist()
     return [
         sorted(

@@ -60,6 +60,7 @@ class About:
     rows: int
     text_columns: tuple[str, ...] = ()
     label_columns: tuple[str, ...] = ()
+    label_shapes: Mapping[str, str] = field(default_factory=dict)  # by column
     options: Mapping[str, Any]
     vectors: Mapping[str, Any] | None = None
     encoder: EncoderUse | None = None

@@ -15,18 +15,19 @@ if TYPE_CHECKING:
 _AS_GIVEN = ReadOptions()
 
 
-def read_inputs(model: "Model", given: Any) -> Texts:
+def as_batch(given: Any) -> Batch:
+    """Records or texts in memory, numbered from 0."""
     if records := as_records(given):
-        reader = model.reader(_AS_GIVEN, lambda _: None)
-        for batch in reader.texts(records, model.about.text_columns):
-            return Texts.of(batch.texts, batch.values)
-        given = []
+        return records
     strings = as_strings(given)
-    if model.inputs:
-        if strings:
-            model.reader(_AS_GIVEN, print).refuse_bare_texts("the texts")
-        return Texts.of([], np.empty((0, len(model.inputs.names))))
-    if model.html or model.mail or model.reads_segments:
-        batch = Batch("texts", range(len(strings)), strings)
-        return Texts.of(model.reader(_AS_GIVEN, print).as_seen(batch).texts)
-    return Texts.of(strings)
+    return Batch("the texts", range(len(strings)), strings, cells={"text": strings})
+
+
+def read_inputs(model: "Model", given: Any) -> Texts:
+    records = as_records(given)
+    if not (records or model.inputs or model.html or model.mail or model.reads_segments):
+        return Texts.of(as_strings(given))
+    reader = model.reader(_AS_GIVEN, lambda _: None)
+    for batch in reader.texts(iter([records or as_batch(given)]), model.about.text_columns):
+        return Texts.of(batch.texts, batch.values)
+    return Texts.of([], np.empty((0, len(model.inputs.names))) if model.inputs else None)

@@ -1,18 +1,24 @@
 """A run of records, as the reader yields them and the table writers take them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import repeat
+from itertools import chain, repeat
+from math import inf
 from typing import Any
 
+from textnn.files.reading.cells import as_text, as_texts, flag
+from textnn.files.reading.chats import Turns
 from textnn.files.reading.nested import follow
+from textnn.files.reading.schema import Names, Schema
 
 # For a model that reads segments, this joins a record's text columns, and occurs nowhere else.
 SEGMENT_BREAK = "\t"
 # A column whose name ends in one of these flags rows that are not a random sample, such as those
 # that --least-sure picked. They are trained on, but never used for validation.
 MARKS = LEAST_SURE, NEVER_SCORED = "least_sure", "never_scored"
+# The columns for what a format, a folder's name or a Python caller gives, by role.
+GIVEN = {"labels": "(label)", "weight": "(weight)", "group": "(group)"}
 
 
 class Lazy(Sequence[Any]):
@@ -48,48 +54,46 @@ def _strings(data: Any, starts: Any, ends: Any) -> list[str]:
     return [whole[start:end].decode(errors="surrogateescape") for start, end in bounds]
 
 
-class _NoneApplies(tuple):
-    def __bool__(self) -> bool:
-        return True
+class LabelNames(tuple):
+    """A cell that holds its labels as they are, so that none of them needs parsing."""
 
 
-# The labels of a row to which no label applies. It is empty but true, unlike (), which means that
-# nobody has labelled the row.
-NONE_APPLIES: tuple[str, ...] = _NoneApplies()
-
-
-@dataclass
+@dataclass(frozen=True)
 class Batch:
-    """Consecutive records of one file. Each sequence has one item a record, or is empty.
+    """Consecutive records of one source. Each sequence has one item a record, or is empty.
 
-    A format's reader gives the `cells`. The texts, labels and so on are then read from them.
+    A format's reader gives the `cells`. The source's `schema` says which of them are what.
     """
 
     source: str
     lines: Sequence[int]  # each record's first line, or its number
     texts: Sequence[str] = field(default_factory=list)
-    labels: list[tuple[Any, ...]] = field(default_factory=list)
-    are_targets: bool = False  # each label is then a pair: its column's position, and its value
     values: Any = None  # the matrix of a model's InputColumns
-    value_columns: tuple[str, ...] = ()  # the columns that `values` was read from
-    spare_columns: tuple[str, ...] = ()  # the table's columns that nothing reads
-    weights: list[float] | None = None
-    groups: list[str] | None = None  # an empty string is no group
-    never_scored: list[bool] | None = None  # True for a row with one of the MARKS
-    text_columns: tuple[str, ...] = ()  # for the model to remember, as are the label columns
-    label_columns: tuple[str, ...] = ()
+    schema: Schema = field(default_factory=Schema)
     format: str = "text"
     cells: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # by column
     named: bool = True  # False where the reader made the column names up
     raw: Sequence[str] = ()  # the records as written, for plain text, fastText and JSON
+    dicts: Sequence[Mapping[Any, Any]] = ()  # the records, where each has keys of its own
     arrow: Any = None  # the RecordBatch, for Parquet
     class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
     partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
 
-    def labels_or_none(self) -> list[tuple[str, ...]]:
-        """Read an empty cell as "no label applies", unless --least-sure left it to be filled in."""
-        pairs = zip(self.labels, self.never_scored or repeat(False), strict=False)
-        return [labels if labels or is_hard else NONE_APPLIES for labels, is_hard in pairs]
+    @classmethod
+    def of_dicts(cls, source: str, lines: Sequence[int], dicts: Any, **more: Any) -> "Batch":
+        def column(name: Any) -> list[Any]:
+            return list(map(dict.get, dicts, repeat(name)))
+
+        names = dict.fromkeys(chain.from_iterable(dicts))
+        cells = {str(name): Lazy(len(dicts), partial(column, name)) for name in names}
+        return cls(source, lines, cells=cells, dicts=dicts, **more)
+
+    def given(self, role: str, cells: Sequence[Any]) -> "Batch":
+        """Add a column that the source lacks, for one of the roles in GIVEN."""
+        named: Any = {role: (GIVEN[role],)}
+        return replace(
+            self, cells={**self.cells, GIVEN[role]: cells}, schema=self.schema._replace(**named)
+        )
 
     @property
     def columns(self) -> list[str]:
@@ -97,22 +101,63 @@ class Batch:
 
     def column(self, name: str) -> list[Any]:
         """The values of one column or dotted path, with None where a record lacks it."""
-        if name in self.cells:
-            return list(self.cells[name])
-        for root, cells in self.cells.items():
-            if name.startswith(f"{root}."):
-                return [follow(cell, name[len(root) + 1 :]) for cell in cells]
-        return [self.partition.get(name)] * len(self.lines)
+        found = [list(self.cells[name])] if name in self.cells else []
+        # Records with keys of their own may each spell them in another letter case.
+        for root, cells in self.cells.items() if self.dicts or not found else ():
+            if root != name and f"{name}."[: len(root) + 1].casefold() == f"{root}.".casefold():
+                path = name[len(root) + 1 :]
+                found.append([follow(cell, path) for cell in cells] if path else list(cells))
+        if len(found) > 1:
+            rows = zip(*found, strict=True)
+            return [next((cell for cell in row if cell is not None), None) for row in rows]
+        return found[0] if found else [self.partition.get(name)] * len(self.lines)
+
+    def label_cells(self, name: str) -> list[Any]:
+        """Of a chat's turns, only the last is a label."""
+        cells = self.column(name)
+        return cells if name in self.cells else [c.last if type(c) is Turns else c for c in cells]
+
+    @property
+    def text_columns(self) -> Names:
+        return self._worth_remembering(self.schema.text)
+
+    @property
+    def label_columns(self) -> Names:
+        return self._worth_remembering(self.schema.labels)
+
+    def _worth_remembering(self, names: Names) -> Names:
+        """A lone column of a file with no header is not: another file may have another order."""
+        return names if names[1:] or (self.named and GIVEN["labels"] not in names) else ()
+
+    @cached_property
+    def marks(self) -> list[bool | None]:
+        """Whether each row has one of the MARKS; None for a record that has no such column."""
+        found: list[bool | None] = [None] * len(self.lines)
+        for name in mark_columns(self.cells):
+            pairs = zip(found, self.cells[name], strict=True)
+            found = [own if cell is None else bool(own or flag(cell)) for own, cell in pairs]
+        return found
+
+    @cached_property
+    def groups(self) -> list[str] | None:
+        """An empty string is no group."""
+        for name in self.schema.group:
+            return list(map(str.strip, as_texts(self.column(name))))
+        return None
+
+    @cached_property
+    def weights(self) -> list[float] | None:
+        """A weight that is no number is infinite. The tables that textnn writes may lack them."""
+        for name in self.schema.weight:
+            pairs = zip(self.column(name), self.marks, strict=True)
+            return [1 if c is None and mark is not None else _weight(c) for c, mark in pairs]
+        return None
 
     def record(self, row: int, bare_name: str = "text") -> dict[str, Any]:
         """A table's row keeps its columns, and a bare text takes the name given."""
         if self.text_columns or len(self.columns) > 1:
             return {name: cells[row] for name, cells in self.cells.items()}
         return {bare_name: next(iter(self.cells.values()), self.texts)[row]}
-
-    @cached_property
-    def rows(self) -> list[list[Any]]:
-        return list(map(list, zip(*self.cells.values(), strict=True)))
 
     def select(self, keep: Sequence[int]) -> "Batch":
         """The records at these positions."""
@@ -122,7 +167,7 @@ class Batch:
 
         parts: dict[str, Any] = {
             name: kept(values)
-            for name in ("lines", "texts", "labels", "weights", "groups", "never_scored", "raw")
+            for name in ("lines", "texts", "raw", "dicts")
             if (values := getattr(self, name))
         }
         if self.values is not None:
@@ -133,3 +178,22 @@ class Batch:
             parts["arrow"] = taken(self.arrow, keep)
         cells = {name: Lazy(len(keep), partial(kept, own)) for name, own in self.cells.items()}
         return replace(self, cells=cells, **parts)
+
+
+def mark_columns(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name.lower().endswith(MARKS)]
+
+
+def is_guarded(separator: str, header: Sequence[str]) -> bool:
+    """Whether a table's cells are guarded against formulas, for its writer and its reader alike.
+
+    TSV feeds pipelines, so it is only if it has marks or is an audit's: a person will fill it in.
+    """
+    return separator != "\t" or bool(mark_columns(header)) or {"suggested", "doubt"} <= set(header)
+
+
+def _weight(cell: Any) -> float:
+    try:
+        return float(as_text(cell))
+    except ValueError:
+        return inf

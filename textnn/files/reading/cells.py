@@ -1,6 +1,7 @@
-"""Cell values as text, what a column of them looks like, and the guard against CSV formulas."""
+"""Cell values as text, what a column of them looks like, and the guard against formulas."""
 
 import re
+from collections import Counter
 from typing import Any
 
 NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
@@ -10,6 +11,12 @@ _CODE = re.compile(r"[\d\W_TZ]*\d[\d\W_TZ]*|(?=[!-~]*[\d@])[!-~]+|https?://\S+")
 # already has apostrophes there gets another, so that reading undoes writing exactly.
 _FORMULA = re.compile(rf"'*+(?=[=+\-@\t\r])(?!{NUMBER.pattern}\Z)")
 GUARDED = re.compile(r"'[=+\-@\t\r]")
+_FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x", "✓", "✔"), True)
+_FLAGS |= dict.fromkeys(("0", "0.0", "false", "no", "n"), False)
+# As Excel saves them in other languages.
+_FLAGS |= dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True)
+_FLAGS |= dict.fromkeys(("falsch", "faux", "falso", "onwaar"), False)
+_NOT_JUDGED = ("-1", "-1.0")  # as Hugging Face and Kaggle mark their test rows
 
 
 def guard(cell: str) -> str:
@@ -41,6 +48,19 @@ def as_texts(values: list[Any]) -> list[str]:
 
 def is_blank(row: Any) -> bool:
     return not any(as_text(cell).strip() for cell in row)
+
+
+def flag(value: Any) -> bool | None:
+    """Whether the value says yes or no; None if it says neither."""
+    return _FLAGS.get(as_text(value).strip().lower())
+
+
+def are_flags(cells: Counter[str]) -> bool:
+    """Whether at least 95% of a column's non-empty cells are flags, such as 1 and 0."""
+    others = (
+        rows for cell, rows in cells.items() if flag(cell) is None and cell not in _NOT_JUDGED
+    )
+    return sum(others) <= cells.total() / 20
 
 
 def is_code(cell: str) -> bool:

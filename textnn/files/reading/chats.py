@@ -1,5 +1,6 @@
 """Lists of turns with roles, in the shapes that language models are fine-tuned on."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -7,6 +8,12 @@ _ROLE_KEYS = ("role", "from")
 _CONTENT_KEYS = ("content", "value", "parts", "text")
 _ROLES = dict.fromkeys(("user", "human"), "user")
 _ROLES |= dict.fromkeys(("assistant", "gpt", "model", "ai", "bot", "chatbot"), "assistant")
+_NOTHING = (None, "")
+_SPOKEN_PARTS = (None, "text", "input_text", "output_text")
+# Open models write their reasoning, calls and results at the start of a turn's text.
+_ASIDES = re.compile(
+    r"\A(?:\s*+<(think|thinking|tool_call|tool_response)>.*?</\1>\s*+)+", re.DOTALL
+)
 
 
 class Turns(tuple):
@@ -26,31 +33,42 @@ class Turns(tuple):
 
 def role_of(turn: Any) -> str | None:
     """Return a turn's role, with synonyms mapped to "user" and "assistant"; None for no turn."""
-    if not isinstance(turn, dict) or turn.keys().isdisjoint(_CONTENT_KEYS):
-        return None
-    return next((_usual(turn[key]) for key in _ROLE_KEYS if isinstance(turn.get(key), str)), None)
+    keys = _ROLE_KEYS if isinstance(turn, dict) else ()
+    return next((_usual(turn[key]) for key in keys if isinstance(turn.get(key), str)), None)
 
 
 def is_chat(value: Any) -> bool:
-    roles = list(map(role_of, value)) if isinstance(value, list) else []
-    return all(roles) and ("user" in roles or "assistant" in roles)
+    """Between its turns, a chat may have calls and results, which have only a type."""
+    if not (isinstance(value, list) and all(isinstance(turn, dict) for turn in value)):
+        return False
+    roles = {role_of(turn) for turn in value if not turn.keys().isdisjoint(_CONTENT_KEYS)}
+    return bool(roles & {"user", "assistant"}) and all(role_of(t) or "type" in t for t in value)
 
 
 def spoken(chat: list[dict[str, Any]], role: str) -> Turns:
-    role, roles = _usual(role), list(map(role_of, chat))
-    said = [_words(turn) for turn, own in zip(chat, roles, strict=True) if own == role]
-    return Turns(said, is_over=role != "assistant" or roles[-1] == role)
+    role, last = _usual(role), chat[-1]
+    said = [_words(turn) for turn in chat if role_of(turn) == role]
+    has_answered = role_of(last) == role and said[-1] not in _NOTHING and not _calls(last)
+    return Turns((x for x in said if x not in _NOTHING), role != "assistant" or has_answered)
 
 
 def _usual(role: str) -> str:
     return _ROLES.get(folded := role.strip().lower(), folded)
 
 
+def _calls(turn: dict[str, Any]) -> bool:
+    """Whether the assistant has called a tool, and so has its answer still to give."""
+    parts = turn["content"] if isinstance(turn.get("content"), list) else []
+    kinds = [part.get("type") for part in parts if isinstance(part, dict)]
+    return bool(turn.get("tool_calls") or turn.get("function_call") or "tool_use" in kinds)
+
+
 def _words(content: Any) -> Any:
-    """A turn's content may be a list of parts, of which images and calls hold no text."""
+    """What was said, without images, a model's reasoning, its calls or their results."""
     if isinstance(content, dict):
+        is_spoken = role_of(content) or content.get("type") in _SPOKEN_PARTS
         held = (content[key] for key in _CONTENT_KEYS if content.get(key) is not None)
-        return _words(next(held, None))
-    if isinstance(content, list) and content and isinstance(content[0], dict):
+        return _words(next(held, None)) if is_spoken and not content.get("thought") else None
+    if isinstance(content, list) and dict in map(type, content):
         return " ".join(str(part) for part in map(_words, content) if part)
-    return content
+    return _ASIDES.sub("", content) if isinstance(content, str) else content

@@ -4,13 +4,13 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress
-from shlex import quote
 from typing import Any, NamedTuple
 
 import numpy as np
 import webencodings
 
 from textnn.files.reading.batch import EncodedTexts
+from textnn.files.reading.foreign import refuse_foreign
 from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
@@ -79,10 +79,7 @@ def peeked(
             break
     head = start.decode(errors="surrogateescape")
     if head.startswith("SQLite format 3\0"):
-        raise TextnnError(
-            f"{source.name} is an SQLite database. Export a table, as in: sqlite3 -header -csv "
-            f"{quote(source.name)} 'SELECT * FROM my_table' > rows.csv"
-        )
+        refuse_foreign("any.sqlite", source.name)
     if "\0" in head and head.count("\0") > (0 if is_damaged(head[:-3]) else max(8, len(head) // 4)):
         raise TextnnError(
             f"{source.name} is binary, not text. Give a compressed file, Parquet or a workbook its "

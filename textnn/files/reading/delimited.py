@@ -6,7 +6,6 @@ from importlib.util import find_spec, module_from_spec
 from itertools import chain
 from typing import Any
 
-from textnn.files.reading.cells import GUARDED, unguard
 from textnn.files.reading.decoding import Block, undamaged
 from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Source
 from textnn.support.mentions import Option
@@ -88,8 +87,6 @@ def read_csv(source: Source, blocks: Iterable[Block], dialect: dict[str, Any]) -
                 cause = f"{TOO_LONG}. Is a closing quote mark missing?"
                 raise source.error(window.first + starts[-1], cause) from None
         used, first = starts.pop(), window.first
-        if GUARDED.search("".join(window.lines[:used])):
-            rows = [list(map(unguard, row)) for row in rows]
         window.drop(used)
         lines = range(first, first + used) if used == len(rows) else [first + n for n in starts]
         yield undamaged(source, lines, rows)

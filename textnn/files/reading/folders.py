@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from textnn.files.paths import format_of, is_clutter
 from textnn.files.reading import mail_folders
-from textnn.files.reading.batch import Batch
+from textnn.files.reading.batch import Batch, LabelNames
 from textnn.files.reading.mail_folders import DELIVERED, is_maildir
 from textnn.files.reading.names import ANY_LABEL_NAME, find, folded
 from textnn.files.reading.options import Wanted
@@ -95,9 +95,9 @@ def with_folder_label(batch: Batch, wanted: Wanted) -> Batch:
 
     A label column that disagrees is an error, since the folders may be `train/` and `test/`.
     """
-    if batch.labels or not wanted.labels or (label := wanted.folder_label) is None:
+    if batch.schema.labels or not wanted.labels or (label := wanted.folder_label) is None:
         return batch
-    if batch.lines and wanted.labels.weight_column and batch.weights is None:
+    if batch.lines and wanted.labels.weight_column and not batch.schema.weight:
         raise TextnnError(f"{batch.source} holds plain texts, with no {Option('weight_column')}")
     column = find(batch.columns, "label")
     if column and any(str(cell).strip() != label for cell in batch.column(column) if cell):
@@ -105,4 +105,4 @@ def with_folder_label(batch: Batch, wanted: Wanted) -> Batch:
             f"{batch.source}: its column {column!r} disagrees with its folder's name. "
             f"Use the column with {Option('label_column', column)}, or remove it"
         )
-    return replace(batch, labels=[(label,)] * len(batch.lines))
+    return batch.given("labels", [LabelNames([label])] * len(batch.lines))

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from functools import partial
-from itertools import chain
+from math import isnan
 from typing import Any
 
 from textnn.files.reading.batch import Batch, Lazy
 from textnn.support.errors import TextnnError
 
 RECORDS = "the records"  # their name in messages
+_SCALARS = {str, int, float, bool, type(None)}
 
 
 def as_records(given: Any) -> Batch | None:
@@ -24,25 +25,40 @@ def as_records(given: Any) -> Batch | None:
     return Batch(RECORDS, range(len(given)), format="records", cells=cells)
 
 
+def with_integers(values: list[Any]) -> list[Any]:
+    """pandas makes floats of a column of integers that has a gap. Undo that."""
+    if not all(isinstance(value, float) for value in values) or not any(map(isnan, values)):
+        return values
+    are_whole = all(isnan(value) or value.is_integer() for value in values)
+    return [None if isnan(value) else int(value) for value in values] if are_whole else values
+
+
 def _cells(frame: Any, name: Any) -> list[Any]:
-    column = frame[name]
-    if hasattr(column, "notna"):  # pandas has several values for a gap
-        return column.astype(object).where(column.notna(), None).tolist()
-    return column.to_pylist() if hasattr(column, "to_pylist") else list(column)
+    cells = with_integers(_plain(frame[name]))
+    return (
+        [None if cell != cell else cell for cell in cells] if float in map(type, cells) else cells
+    )
 
 
 def _of_dicts(records: Any) -> Batch:
     for at, record in enumerate(records):
         if not isinstance(record, Mapping):
             raise TextnnError(f"record number {at} is not a dict: {record!r:.60}")
-
-    def column(name: Any) -> list[Any]:
-        return [None if _is_gap(cell := record.get(name)) else cell for record in records]
-
-    names = dict.fromkeys(chain.from_iterable(records))
-    cells = {str(name): Lazy(len(records), partial(column, name)) for name in names}
-    return Batch(RECORDS, range(len(records)), format="records", cells=cells)
+    return Batch.of_dicts(RECORDS, range(len(records)), _plain(records), format="records")
 
 
-def _is_gap(cell: Any) -> bool:
-    return type(cell).__name__ in ("NAType", "NaTType")
+def _plain(value: Any) -> Any:
+    """Make lists of arrays and columns at any depth, and None of pandas' values for a gap."""
+    if type(value) in _SCALARS:
+        return value
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(value, method):
+            return _plain(getattr(value, method)())
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if isinstance(value, list | tuple):
+        is_flat = set(map(type, value)) <= _SCALARS
+        return list(value) if is_flat else list(map(_plain, value))
+    return None if type(value).__name__ in ("NAType", "NaTType") else value

@@ -1,60 +1,120 @@
-"""Rows of cells to a table: take off the header, drop blank rows, and hold rows to one width."""
+"""Rows of cells to a table. Its first rows decide its header and width, and the rest must fit."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import chain, compress, count
 from operator import itemgetter
 from typing import Any
 
-from textnn.files.reading.batch import Batch
-from textnn.files.reading.cells import as_text, as_texts, is_blank, is_prose
+from textnn.files.reading.batch import Batch, is_guarded
+from textnn.files.reading.cells import GUARDED, as_text, as_texts, is_blank, is_prose, unguard
 from textnn.files.reading.delimited import SINGLE_QUOTES, Rows, is_single_quoted
-from textnn.files.reading.header import find_header, is_header
-from textnn.files.reading.names import distinct
-from textnn.files.reading.source import SAMPLE_ROWS, Source
+from textnn.files.reading.header import find_header, is_header, is_second_header
+from textnn.files.reading.names import ANY_LABEL_NAME, ANY_TEXT_NAME, distinct, folded
+from textnn.files.reading.source import HEAD_BATCHES, HEAD_ROWS, Source
 from textnn.support.mentions import Option
 
-# The header is judged on this many rows, so that labels repeat even with hundreds of classes. The
-# limit on blocks bounds the memory if rows are huge.
-_JUDGED_ROWS, _JUDGED_BLOCKS = 3000, 16
+# The header is judged on this many rows, so that labels repeat even with hundreds of classes.
+_JUDGED_ROWS = 3000
+_SEPARATOR = re.compile(r"[\t,;|]")
+_TWO_FILES = "If two files were joined, give each by itself"
 
 
 def read_grid(
-    source: Source, format: str, parts: Iterator[Rows], mark: str = ""
+    source: Source, format: str, parts: Iterator[Rows], separator: str = ""
 ) -> Iterator[Batch]:
-    """`mark` is what separated the cells."""
     lines, rows, filled = _opening(source, parts)
     if not filled:
         return
-    at = find_header(source, [lines[at] for at in filled], list(filled.values())[:_JUDGED_ROWS])
-    start = next(compress(count(), rows)) if at is None else list(filled)[at] + 1
-    header = [] if at is None else as_texts(rows[start - 1])
-    body = [rows[place] for place in list(filled)[:SAMPLE_ROWS] if place >= start]
-    width, reach = _widths(header, body, may_spill=bool(mark))
-    names = distinct(header[:width]) or [f"column_{place + 1}" for place in range(width)]
-    # Files joined with `cat` repeat their header, perhaps after a byte-order mark.
-    repeats = [[bom + header[0], *header[1:width]] for bom in ("", "\ufeff") if header[1:width]]
-    # Keep the blank rows of a one-column file, so that predictions line up with the input.
-    keeps_empty = width == 1 and not source.wanted.labels
+    places, judged = list(filled), list(filled.values())[:_JUDGED_ROWS]
+    header = find_header(source, [lines[at] for at in places], judged)
+    start = places[header[-1]] + 1 if header else next(compress(count(), rows))
+    body = [rows[at] for at in places[:HEAD_ROWS] if at >= start]
+    grid = _Grid(source, separator, [as_texts(rows[places[at]]) for at in header], body)
+    parts = chain([(lines[start:], rows[start:])], parts)
+    for part in _less_last_blanks(parts) if grid.keeps_empty and not source.live else parts:
+        numbers, cells = grid.applied(*part)
+        yield Batch(source.name, numbers, format=format, cells=cells, named=bool(header))
 
-    def evened(lines: Sequence[int], rows: Sequence[list[Any]]) -> Iterator[tuple[int, list[Any]]]:
+
+class _Grid:
+    def __init__(
+        self, source: Source, separator: str, headers: list[list[str]], body: list[list[Any]]
+    ) -> None:
+        self._source, self._separator, header = source, separator, next(iter(headers), [])
+        self._width, self._reach = width, _ = _widths(header, body, may_spill=bool(separator))
+        self._is_guarded = bool(separator) and is_guarded(separator, header)
+        names = list(map(unguard, header)) if self._is_guarded else header
+        self._names = distinct(names[:width]) or [f"column_{at + 1}" for at in range(width)]
+        self._headers = [_plain(row[:width]) for row in headers if width > 1]
+        # Keep the blank rows of a one-column file, so that predictions line up with the input.
+        self.keeps_empty = width == 1 and not source.wanted.labels
+        columns = [[as_text(row[at]) for row in body if row[at:]] for at in range(width)]
+        self._starts_with_prose, self._endings = is_prose(columns[0]), set(columns[-1])
+        self._by_length = sorted(range(width), key=lambda at: len("".join(columns[at])))
+        usual = [*ANY_TEXT_NAME, *ANY_LABEL_NAME, "id", *chain(*headers), *chain(*self._headers)]
+        spelt = [case(name) for name in usual for case in (str, str.title, str.upper)]
+        self._spellings = {bom + name for name in spelt for bom in ("", "\ufeff")}
+
+    def applied(
+        self, lines: Sequence[int], rows: Any
+    ) -> tuple[Sequence[int], dict[str, list[Any]]]:
+        if not self._are_ordinary(rows):
+            kept = dict(self._mended(lines, rows))
+            lines, rows = list(kept), list(kept.values())
+        columns = [list(map(itemgetter(at), rows)) for at in range(self._width)]
+        for cells in columns if self._is_guarded else ():
+            if GUARDED.search("".join(cells)):
+                cells[:] = map(unguard, cells)
+        return lines, dict(zip(self._names, columns, strict=True))
+
+    def _are_ordinary(self, rows: Sequence[list[Any]]) -> bool:
+        """Whether all rows have the width, and none is blank or a header.
+
+        It is enough to find one column with no empty cell and no column's name.
+        """
+        for at in self._by_length if set(map(len, rows)) == {self._width} else ():
+            cells = set(as_texts(list(map(itemgetter(at), rows))))
+            if all(map(str.strip, cells)) and cells.isdisjoint(self._spellings):
+                return True
+        return False
+
+    def _mended(self, lines: Sequence[int], rows: Any) -> Iterator[tuple[int, list[Any]]]:
+        source, width, mark = self._source, self._width, self._separator
         for line, row in zip(lines, rows, strict=True):
+            if not self.keeps_empty and is_blank(row):
+                continue
+            if width > 1 and not self._spellings.isdisjoint(row):
+                if _plain(row[:width]) in self._headers:  # files joined with `cat` repeat it
+                    continue
+                if is_second_header(_plain(row), _plain(self._names)):
+                    cause = f"{as_texts(row)[:9]} is a second header, unlike the first row"
+                    raise source.error(line, f"{cause}. {_TWO_FILES}")
+            if len(row) < width and self._has_other_separator(row):
+                cause = f"the cells are no longer separated by {mark!r}"
+                raise source.error(line, f"{cause}. {_TWO_FILES}; or else add the missing cells")
             if len(row) > width and (end := _filled_width(row)) > width:
-                if end > reach:
-                    source.bad(line, _too_many_cells(source, row, reach, mark), row)
+                if end > self._reach:
+                    source.bad(line, _too_many_cells(source, row, self._reach, mark), row)
                     continue
                 row = [*row[: width - 1], mark.join(row[width - 1 : end])]
-            if (keeps_empty or not is_blank(row)) and row[:width] not in repeats:
-                yield line, row + [""] * (width - len(row))
+            yield line, row + [""] * (width - len(row))
 
-    parts = chain([(lines[start:], rows[start:])], parts)
-    for numbers, cells in _less_last_blanks(parts) if keeps_empty and not source.live else parts:
-        if not _are_even(cells, width, repeats):
-            kept = dict(evened(numbers, cells))
-            numbers, cells = list(kept), list(kept.values())
-        columns = {name: list(map(itemgetter(at), cells)) for at, name in enumerate(names)}
-        yield Batch(source.name, numbers, format=format, cells=columns, named=bool(header))
+    def _has_other_separator(self, short: list[str]) -> bool:
+        """Prose has commas of its own, so after a text the last cell must be a known one."""
+        line = self._separator.join(short)
+        for other in set(_SEPARATOR.findall(line)) - {self._separator}:
+            cells = [cell.strip('"') for cell in line.split(other)]
+            ends_as_usual = cells[-1] in self._endings - {""} or cells[-1] in self._spellings
+            is_cut = ends_as_usual if self._starts_with_prose else not cells[1].startswith(" ")
+            if len(cells) >= self._width and is_cut:
+                return True
+        return False
+
+
+def _plain(row: list[Any]) -> list[str]:
+    return [folded(as_text(cell).lstrip("\ufeff").strip('"')) for cell in row]
 
 
 def _opening(source: Source, parts: Iterator[Rows]) -> tuple[list[int], list[Any], dict[int, Any]]:
@@ -72,9 +132,9 @@ def _opening(source: Source, parts: Iterator[Rows]) -> tuple[list[int], list[Any
         rows += cells
         if filled and source.live:  # on a live pipe, wait only while the header is unclear
             is_told = source.options.header or source.options.text_column
-            if is_told or is_header(filled[min(filled)], [], source.asked) or rows[SAMPLE_ROWS:]:
+            if is_told or is_header(filled[min(filled)], [], source.asked) or rows[HEAD_ROWS:]:
                 break
-        elif len(filled) >= _JUDGED_ROWS or (filled and blocks >= _JUDGED_BLOCKS):
+        elif len(filled) >= _JUDGED_ROWS or (filled and blocks >= HEAD_BATCHES):
             break
     return lines, rows, filled
 
@@ -107,19 +167,6 @@ def _less_last_blanks(parts: Iterator[Rows]) -> Iterator[Rows]:
         end = max(compress(count(1), rows), default=0)
         held = lines[end:], rows[end:]
         yield lines[:end], rows[:end]
-
-
-def _are_even(rows: Sequence[list[Any]], width: int, repeats: list[list[str]]) -> bool:
-    """Whether no row needs mending: all have this width, and none is blank or a repeated header.
-
-    It is enough to find one column with no empty cell and no copy of its name.
-    """
-    for at in range(width) if set(map(len, rows)) == {width} else ():
-        cells = list(map(itemgetter(at), rows))
-        with suppress(TypeError):  # a workbook's cells need not be text
-            if all(map(str.strip, cells)) and not any(row[at] in cells for row in repeats):
-                return True
-    return False
 
 
 def _too_many_cells(source: Source, row: list[Any], width: int, mark: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from textnn.files.reading import names
 from textnn.files.reading.cells import are_classes, are_codes, is_code, is_prose
 from textnn.files.reading.names import folded, is_heading, is_known, is_name
-from textnn.files.reading.source import Source
+from textnn.files.reading.source import HEAD_ROWS, Source
 from textnn.support.mentions import Option
 
 TITLE_ROWS = 20
@@ -15,16 +15,44 @@ _NUMBERED = re.compile(r"(\D*)(?:0 \1[1]|1 \1[2])(?: \1\d+)*")  # v1 v2, or pand
 _NO_VALUE = {"-", "?", "n/a", "na", "nan", "none", "null", "unknown"}
 
 
-def find_header(source: Source, lines: Sequence[int], rows: list[list[str]]) -> int | None:
-    """The header's place among a table's first filled rows. Anything above it is a title."""
+def find_header(source: Source, lines: Sequence[int], rows: list[list[str]]) -> range:
+    """The header's places among a table's first filled rows. Anything above it is a title."""
     if source.options.header == "no":
-        return None
+        return range(0)
     at = _below_titles(lines, rows, source.asked)
     verdict = source.options.header or is_header(rows[at], rows[at + 1 :], source.asked)
+    yes, no = Option("header", "yes"), Option("header", "no")
     if verdict is None:
-        yes, no, shown = Option("header", "yes"), Option("header", "no"), [c[:60] for c in rows[at]]
+        shown = [cell[:60] for cell in rows[at]]
         raise source.error(lines[at], f"cannot tell whether {shown} is a header. Say {yes} or {no}")
-    return at if verdict else None
+    for last, row in enumerate(rows[at + 1 : at + 3], at + 1):
+        if row[0].startswith('{"ImportId":'):  # Qualtrics ends its three header rows so
+            return range(at, last + 1)
+    if verdict is True and rows[at + 10 :] and _is_subheading(*rows[at : at + HEAD_ROWS]):
+        shown = [cell[:30] for cell in rows[at + 1][:9]]
+        cause = f"{shown} looks like a second row of the header"
+        raise source.error(lines[at + 1], f"{cause}. Delete it, or if it is a record, say {yes}")
+    return range(at, at + 1 if verdict else at)
+
+
+def _is_subheading(header: list[str], row: list[str], *below: list[str]) -> bool:
+    """Whether the row has no number, date or id in columns where every row below it has one."""
+    coded = [
+        (name, cell)
+        for at, (name, cell) in enumerate(zip(header, row, strict=False))
+        if all(is_code("".join(other[at : at + 1])) for other in below[1:])
+    ]
+    restates = any(name and folded(name) == folded(cell).replace(" ", "") for name, cell in coded)
+    are_words = all(not is_code(cell) and folded(cell) not in _NO_VALUE for _, cell in coded)
+    return row != header and are_words and (restates or len(coded) > 1)
+
+
+def is_second_header(row: list[str], first: list[str]) -> bool:
+    """Whether a later row holds column names: mostly the first header's, or only usual ones."""
+    cells = set(filter(None, row))
+    is_own = len(own := cells.intersection(first)) > len(first) / 2 and all(map(is_name, cells))
+    is_usual = all(cell in own or is_known(cell) for cell in cells)
+    return len(cells) > 1 and (is_own or is_usual)
 
 
 def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from hashlib import blake2b
+from itertools import compress
 from math import nan
 from typing import Any, Self
 
@@ -13,7 +14,8 @@ import numpy as np
 
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text, as_texts
-from textnn.files.reading.numbers import readings, settled_mark, under_mark
+from textnn.files.reading.numbers import MARKS, has_other_mark, readings, settled_mark, under_mark
+from textnn.support.mentions import Option
 
 _ZERO_FRACTION = re.compile(r"(?<=\d)\.0$")  # pandas writes 3 as 3.0 in a column with gaps
 _CACHED_CHARACTERS = 256
@@ -34,13 +36,13 @@ class InputColumns:
     def names(self) -> list[str]:
         return [*self.categories, *self.numbers]
 
-    def values(self, batch: Batch, located: Sequence[str]) -> np.ndarray:
+    def values(self, batch: Batch) -> np.ndarray:
         """Read the columns that stand for `names` in this batch.
 
         While the decimal marks are unknown, a last axis holds two readings of each value: with a
         decimal point, and with a decimal comma.
         """
-        cells, first = list(map(batch.column, located)), len(self.categories)
+        cells, first = list(map(batch.column, batch.schema.inputs)), len(self.categories)
         keys = list(map(_keys, cells[:first]))
         if self.marks is None:
             columns = [*(np.stack([k, k], 1) for k in keys), *map(readings, cells[first:])]
@@ -48,28 +50,32 @@ class InputColumns:
             columns = [*keys, *map(under_mark, cells[first:], self.marks)]
         return np.stack(columns, 1)
 
-    def settled(self, values: np.ndarray, place: Callable[[int], str]) -> tuple[Self, np.ndarray]:
-        """Settle the decimal marks, given all the training rows' values."""
+    def settled(
+        self, values: Any, located: Sequence[str], place: Callable[[int], str]
+    ) -> tuple[Self, np.ndarray]:
+        """Settle the columns' names and decimal marks, given all the rows' values."""
+        first = len(self.categories)
+        named = replace(self, categories=tuple(located[:first]), numbers=tuple(located[first:]))
         if self.marks is not None:
-            return self, values
+            return named, values
         marks = [
             settled_mark(values[:, at], f"the column {name!r}", place)
-            for at, name in enumerate(self.numbers, len(self.categories))
+            for at, name in enumerate(self.numbers, first)
         ]
-        sides = [0] * len(self.categories) + [int(mark == ",") for mark in marks]
-        return replace(self, marks=marks), values[:, range(len(sides)), sides]
+        sides = [0] * first + [int(mark == ",") for mark in marks]
+        return replace(named, marks=marks), values[:, range(len(sides)), sides]
 
 
-def faults(batch: Batch, located: Sequence[str]) -> Iterator[tuple[int, str]]:
+def faults(batch: Batch) -> Iterator[tuple[int, str]]:
     """Yield the rows with a cell that is no number, and why."""
-    if batch.values is None:
-        return
-    is_bad = np.isinf(np.atleast_3d(batch.values)).all(2)
-    cells = {at: batch.column(located[at]) for at in np.flatnonzero(is_bad.any(0)).tolist()}
+    is_bad, names = np.isinf(np.atleast_3d(batch.values)).all(2), batch.schema.inputs
+    cells = {at: batch.column(names[at]) for at in np.flatnonzero(is_bad.any(0)).tolist()}
     for row, at in np.argwhere(is_bad).tolist():
-        cell = cells[at][row]
-        cause = "no number" if np.isinf(readings([cell])).all() else "unclear in its decimal mark"
-        yield row, f"{located[at]!r} holds {as_text(cell)[:40]!r}, which is {cause}"
+        fitting = list(compress(MARKS, np.isfinite(readings([cells[at][row]])[0])))
+        cause = has_other_mark(fitting[0]) if fitting else "is no number"
+        if fitting[1:]:
+            cause = f"is unclear in its decimal mark. Name that with {Option('decimal_mark')}"
+        yield row, f"{names[at]!r} holds {as_text(cells[at][row])[:40]!r}, which {cause}"
 
 
 def _keys(cells: list[Any]) -> np.ndarray:

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 import orjson
 
 from textnn.files.paths import format_of
-from textnn.files.reading.batch import Batch, Lazy
+from textnn.files.reading.batch import Batch
 from textnn.files.reading.chats import is_chat
 from textnn.files.reading.decoding import Block, invalid, is_damaged
 from textnn.files.reading.json_documents import records_in
@@ -97,13 +97,7 @@ def _batch(source: Source, format: str, lines: Sequence[int], raw: Sequence[str]
     if set(map(type, values)) != {dict}:
         found = list(filter(None, map(partial(_record, source), lines, raw)))
         lines, raw, values = zip(*found, strict=True) if found else ((), (), ())
-
-    def column(name: str) -> list[Any]:
-        return list(map(dict.get, values, repeat(name)))
-
-    names = dict.fromkeys(chain.from_iterable(values))
-    cells = {name: Lazy(len(values), partial(column, name)) for name in names}
-    return Batch(source.name, lines, format=format, cells=cells, raw=raw)
+    return Batch.of_dicts(source.name, lines, values, format=format, raw=raw)
 
 
 def _has_long_number(text: str) -> bool:

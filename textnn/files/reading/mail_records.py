@@ -48,11 +48,6 @@ def _columns(mail: Mail, names: Sequence[str]) -> dict[str, str]:
     return record
 
 
-def are_mails(texts: Sequence[str]) -> bool:
-    some = texts[:: 1 + len(texts) // 100]
-    return sum(map(_is_mail, some)) >= max(1, len(some) / 10)
-
-
 def mail_texts(texts: Sequence[str], columns: Sequence[str], as_segments: bool) -> list[str]:
     """Put these columns' text in place of each whole mail. Other texts stay as they are."""
 
@@ -61,10 +56,10 @@ def mail_texts(texts: Sequence[str], columns: Sequence[str], as_segments: bool) 
         cells = [[record.get(find(list(record), name) or name, "")] for name in columns]
         return joined_texts(cells, as_segments)[0]
 
-    return [text_of(text) if _is_mail(text) else text for text in texts]
+    return [text_of(text) if is_mail(text) else text for text in texts]
 
 
-def _is_mail(text: str) -> bool:
+def is_mail(text: str) -> bool:
     return "\n" in text and bool(mailboxes.format_by_start(_as_bytes(text[:BATCH_SIZE].lstrip())))
 
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from textnn.files.reading.cells import as_text
 from textnn.files.reading.chats import Turns, is_chat, role_of, spoken
+from textnn.files.reading.names import find
 
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++\.?+\d*+|True|False""")
 # NumPy prints ['a' 'b'], which Python would read as the one string 'ab'.
@@ -12,6 +14,7 @@ _WITHOUT_COMMAS = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})(?:\s++|(?=\])))++\]
 # NumPy 2 prints np.str_('a') within a list, and array([...], dtype=object) around one.
 _NUMPY_ITEM = re.compile(rf"np\.(?:True|False)_|np\.\w+\(({_ITEM.pattern})\)")
 _CALL = re.compile(r"array\(\[(.*)\](?:,\s*dtype=[^()]*)?\)|c\(([\"\d].*,.*)\)", re.DOTALL)
+_LIST_START = re.compile(r"""\[\s*+[{"'\]]""")
 _DEEPEST = 8
 
 
@@ -24,6 +27,8 @@ def unpacked(value: Any) -> Any:
         return []
     if call := _CALL.fullmatch(cell):
         cell = f"[{call[1] or call[2] or ''}]"
+    if cell.startswith('{"') and '}|{"' in cell:  # a chat, in a table that 0.5 wrote to be labelled
+        cell = "[" + cell.replace('}|{"', '},{"') + "]"
     if cell[:1] + cell[-1:] not in ("[]", "{}", "()"):
         return value
     import ast
@@ -50,6 +55,35 @@ def is_record(value: Any) -> bool:
     return isinstance(value[0] if isinstance(value, list) and value else value, dict)
 
 
+def text_of(cell: Any) -> str:
+    """A cell's text. Pieces are joined, and of a chat only the user's turns count."""
+    if isinstance(cell, tuple):  # what a path has gathered from a list's items
+        return " ".join(map(text_of, cell))
+    value = unpacked(cell) if isinstance(cell, str) and _LIST_START.match(cell) else cell
+    if is_chat(value):
+        return text_of(spoken(value, "user"))
+    if not are_pieces(value):
+        return as_text(cell)
+    texts = [piece.get("text") or "" if isinstance(piece, dict) else piece for piece in value]
+    if dict not in map(type, value):  # tokens or sentences
+        return ("\n" if any(" " in text for text in texts) else " ").join(texts)
+    are_parts = all(isinstance(piece, dict) for piece in value) and value[0]["type"].endswith(
+        "text"
+    )
+    return (" " if are_parts else "").join(texts)
+
+
+def are_pieces(value: Any) -> bool:
+    """Whether this is a list of strings, which may be styled as {"type": "bold", "text": ...}."""
+    if not isinstance(value, list):
+        return False
+    styled = [piece for piece in value if not isinstance(piece, str)]
+    if not all(isinstance(piece, dict) and isinstance(piece.get("type"), str) for piece in styled):
+        return False
+    kinds = {type(piece.get("text")) for piece in styled}
+    return not styled or kinds - {type(None)} == {str}
+
+
 def follow(value: Any, path: str) -> Any:
     """What lies at the path, or None. Values gathered from a list's items come as a tuple."""
     found = tuple(_reached(unpacked(value), path))
@@ -68,7 +102,7 @@ def _reached(value: Any, path: str) -> Iterator[Any]:
     inner = None
     if isinstance(value, dict):
         step, rest = (path, "") if path in value else (step, rest)
-        inner = value.get(step)
+        inner = value.get(step if step in value else find(list(map(str, value)), step))
     elif isinstance(value, list) and int(step) < len(value):
         inner = value[int(step)]
     if rest:
@@ -82,7 +116,8 @@ def leaves(value: Any, path: str) -> Iterator[str]:
     if not is_record(value) or path.count(".") >= _DEEPEST:
         yield path
     elif isinstance(value, list):
-        yield from (f"{path}.{role_of(turn)}" for turn in (value if is_chat(value) else ()))
+        roles = filter(None, map(role_of, value)) if is_chat(value) else ()
+        yield from (f"{path}.{role}" for role in roles)
         for item in value:
             yield from leaves(item, path)
     else:

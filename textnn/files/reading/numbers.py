@@ -17,7 +17,14 @@ from textnn.support.mentions import Option
 MARKS = (".", ",")
 # A reading is NaN for a cell with no value, and infinite for one that is no number.
 _MISSING = {"", "-", "–", "—", "?", "n/a", "#n/a", "na", "<na>", "nan", "null", "none", "\\n"}
-_UNIT = r"(?:[A-Z]{0,2}\$|[A-Z]{3}|kr\.?|zł|Kč|%)"
+_MISSING |= {"-nan", "+nan"}  # as `float` takes them
+# Any other three capitals, as in JAN 2026 or ABC1234, make a date or a code.
+_CURRENCIES = (
+    "AED|ARS|AUD|BDT|BGN|BHD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|GHS|HKD|HUF|IDR|ILS|INR"
+    "|ISK|JPY|KES|KRW|KWD|KZT|LKR|MAD|MXN|MYR|NGN|NOK|NZD|OMR|PEN|PHP|PKR|PLN|QAR|RMB|RON|RSD|RUB"
+    "|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR"
+)
+_UNIT = rf"(?:[A-Z]{{0,2}}\$|{_CURRENCIES}|kr\.?|zł|Kč|%)"
 _DRESSED = re.compile(rf"([-+]?) ?{_UNIT}? ?([-+]?)([\d.,' ]*\d\.?)([eE][-+]?\d+)? ?{_UNIT}?(-?)")
 # Digits are grouped in threes, or in India in twos before the last three.
 _DIGITS = {
@@ -61,24 +68,23 @@ def _value(digits: str, exponent: str, mark: str, sign: int) -> float:
 
 
 def under_mark(cells: Sequence[Any], mark: str | None) -> np.ndarray:
-    """Parse cells with a model's decimal mark. A cell that has only one valid reading takes that.
+    """Parse each cell by itself, with a model's decimal mark. One that contradicts it is infinite.
 
-    An ambiguous cell such as 1,234 becomes infinite (no number) if other cells clearly use the
-    other mark. So does an ambiguous cell with a comma, if neither the model nor these cells show a
-    mark.
+    A model whose rows showed no mark takes a point, but not a comma that could be a decimal one.
     """
-    if mark != ",":
-        with suppress(ValueError, TypeError, OverflowError):  # plain numbers need no pattern
+    kinds = set(map(type, cells))
+    if kinds <= {int, float} or (kinds == {str} and mark != "," and "_" not in "".join(cells)):
+        with suppress(ValueError, OverflowError):  # plain numbers need no pattern
             return np.fromiter(map(float, cells), float, len(cells))
-    own, other = readings(cells).T[:: -1 if mark == "," else 1]
-    differ = np.isfinite(own) & np.isfinite(other) & (own != other)
-    is_other = np.isinf(own) & np.isfinite(other)
-    is_open = mark is None and not (np.isinf(other) & np.isfinite(own)).any()
-    is_doubted = is_other.any() | is_open & (abs(own) > abs(other))
-    return np.where(differ & is_doubted, inf, np.where(is_other, other, own))
+    by_point, by_comma = readings(cells).T
+    if mark is None:
+        return np.where(abs(by_comma) < abs(by_point), inf, by_point)
+    return by_comma if mark == "," else by_point
 
 
-def settled_mark(both: np.ndarray, what: str, place: Callable[[int], str]) -> str | None:
+def settled_mark(
+    both: np.ndarray, what: str, place: Callable[[int], str], given: str | None = None
+) -> str | None:
     """Return the decimal mark that a column's readings show, or None if it makes no difference."""
     by_point, by_comma = both.T
     points, commas = np.flatnonzero(np.isinf(by_comma)), np.flatnonzero(np.isinf(by_point))
@@ -87,8 +93,12 @@ def settled_mark(both: np.ndarray, what: str, place: Callable[[int], str]) -> st
             f"{what} has a decimal point at {place(points[0])}, and a decimal comma at "
             f"{place(commas[0])}. Write all of them one way"
         )
-    if len(points) or len(commas):
-        return "." if len(points) else ","
+    shown = "." if len(points) else "," if len(commas) else given
+    if given not in (None, shown):
+        row = [*points, *commas][0]
+        raise TextnnError(f"{place(row)}: {what} {has_other_mark(str(shown))}")
+    if shown:
+        return shown
     filled = ~np.isnan(by_point)
     if not len(unclear := np.flatnonzero(filled & (by_point != by_comma))):
         return None
@@ -98,4 +108,12 @@ def settled_mark(both: np.ndarray, what: str, place: Callable[[int], str]) -> st
     raise TextnnError(
         f"{place(row)}: {what} could be {by_point[row]:g} or {by_comma[row]:g}, and no other row "
         f"shows which. Give {Option('decimal_mark', '.')} or {Option('decimal_mark', ',')}"
+    )
+
+
+def has_other_mark(mark: str) -> str:
+    """The end of a message about a cell that contradicts the decimal mark in force."""
+    return (
+        f"has {mark!r} for its decimal mark, which was not expected. "
+        f"If all the numbers are written so, give {Option('decimal_mark', mark)}"
     )

@@ -18,6 +18,13 @@ INPUT_FORMATS = ("text", "fasttext", *(n for n in dict.fromkeys(FORMATS.values()
 
 setting = partial(option, kind=str, group=Group.READING)
 column_setting = partial(option, kind=str, group=Group.COLUMNS)
+_decimal_mark = partial(
+    column_setting,
+    None,
+    help="The decimal mark of number columns and regression targets.  "
+    "[default: as the model was trained, else from the data]",
+    choices=(".", ","),
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,7 @@ class ReadOptions(Declared):
         "[default: as the model was trained, else from the data]",
         choices=("yes", "no"),
     )
+    decimal_mark: str | None = _decimal_mark()
     rejects: str | None = setting(
         None, help="Set bad records aside in this file and carry on.", metavar="FILE"
     )
@@ -119,11 +127,7 @@ class LabelOptions(Declared):
         help="Rows that share a value here, such as a thread, stay on one side of each split.",
         metavar="COLUMN",
     )
-    decimal_mark: str | None = column_setting(
-        None,
-        help="The decimal mark of number columns and regression targets.  [default: from the data]",
-        choices=(".", ","),
-    )
+    decimal_mark: str | None = _decimal_mark()  # here too, since a model stores these options
     where: tuple[str, ...] = column_setting(
         (),
         help="Read only the rows with this value. Repeat for more values or columns.",
@@ -165,10 +169,15 @@ class LabelOptions(Declared):
         parts = (condition.partition("=") for condition in self.where)
         return [(column, value) for column, _, value in parts]
 
-    def columns(self) -> list[str]:
-        """Every column that these options name."""
-        others = filter(None, (self.weight_column, self.group_column))
-        return [*self.label_column, *others, *(column for column, _ in self.conditions())]
+    def named(self) -> list[tuple[str, str]]:
+        """Every column that these options name, after its option."""
+        named = [("label_column", name) for name in self.label_column]
+        named += [
+            ("weight_column", self.weight_column or ""),
+            ("group_column", self.group_column or ""),
+        ]
+        named += [("where", name) for name, _ in self.conditions()]
+        return [(option, name) for option, name in named if name]
 
 
 @dataclass(frozen=True)
@@ -197,14 +206,17 @@ class Wanted:
     trained_text: tuple[str, ...] = ()  # the columns that a model was trained on
     trained_labels: tuple[str, ...] = ()
     inputs: "InputColumns | None" = None
-    task: str | None = None  # where the user or a model has settled it
     is_corpus: bool = False  # if so, the options were meant for the labelled files
     names_files: bool = False  # with several inputs, documents get a column that names their file
     folder_label: str | None = None  # for rows that have no label column
     partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
     by: str | None = None  # the column that groups unlabelled texts
 
+    def named(self) -> list[tuple[str, str]]:
+        """The columns that the user names, apart from the text's, each after its option."""
+        return (self.labels.named() if self.labels else []) + ([("by", self.by)] if self.by else [])
+
     def columns(self) -> list[str]:
-        """The columns that are asked for by name, apart from the text's."""
-        labels = [*self.labels.columns(), *self.trained_labels] if self.labels else []
-        return [*labels, *(self.inputs.names if self.inputs else []), *filter(None, [self.by])]
+        """Those, and the ones that a model reads beside the text."""
+        trained = [*self.trained_labels, *(self.inputs.names if self.inputs else [])]
+        return [*(name for _, name in self.named()), *trained]

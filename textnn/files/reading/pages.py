@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping
 from enum import Enum, auto
 from functools import cache
 from html import unescape
@@ -175,9 +175,8 @@ def _unescaped(text: str) -> str:
     return unescape(_ENDLESS_NUMBER.sub("\ufffd", text))
 
 
-def are_pages(texts: Sequence[str]) -> bool:
-    some = texts[:: 1 + len(texts) // 100]
-    return sum(bool(_PAGE.match(text)) for text in some) >= max(1, len(some) / 10)
+def is_page(text: str) -> bool:
+    return bool(_PAGE.match(text))
 
 
 def declared_charset(start: bytes) -> str | None:

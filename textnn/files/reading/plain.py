@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from textnn.files.reading.batch import Batch
+from textnn.files.reading.batch import Batch, LabelNames
 from textnn.files.reading.decoding import Block, undamaged
 from textnn.files.reading.source import Source
 
@@ -20,14 +21,17 @@ def read_plain(source: Source, blocks: Iterable[Block], labelled: bool) -> Itera
         has_tokens = labelled or _may_hold_tokens(block)
         written = block.strings() if has_tokens else block.encoded()
         lines, raw = undamaged(source, block.numbers, written)
-        batch = Batch(source.name, lines, raw, raw=raw, cells={"text": raw})
+        texts = raw
         if has_tokens:
-            batch.texts = [LABEL_TOKEN.sub("", t).strip() if "__label__" in t else t for t in raw]
+            texts = [LABEL_TOKEN.sub("", t).strip() if "__label__" in t else t for t in raw]
+        batch = Batch(source.name, lines, texts, raw=raw, cells={"text": raw})
         if labelled:
-            batch.format, batch.cells = "fasttext", {"text": batch.texts}
             found = [tuple(LABEL_TOKEN.findall(line)) for line in raw]
-            labels = {tokens: tokens_as_labels(tokens, as_written) for tokens in set(found)}
-            batch.labels = list(map(labels.__getitem__, found))
+            labels = {
+                own: LabelNames(tokens_as_labels(own, as_written)) or None for own in set(found)
+            }
+            batch = replace(batch, format="fasttext", cells={"text": texts})
+            batch = batch.given("labels", list(map(labels.__getitem__, found)))
             batch = batch.select([index for index, line in enumerate(raw) if line.strip()])
         yield batch
 

@@ -1,6 +1,6 @@
 """The reader that every command shares."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -13,10 +13,13 @@ from textnn.files.opening import explained, open_input, shown
 from textnn.files.outputs import atomic, check_output
 from textnn.files.paths import DOCUMENTS, ending_of, format_of
 from textnn.files.reading import folders
-from textnn.files.reading.batch import SEGMENT_BREAK, Batch
+from textnn.files.reading.batch import GIVEN, Batch
+from textnn.files.reading.choosing import Choosing, Named, lacks_column
+from textnn.files.reading.foreign import refuse_foreign
 from textnn.files.reading.frames import RECORDS
+from textnn.files.reading.head import Head
+from textnn.files.reading.markup import Markup
 from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
-from textnn.files.reading.segments import look_like_pair, unbroken
 from textnn.files.reading.source import Source
 from textnn.files.reading.unlabelled import no_labels
 from textnn.support.errors import TextnnError
@@ -28,9 +31,11 @@ if TYPE_CHECKING:
 
 _lines = attrgetter("lines")
 
+Inputs = Sequence[str] | Iterator[Batch]  # files, or one source's records that are in memory
+
 
 class Reader:
-    """Streams records from files. As a context manager it owns the rejects file."""
+    """Streams records from files. As a context manager it owns the rejects file, and sums up."""
 
     def __init__(
         self,
@@ -41,18 +46,18 @@ class Reader:
         segments: bool = False,
         mail: tuple[str, ...] | None = None,
     ) -> None:
-        """`html` and `mail` are as in a model. Without them or their options, the texts decide.
-        With `segments`, a record's text columns stay apart."""
-        self.segments = segments
-        self.options, self.notify, self.inputs = options, notify, inputs
-        self.html = options.html == "yes" if options.html else html
-        self.mail = {"yes": mail or ("text",), "no": (), None: mail}[options.mail]
-        self.bytes_read = 0
-        self.rejected = 0
+        """The last four are as in a model. With `segments`, a record's text columns stay apart."""
+        self.options, self.notify, self.segments = options, notify, segments
+        self.markup = Markup(options, notify, html, mail, segments)
+        self.inputs = inputs
+        if inputs and options.decimal_mark:
+            self.inputs = replace(inputs, marks=[options.decimal_mark] * len(inputs.numbers))
+        self.bytes_read = self.rejected = 0
         self.malformed = self.deleted = 0  # mails
         self.rowless: Batch | None = None  # the columns of the last table that had no rows
         self._said: set[str] = set()
         self._has_tables = False  # column options may then be meant for another input
+        self._lacking: dict[Named, TextnnError | None] = {}  # None once some input has the column
         self._stack = ExitStack()
         self._rejects: BinaryIO | None = None
 
@@ -63,92 +68,62 @@ class Reader:
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
-        if self.rejected and failure[0] is None:
+        if failure[0] is not None:
+            return
+        for error in filter(None, self._lacking.values()):
+            raise error
+        self.markup.report()
+        if self.rejected:
             records = counted(self.rejected, "bad record")
             self.notify(f"Set {records} aside in {self.options.rejects}")
-        if self.malformed and failure[0] is None:
+        if self.malformed:
             self.notify(malformed_mails(self.malformed))
-        if self.deleted and failure[0] is None:
+        if self.deleted:
             self.notify(deleted_mails(self.deleted))
 
     def texts(
         self,
-        paths: Sequence[str] | Batch,
+        paths: Inputs,
         trained_columns: tuple[str, ...] = (),
         is_corpus: bool = False,
         by: str | None = None,
     ) -> Iterator[Batch]:
         """Every record's text. A corpus heeds only those options that fit its own format."""
-        wanted = Wanted(None, trained_columns, (), self.inputs, None, is_corpus, by=by)
-        return self._read(paths, wanted)
+        wanted = Wanted(None, trained_columns, (), self.inputs, is_corpus, by=by)
+        return map(self.markup.applied, filter(_lines, self._read(paths, wanted)))
 
     def labelled(
         self,
-        paths: Sequence[str] | Batch,
+        paths: Inputs,
         label_options: LabelOptions,
         trained_columns: tuple[str, ...] = (),
         trained_labels: tuple[str, ...] = (),
-        task: str | None = None,
     ) -> Iterator[Batch]:
-        """Every chosen record's text and labels, also where one of them is missing."""
+        """Every chosen record's text and label cells, also where one of them is missing."""
         first, has_labels = None, False
-        wanted = Wanted(label_options, trained_columns, trained_labels, self.inputs, task)
-        for batch in self._read(paths, wanted):
-            if not batch.labels:
+        wanted = Wanted(label_options, trained_columns, trained_labels, self.inputs)
+        for batch in filter(_lines, self._read(paths, wanted)):
+            if not batch.schema.labels:
                 raise no_labels(batch.source, batch.texts[0], batch.lines[0])
-            if label_options.empty_label == "none-applies":
-                batch.labels = batch.labels_or_none()
-            elif label_options.empty_label == "skip":
-                batch.labels = [labels if len(labels) else () for labels in batch.labels]
-            first, has_labels = first or batch, has_labels or any(batch.labels)
-            yield batch
-        if first and first.format == "fasttext" and not has_labels:
+            first = first or batch
+            has_labels |= batch.format != "fasttext" or any(batch.cells[GIVEN["labels"]])
+            yield self.markup.applied(batch)
+        if first and not has_labels:
             raise no_labels(first.source, first.raw[0], first.lines[0])
         if not first and label_options.where:
             given = Option("where", *label_options.where)
             raise TextnnError(f"no row meets {given}. Values must match in letter case too")
 
-    def as_seen(self, batch: Batch) -> Batch:
-        """Put the visible text in place of whole mails and HTML. The cells stay as they were."""
-        has_segments = self.segments and len(batch.text_columns) > 1
-        if self.segments and not has_segments:
-            batch = replace(batch, texts=unbroken(batch.texts))
-        batch = batch if self.mail == () else self._with_mails_read(batch)
-        if self.html is False:
-            return batch
-        from textnn.files.reading.pages import are_pages, visible_texts
+    def set_aside(self, batch: Batch, faults: Mapping[int, str]) -> Batch:
+        """Return the batch less its bad records, or stop if there is no rejects file for them."""
+        for at, cause in sorted(faults.items()):
+            record = batch.raw[at] if batch.raw else [cells[at] for cells in batch.cells.values()]
+            self._reject(batch.source, batch.lines[at], cause, record)
+        return batch.select([at for at in range(len(batch.lines)) if at not in faults])
 
-        if not self.html and are_pages(batch.texts):
-            self.html = True
-            self.notify(f"{batch.source}: read as the visible text of HTML; --html no keeps it all")
-        if self.html and has_segments:
-            parts = (visible_texts(text.split(SEGMENT_BREAK)) for text in batch.texts)
-            return replace(batch, texts=[SEGMENT_BREAK.join(unbroken(own)) for own in parts])
-        return replace(batch, texts=visible_texts(batch.texts)) if self.html else batch
-
-    def _with_mails_read(self, batch: Batch) -> Batch:
-        from textnn.files.reading.mail_records import are_mails, mail_texts
-
-        if batch.format == "mail":
-            self.mail = self.mail or batch.text_columns or ("text",)
-            return batch
-        if not self.mail and are_mails(batch.texts):
-            self.mail = ("text",)
-            self.notify(f"{batch.source}: read as whole mails; --mail no keeps all their headers")
-        if not self.mail:
-            return batch
-        return replace(batch, texts=mail_texts(batch.texts, self.mail, self.segments))
-
-    def refuse_bare_texts(self, source: str) -> None:
-        if self.inputs:
-            from textnn.files.reading.columns import lacks_column
-
-            raise lacks_column(source, self.inputs.names[0], ())
-
-    def _read(self, paths: Sequence[str] | Batch, wanted: Wanted) -> Iterator[Batch]:
-        """Read files, or records that are in memory already."""
-        if isinstance(paths, Batch):
-            yield from map(self.as_seen, self._filled(iter([paths]), wanted))
+    def _read(self, paths: Inputs, wanted: Wanted) -> Iterator[Batch]:
+        if isinstance(paths, Iterator):
+            yield from self._filled(paths, wanted)
             return
         if self.options.rejects:
             check_output(self.options.rejects, paths)
@@ -159,12 +134,14 @@ class Reader:
             empty = True
             for batch in filter(_lines, read(path, folders.with_partition(own, Path(path)))):
                 empty = False
-                yield self.as_seen(batch)
+                yield batch
             if empty and wanted.labels and not wanted.labels.where:
                 raise TextnnError(f"{shown(path)} is empty: it holds no rows to read")
 
     def _format(self, path: str, wanted: Wanted) -> str | None:
         told, own = self.options.input_format, folders.format_at(path)
+        if not (told or own):
+            refuse_foreign(path, path)
         is_own = wanted.is_corpus and (own or (ending_of(path) == ".txt" and told != "text"))
         return own if is_own else told or own
 
@@ -186,6 +163,7 @@ class Reader:
         is_labelled &= not wanted.partition or format == "fasttext"
         with self._open(path, format, wanted) as source:
             if format == "zip":
+                refuse_foreign(source.stream.name, path)
                 format = None if (inside := format_of(source.stream.name)) == "zip" else inside
             before = self.bytes_read
             for batch in self._filled(read_source(source, format, is_labelled), wanted, source):
@@ -204,16 +182,16 @@ class Reader:
         else:
             return batches
         batches = chain([first], filter(_lines, batches))
-        named = [*self.options.text_column, *(wanted.labels.columns() if wanted.labels else ())]
-        named += filter(None, [wanted.by])
-        if _has_choice(first, wanted, named):
+        is_named = bool(self.options.text_column or wanted.named())
+        if _has_choice(first, wanted, is_named):
             return self._table(batches, wanted, source)
-        if named and source and not (self._has_tables or wanted.is_corpus):
+        if is_named and source and not (self._has_tables or wanted.is_corpus):
             raise TextnnError(
                 f"{source.name} is read as one text a line, so it has no columns to choose. "
                 f"If it is a table, name its {Option('input_format')}"
             )
-        self.refuse_bare_texts(first.source)
+        if self.inputs:
+            raise lacks_column(first.source, self.inputs.names[0], ())
         if wanted.labels and wanted.labels.where:
             raise TextnnError(f"{first.source} has no columns for {Option('where')}")
         return batches
@@ -221,36 +199,24 @@ class Reader:
     def _table(
         self, batches: Iterator[Batch], wanted: Wanted, source: Source | None
     ) -> Iterator[Batch]:
-        from textnn.files.reading.cells import as_texts
-        from textnn.files.reading.columns import choose
-        from textnn.files.reading.records import filled, lists_texts
-        from textnn.files.reading.sample import Sample
+        from textnn.files.reading.records import Table  # spares --help NumPy's import
 
         batches = (replace(batch, partition=wanted.partition) for batch in batches)
-        sample = Sample(batches, bool(source and source.live), needs_keys=bool(wanted.inputs))
-        choice, first = choose(sample, self.options, wanted), sample.first
-        remark = ", a row for each text in a list" if lists_texts(sample, choice) else ""
-        notes = [f"{choice}{remark}{'' if first.named else ' (no header)'}"]
-        if choice.unused:
-            unused = " or ".join(map(repr, choice.unused))
-            flags = Option("label_column", *choice.label, *choice.unused).shell
-            notes.append(f"no labels are read from {unused}. For them too, give {flags}")
-        may_be_pair = wanted.labels and len(choice.text) == 2 and not wanted.trained_text
-        if (
-            may_be_pair
-            and not self.segments
-            and look_like_pair(*(as_texts(sample.cells(name)) for name in choice.text))
-        ):
-            notes.append(
-                f"{' and '.join(map(repr, choice.text))} look like a pair, and are read as one "
-                "text. To have them compared, train with --encoder english --fine-tune"
-            )
-        for note in (note for note in notes if note not in self._said):  # once for many shards
-            self.notify(f"{first.source}{source.part if source else ''}: {note}")
-        self._said.update(notes)
-        return filled(
-            chain(sample.batches, batches), sample, choice, wanted, self.segments, self._reject
-        )
+        head = Head.taken_from(batches, bool(source and source.live))
+        choosing = Choosing(head, self.options, wanted)
+        table = Table(choosing, self.segments)
+        for note in choosing.notes(table.schema, self.segments):
+            if note not in self._said:  # once for many shards
+                self._said.add(note)
+                self.notify(f"{head.first.source}{source.part if source else ''}: {note}")
+        yield from table.read(chain(head.batches, batches), self.set_aside)
+        for named in choosing.located:
+            if named not in table.unseen:
+                self._lacking[named] = None
+            elif not choosing.may_lack(named[0]):
+                raise choosing.lack(*named)
+            elif named not in self._lacking:
+                self._lacking[named] = choosing.lack(*named)
 
     def _folder(self, path: str, wanted: Wanted) -> Iterator[Batch]:
         with explained(path):
@@ -304,16 +270,18 @@ def deleted_mails(count: int) -> str:
     return f"Skipped {counted(count, 'mail')} marked as deleted or moved"
 
 
-def _has_choice(first: Batch, wanted: Wanted, named: list[str]) -> bool:
+def _has_choice(first: Batch, wanted: Wanted, is_named: bool) -> bool:
     """Whether the text and label columns must be chosen.
 
     That is always so for a table. A mail has its text already, unless other columns are wanted.
     """
-    if not first.texts or (wanted.partition and not first.labels and not wanted.folder_label):
+    if not first.texts or (
+        wanted.partition and not first.schema.labels and not wanted.folder_label
+    ):
         return True
     if first.format == "mail" and wanted.inputs:
         return True
     if first.format != "mail" or wanted.is_corpus:
         return False
     trained = set(wanted.trained_text) - {"text"}, set(wanted.trained_labels)
-    return bool(named) or any(names and names <= first.cells.keys() for names in trained)
+    return is_named or any(names and names <= first.cells.keys() for names in trained)

@@ -1,164 +1,141 @@
-"""Fill a table's batches with their texts, labels, weights and groups."""
+"""Applies a table's schema to its records, and finds those that contradict it."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
 from math import inf
 from typing import Any
 
+from textnn.files.reading import input_columns
 from textnn.files.reading.batch import Batch
-from textnn.files.reading.cells import as_text, as_texts
-from textnn.files.reading.columns import Choice, lacks_column
-from textnn.files.reading.conditions import chosen_rows, refuse_rejected
-from textnn.files.reading.input_columns import faults
-from textnn.files.reading.labels import (
-    LabelColumn,
-    Labels,
-    NoLabelValue,
-    are_flags,
-    flag,
-    joined,
-    label_cells,
-    tagged,
-)
-from textnn.files.reading.nested import unpacked
-from textnn.files.reading.options import LabelOptions, Wanted
-from textnn.files.reading.sample import Sample
+from textnn.files.reading.cells import as_text
+from textnn.files.reading.choosing import Choosing
+from textnn.files.reading.head import Head
+from textnn.files.reading.names import ANY_TEXT_NAME, folded
+from textnn.files.reading.nested import leaves, text_of, unpacked
 from textnn.files.reading.segments import joined_texts
-from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Reject
+from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 
-_BREAK = re.compile(r"[\t\r\n]")
-_LONGEST_TOKEN = 16  # bytes
+SetAside = Callable[[Batch, Mapping[int, str]], Batch]  # takes the cause for each bad row
 
 
-def filled(
-    batches: Iterable[Batch],
-    sample: Sample,
-    choice: Choice,
-    wanted: Wanted,
-    segments: bool,
-    reject: Reject,
-) -> Iterator[Batch]:
-    """The batches, less the records that were not chosen or were set aside."""
-    options = wanted.labels or LabelOptions()
-    are_targets = _may_be_targets(sample, choice, options, wanted.task)
-    is_alone = are_targets or len(choice.label) == 1
-    columns = [LabelColumn(name, options, is_alone) for name in choice.label]
-    unseen = [name for name in choice.inputs if not sample.find(name)]
-    is_listed = lists_texts(sample, choice)
-    for batch in batches:
-        batch = chosen_rows(batch, choice.where) if choice.where else batch
-        if choice.label and not options.labels_as_written:
-            refuse_rejected(batch, [*choice.label, *dict(choice.where)])
-        texts = [_texts(batch, name) for name in choice.text]
-        batch.texts = joined_texts(texts, segments) if texts[1:] else texts[0]
-        # Do not record a lone column of a headerless file: another file may have another order.
-        batch.text_columns = tuple(choice.text) if batch.named or choice.text[1:] else ()
-        batch.label_columns = tuple(choice.label) if batch.named or choice.label[1:] else ()
-        for name in choice.group:
-            batch.groups = list(map(str.strip, as_texts(batch.column(name))))
-        if choice.never_scored:
-            marks = zip(*map(batch.column, choice.never_scored), strict=True)
-            batch.never_scored = [any(map(flag, row)) for row in marks]
-        for name in choice.weight:
-            batch.weights = list(map(_weight, as_texts(batch.column(name))))
-        if found := [_labels(sample, column, batch) for column in columns]:
-            join = tagged if are_targets else joined
-            batch.labels = list(map(join, zip(*found, strict=True))) if found[1:] else found[0]
-            batch.are_targets, batch.spare_columns = are_targets, tuple(choice.spare)
-        if wanted.inputs:
-            batch.values = wanted.inputs.values(batch, choice.inputs)
-            batch.value_columns = tuple(choice.inputs)
-            unseen = [name for name in unseen if name.partition(".")[0] not in batch.cells]
-        if faults := dict(_faults(batch, choice)):
-            for at, cause in sorted(faults.items()):
-                reject(batch.source, batch.lines[at], cause, (batch.raw or batch.rows)[at])
-            batch = batch.select([at for at in range(len(batch.lines)) if at not in faults])
-        if is_listed:
-            lists = list(map(_items, batch.column(choice.text[0])))
-            batch = batch.select([at for at, texts in enumerate(lists) for _ in texts])
-            batch.texts = [as_text(text) for texts in lists for text in texts]
-        yield batch
-    for name in unseen:
-        raise lacks_column(sample.first.source, name, sample.names)
+class Table:
+    def __init__(self, choosing: Choosing, segments: bool) -> None:
+        self._choosing, self._segments = choosing, segments
+        self.schema = choosing.schema()
+        self.unseen = [named for named, found in choosing.located.items() if found is None]
+        self._keys = set(choosing.head.columns)
+
+    def read(self, batches: Iterable[Batch], set_aside: SetAside) -> Iterator[Batch]:
+        """The batches with their texts, less the records that were not chosen or are bad."""
+        schema, inputs = self.schema, self._choosing.wanted.inputs
+        for batch in batches:
+            if not self._keys.issuperset(batch.cells):
+                self._hold_to_schema(batch)
+            self.unseen = [x for x in self.unseen if all(c is None for c in batch.column(x[1]))]
+            batch = _chosen_rows(batch, schema.where) if schema.where else batch
+            texts = joined_texts([texts_in(batch, name) for name in schema.text], self._segments)
+            batch = replace(batch, schema=schema, texts=texts)
+            batch = replace(batch, values=inputs.values(batch)) if inputs else batch
+            if faults := dict(self._faults(batch)):
+                batch = set_aside(batch, faults)
+            yield _a_row_for_each_text(batch) if schema.lists_texts else batch
+
+    def _hold_to_schema(self, batch: Batch) -> None:
+        """Stop at a new key that would have led to another choice, had it come first."""
+        choosing, new = self._choosing, [name for name in batch.cells if name not in self._keys]
+        self._keys.update(new)
+        head = Head([*choosing.head.batches, batch], has_more=True)
+        other = Choosing(head, choosing.options, choosing.wanted).schema()
+        for option, role in ("text_column", "text"), ("label_column", "labels"):
+            own, rival = (list(map(folded, getattr(x, role))) for x in (self.schema, other))
+            if own != rival:
+                raise TextnnError(
+                    f"{batch.source}: the first records have their {role} in {' and '.join(own)!r}"
+                    f", and later ones have {' and '.join(rival)!r}. Give all one name, put "
+                    f"them in separate files, or choose with {Option(option)}"
+                )
+
+    def _faults(self, batch: Batch) -> Iterator[tuple[int, str]]:
+        if batch.arrow is not None:  # the other formats were held to the limit as they were read
+            yield from ((at, TOO_LONG) for at, x in enumerate(batch.texts) if len(x) > RECORD_LIMIT)
+        if batch.values is not None:
+            yield from input_columns.faults(batch)
+        for at in (at for at, weight in enumerate(batch.weights or ()) if not 0 <= weight < inf):
+            cell = as_text(batch.select([at]).column(self.schema.weight[0])[0])
+            yield at, f"the weight {cell[:30]!r} is not a number from 0 upward, like 1.5"
+        if batch.dicts and not all(batch.texts):
+            for at in (at for at, text in enumerate(batch.texts) if not text):
+                yield from ((at, cause) for cause in self._other_text_key(batch.select([at])))
+
+    def _other_text_key(self, record: Batch) -> Iterator[str]:
+        """A record may lack its text. But it may not hold one under a key that stands in for it."""
+        paths, text = _paths(record.dicts[0]), self.schema.text
+        for path in (
+            sorted(paths - self._beside_text) if paths.isdisjoint(map(folded, text)) else ()
+        ):
+            cell = text_of(record.column(path)[0])
+            if cell and (path.rpartition(".")[2] in ANY_TEXT_NAME or len(cell.split(None, 2)) > 2):
+                yield f"the record has {path!r} in place of {text[0]!r}. Give all texts one key"
+
+    @cached_property
+    def _beside_text(self) -> set[str]:
+        """The keys that are known to be something other than the text."""
+        paths = (_paths(record) for own in self._choosing.head.judged for record in own.dicts)
+        text, others = set(map(folded, self.schema.text)), self.schema[1:5]
+        found = set[str]().union(*(own for own in paths if own & text))
+        return found | {folded(name) for names in others for name in names}
 
 
-def _may_be_targets(
-    sample: Sample, choice: Choice, options: LabelOptions, task: str | None
-) -> bool:
-    """Whether the label columns look like separate targets, each with one value a row.
-
-    If they turn out to share their values, `data.gathering` merges them into one set of labels.
-    """
-    if len(choice.label) < 2 or task is not None:
-        return len(choice.label) > 1 and task == "multitarget"
-    if options.label_separator or options.empty_label == "none-applies":
-        return False
-    cells = [unpacked(cell) for name in choice.label for cell in sample.cells(name)]
-    has_lists = any(isinstance(cell, list | dict | tuple) for cell in cells)
-    return not has_lists and not all(are_flags(sample.values(name)) for name in choice.label)
+def _paths(record: Mapping[Any, Any]) -> set[str]:
+    """A record's keys and the paths into them, in lower case."""
+    inner = (path for key, value in record.items() for path in (str(key), *leaves(value, str(key))))
+    return set(map(folded, inner))
 
 
-def _texts(batch: Batch, name: str) -> list[str]:
+def texts_in(batch: Batch, name: str) -> list[str]:
     cells = batch.column(name)
-    if name not in batch.cells:  # a path through a list gathers several values
-        cells = [" ".join(map(as_text, c)) if isinstance(c, tuple) else c for c in cells]
-    return as_texts(cells)
-
-
-def _labels(sample: Sample, column: LabelColumn, batch: Batch) -> list[Labels]:
     try:
-        return column.read(batch)
-    except NoLabelValue as error:
-        cell, cause = as_text(error.args[0]), error.args[1]
-    line = batch.lines[as_texts(label_cells(batch, column.name)).index(cell)]
-    cause = f"{column.name!r} holds {cell[:60]!r} on line {line}, and {cause}"
-    if sample.paths_in(column.name):
-        raise sample.unclear(cause, "label_column")
-    raise TextnnError(
-        f"{batch.source}: {cause}. Mend it, choose other rows with {Option('where')} or another "
-        f"{Option('label_column')}, or take each value for a label with "
-        f"{Option('labels_as_written', True)}"
-    )
+        are_plain = "[" not in (whole := "\n".join(["", *cells])) or "\n[" not in whole
+    except TypeError:  # some are no strings
+        are_plain = False
+    return cells if are_plain else list(map(text_of, cells))
 
 
-def _faults(batch: Batch, choice: Choice) -> Iterator[tuple[int, str]]:
-    if batch.arrow is not None:  # the other formats were held to the limit as they were read
-        yield from ((at, TOO_LONG) for at, x in enumerate(batch.texts) if len(x) > RECORD_LIMIT)
-    yield from faults(batch, choice.inputs)
-    if broken := {labels for labels in set(batch.labels) if _BREAK.search(_spelt(labels))}:
-        cause = f"the label holds a tab or a line break. Mend it, or check {Option('label_column')}"
-        yield from ((at, cause) for at, labels in enumerate(batch.labels) if labels in broken)
-    for at in (at for at, weight in enumerate(batch.weights or ()) if not 0 <= weight < inf):
-        cell = as_text(batch.select([at]).column(choice.weight[0])[0])
-        yield at, f"the weight {cell[:30]!r} is not a number from 0 upward, like 1.5"
+def _a_row_for_each_text(batch: Batch) -> Batch:
+    lists = [c if isinstance(c, list | tuple) else [c] for c in batch.column(batch.schema.text[0])]
+    batch = batch.select([at for at, texts in enumerate(lists) for _ in texts])
+    return replace(batch, texts=[text_of(text) for texts in lists for text in texts])
 
 
-def _spelt(labels: Labels) -> str:
-    return "".join(label if isinstance(label, str) else label[1] for label in labels)
+def _chosen_rows(batch: Batch, where: Iterable[tuple[str, str]]) -> Batch:
+    """The rows that have, in each of these columns, one of the values given for it.
+
+    A row of a table that textnn wrote to be filled in need not have the column.
+    """
+    allowed: dict[str, set[str]] = {}
+    for name, value in where:
+        allowed.setdefault(name, set()).add(_plain(value))
+    matches = [
+        [
+            (cell is None and mark is not None) or not values.isdisjoint(_held(cell))
+            for cell, mark in zip(batch.column(name), batch.marks, strict=True)
+        ]
+        for name, values in allowed.items()
+    ]
+    return batch.select([at for at, row in enumerate(zip(*matches, strict=True)) if all(row)])
 
 
-def _weight(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return inf
-
-
-def _items(cell: Any) -> list[Any]:
+def _held(cell: Any) -> list[str]:
     value = unpacked(cell)
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return list(map(_plain, [cell, *value] if isinstance(value, list | tuple) else [cell]))
 
 
-def lists_texts(sample: Sample, choice: Choice) -> bool:
-    """Whether each record is a class with its texts, and not one text in tokens or sentences."""
-    if len(choice.text) != 1 or len(choice.label) != 1 or sample.holds_turns(choice.text[0]):
-        return False
-    labels = [cell for batch in sample.batches for cell in batch.column(choice.label[0])]
-    if list in map(type, labels) or len(set(as_texts(labels))) < len(labels):
-        return False
-    texts = [x for items in map(_items, sample.cells(choice.text[0])) if items[1:] for x in items]
-    return set(map(type, texts)) == {str} and any(
-        " " in text or len(text.encode()) > _LONGEST_TOKEN for text in texts
-    )
+def _plain(value: Any) -> str:
+    """Normalise a value for comparison, since tools write true or TRUE, and 1 or 1.0."""
+    text = as_text(value).strip()
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text

@@ -15,6 +15,8 @@ def joined_texts(columns: list[list[str]], as_segments: bool) -> list[str]:
     """An empty cell is a segment too, so that each column keeps its place."""
     if as_segments:
         return list(map(SEGMENT_BREAK.join, zip(*map(unbroken, columns), strict=True)))
+    if len(columns) == 1:
+        return columns[0]
     return [" ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
 
 

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from textnn.files.reading.cells import are_classes
+from textnn.files.reading.cells import are_classes, are_codes
 from textnn.files.reading.decoding import Block
 from textnn.files.reading.delimited import SINGLE_QUOTES, Rows, csv, is_single_quoted, read_csv
 from textnn.files.reading.header import TITLE_ROWS
 from textnn.files.reading.names import is_known, is_name
-from textnn.files.reading.source import SAMPLE_ROWS, Source
+from textnn.files.reading.source import HEAD_ROWS, Source
 from textnn.files.reading.tsv import TsvReader
 from textnn.files.reading.unlabelled import no_labels
 from textnn.support.errors import TextnnError
@@ -27,7 +27,7 @@ def read_delimited(
     dialect = {"quoting": csv.QUOTE_NONE} if quote == "none" else {"quotechar": quote}
     lines = [f"{line}\n" for line in head.replace("\r", "").split("\n") if line.strip()]
     tables = {  # a lenient parse; the real one reports any fault
-        mark: list(islice(csv.reader(lines, delimiter=mark, **dialect), SAMPLE_ROWS))
+        mark: list(islice(csv.reader(lines, delimiter=mark, **dialect), HEAD_ROWS))
         for mark in _SEPARATORS
     }
     if hint := _EXCEL_HINT.match(head):
@@ -37,9 +37,10 @@ def read_delimited(
         separator = _separator(source, format, tables, labelled)
         if labelled and source.options.header != "yes" and not _is_table(tables[separator]):
             raise no_labels(source.name, head)
-    if separator == "\t" and quote != "'":
-        return separator, iter(TsvReader(source, blocks))
     rows = tables.get(separator, [])
+    if separator == "\t" and quote != "'":
+        widths = (len(row) for row in rows if len(row) > 1)
+        return separator, iter(TsvReader(source, blocks, next(widths, 1)))
     if quote == '"' and sum(map(is_single_quoted, rows)) > max(1, len(rows) / 2):
         # Every row may split alike, so no later check would notice.
         raise TextnnError(f"{source.name}: {SINGLE_QUOTES}")
@@ -58,17 +59,26 @@ def _separator(
     for mark, rows in tables.items():
         if any(map(_is_plain_header, rows[:TITLE_ROWS])):
             return mark
-    # Without any tab, a file named .tsv has labels only if it is CSV after all.
-    if format == "tsv" and not (labelled and evenness[best] > 0.9 and not evenness["\t"]):
+    if format == "tsv" and (evenness["\t"] or not _is_csv_after_all(tables[best], labelled)):
         return "\t"
     needs_columns = labelled or any(map(str.isdecimal, source.options.text_column))
     is_punctuation = best in ";|" and not needs_columns and _is_one_column(tables[best])
-    return "," if evenness[best] <= 0.5 or is_punctuation else best
+    return "," if (evenness[best] <= 0.5 and format != "tsv") or is_punctuation else best
 
 
 def _evenness(rows: list[list[str]]) -> float:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     return max(widths.values(), default=0) / max(len(rows), 1)
+
+
+def _is_csv_after_all(rows: list[list[str]], labelled: bool) -> bool:
+    """Whether a file named .tsv, which has no tab, is split by this separator and is not prose."""
+    firsts = [row[0] for row in rows if len(row) > 1]
+    if len(firsts) <= 0.9 * len(rows) or (len(rows[0]) == 1 and is_known(rows[0][0])):
+        return False
+    has_keys = len(firsts) > 2 and (are_classes(firsts) or are_codes(firsts[1:]))
+    is_prose = not labelled and sum(map(_is_spaced, rows)) > len(rows) / 2
+    return has_keys or any(map(is_known, rows[0])) or (_evenness(rows) > 0.9 and not is_prose)
 
 
 def _is_plain_header(row: list[str]) -> bool:

@@ -17,7 +17,8 @@ from textnn.support.mentions import Option
 BATCH_SIZE = 256 * 1024
 # Small enough for a batch of long texts to fit one model chunk; tests shrink it.
 _READ_SIZE = 240 * 1024
-SAMPLE_ROWS = 200  # the rows from which a table's layout is guessed
+HEAD_ROWS = 200  # the rows by which a table is judged
+HEAD_BATCHES = 16  # the most that are held for that, which bounds the memory if rows are huge
 RECORD_LIMIT = 32_000_000  # characters
 TOO_LONG = f"the record is longer than the limit of {RECORD_LIMIT:,} characters"
 

@@ -11,23 +11,22 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from textnn.files.reading.batch import Batch
+from textnn.files.reading.batch import Batch, is_guarded
 from textnn.files.reading.cells import as_text, guard
-from textnn.files.writing.tables import Added, Layout, Sink
+from textnn.files.writing.tables import Added, FixedColumns, Sink
 
 _MAY_NEED_GUARD = re.compile(r"\0['=+\-@\t\r]")
 
 
 @contextmanager
 def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
-    layout = Layout()
+    fixed, (separator, ending) = FixedColumns(), (",", "\r\n") if format == "csv" else "\t\n"
 
     def write(batch: Batch, added: Added) -> None:
-        columns = [_texts(list(cells)) for cells in layout.columns(batch, added)]
-        if format == "csv":
-            text = "\r\n".join([*_lines(list(map(_guarded, columns)), ","), ""])
-        else:
-            text = "\n".join([*_lines(columns, "\t"), ""])
+        columns = [_texts(list(cells)) for cells in fixed.columns(batch, added)]
+        if is_guarded(separator, fixed.names or ()):
+            columns = list(map(_guarded, columns))
+        text = ending.join([*_lines(columns, separator), ""])
         stream.write(text.encode())
         stream.flush()
 

@@ -1,6 +1,6 @@
 """Writes tables: the input's columns, then the columns that textnn adds."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, BinaryIO
@@ -12,6 +12,7 @@ from textnn.support.errors import TextnnError, installed
 from textnn.support.mentions import Option
 
 TABLE_FORMATS = ("tsv", "csv", "jsonl", "parquet", "xlsx")
+_WITHOUT_LISTS = ("tsv", "csv", "xlsx")
 
 Added = dict[str, list[Any]]
 Choices = Mapping[str, Sequence[str]]  # for some columns, the values of a drop-down
@@ -75,15 +76,20 @@ def write_rows(
     columns: list[str],
     rows: Iterable[Sequence[Any]],
     choices: Choices | None = None,
+    joined: Collection[str] = (),
 ) -> None:
-    """Write a small table of our own. Only xlsx shows `choices`."""
+    """Write a small table of our own. Only xlsx shows `choices`.
+
+    Where a format has no lists, those in the columns `joined` are written as a|b, others as JSON.
+    """
     rows = list(rows)
-    added = {name: [row[at] for row in rows] for at, name in enumerate(columns)}
+    cells = {name: [row[at] for row in rows] for at, name in enumerate(columns)}
+    cells |= {name: _joined(cells[name]) for name in joined if format in _WITHOUT_LISTS}
     with open_table(stream, format, choices) as table:
-        table.write(Batch("", range(len(rows))), added)
+        table.write(Batch("", range(len(rows)), cells=cells), {})
 
 
-class Layout:
+class FixedColumns:
     """Keeps every batch to the first one's columns, for formats with a header and no lists."""
 
     def __init__(self) -> None:

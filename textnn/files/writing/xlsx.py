@@ -13,7 +13,7 @@ from xlsxwriter.utility import xl_range_abs
 from textnn.files.reading.batch import Batch
 from textnn.files.reading.cells import as_text
 from textnn.files.scratch import scratch_folder, scratch_space
-from textnn.files.writing.tables import Added, Choices, Layout, Sink
+from textnn.files.writing.tables import Added, Choices, FixedColumns, Sink
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 
@@ -28,12 +28,12 @@ def open_sink(stream: BinaryIO, format: str, choices: Choices | None) -> Iterato
         book = Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         book.set_properties({"created": datetime(2000, 1, 1)})  # the same table, the same bytes
         styles = {kind: book.add_format({"num_format": shown}) for kind, shown in _DATES.items()}
-        sheet, layout, written = book.add_worksheet(), Layout(), 0
+        sheet, fixed, written = book.add_worksheet(), FixedColumns(), 0
 
         @scratch_space()
         def write(batch: Batch, added: Added) -> None:
             nonlocal written
-            for row in zip(*layout.columns(batch, added), strict=True):
+            for row in zip(*fixed.columns(batch, added), strict=True):
                 if any(_put(sheet, written, at, value, styles) for at, value in enumerate(row)):
                     raise TextnnError(
                         f"row {written + 1:,} of the output does not fit in xlsx, which holds "
@@ -44,8 +44,8 @@ def open_sink(stream: BinaryIO, format: str, choices: Choices | None) -> Iterato
         try:
             yield write
             with scratch_space():
-                if choices and layout.names:
-                    lists = {layout.names.index(name): values for name, values in choices.items()}
+                if choices and fixed.names:
+                    lists = {fixed.names.index(name): values for name, values in choices.items()}
                     _add_drop_downs(book, sheet, written, lists)
                 _close(book)
         finally:

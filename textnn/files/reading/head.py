@@ -2,41 +2,47 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
-from textnn.files.reading.batch import Batch
+from textnn.files.reading.batch import Batch, mark_columns
 from textnn.files.reading.cells import as_texts
 from textnn.files.reading.chats import Turns
-from textnn.files.reading.labels import label_cells
-from textnn.files.reading.names import at_position, find
-from textnn.files.reading.nested import is_record, leaves, unpacked
-from textnn.files.reading.source import SAMPLE_ROWS
+from textnn.files.reading.names import find
+from textnn.files.reading.nested import are_pieces, is_record, leaves, unpacked
+from textnn.files.reading.source import HEAD_BATCHES, HEAD_ROWS
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 
 _MOST_LISTED = 60
 
 
-class Sample:
-    def __init__(self, rest: Iterator[Batch], is_live: bool, needs_keys: bool = False) -> None:
-        self.batches = batches = [next(rest)]
-        # Huge records come one or two to a batch, which is too few to judge columns by.
-        while not is_live and sum(len(b.lines) for b in batches) < 8 and (more := next(rest, None)):
-            batches.append(more)
-        self.first = batches[0]
-        is_open = needs_keys and self.first.format in ("json", "jsonl")
-        self.may_gain_keys = is_open and (is_live or self._takes_more(rest))
-        self.columns = list(dict.fromkeys(chain.from_iterable(b.columns for b in batches)))
+class Head:
+    def __init__(self, batches: list[Batch], has_more: bool) -> None:
+        self.batches, self.first = batches, batches[0]
+        self.may_gain_keys = has_more and bool(self.first.dicts)
+        self.columns = list(dict.fromkeys(chain.from_iterable(b.cells for b in batches)))
         self.names = list(dict.fromkeys([*self.columns, *self.first.partition]))
-        self._heads = [b.select(range(min(len(b.lines), SAMPLE_ROWS))) for b in batches]
+        self.marks = mark_columns(self.columns)
+        self.judged, room = list[Batch](), HEAD_ROWS  # the same rows, however the batches are cut
+        for batch in batches:
+            self.judged.append(batch.select(range(min(len(batch.lines), room))))
+            room -= len(self.judged[-1].lines)
 
-    def _takes_more(self, rest: Iterator[Batch]) -> bool:
-        self.batches += (more := list(islice(rest, 1)))
-        return bool(more)
+    @classmethod
+    def taken_from(cls, rest: Iterator[Batch], is_live: bool) -> "Head":
+        batches = [next(rest)]
+        while not is_live and len(batches) < HEAD_BATCHES:
+            has_enough = sum(len(batch.lines) for batch in batches) >= HEAD_ROWS
+            if not (more := next(rest, None)):
+                return cls(batches, has_more=False)
+            batches.append(more)
+            if has_enough:
+                break
+        return cls(batches, has_more=True)
 
     def cells(self, name: str) -> list[Any]:
-        return [cell for batch in self._heads for cell in batch.column(name)]
+        return [cell for batch in self.judged for cell in batch.column(name)]
 
     def values(self, name: str) -> list[str]:
         """The filled cells, as text."""
@@ -44,7 +50,7 @@ class Sample:
         return [text for text in texts if text not in ("", "[]", "{}")]
 
     def holds_records(self, name: str) -> bool:
-        return any(map(is_record, self.cells(name)))
+        return any(is_record(cell) and not are_pieces(cell) for cell in self.cells(name))
 
     def holds_turns(self, path: str) -> bool:
         return Turns in map(type, self.cells(path))
@@ -57,7 +63,7 @@ class Sample:
             return label in ("subject", "body")
         if text.partition(".")[0] != label.partition(".")[0]:
             return False
-        labels = [cell for batch in self._heads for cell in label_cells(batch, label)]
+        labels = [cell for batch in self.judged for cell in batch.label_cells(label)]
         pairs = zip(map(_gathered, self.cells(text)), map(_gathered, labels), strict=True)
         return sum(any(x and x in texts for x in own) for texts, own in pairs) > len(labels) / 10
 
@@ -76,16 +82,8 @@ class Sample:
             return name
         root = wanted.partition(".")[0]
         is_unfilled = root in self.columns and not self.values(root)  # it may be, further down
-        if is_unfilled or any(c is not None for b in self.batches for c in b.column(wanted)):
-            return wanted
-        return find(self.paths, wanted)
-
-    def locate(self, wanted: str, option: str) -> str:
-        """What an option's value stands for: a name, a path or a position."""
-        for name in self.find(wanted), at_position(self.names, wanted):
-            if name is not None:
-                return name
-        raise self.unclear(f"there is nothing for {Option(option, wanted)}", option)
+        is_found = any(cell is not None for batch in self.batches for cell in batch.column(wanted))
+        return wanted if is_unfilled or is_found else find(self.paths, wanted)
 
     def unclear(self, cause: str, option: str, advice: str = "") -> TextnnError:
         rows = []

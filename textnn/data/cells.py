@@ -1,0 +1,122 @@
+"""What one cell says about a row's labels. It may hold a label, a list, or a mapping to flags."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from textnn.files.reading import LabelNames, LabelOptions
+from textnn.files.reading.cells import as_text, flag
+from textnn.files.reading.nested import unpacked
+from textnn.files.reading.plain import tokens_as_labels
+from textnn.support.mentions import Option
+
+BRACKETS = (("<", ">"), ("[", "]"), ("(", ")"))
+# What Excel, databases and pandas write for a missing value, and nobody calls a class.
+_MISSING = ("", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "\\N", "<NA>")
+_INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"  # pasted along with a word
+_RANGE = re.compile(r"[\[(][-\d][^,]*,[^,]+[\])]")
+_BARE_FLAGS = re.compile(r"\(?[01](?:\.0)?(?:[ ,;|]+[01](?:\.0)?){2,}\)?")
+_BREAK = re.compile(r"[\t\r\n]")
+BROKEN = f"the label holds a tab or a line break. Mend it, or check {Option('label_column')}"
+
+Labels = tuple[Any, ...]
+
+
+class LabelValue(NamedTuple):
+    """A cell's possible meanings. Its whole column decides between them."""
+
+    labels: Labels | None = None  # None: nobody has labelled the row; (): no label applies
+    text: str = ""  # the cell, if it is one value that was read from a table
+    is_list: bool = False
+    ones: Labels = ()  # if it could be a list of flags such as [1, 0, 1]: the positions of its ones
+    width: int = 0  # and its length
+    interval: str = ""  # the cell, if it could be a range such as [0, 10]
+    fault: str = ""  # why its `labels` cannot be used
+
+
+class _NoLabels(Exception):
+    """Says what is wrong with a cell."""
+
+
+def label_value(cell: Any, options: LabelOptions) -> LabelValue:
+    separator = options.label_separator
+    if isinstance(cell, LabelNames):
+        names = _names(cell, separator) if separator else tuple(cell)
+        return LabelValue(names, is_list=len(cell) != 1)
+    as_written, fault = options.labels_as_written, ""
+    value = cell if as_written else unpacked(cell)
+    try:
+        labels = _as_written(cell, separator) if as_written else _labels(value, separator)
+    except _NoLabels as error:
+        labels, fault = (), f"holds {as_text(cell)[:60]!r}, and {error}"
+    is_list, flags = isinstance(value, list | tuple | dict), _flag_list(value)
+    is_range = isinstance(cell, str) and not separator and _RANGE.fullmatch(cell.strip())
+    return LabelValue(
+        labels,
+        text="" if is_list else as_text(cell).strip(),
+        is_list=is_list,
+        ones=tuple(str(at) for at, item in enumerate(flags) if float(item)) if flags else (),
+        width=len(flags),
+        interval=cell.strip() if is_range else "",
+        fault=BROKEN if labels and _BREAK.search("".join(labels)) else fault,
+    )
+
+
+def _as_written(cell: Any, separator: str | None) -> Labels | None:
+    labels = _names(cell if isinstance(cell, list | tuple) else [cell], separator)
+    return labels if labels or cell == [] else None
+
+
+def _labels(value: Any, separator: str | None) -> Labels | None:
+    if isinstance(value, tuple):  # what a path has gathered from a list's items
+        parts = [own for item in value if (own := _labels(item, separator)) is not None]
+        return tuple(dict.fromkeys(label for own in parts for label in own)) if parts else None
+    if isinstance(value, list) and value and isinstance(value[0], tuple):
+        value = dict(item for item in value if len(item) == 2)  # Parquet's map type
+    if isinstance(value, dict) and list(map(type, value.values())) == [list]:
+        (value,) = value.values()  # {"choices": ["a", "b"]}
+    if isinstance(value, dict):
+        flags = {as_text(key).strip(): flag(on) for key, on in value.items() if on is not None}
+        if None in flags.values():
+            raise _NoLabels("a mapping must give each label 0 or 1")
+        return tuple(filter(flags.get, flags)) if flags else None
+    if isinstance(value, list):
+        if any(isinstance(item, list | dict | tuple) for item in value):
+            raise _NoLabels("a list must hold labels and nothing deeper")
+        if any(isinstance(item, float) and 0 < item < 1 for item in value):
+            raise _NoLabels("these are scores, not labels")
+        return (_names(value, separator) or None) if value else ()
+    if (text := as_text(value).strip().strip(_INVISIBLE)) in _MISSING:
+        return None
+    names: Iterable[str] = [text]
+    if text.startswith("__label__"):
+        names = tokens_as_labels([text])
+    elif (separator or "").strip() == "," and text[0] + text[-1] in ("[]", "{}"):  # [a, b]
+        names = [part.strip(" []{}\"'") for part in text.split(",")]
+    return _names(names, separator) or None
+
+
+def _names(items: Iterable[Any], separator: str | None) -> Labels:
+    names = list(map(as_text, items))
+    if separator:
+        names = [part for name in names for part in split_at(separator, name)]
+    return tuple(dict.fromkeys(filter(None, map(str.strip, names))))
+
+
+def split_at(separator: str, name: str) -> list[str]:
+    """The parts of `a|b` or `|a|b|`. Those of `<a><b>` lose both brackets, whichever is named."""
+    for opening, closing in BRACKETS:
+        is_named = opening in separator or closing in separator
+        if is_named and name.startswith(opening) and name.endswith(closing):
+            between = rf"{re.escape(closing)}[\s,;|]*+{re.escape(opening)}"
+            return [part.strip() for part in re.split(between, name[1:-1])]
+    inner = name.removeprefix(separator).removesuffix(separator)
+    return [part.strip() for part in inner.split(separator)]
+
+
+def _flag_list(value: Any) -> list[Any]:
+    """The items of [1, 0, 1], with or without its brackets; none if the value is anything else."""
+    if isinstance(value, str) and _BARE_FLAGS.fullmatch(value.strip()):
+        return re.findall(r"[\d.]+", value)
+    is_flags = isinstance(value, list) and all(item in (0, 1, "0", "1") for item in value)
+    return value if is_flags else []
