@@ -10,7 +10,11 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from textnn.cli import main
+from textnn.data.from_python import Labels, with_labels
+from textnn.data.gathering import gather
+from textnn.data.label_table import LabelTable
 from textnn.encoder.sources import fetch
+from textnn.files.reading import Batch, LabelOptions, Reader, ReadOptions
 from textnn.support.errors import TextnnError
 from textnn.support.progress import SILENT
 
@@ -37,6 +41,25 @@ def write_table(path, texts, labels):
     rows = [f"{label}\t{text}\n" for text, label in zip(texts, labels, strict=True)]
     path.write_text("label\ttext\n" + "".join(rows), "utf-8")
     return path
+
+
+def labelled_batch(texts, labels, source="rows", **by_row):
+    return with_labels(Batch(source, range(len(texts)), list(texts)), Labels.of(labels), **by_row)
+
+
+def examples_of(texts, labels, task=None, **by_row):
+    return gather([labelled_batch(texts, labels, **by_row)], task)
+
+
+def label_rows(batches, options=None, reader=None):
+    """Return each record's labels, or None where nobody has labelled it, and its text."""
+    table, texts, are_labelled = LabelTable(None, options or LabelOptions(), {}), [], []
+    for batch in batches:
+        kept, is_labelled = table.add(batch, reader or Reader(ReadOptions(), print))
+        texts, are_labelled = [*texts, *kept.texts], [*are_labelled, *is_labelled]
+    found = table.targets(lambda row: f"row {row}")
+    labels = [tuple(found.labels[at] for at in row) for row in found.matrix.tolil().rows]
+    return [(x if on else None, t) for x, on, t in zip(labels, are_labelled, texts, strict=True)]
 
 
 def invoke(*args, input=None, status=0):

@@ -9,6 +9,7 @@ from conftest import sample, write_table
 
 import textnn
 from textnn.data import suspicions
+from textnn.files.reading.nested import text_of
 
 TEXTS, TOPICS = sample()
 QUICK = ["--epochs", 1, "--holdout", 0]
@@ -92,9 +93,9 @@ def test_likely_typos():
 
 def test_only_lists_of_texts_count_as_whole_files():
     assert "--input-format text" in suspicions.whole_files(["\n".join(TEXTS[:30])] * 2, 2)
-    assert "a row of its own" in suspicions.whole_files([json.dumps(TEXTS[:30])] * 2, 2)
+    assert "a row of its own" in suspicions.whole_files([text_of(TEXTS[:30])] * 2, 2)
     assert suspicions.whole_files(["\n\n".join(TEXTS[:30])] * 2, 1) is None
-    assert suspicions.whole_files([json.dumps(TEXTS[0].split())] * 2, 1) is None
+    assert suspicions.whole_files([text_of(TEXTS[0].split())] * 2, 1) is None
 
 
 def trained(cli, *options):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from conftest import label_rows
 
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
 from textnn.support.errors import TextnnError
@@ -35,7 +36,7 @@ def save(records, name="a.jsonl"):
 def rows(path, text_column=(), trained=((), ()), **options):
     reader = Reader(ReadOptions(text_column=text_column), print)
     batches = reader.labelled([path], LabelOptions(**options), *trained)
-    return [row for batch in batches for row in zip(batch.labels, batch.texts, strict=True)]
+    return label_rows(batches)
 
 
 def parts(text):
@@ -89,7 +90,7 @@ def test_chats_in_other_formats():
 def test_a_chat_that_the_user_ends_has_no_label():
     unanswered = chat("Hello", "Go on.") + turns(("user", "again"))
     path = save([{"messages": chat("Refund me", "billing")}, {"messages": unanswered}])
-    assert rows(path) == [(("billing",), "Refund me"), ((), "Hello again")]
+    assert rows(path) == [(("billing",), "Refund me"), (None, "Hello again")]
 
 
 def test_a_path_chooses_turns_by_role():
@@ -112,3 +113,64 @@ def test_a_guessed_text_never_holds_the_label():
         path = save({"turns": [wrap(text), wrap(label)]} for (label,), text in ROWS)
         with pytest.raises(TextnnError, match="--text-column"):
             rows(path, label_column=column)
+
+
+CALL = {"id": "c1", "type": "function", "function": {"name": "find_order", "arguments": "{}"}}
+WITH_TOOLS = {
+    "OpenAI": lambda text, label: [
+        *turns(("user", text)),
+        {"role": "assistant", "tool_calls": [CALL]},
+        *turns(("tool", f"queue={label}"), ("assistant", label)),
+    ],
+    "Responses": lambda text, label: [
+        *turns(("user", [{"type": "input_text", "text": text}])),
+        {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "Hm."}]},
+        {"type": "function_call_output", "output": label},
+        {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": label}],
+        },
+    ],
+    "Anthropic": lambda text, label: turns(
+        ("user", text),
+        ("assistant", [{"type": "text", "text": "Let me look."}, {"type": "tool_use"}]),
+        ("user", [{"type": "tool_result", "content": parts(label)}]),
+        ("assistant", [{"type": "thinking", "thinking": "Hm."}, *parts(label)]),
+    ),
+    "Gemini": lambda text, label: turns(
+        ("user", [{"text": text}]),
+        ("model", [{"functionCall": {"name": "find_order"}}]),
+        ("user", [{"functionResponse": {"response": {"content": label}}}]),
+        ("model", [{"text": "Hm.", "thought": True}, {"text": label}]),
+        content="parts",
+    ),
+    "in tags": lambda text, label: turns(
+        ("user", text),
+        ("assistant", "<tool_call>{}</tool_call>"),
+        ("user", f"<tool_response>{label}</tool_response>"),
+        ("assistant", f"<think>\nHm.\n</think>\n\n{label}"),
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", WITH_TOOLS)
+def test_tools_and_reasoning_are_neither_text_nor_label(shape):
+    chats = [WITH_TOOLS[shape](text, label) for (label,), text in ROWS]
+    unfinished = chats[0][:2]
+    path = save({"messages": one} for one in [*chats, unfinished])
+    assert rows(path) == [*ROWS, (None, ROWS[0][1])]
+
+
+@pytest.mark.parametrize("ending", ["tsv", "csv", "xlsx", "parquet"])
+def test_a_table_to_fill_in_still_holds_chats(cli, model_path, ending):
+    path = save({"label": x, "messages": chat(text, "I will pass it on.")} for (x,), text in ROWS)
+    cli("predict", path, "-m", model_path, "--least-sure", 9, "-o", f"out.{ending}")
+    assert sorted(rows(f"out.{ending}")) == ROWS[:2]
+
+
+def test_the_chats_in_a_table_that_an_earlier_release_wrote():
+    with Path("a.csv").open("w", newline="") as file:
+        cells = ([x, "|".join(map(json.dumps, chat(text, "Wait.")))] for (x,), text in ROWS)
+        csv.writer(file).writerows([["label", "messages"], *cells])
+    assert rows("a.csv") == ROWS

@@ -13,6 +13,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from conftest import label_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -51,7 +52,7 @@ def texts(*paths, notes=None, **options):
 
 def rows(*paths, **options):
     batches = Reader(ReadOptions(), print).labelled(paths, LabelOptions(**options))
-    return sorted(row for b in batches for row in zip(b.labels, b.texts, strict=True))
+    return sorted(label_rows(batches, LabelOptions(**options)))
 
 
 @pytest.mark.parametrize("transfer", ["base64", "quoted-printable", "8bit"])

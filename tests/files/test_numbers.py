@@ -38,6 +38,10 @@ NAN, NONE = np.nan, np.inf
         ("1e999", NONE, NONE),
         ("9" * 400, NONE, NONE),
         ("5 kg", NONE, NONE),
+        ("JAN 2026", NONE, NONE),
+        ("ABC1234", NONE, NONE),
+        ("12 MAY", NONE, NONE),
+        ("CHF12", 12, 12),
     ],
 )
 def test_a_cell_under_each_mark(cell, by_point, by_comma):
@@ -70,6 +74,15 @@ def test_a_column_settles_its_mark_or_stops(cells, found):
         assert settled_mark(readings(cells), "it", str) == found
 
 
-def test_cells_in_the_other_mark_are_read_but_cast_doubt_on_unclear_ones():
-    assert under_mark(["0,5", "7", "1,234"], ".").tolist() == [0.5, 7, NONE]
-    assert under_mark(["1,234", "7"], None).tolist() == [NONE, 7]
+@pytest.mark.parametrize(
+    ("mark", "found"),
+    [
+        (".", [1.5, 1500, NONE, 12.5, 1234.5, NONE]),
+        (",", [1500, 1.5, 12.5, NONE, NONE, NONE]),
+        (None, [1.5, NONE, NONE, 12.5, 1234.5, NONE]),
+    ],
+)
+def test_a_models_mark_reads_each_cell_alike_whatever_is_beside_it(mark, found):
+    cells = ["1.500", "1,500", "12,50", "12.50", "1,234.50", "1_000"]
+    assert under_mark(cells, mark).tolist() == found
+    assert [under_mark([cell], mark)[0] for cell in cells] == found

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+from conftest import label_rows
 
 from textnn.files.reading import RECORD_LIMIT, LabelOptions, Reader, ReadOptions, total_bytes
 from textnn.support.errors import TextnnError
@@ -55,8 +56,9 @@ def labelled(path, notes=None, **options):
 
 
 def pairs(path, **options):
-    batches = labelled(path, **options)
-    return [("+".join(a), b) for x in batches for a, b in zip(x.labels, x.texts, strict=True)]
+    labelling = LabelOptions(label_separator=options.get("label_separator"))
+    rows = label_rows(labelled(path, **options), labelling)
+    return [("+".join(labels or ()), text) for labels, text in rows]
 
 
 def texts(path, trained=(), **options):
@@ -185,7 +187,8 @@ def test_several_labels_and_weights(save):
     ]
     path = save("c.csv", "label,text,w\na | b,x,2\nc,y,0.5\n")
     [batch] = labelled(path, label_separator="|", weight_column="W")
-    assert (batch.labels, batch.weights) == ([("a", "b"), ("c",)], [2, 0.5])
+    assert batch.weights == [2, 0.5]
+    assert pairs(path, label_separator="|") == [("a+b", "x"), ("c", "y")]
 
 
 def test_columns_by_name_or_position(save):
@@ -221,7 +224,7 @@ def test_parquet_and_xlsx(tmp_path, save):
     assert texts(packed) == ["a b", ""]
     rows = [["Report"], [], ["label", "text"], [3, "a b"], ["007", 1.5]]
     [batch] = labelled(workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Data=rows))
-    assert (batch.labels, batch.texts, batch.lines) == ([("3",), ("007",)], ["a b", "1.5"], [4, 5])
+    assert (label_rows([batch]), batch.lines) == ([(("3",), "a b"), (("007",), "1.5")], [4, 5])
     path = workbook(tmp_path / "b.xlsx", May=rows, June=[("label", "text"), *ROWS])
     with pytest.raises(TextnnError, match=r"May, June.*--sheet"):
         pairs(path)
@@ -396,9 +399,14 @@ def test_a_table_with_spaces_after_its_separators(save, header, separator):
 
 
 @pytest.mark.parametrize("rows_between", [0, 8000])
-def test_a_later_stray_quote_does_not_change_a_quoted_row(save, rows_between):
-    content = 'label\ttext\na\t"one, two"\n' + BODY * rows_between + 'a\ta 5" nail\n'
-    assert texts(save("a.tsv", content))[0] == "one, two"
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_quoted_cell_beside_a_stray_quote_stops_wherever_they_lie(save, rows_between, step):
+    rows = ['a\t"one, two"\n' * 2, BODY * rows_between, 'a\ta 5" nail\n']
+    path = save("a.tsv", "label\ttext\n" + "".join(rows[::step]))
+    with pytest.raises(TextnnError, match=r"--quote '\"'.*--quote none"):
+        texts(path)
+    assert {"one, two", 'a 5" nail'} <= set(texts(path, quote='"'))
+    assert {'"one, two"', 'a 5" nail'} <= set(texts(path, quote="none"))
 
 
 @pytest.mark.parametrize("header", ["", "v1,v2,,,\n"])
@@ -437,8 +445,8 @@ UNLABELLED = {
     "fasttext.csv": FASTTEXT.replace("Please", "Please,"),
     "glued.txt": "".join(f"__label__{label},{text}\n" for label, text in ROWS),
     "label_space_text.txt": BODY.replace("\t", " ").replace("Please", "Please,"),
-    "nlu.yml": 'version: "3.1"\nnlu:\n- intent: login\n  examples: |\n    - Hello, let me in\n',
-    "a.arff": "@relation mail\n@attribute class {a,b}\n@data\n" + "'some text',a\n" * 9,
+    "nlu.txt": 'version: "3.1"\nnlu:\n- intent: login\n  examples: |\n    - Hello, let me in\n',
+    "arff.txt": "@relation mail\n@attribute class {a,b}\n@data\n" + "'some text',a\n" * 9,
     "commas.txt": "".join(f"{a}, and {b}\n" for a, b in zip(TEXTS, TEXTS[::-1], strict=True)),
     "mostly_commas.txt": "Hello, let me in\nSadly, it broke\n" * 2 + "Where is it\n",
     "quotes.txt": '"Never again" she said\n' + "\n".join(TEXTS),
@@ -552,7 +560,8 @@ def test_a_tsv_cell_that_could_be_two_rows_needs_a_sign_of_quoting(save):
     assert texts(save("a.tsv", content), quote='"') == [cell]
     assert texts(save("a.tsv", content), quote="none") == ['"lost', 'card"']
     assert texts(save("a.tsv", content + 'a\ta 5" nail\n'))[:2] == ['"lost', 'card"']
-    assert texts(save("a.tsv", content.replace("\n", '\na\t"say ""hi"""\n', 1)))[1] == cell
+    with pytest.raises(TextnnError, match=r"line 3.*--quote"):
+        texts(save("a.tsv", content.replace("\n", '\na\t"say ""hi"""\n', 1)))
 
 
 @pytest.mark.parametrize("joint", [", ", ",", "; ", " , "])

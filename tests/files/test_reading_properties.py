@@ -59,7 +59,9 @@ def records(content, format, size, rejects="rejects"):
     ):
         options = ReadOptions(input_format=format, rejects=rejects, header="yes")
         batches = Reader(options, lambda _: None).texts(["-"], ("text",))
-        return [pair for b in batches for pair in zip(b.lines, b.rows, strict=True)], sorted(faults)
+        return [
+            (at, row) for b in batches for at, *row in zip(b.lines, *b.cells.values(), strict=True)
+        ], sorted(faults)
 
 
 TEXTS = ["\n", "\n", "\r\n", "\r", "a", "x" * 59, "é", "好" * 9, "🙂", "__label__a ", "_"]

@@ -119,7 +119,10 @@ def test_tables_keep_the_input_and_add_ours(ending):
         table.write(read(source)[0], {"prediction": ["x", "y", "z"]}, keep=[0, 2])
     [batch] = read(f"out.{ending}")
     assert batch.columns == ["id", "text", "prediction"]
-    assert list(batch.rows) == [["007", "a\tb\nc", "x"], ["009", "<r>x</r>", "z"]]
+    assert list(map(list, zip(*batch.cells.values(), strict=True))) == [
+        ["007", "a\tb\nc", "x"],
+        ["009", "<r>x</r>", "z"],
+    ]
 
 
 def test_lists_and_missing_values():
@@ -224,3 +227,30 @@ def test_json_output_holds_any_name_and_value(cells):
     stream = io.BytesIO()
     write_rows(stream, "json", ['100% "sure"', "n"], [(cell, 1) for cell in cells])
     assert json.loads(stream.getvalue()) == [{'100% "sure"': cell, "n": 1} for cell in cells]
+
+
+@pytest.mark.skipif(os.geteuid(), reason="only root may give a file away")
+def test_a_replaced_file_keeps_its_owner_and_group():
+    os.chown(save("shared", "old"), 1234, 5678)
+    with atomic("shared") as stream:
+        stream.write(b"new")
+    assert (Path("shared").stat().st_uid, Path("shared").stat().st_gid) == (1234, 5678)
+
+
+@pytest.mark.parametrize(
+    ("others", "is_guarded"),
+    [
+        (["x_least_sure"], True),
+        (["never_scored"], True),
+        (["suggested", "doubt"], True),
+        ([], False),
+    ],
+)
+def test_only_a_tsv_to_fill_in_is_guarded_and_both_kinds_read_back(others, is_guarded):
+    texts, names = ["=1+1", "'=1+1", "@ann", "-5"], ["@id", "text", *others]
+    with atomic("a.tsv") as stream:
+        write_rows(stream, "tsv", names, [[7, text, *[1] * len(others)] for text in texts])
+    written = [line.split("\t")[1] for line in Path("a.tsv").read_text().splitlines()[1:]]
+    assert written == (["'=1+1", "''=1+1", "'@ann", "-5"] if is_guarded else texts)
+    [batch] = read("a.tsv")
+    assert (batch.columns, batch.texts) == (names, texts)

@@ -7,15 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import DATA, sample, write_table
+from conftest import DATA, examples_of, sample, write_table
 from sklearn.base import clone
-from textnn.api.columns import as_batch
 
 import textnn
 from textnn.data import corpus as sampling
 from textnn.data.checks import checked_for_training
 from textnn.data.corpus import Corpus
-from textnn.data.gathering import gather
 from textnn.encoder.encoder import Encoder
 from textnn.files.reading import Batch, LabelOptions
 from textnn.model.promises import NONE, Promises
@@ -136,7 +134,7 @@ def test_a_corpus_is_not_even_read_beside_more_labelled_text(monkeypatch, capsys
 def test_a_long_list_of_described_classes_needs_an_encoder():
     texts, _ = topical(1, 0, [str(n) for n in range(300)])
     names = [text[:15].replace(" ", "_") + "x" for text in texts]
-    rows = gather([as_batch(texts, names, LABELLING)], None)
+    rows = examples_of(texts, names)
     assert len(checked_for_training(rows, None, LABELLING, SILENT, has_encoder=True).labels) == 300
     with pytest.raises(textnn.TextnnError, match="300 different labels"):
         checked_for_training(rows, None, LABELLING, SILENT)
@@ -278,7 +276,7 @@ def test_an_encoder_teaches_and_reads_each_text_once(minilm, monkeypatch, tmp_pa
 
 def test_names_do_not_tilt_the_model_away_from_a_catch_all():
     def rows(labels):
-        return named_rows(gather([as_batch(FEW[0][: len(labels)], labels, LABELLING)], None))
+        return named_rows(examples_of(FEW[0][: len(labels)], labels))
 
     assert rows(["sports", "other"]) is None
     many = rows(["sports", "music", "travel", "cooking", "other"])
@@ -292,7 +290,7 @@ def test_too_few_rows_to_validate_take_only_a_corpus_on_their_subject():
 
 
 def test_descriptions_are_on_the_subject_of_a_corpus_that_has_their_words():
-    rows = gather([as_batch(list(CLASSES.values()), list(CLASSES), LABELLING)], None)
+    rows = examples_of(list(CLASSES.values()), list(CLASSES))
     found = [is_other_subject(rows, Texts.of(texts), False, 0) for texts in (TEXTS, POOL)]
     assert found == [False, True]
 

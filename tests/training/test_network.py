@@ -7,11 +7,9 @@ from functools import partial
 
 import numpy as np
 import pytest
-from conftest import ROOT, sample
+from conftest import ROOT, examples_of, sample
 
-from textnn.data.gathering import gather
 from textnn.devices.backend import keras
-from textnn.files.reading import Batch
 from textnn.model.model import dumps, loads
 from textnn.support.options import TrainOptions
 from textnn.support.progress import SILENT
@@ -45,7 +43,7 @@ def trained(**options):
 
 def learner_for(**options):
     rows = [(label,) for label in LABELS]
-    examples = gather([Batch("rows", range(len(rows)), TEXTS, rows)], options.get("task"))
+    examples = examples_of(TEXTS, rows, options.get("task"))
     return Learner(examples, TrainOptions(**{"epochs": 5} | options), None)
 
 

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import FORMATS, sample, write_table
+from conftest import FORMATS, labelled_batch, sample, write_table
 
 import textnn
 from textnn.data.descriptions import class_descriptions
 from textnn.data.gathering import gather
-from textnn.files.reading import Batch
 from textnn.model import file
 from textnn.model.model import dumps
 from textnn.model.promises import NONE, Promises
@@ -120,10 +119,7 @@ def test_classes_of_one_row_count_as_mistakes_even_where_their_names_give_them_a
     ],
 )
 def test_a_list_of_classes_is_told_from_a_sample(files, marked):
-    batches = [
-        Batch(str(n), range(len(labels)), list(labels), list(zip(labels, strict=True)))
-        for n, labels in enumerate(files)
-    ]
+    batches = [labelled_batch(labels, list(labels), str(n)) for n, labels in enumerate(files)]
     assert class_descriptions(gather(batches, None)).nonzero()[0].tolist() == [*range(marked)]
 
 

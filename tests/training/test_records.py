@@ -67,7 +67,7 @@ def test_every_kind_of_table_gets_the_same_answers(cli, path, model):
     assert np.mean(np.array(answers) == TRUTH) > 0.95
     for table in frame, pa.Table.from_pylist(NEW), list(map(in_german, NEW)):
         assert model.predict(table).tolist() == answers
-    frame.rename(columns=str.upper).iloc[:, ::-1].to_csv("new.csv", index=False)
+    frame.rename(columns=str.upper).iloc[:, ::-1].to_csv("new.csv", index=False, decimal=",")
     frame.to_json("new.jsonl", orient="records", lines=True)
     frame.to_parquet("new.parquet")
     for name in "new.csv", "new.jsonl", "new.parquet":
@@ -83,6 +83,25 @@ def test_the_model_keeps_its_decimal_mark_and_older_releases_refuse_it(model):
     assert model.predict(records).tolist() == ["urgent", "normal"]
     assert file.unpacked(dumps(model), "model").facts["format"] == 3
     assert b"gold" not in dumps(model)
+
+
+def test_a_file_in_the_other_decimal_mark_stops_and_names_the_remedy(cli, path, model):
+    write("new.csv", NEW)
+    assert "give --decimal-mark '.'" in cli("predict", "new.csv", "-m", path, status=1).stderr
+    answers = cli("predict", "new.csv", "-m", path, "--decimal-mark", ".").stdout.split()[::2]
+    assert answers == model.predict(NEW).tolist()
+
+
+@pytest.mark.parametrize("step", [1, 7, 1000])
+def test_a_model_holds_no_number_that_identifies_a_row(step):
+    salaries = [30_000 + step * n for n in random.Random(0).sample(range(150), 100)]
+    records = [record | {"amount": n} for record, n in zip(TRAIN, salaries, strict=False)]
+    labels = [n > np.median(salaries) for n in salaries]
+    model = textnn.train(records, labels, number_column="amount", holdout=0)
+    stored = file.unpacked(dumps(model), "model").arrays
+    [points] = [array for name, array in stored.items() if name.endswith("points")]
+    assert len(points) > 8 and set(points).isdisjoint(salaries)
+    assert np.mean(model.predict(records) == labels) > 0.95
 
 
 def test_gaps_and_unseen_categories_are_ordinary(model):
@@ -102,7 +121,7 @@ def test_gaps_and_unseen_categories_are_ordinary(model):
 
 @pytest.mark.parametrize("lacking", ["tier", "amount", "text"])
 def test_a_column_that_the_whole_input_lacks_is_named(cli, path, model, lacking):
-    frame = pd.DataFrame(NEW * 100).drop(columns=lacking)
+    frame = pd.DataFrame(list(map(in_german, NEW)) * 100).drop(columns=lacking)
     frame.to_csv("new.csv", index=False)
     frame.to_json("new.jsonl", orient="records", lines=True)
     for name in "new.csv", "new.jsonl":
@@ -125,7 +144,7 @@ def test_a_json_key_may_first_come_late(cli, path):
 
 
 def test_a_cell_that_is_no_number_stops_or_is_set_aside(cli, path):
-    write("new.csv", [NEW[0], NEW[1] | {"amount": "lots"}])
+    write("new.csv", [in_german(NEW[0]), NEW[1] | {"amount": "lots"}])
     assert "line 3: 'amount' holds 'lots'" in cli("predict", "new.csv", "-m", path, status=1).stderr
     assert len(cli("predict", "new.csv", "-m", path, "--rejects", "bad").stdout.splitlines()) == 1
 

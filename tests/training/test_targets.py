@@ -55,7 +55,7 @@ def model(path):
 def gathered(tmp_path, table, task=None):
     (tmp_path / "rows.csv").write_text("text,a,b\n" + "".join(f"hi,{row}\n" for row in table * 5))
     options = LabelOptions(label_column=("a", "b"))
-    batches = Reader(ReadOptions(), print).labelled([tmp_path / "rows.csv"], options, task=task)
+    batches = Reader(ReadOptions(), print).labelled([tmp_path / "rows.csv"], options)
     return checked_for_training(gather(batches, task), task, options, SILENT)
 
 

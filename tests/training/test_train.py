@@ -9,11 +9,9 @@ from pathlib import Path
 import numpy as np
 import optuna
 import pytest
-from conftest import DATA, sample, write_table
+from conftest import DATA, examples_of, sample, write_table
 
 import textnn
-from textnn.data.gathering import gather
-from textnn.files.reading import Batch
 from textnn.model.model import dumps, loads
 from textnn.support.options import TrainOptions
 from textnn.training import folds, pipeline, recipe, tuning
@@ -82,7 +80,7 @@ def test_a_final_model_trained_beside_the_folds_is_the_one_that_would_follow_the
 )
 def test_only_many_rows_a_class_get_fewer_passes(rows, classes, passes, is_pushed):
     labels = [(f"c{row % classes}",) for row in range(rows)]
-    examples = gather([Batch("rows", range(rows), list(map(str, range(rows))), labels)], None)
+    examples = examples_of(list(map(str, range(rows))), labels)
     settings = recipe.settle(TrainOptions(), examples, False)
     assert (settings.epochs, settings.adversarial > 0) == (passes, is_pushed)
     assert (settings.dropout > 0) == (passes > 1)
@@ -131,7 +129,7 @@ def test_the_split_is_stratified_and_keeps_duplicates_together():
     texts, labels = sample()
     texts += [text.upper() for text in texts[:100]]
     rows = [(label,) for label in labels + labels[:100]]
-    examples = gather([Batch("rows", range(460), texts, rows)], None)
+    examples = examples_of(texts, rows)
     split = folds.Splitter(examples, seed=0).split(0.2)
     ((training, _, scored),) = split.folds
     assert np.array_equal(np.isin(scored.fingerprints, training.fingerprints), ~split.is_new)
@@ -266,7 +264,7 @@ def test_rows_on_disk_and_sorted_by_label_train_as_well(cli, monkeypatch):
     monkeypatch.setattr("textnn.text.texts._BLOCK_BYTES", 128)
     monkeypatch.setattr("textnn.training.batches.RELEASE_CHUNKS", 1)
     labels, texts = zip(*sorted(zip(*sample()[::-1], strict=True)), strict=True)
-    examples = gather([Batch("rows", range(360), list(texts), [(x,) for x in labels])], None)
+    examples = examples_of(texts, labels)
     assert isinstance(examples.texts.data.base.obj, mmap.mmap)
     cli("train", write_table(Path("sorted.tsv"), texts, labels))
     assert scores(cli, TEST)["accuracy"] > 0.75
@@ -328,7 +326,7 @@ def test_several_text_columns_without_a_header_are_remembered(cli):
 @pytest.mark.parametrize("task", ["multiclass", "multilabel", "regression"])
 def test_the_search_space_holds_the_defaults(task, labels):
     rows = [(str(row % labels),) for row in range(360)]
-    examples = gather([Batch("rows", range(360), sample()[0], rows)], task)
+    examples = examples_of(sample()[0], rows, task)
     settings = recipe.settle(TrainOptions(), examples, has_vectors=False)
     space = tuning._space(settings)
     start = {name: getattr(settings, name) for name in space} | {"hidden": settings.hidden[0]}

@@ -6,12 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DATA, sample, write_table
+from conftest import DATA, examples_of, sample, write_table
 from gensim.models import KeyedVectors
 
 import textnn
-from textnn.data.gathering import gather
-from textnn.files.reading import Batch
 from textnn.training.folds import Splitter
 
 TEXTS, LABELS = sample()
@@ -20,8 +18,7 @@ FLAGS = ["--epochs", 2, "--batch-size", 64]
 
 
 def splitter(texts, labels, **by_row):
-    batch = Batch("rows", range(len(texts)), texts, [(label,) for label in labels], **by_row)
-    return Splitter(gather([batch], None), seed=0)
+    return Splitter(examples_of(texts, list(labels), **by_row), seed=0)
 
 
 def noise(rows, words=8, seed=0):
@@ -204,7 +201,7 @@ def test_a_regression_audit_of_one_repeated_text_stays_small():
 def test_few_groups_still_score_every_class(share, seed):
     rows = [(str(row % 3),) for row in range(3600)]
     groups = [str(row % 9) for row in range(3600)]
-    examples = gather([Batch("rows", range(3600), noise(3600), rows, groups=groups)], None)
+    examples = examples_of(noise(3600), rows, groups=groups)
     split = Splitter(examples, seed).split(share)
     assert np.bincount(split.scored.first_classes()).tolist() == [400 if share else 1200] * 3
 

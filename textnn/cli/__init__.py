@@ -17,6 +17,7 @@ from textnn.cli.process import Stop, guard_streams
 from textnn.files.outputs import ReaderGone
 from textnn.support.errors import TextnnError, installed
 from textnn.support.host import NEEDLESS_FOR_KERAS
+from textnn.support.progress import printable
 
 _STAGES = {
     "Start from unlabelled texts": ("embed", "discover", "label"),
@@ -74,7 +75,7 @@ def _worded() -> Iterator[None]:
         raise click.ClickException(error.in_shell) from error
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        raise click.ClickException(f"{place}{error.strerror or error}") from error
+        raise click.ClickException(printable(f"{place}{error.strerror or error}")) from error
     except EOFError as error:  # click would take it for the user's Ctrl-D
         raise click.ClickException(f"a file ends too soon: {error}") from error
     except MemoryError as error:

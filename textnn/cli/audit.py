@@ -1,8 +1,6 @@
 from dataclasses import fields
 from typing import Any
 
-import click
-
 import textnn
 from textnn.cli import flags, shared
 from textnn.files.outputs import atomic, check_outputs
@@ -32,7 +30,9 @@ def audit(names: tuple[str, ...], output: str, **options: Any) -> None:
     files, format = shared.files(names), table_format(output) or "tsv"
     check_outputs([output, options["rejects"]], [*files, options["vectors"]])
     found = textnn.audit(files, **options)
+    from textnn.evaluation.suspects import COLUMNS
+
     with atomic(output) as stream:
-        write_rows(stream, format, found.columns, found.cells())
-    click.echo("\n".join(found.findings), err=output == "-")
+        write_rows(stream, format, found.columns, found.cells(), joined=COLUMNS)
+    shared.echo("\n".join(found.findings), err=output == "-")
     Progress(not options["verbose"]).say(f"Wrote {counted(len(found), 'doubtful row')} to {output}")

@@ -27,7 +27,9 @@ from textnn.support.progress import Progress
     type=flags.FILE,
     help="Group only the texts that this model finds unfamiliar.",
 )
-@click.option("--report", type=flags.FILE, help="Also draw a map of the texts, as an HTML page.")
+@click.option(
+    "--report", type=flags.FILE, help="Also draw a map, as an HTML page that holds the texts."
+)
 @shared.vectors
 @shared.reading
 @shared.quiet
@@ -59,7 +61,7 @@ def discover(
         _refuse_to_replace(output, overwrite)  # the file may have been created during the run
     if report:
         found.report(report)
-    click.echo(repr(found), err=output == "-")
+    shared.echo(repr(found), err=output == "-")
     also = f", and a map to {report}" if report else ""
     Progress(not options["verbose"]).say(f"Wrote {len(found.classes):,} classes to {output}{also}")
 

@@ -6,7 +6,7 @@ import click
 
 from textnn.cli import flags, shared
 from textnn.files.outputs import check_outputs
-from textnn.support.progress import Progress, printable
+from textnn.support.progress import Progress, printable, printable_lines
 
 if TYPE_CHECKING:
     from textnn.evaluation.explanations import Explanations, Side
@@ -63,12 +63,13 @@ def for_terminal(found: "Explanations", coloured: bool) -> list[str]:
         heads = [f"{label}\t{head}" for label, head in zip(found.labels, heads, strict=True)]
     if found.targets:
         heads = [f"{target}: {head}" for target, head in zip(found.targets, heads, strict=True)]
+    heads = list(map(printable_lines, heads))
     if coloured:
         heads = [click.style(head, bold=True) for head in heads]
         texts = list(map(_coloured, texts, found.records()))
     sides = _listed("for", found.words), _listed("against", found.against)
     columns = list(map(_listed_columns, found.columns or [[]] * len(texts)))
-    blanks = [f"{target}: (no answer)\n" for target in found.targets or ()]
+    blanks = [f"{printable(target)}: (no answer)\n" for target in found.targets or ()]
     return [
         blank if value is None else f"{head}\n  {text}\n{''.join(lists)}"
         for value, blank, head, text, *lists in zip(

@@ -12,6 +12,9 @@ from textnn.support.mentions import flag_name
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+_NAMING = ("COLUMN", "LABEL", "MODEL", "SEPARATOR", "SHEET")  # as metavars
+_OUTPUTS = ("history", "output", "rejects", "report")
+
 
 class _Flag(click.Option):
     def __init__(self, *args: Any, group: Group, **kwargs: Any) -> None:
@@ -25,6 +28,16 @@ class Command(click.Command):
     def __init__(self, *args: Any, common: Sequence[str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.common = common
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Refuse a second column, label or input where only one fits. Click keeps the last."""
+        given = [] if ctx.resilient_parsing else self.make_parser(ctx).parse_args(list(args))[2]
+        for flag in (one for one in given if given.count(one) > 1 and not one.multiple):
+            is_input = flag.type is FILE and flag.name not in _OUTPUTS
+            if is_input or flag.metavar in _NAMING:
+                advice = ". `evaluate --against OLD` compares two" * (flag.name == "model_path")
+                raise click.UsageError(f"{flag.opts[-1]} is given twice: give one{advice}", ctx)
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if not self.common:

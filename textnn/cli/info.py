@@ -19,7 +19,7 @@ def info(path: str, as_json: bool) -> None:
     from textnn.model.describe import describe
 
     facts = describe(path)
-    click.echo(json.dumps(facts) if as_json else "\n".join(_lines(facts, "")))
+    shared.echo(json.dumps(facts) if as_json else "\n".join(_lines(facts, "")))
 
 
 def _lines(facts: dict[str, Any], indent: str) -> list[str]:

@@ -19,4 +19,4 @@ def neighbors(words: tuple[str, ...], minus: tuple[str, ...], vectors: str, k: i
     from textnn.vectors.neighbors import nearest
 
     for word, cosine in nearest(vectors, list(words), list(minus), k):
-        click.echo(f"{word}\t{cosine:.4f}")
+        shared.echo(f"{word}\t{cosine:.4f}")

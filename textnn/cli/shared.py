@@ -18,7 +18,7 @@ from textnn.support.declare import Group
 from textnn.support.errors import TextnnError
 from textnn.support.host import environment
 from textnn.support.options import DEVICES, ENCODER_MODES, ERRORS, SHARES, FoundFile, parse_size
-from textnn.support.progress import Progress
+from textnn.support.progress import Progress, printable_lines
 
 if TYPE_CHECKING:
     from textnn.api.inputs import Files
@@ -40,21 +40,8 @@ def size(written: str) -> int:
         raise click.BadParameter(error.in_shell) from error
 
 
-def _one_model(context: click.Context, _flag: click.Parameter, given: tuple[str, ...]) -> str:
-    if len(given) > 1 and not context.resilient_parsing:
-        raise click.BadParameter("give one model. `evaluate -m NEW --against OLD` compares two")
-    return given[0]
-
-
 model = click.option(
-    "-m",
-    "--model",
-    "model_path",
-    default=[MODEL],
-    multiple=True,
-    callback=_one_model,
-    type=FILE,
-    help="The model to use.",
+    "-m", "--model", "model_path", default=MODEL, type=FILE, help="The model to use."
 )
 quiet = click.option(
     "-q",
@@ -225,4 +212,9 @@ def show(found: "Findings", as_json: bool, report: str | None, verbose: bool) ->
     if report:
         found.report(report)
         Progress(not verbose).say(f"Wrote {report}")
-    click.echo(json.dumps(dict(found)) if as_json else repr(found))
+    echo(json.dumps(dict(found)) if as_json else repr(found))
+
+
+def echo(text: str, err: bool = False) -> None:
+    """Print lines that may hold users' labels or texts."""
+    click.echo(printable_lines(text), err=err)

@@ -19,19 +19,22 @@ from textnn.support.progress import Progress
 )
 @shared.output("small.textnn", "Where the smaller model goes.")
 @click.option(
-    "--valid", type=flags.FILE, help="Measure its score and thresholds on these labelled rows."
+    "--valid",
+    type=flags.FILE,
+    multiple=True,
+    help="Measure its score and thresholds on these labelled rows. May be repeated.",
 )
 @shared.reading
 @shared.scored_labels
 @shared.quiet
-def shrink(model_path: str, size: int, output: str, valid: str | None, **options: Any) -> None:
+def shrink(model_path: str, size: int, output: str, valid: tuple[str, ...], **options: Any) -> None:
     """Prune a model to a given size.
 
     \b
     Example:
       textnn shrink --size 1MB --valid valid.tsv -o small.textnn
     """
-    held = shared.files((valid,)) if valid else None
+    held = shared.files(valid) if valid else None
     check_outputs([output, options["rejects"]], [model_path, *(held or ())])
     small = textnn.shrink(shared.load(model_path), size, valid=held, **options)
     small.save(output)

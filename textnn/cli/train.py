@@ -26,7 +26,8 @@ from textnn.support.progress import Progress
     "--valid",
     group=Group.VALIDATION,
     type=flags.FILE,
-    help="Validate on these rows, and never train on them.",
+    multiple=True,
+    help="Validate on these rows, and never train on them. May be repeated.",
 )
 @flags.option(
     "--refit",
@@ -54,7 +55,7 @@ def train(
     names: tuple[str, ...],
     output: str,
     corpus: tuple[str, ...],
-    valid: str | None,
+    valid: tuple[str, ...],
     history: str | None,
     **options: Any,
 ) -> None:
@@ -66,7 +67,7 @@ def train(
       textnn train labels.tsv --corpus corpus.txt --encoder english
       textnn train tickets.csv --text-column body --label-column queue
     """
-    files, held = shared.files(names), shared.files((valid,)) if valid else None
+    files, held = shared.files(names), shared.files(valid) if valid else None
     unlabelled = shared.files(corpus) if corpus else None
     history_format = table_format(history or "") or "tsv"
     inputs = [*files, *(held or ()), *(unlabelled or ()), options["vectors"]]

@@ -19,16 +19,16 @@ _BARE_FLAGS = re.compile(r"\(?[01](?:\.0)?(?:[ ,;|]+[01](?:\.0)?){2,}\)?")
 _BREAK = re.compile(r"[\t\r\n]")
 BROKEN = f"the label holds a tab or a line break. Mend it, or check {Option('label_column')}"
 
-Labels = tuple[Any, ...]
+RowLabels = tuple[Any, ...]
 
 
 class LabelValue(NamedTuple):
     """A cell's possible meanings. Its whole column decides between them."""
 
-    labels: Labels | None = None  # None: nobody has labelled the row; (): no label applies
+    labels: RowLabels | None = None  # None: nobody has labelled the row; (): no label applies
     text: str = ""  # the cell, if it is one value that was read from a table
     is_list: bool = False
-    ones: Labels = ()  # if it could be a list of flags such as [1, 0, 1]: the positions of its ones
+    ones: RowLabels = ()  # if it could be a list of flags, as [1, 0, 1] is: where its ones are
     width: int = 0  # and its length
     interval: str = ""  # the cell, if it could be a range such as [0, 10]
     fault: str = ""  # why its `labels` cannot be used
@@ -62,12 +62,12 @@ def label_value(cell: Any, options: LabelOptions) -> LabelValue:
     )
 
 
-def _as_written(cell: Any, separator: str | None) -> Labels | None:
+def _as_written(cell: Any, separator: str | None) -> RowLabels | None:
     labels = _names(cell if isinstance(cell, list | tuple) else [cell], separator)
     return labels if labels or cell == [] else None
 
 
-def _labels(value: Any, separator: str | None) -> Labels | None:
+def _labels(value: Any, separator: str | None) -> RowLabels | None:
     if isinstance(value, tuple):  # what a path has gathered from a list's items
         parts = [own for item in value if (own := _labels(item, separator)) is not None]
         return tuple(dict.fromkeys(label for own in parts for label in own)) if parts else None
@@ -96,7 +96,7 @@ def _labels(value: Any, separator: str | None) -> Labels | None:
     return _names(names, separator) or None
 
 
-def _names(items: Iterable[Any], separator: str | None) -> Labels:
+def _names(items: Iterable[Any], separator: str | None) -> RowLabels:
     names = list(map(as_text, items))
     if separator:
         names = [part for name in names for part in split_at(separator, name)]

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from textnn.data.cells import BROKEN, Labels, LabelValue, label_value
+from textnn.data.cells import BROKEN, LabelValue, RowLabels, label_value
 from textnn.files.reading import Batch, LabelNames, LabelOptions
 from textnn.files.reading.cells import are_flags, as_text, as_texts, flag
-from textnn.files.reading.nested import leaves, unpacked
+from textnn.files.reading.nested import follow, leaves, unpacked
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 
 
-class Shape(StrEnum):
+class LabelShape(StrEnum):
     """How a column writes its labels. Models store these names."""
 
     VALUES = auto()  # each cell means what it says
@@ -80,40 +80,42 @@ class LabelColumn:
         found = np.bincount(self.codes(rows), minlength=len(self.values)).tolist()
         return +Counter(dict(zip(self.values[1:], found[1:], strict=True)))
 
-    def shape(self, rows: int, is_alone: bool, trained: str | None) -> Shape:
+    def shape(self, rows: int, is_alone: bool, trained: str | None) -> LabelShape:
         """Where the cells could be read in two ways, a model's `trained` shape decides."""
         counts, texts, widths = self.counts(rows), Counter[str](), Counter[int]()
         if self._options.labels_as_written or not counts:
-            return Shape.VALUES
+            return LabelShape.VALUES
         for value, own in counts.items():
             texts[value.text] += own
             widths[value.width] += own * (value.labels != ())
-        if not is_alone and trained in (None, Shape.FLAG) and are_flags(texts):
-            return Shape.FLAG
-        if trained == Shape.RANGES or any(v.interval and not v.is_list for v in counts):
-            return Shape.RANGES
+        if not is_alone and trained in (None, LabelShape.FLAG) and are_flags(texts):
+            return LabelShape.FLAG
+        if trained == LabelShape.RANGES or any(v.interval and not v.is_list for v in counts):
+            return LabelShape.RANGES
         [(width, most)] = widths.most_common(1)
         # [0, 1] could be two class numbers. A longer list of 0s and 1s could not.
-        are_pairs = width == 2 and most == widths.total() and trained in (None, Shape.POSITIONS)
+        are_pairs = (
+            width == 2 and most == widths.total() and trained in (None, LabelShape.POSITIONS)
+        )
         is_positions = are_pairs or (width > 2 and most > widths.total() / 2)
-        return Shape.POSITIONS if is_positions else Shape.VALUES
+        return LabelShape.POSITIONS if is_positions else LabelShape.VALUES
 
-    def labels(self, rows: int, shape: Shape, place: Callable[[int], str]) -> list[Labels]:
+    def labels(self, rows: int, shape: LabelShape, place: Callable[[int], str]) -> list[RowLabels]:
         """Each code's labels. A value that contradicts the shape stops the run."""
         counts, widths = self.counts(rows), Counter[int]()
         for value, own in counts.items():
             widths[value.width] += own * bool(value.width)
-        found: list[Labels] = []
+        found: list[RowLabels] = []
         for code, value in enumerate(self.values):
             labels, fault = value.labels or (), value.fault
             written = f"holds {value.text or list(labels)!r:.60}"
-            if shape is Shape.RANGES and value.interval:
+            if shape is LabelShape.RANGES and value.interval:
                 labels, fault = (value.interval,), ""
-            elif shape is Shape.FLAG and flag(value.text) is None:
+            elif shape is LabelShape.FLAG and flag(value.text) is None:
                 fault = f"{written}, and the other rows hold flags such as 0 and 1"
-            elif shape is Shape.FLAG:
+            elif shape is LabelShape.FLAG:
                 labels = (self.name,) * bool(flag(value.text))
-            elif shape is Shape.POSITIONS and labels:
+            elif shape is LabelShape.POSITIONS and labels:
                 width, labels = widths.most_common(1)[0][0], value.ones
                 if value.width != width:
                     fault = f"{written}, and the other rows hold lists of {width} flags"
@@ -123,12 +125,12 @@ class LabelColumn:
         return found
 
     def _refusal(self, place: str, fault: str, cell: Any = None) -> TextnnError:
-        paths = [p for p in dict.fromkeys(leaves(unpacked(cell), self.name)) if p != self.name]
-        other = f"a path into it ({', '.join(paths[:30])}) as" if paths else "another"
+        paths = [path for path in dict.fromkeys(leaves(unpacked(cell), "")) if path][:30]
+        listing = [f"\n  {self.name}{p}: {as_text(follow(cell, p[1:]))[:30]!r}" for p in paths]
         return TextnnError(
             f"{place}: {self.name!r} {fault}. Mend it, choose other rows with {Option('where')} or "
-            f"{other} {Option('label_column')}, or take each value for a label with "
-            f"{Option('labels_as_written', True)}"
+            f"another {Option('label_column')}, or take each value for a label with "
+            f"{Option('labels_as_written', True)}{''.join(listing)}"
         )
 
 

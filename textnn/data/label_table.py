@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from textnn.data.cells import BROKEN, Labels
+from textnn.data.cells import BROKEN, RowLabels
 from textnn.data.examples import indicator
-from textnn.data.label_column import LabelColumn, Shape, numbering
+from textnn.data.label_column import LabelColumn, LabelShape, numbering
 from textnn.files.reading import Batch, LabelOptions, Reader
 from textnn.files.reading.cells import NUMBER, as_texts
 from textnn.files.reading.names import folded, label_stem
@@ -79,11 +79,11 @@ class LabelTable:
             for key, own in columns.items()
         }
         if are_targets := self._are_targets(shapes):
-            shapes = {k: own.shape(rows, True, Shape.VALUES) for k, own in columns.items()}
+            shapes = {k: own.shape(rows, True, LabelShape.VALUES) for k, own in columns.items()}
         parts, labels, owners = [], list[Any](), list[int]()
         for position, (key, column) in enumerate(columns.items()):
             found = column.labels(rows, shapes[key], place)
-            if key != _ALONE and not are_targets and shapes[key] is not Shape.FLAG:
+            if key != _ALONE and not are_targets and shapes[key] is not LabelShape.FLAG:
                 found = [tuple(filter(_is_label, own)) for own in found]
             part, own = _matrix(found)
             parts.append(part[column.codes(rows)])
@@ -96,10 +96,12 @@ class LabelTable:
         named = {columns[key].name: shape.value for key, shape in shapes.items()}
         return Targets(matrix, labels, owners if are_targets else None, named)
 
-    def _are_targets(self, shapes: dict[str, Shape]) -> bool:
+    def _are_targets(self, shapes: dict[str, LabelShape]) -> bool:
         """Whether each column is a target of its own, with one value a row."""
         several = [own for key, own in self._columns.items() if key != _ALONE]
-        others = [self._columns[key] for key in shapes if key and shapes[key] is not Shape.FLAG]
+        others = [
+            self._columns[key] for key in shapes if key and shapes[key] is not LabelShape.FLAG
+        ]
         are_targets = self._task == MultiTarget.name
         if not (are_targets or self._options.labels_as_written):
             self._refuse_shared_scale(others)
@@ -139,7 +141,7 @@ class LabelTable:
                 )
 
 
-def _matrix(rows: Sequence[Labels]) -> tuple[sparse.csr_array, list[Any]]:
+def _matrix(rows: Sequence[RowLabels]) -> tuple[sparse.csr_array, list[Any]]:
     """A 0/1 matrix with these rows, and its columns' labels."""
     numbers = numbering()
     columns = np.fromiter(map(numbers.__getitem__, chain.from_iterable(rows)), np.int32)

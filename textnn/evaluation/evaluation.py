@@ -6,6 +6,7 @@ from textnn.evaluation.findings import Findings
 from textnn.evaluation.scores import Judged
 from textnn.evaluation.wording import as_text
 from textnn.model.model import Model
+from textnn.support.progress import printable_lines
 
 
 class Evaluation(Findings):
@@ -15,7 +16,7 @@ class Evaluation(Findings):
         self._model, self._judged, self._found = model, judged, found
 
     def __repr__(self) -> str:
-        return "\n".join(as_text(self._found))
+        return printable_lines("\n".join(as_text(self._found)))
 
     def _page(self) -> str:
         from textnn.evaluation.report import render  # matplotlib is slow to import

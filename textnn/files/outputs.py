@@ -12,6 +12,7 @@ from textnn.files.opening import explained, with_codec
 from textnn.files.paths import compression_of, is_url
 from textnn.files.urls import check_writable, open_url
 from textnn.support.errors import TextnnError
+from textnn.support.progress import printable_lines
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 _DESCRIPTORS = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/")
@@ -19,6 +20,16 @@ _DESCRIPTORS = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 class ReaderGone(BaseException):
     """Standard output's pipe was closed. Like KeyboardInterrupt, it is not reported as an error."""
+
+
+class _Terminal(io.RawIOBase):
+    """Standard output where a person reads it. Labels and texts must not send it escape codes."""
+
+    def write(self, data: Any) -> int:
+        text = printable_lines(bytes(data).decode(errors="replace").replace("\r\n", "\n"))
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
+        return len(data)
 
 
 @contextmanager
@@ -46,7 +57,7 @@ def atomic(path: str) -> Iterator[BinaryIO]:
 
 def _open(path: str, stack: ExitStack) -> Any:
     if path in _STANDARD_OUTPUT:
-        return sys.stdout.buffer
+        return _Terminal() if sys.stdout.isatty() else sys.stdout.buffer
     if is_url(path):
         return stack.enter_context(open_url(path, "wb"))
     if _is_stream(path):
@@ -81,13 +92,21 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
     try:
         with temporary.open("xb") as stream:
             with suppress(OSError):  # there is no old file, or the file system has no modes
-                temporary.chmod(target.stat().st_mode & 0o777)
+                _inherit(temporary, target.stat())
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _inherit(new: Path, old: os.stat_result) -> None:
+    """Keep a file's mode, group and owner. Only root may give a file away."""
+    for owner, group in [(-1, old.st_gid), (old.st_uid, -1)] if hasattr(os, "chown") else ():
+        with suppress(OSError):
+            os.chown(new, owner, group)
+    new.chmod(old.st_mode & 0o777)
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:

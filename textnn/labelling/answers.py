@@ -1,18 +1,18 @@
 """The table that a person's answers are added to, one row at a time."""
 
 import csv
+import fcntl
 import io
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from textnn.files.opening import explained
-from textnn.files.outputs import atomic
 from textnn.files.reading.batch import LEAST_SURE
+from textnn.files.reading.cells import unguard
 from textnn.files.writing import write_rows
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
@@ -23,7 +23,8 @@ LABEL = "label"
 class AnswerTable:
     """A CSV or TSV file of answers, whose existing rows are preserved, whoever wrote them.
 
-    Each change takes a lock, so that several people can add to one table.
+    Each change locks the file itself and is made in place, so anyone who may write to the table can
+    add to it, and it keeps its owner.
     """
 
     def __init__(self, path: str, columns: Sequence[str]) -> None:
@@ -32,7 +33,6 @@ class AnswerTable:
         self._format = Path(path).suffix.lower().removeprefix(".")
         others = [name for name in columns if name.casefold() not in (LABEL, LEAST_SURE)]
         self._columns = [LABEL, *others, LEAST_SURE]
-        self._lock = FileLock(self._path.with_name(f".{self._path.name}.lock"))
         with explained(path):
             content = self._path.read_bytes() if self._path.exists() else b""
         header, _, rest = content.decode("utf-8-sig", "replace").lstrip().partition("\n")
@@ -44,7 +44,7 @@ class AnswerTable:
     def _in_order_of(self, header: str) -> list[str]:
         """Return the columns in the existing header's order, since the user may have edited it."""
         separator = "," if self._format == "csv" else "\t"
-        names = next(csv.reader(header.splitlines(), delimiter=separator))
+        names = map(unguard, next(csv.reader(header.splitlines(), delimiter=separator)))
         ours = {name.strip().casefold(): name for name in self._columns}
         found = [ours.pop(name.strip().casefold(), f" {at}") for at, name in enumerate(names)]
         if ours or "\r" in header.rstrip():
@@ -62,24 +62,31 @@ class AnswerTable:
         label = json.dumps(labels, ensure_ascii=False) if as_list else "".join(labels)
         record = cells | {LABEL: label, LEAST_SURE: int(is_hard)}
         row = self._written([list(map(record.get, self._columns))]).removeprefix(self._header)
-        with explained(self.name, "write"), self._lock, self._path.open("a+b", buffering=0) as file:
+        with self._locked("a+b") as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(max(size - 1, 0))
             whole = (self._header if not size else b"" if file.read(1) == b"\n" else b"\n") + row
             if file.write(whole) < len(whole):
                 file.truncate(size)
                 raise OSError("the disk is full")
-            os.fsync(file.fileno())
         return row
 
     def remove(self, row: bytes) -> None:
         """Take back a row that `add` gave, even if others have followed it."""
-        with explained(self.name, "write"), self._lock:
-            before, found, after = self._path.read_bytes().rpartition(b"\n" + row)
+        with self._locked("r+b") as file:
+            before, found, after = file.read().rpartition(b"\n" + row)
             if not found:
                 raise TextnnError(f"{self.name} was edited meanwhile: mend that answer there")
-            with atomic(str(self._path)) as stream:
-                stream.write(before + b"\n" + after)
+            file.seek(len(before) + 1)
+            file.write(after)
+            file.truncate()
+
+    @contextmanager
+    def _locked(self, mode: str) -> Iterator[Any]:
+        with explained(self.name, "write"), self._path.open(mode, buffering=0) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)  # until it is closed
+            yield file
+            os.fsync(file.fileno())
 
     def _written(self, rows: list[list[Any]]) -> bytes:
         stream = io.BytesIO()

@@ -1,4 +1,4 @@
-"""How many texts `predict --precision` answered, beside what validation led it to expect."""
+"""How many texts `predict` left blank or answered, beside what validation led it to expect."""
 
 from collections.abc import Iterator, Mapping
 
@@ -13,6 +13,8 @@ _MODELS_DIFFER = 0.02  # allows for the final model answering less than the vali
 def coverage_notes(
     model: Model, precision: float | None, counts: Mapping[str, int]
 ) -> Iterator[str]:
+    if counts["blank"]:
+        yield f"{counted(counts['blank'], 'record')} had no text, and got no answer"
     if precision is None or not (texts := counts["records"] - counts["blank"]):
         return
     share = counts["answered"] / texts

@@ -40,7 +40,7 @@ def predict_shard(job: Job, folder: str, shard: Shard, threads: int = 1) -> list
     if rejects and not reader.rejected:
         stores.remove(rejects)
     if layout.rule.precision is None:
-        del counts["answered"], counts["blank"]
+        del counts["answered"]
     counts["rejected"] = reader.rejected
     if reader.malformed:
         counts["malformed"] = reader.malformed

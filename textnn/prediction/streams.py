@@ -32,9 +32,8 @@ class Counts:
     records: int = 0
     written: int = 0
     unknown: int = 0
-    # Only under a precision:
-    answered: int = 0
     blank: int = 0
+    answered: int = 0  # counted only under a precision
 
 
 def write_predictions(
@@ -63,9 +62,9 @@ def write_predictions(
             counts.records += len(batch.texts)
             counts.written += len(batch.texts if keep is None else keep)
             counts.unknown += decisions.unknown
+            counts.blank += int(np.sum((texts.starts == texts.ends) & ~texts.have_values()))
             if layout.rule.precision is not None:
                 counts.answered += decisions.answered()
-                counts.blank += int(np.sum((texts.starts == texts.ends) & ~texts.have_values()))
     return counts
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from textnn.support.mentions import in_shell
+from textnn.support.progress import printable_lines
 
 # The libraries that an install may lack, by the pip extra that brings them. predict/setup.py leaves
 # these out.
@@ -13,7 +14,7 @@ _LIBRARIES = {
     "encoder": "onnx onnxruntime tokenizers",
     "parquet": "pyarrow",
     "serve": "prometheus_client pydantic starlette uvicorn",
-    "full": "filelock gensim huggingface_hub jinja2 keras markupsafe matplotlib ml_dtypes optuna "
+    "full": "gensim huggingface_hub jinja2 keras markupsafe matplotlib ml_dtypes optuna "
     "prompt_toolkit scipy sklearn tensorflow",
 }
 _WHOLE_INSTALL = "run `pip install .` in a clone of textnn"
@@ -27,8 +28,9 @@ class TextnnError(ValueError):
     """
 
     def __init__(self, message: str = "") -> None:
-        self.message = message  # keeps both spellings of each option, to quote in another error
-        self.in_shell = in_shell(message)
+        # This keeps both spellings of each option, to quote in another error.
+        self.message = printable_lines(message)
+        self.in_shell = in_shell(self.message)
         super().__init__(self.in_shell)
 
 

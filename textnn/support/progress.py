@@ -10,6 +10,7 @@ from textnn.support.mentions import in_shell
 
 # Users' text must not move the cursor or recolour the terminal.
 _PRINTABLE = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")
+_PRINTABLE_LINES = {code: " " for code in _PRINTABLE if chr(code) not in "\t\n"}
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Progress:
     def say(self, message: str) -> None:
         if self.quiet or sys.stderr is None:
             return
-        message = in_shell(message)
+        message = printable_lines(in_shell(message))
         with suppress(OSError, ValueError):  # a message that nobody can read is no reason to stop
             if _on_terminal() and (bars := sys.modules.get("tqdm")):
                 bars.tqdm.write(message, sys.stderr)  # moves any bar out of the way
@@ -63,6 +64,10 @@ def _on_terminal() -> bool:
 
 def printable(text: str) -> str:
     return text if text.isprintable() else text.translate(_PRINTABLE)
+
+
+def printable_lines(text: str) -> str:
+    return text.translate(_PRINTABLE_LINES)
 
 
 def counted(number: int, noun: str) -> str:

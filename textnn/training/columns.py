@@ -11,7 +11,7 @@ from textnn.tasks import MultiTarget
 
 _WEIGHT = 2.0
 _MOST_CATEGORIES = 100_000  # of one column
-_ROWS_A_KNOT, _MOST_INTERVALS = 25, 64
+_ROWS_A_KNOT, _MOST_INTERVALS, _CROWD = 25, 64, 6
 _SAMPLE_ROWS, _SHUFFLES, _BINS = 50_000, 4, 12
 _CLEAR = 4.0  # standard deviations above what shuffled labels show
 # A column determines the label if it removes this share of the majority-class baseline's errors.
@@ -40,10 +40,19 @@ def column_vocabulary(examples: Examples, positions: tuple[int, ...]) -> ColumnV
 
 
 def _knots(values: np.ndarray) -> np.ndarray:
-    """Place the knots at quantiles, so that neither the numbers' scale nor their skew matters."""
+    """Place the knots near quantiles, so that neither the numbers' scale nor their skew matters.
+
+    A model can be read, so each knot is the mean of a crowd of rows, less its lowest and highest.
+    None is a value that only a few rows have.
+    """
+    crowds = len(values) // _CROWD
+    ordered = np.sort(values)[len(values) % _CROWD // 2 :][: crowds * _CROWD].reshape(-1, _CROWD)
     intervals = int(np.clip(len(values) // _ROWS_A_KNOT, STRIDES[-1], _MOST_INTERVALS))
-    shares = np.linspace(0, 1, intervals + 1)
-    return np.unique(np.quantile(values, shares, method="nearest")) if len(values) else np.zeros(1)
+    inner = ordered[np.linspace(0, crowds - 1, (intervals + 1) * (crowds > 0)).round().astype(int)]
+    means = inner[:, 1] + (inner[:, 1:-1] - inner[:, [1]]).mean(1)  # exact where they are equal
+    distinct, counts = np.unique(values, return_counts=True)
+    knots = np.setdiff1d(means, distinct[counts < _CROWD])
+    return knots if len(knots) else np.zeros(1)
 
 
 def _common(keys: np.ndarray) -> np.ndarray:

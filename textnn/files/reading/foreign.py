@@ -16,7 +16,7 @@ _KINDS = {
     ".xlsb .numbers .fods": "a workbook of another kind. Save it as .xlsx or CSV",
     ".xml .xliff .xlf .tmx .rss": f"XML. {_TABLE}",
     ".yaml .yml": f"YAML. {_TABLE}",
-    ".toml .arff .conll .conllu .spacy .srt .vtt .sql .mdb .accdb .bson": f"structured. {_TABLE}",
+    ".toml .arff .conll .conllu .srt .vtt .sql .mdb .accdb": f"in another format. {_TABLE}",
     ".arrow .feather .avro .orc .h5 .hdf5 .npy .npz .pkl .pickle": f"a data file. {_FRAME}",
     ".sav .dta .rds .rda .rdata .sas7bdat": f"a statistics program's file. {_FRAME}",
     ".msg .pst .ost .olm": "Outlook's mail. Export it as .eml files or an mbox, as readpst does",

@@ -10,8 +10,15 @@ from typing import Any
 from textnn.files.reading.batch import Batch, is_guarded
 from textnn.files.reading.cells import GUARDED, as_text, as_texts, is_blank, is_prose, unguard
 from textnn.files.reading.delimited import SINGLE_QUOTES, Rows, is_single_quoted
-from textnn.files.reading.header import find_header, is_header, is_second_header
-from textnn.files.reading.names import ANY_LABEL_NAME, ANY_TEXT_NAME, distinct, folded
+from textnn.files.reading.header import find_header, is_header
+from textnn.files.reading.names import (
+    ANY_LABEL_NAME,
+    ANY_TEXT_NAME,
+    distinct,
+    folded,
+    is_known,
+    is_name,
+)
 from textnn.files.reading.source import HEAD_BATCHES, HEAD_ROWS, Source
 from textnn.support.mentions import Option
 
@@ -51,7 +58,7 @@ class _Grid:
         # Keep the blank rows of a one-column file, so that predictions line up with the input.
         self.keeps_empty = width == 1 and not source.wanted.labels
         columns = [[as_text(row[at]) for row in body if row[at:]] for at in range(width)]
-        self._starts_with_prose, self._endings = is_prose(columns[0]), set(columns[-1])
+        self._starts_with_prose, self._values = is_prose(columns[0]), list(map(Counter, columns))
         self._by_length = sorted(range(width), key=lambda at: len("".join(columns[at])))
         usual = [*ANY_TEXT_NAME, *ANY_LABEL_NAME, "id", *chain(*headers), *chain(*self._headers)]
         spelt = [case(name) for name in usual for case in (str, str.title, str.upper)]
@@ -88,9 +95,10 @@ class _Grid:
             if width > 1 and not self._spellings.isdisjoint(row):
                 if _plain(row[:width]) in self._headers:  # files joined with `cat` repeat it
                     continue
-                if is_second_header(_plain(row), _plain(self._names)):
+                if self._is_second_header(row):
                     cause = f"{as_texts(row)[:9]} is a second header, unlike the first row"
-                    raise source.error(line, f"{cause}. {_TWO_FILES}")
+                    remedy = f"if it is a record, give {Option('header')}"
+                    raise source.error(line, f"{cause}. {_TWO_FILES}; {remedy}")
             if len(row) < width and self._has_other_separator(row):
                 cause = f"the cells are no longer separated by {mark!r}"
                 raise source.error(line, f"{cause}. {_TWO_FILES}; or else add the missing cells")
@@ -101,12 +109,22 @@ class _Grid:
                 row = [*row[: width - 1], mark.join(row[width - 1 : end])]
             yield line, row + [""] * (width - len(row))
 
+    def _is_second_header(self, row: list[Any]) -> bool:
+        """Whether it has most of the header's names, or only usual ones that are no values."""
+        cells = set(filter(None, _plain(row)))
+        own = cells.intersection(_plain(self._names))
+        if len(own) > self._width / 2 and all(map(is_name, cells)):
+            return True
+        recurs = any(seen[as_text(cell)] > 2 for cell, seen in zip(row, self._values, strict=False))
+        is_usual = len(cells) > 1 and all(cell in own or is_known(cell) for cell in cells)
+        return is_usual and not recurs and not self._source.options.header
+
     def _has_other_separator(self, short: list[str]) -> bool:
         """Prose has commas of its own, so after a text the last cell must be a known one."""
         line = self._separator.join(short)
         for other in set(_SEPARATOR.findall(line)) - {self._separator}:
             cells = [cell.strip('"') for cell in line.split(other)]
-            ends_as_usual = cells[-1] in self._endings - {""} or cells[-1] in self._spellings
+            ends_as_usual = cells[-1] and (cells[-1] in self._values[-1] or is_known(cells[-1]))
             is_cut = ends_as_usual if self._starts_with_prose else not cells[1].startswith(" ")
             if len(cells) >= self._width and is_cut:
                 return True

@@ -7,7 +7,7 @@ from typing import Any
 
 from textnn.files.reading.batch import Batch, mark_columns
 from textnn.files.reading.cells import as_texts
-from textnn.files.reading.chats import Turns
+from textnn.files.reading.chats import Turns, is_chat
 from textnn.files.reading.names import find
 from textnn.files.reading.nested import are_pieces, is_record, leaves, unpacked
 from textnn.files.reading.source import HEAD_BATCHES, HEAD_ROWS
@@ -50,7 +50,8 @@ class Head:
         return [text for text in texts if text not in ("", "[]", "{}")]
 
     def holds_records(self, name: str) -> bool:
-        return any(is_record(cell) and not are_pieces(cell) for cell in self.cells(name))
+        """A chat is a text, and so is a list of styled pieces."""
+        return any(is_record(c) and not (is_chat(c) or are_pieces(c)) for c in self.cells(name))
 
     def holds_turns(self, path: str) -> bool:
         return Turns in map(type, self.cells(path))

@@ -47,14 +47,6 @@ def _is_subheading(header: list[str], row: list[str], *below: list[str]) -> bool
     return row != header and are_words and (restates or len(coded) > 1)
 
 
-def is_second_header(row: list[str], first: list[str]) -> bool:
-    """Whether a later row holds column names: mostly the first header's, or only usual ones."""
-    cells = set(filter(None, row))
-    is_own = len(own := cells.intersection(first)) > len(first) / 2 and all(map(is_name, cells))
-    is_usual = all(cell in own or is_known(cell) for cell in cells)
-    return len(cells) > 1 and (is_own or is_usual)
-
-
 def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool | None:
     """Whether `row` is a header, or None if that is unclear. docs/columns.md lists the rules."""
     others = [other for other in below if other != row]  # files joined with `cat` repeat it

@@ -30,7 +30,7 @@ class Markup:
         self.mail = {"yes": mail or ("text",), "no": (), None: mail}[options.mail]
         self.is_open = False
         self._texts = self._pages = self._mails = 0
-        self._first_page = ""  # its place
+        self._with_pages = ""  # the first source that has some
         self._mail_columns: tuple[str, ...] = ()  # those of the first mail that came as a file
 
     def applied(self, batch: Batch) -> Batch:
@@ -59,7 +59,7 @@ class Markup:
             columns = [texts_in(batch, name) for name in batch.schema.text]
         if rows := {at for texts in columns for at in _pages(texts)}:
             self._pages += len(rows)
-            self._first_page = self._first_page or f"{batch.source}, line {batch.lines[min(rows)]}"
+            self._with_pages = self._with_pages or batch.source
 
     def settle(self) -> bool:
         """Decide from all the texts so far. Return whether those still need `removed`."""
@@ -92,15 +92,13 @@ class Markup:
 
     def report(self) -> None:
         if self._pages and self.html is None:
-            self._notify(
-                f"{self._first_page}: HTML pages such as this were read as their visible text; "
-                f"{Option('html', 'no')} keeps it all"
-            )
+            said = f"read as their visible text; {Option('html', 'no')} keeps it all"
         elif self._pages and not self.html:
-            self._notify(
-                f"{self._first_page}: this is an HTML page, and the model reads plain text, markup "
-                f"and all. For the visible text, give {Option('html', 'yes')}"
-            )
+            remedy = f"For their visible text, give {Option('html', 'yes')}"
+            said = f"read with their markup, since the model's texts are plain. {remedy}"
+        else:
+            return
+        self._notify(f"{self._with_pages}: some texts are HTML pages, and were {said}")
 
 
 def _pages(texts: Sequence[str]) -> list[int]:

@@ -70,7 +70,7 @@ def text_of(cell: Any) -> str:
     are_parts = all(isinstance(piece, dict) for piece in value) and value[0]["type"].endswith(
         "text"
     )
-    return (" " if are_parts else "").join(texts)
+    return (" " if are_parts else "").join(filter(None, texts))
 
 
 def are_pieces(value: Any) -> bool:

@@ -95,7 +95,7 @@ class LabelOptions(Declared):
         repeated=True,
     )
     label_separator: str | None = column_setting(
-        None, help="What separates several labels in one cell, such as '|'.", metavar="TEXT"
+        None, help="What separates several labels in one cell, such as '|'.", metavar="SEPARATOR"
     )
     label_case: str | None = column_setting(
         None,

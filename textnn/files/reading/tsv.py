@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
+from typing import Any
 
 from textnn.files.reading.cells import NUMBER
 from textnn.files.reading.decoding import Block, undamaged
@@ -21,13 +22,19 @@ _FEW_LINES, _MANY_LINES = 20, 10_000
 
 
 class TsvReader:
-    """A row is read as quoted only if it shows that by itself, whatever the other rows hold."""
+    """Most rows show by themselves which kind they are.
+
+    A cell such as "Yes, really" does not. The rows up to the first such cell decide for all of
+    them, and the run stops if the whole file does not bear that out.
+    """
 
     def __init__(self, source: Source, blocks: Iterable[Block], width: int) -> None:
         self._source, self._window, self._width = source, Window(source, blocks), width
-        self._has_raw = False  # a quote mark that no spreadsheet would have written
-        self._has_quoted = False  # a row that only a spreadsheet would have written
-        self._doubt = 0  # the first line that was read raw, and may open a cell of several lines
+        self._raw = 0  # rows with a quote mark that no spreadsheet would have written
+        self._quoted = 0  # rows that one could have written, and had cause to quote
+        self._is_raw: bool | None = None
+        self._either = 0  # the first line that has such a cell
+        self._spanning = 0  # the first line that was read raw, and may open a cell of several lines
 
     def __iter__(self) -> Iterator[Rows]:
         window = self._window
@@ -37,50 +44,66 @@ class TsvReader:
                 lines, rows, count = self._row_by_row(count)
             else:
                 lines, rows = range(window.first, window.first + count), _split(window.lines)
-                self._has_raw |= '"' in text
+                self._raw += sum('"' in line for line in window.lines) if '"' in text else 0
             window.drop(count)
             yield undamaged(self._source, lines, rows)
-        if self._doubt and (self._has_quoted or not self._has_raw):
+        is_raw = self._raw >= max(self._quoted, 1)
+        is_borne_out = is_raw if self._is_raw else not self._raw
+        if line := self._either * (not is_borne_out) or self._spanning * (not is_raw):
             quoted, raw = Option("quote", '"'), Option("quote", "none")
-            cause = "cannot tell whether the quote mark opens a cell of several lines"
-            raise self._source.error(self._doubt, f"{cause}. If so, give {quoted}; if not, {raw}")
+            cause = "cannot tell whether the quote mark only opens a cell"
+            raise self._source.error(line, f"{cause}. If so, give {quoted}; if not, {raw}")
 
     def _row_by_row(self, count: int) -> tuple[Sequence[int], list[list[str]], int]:
-        window, lines = self._window, list[int]()
-        split, rows, at = _split(window.lines), [], 0
+        window, lines, rows, at = self._window, list[int](), list[list[str]](), 0
+        split, either = _split(window.lines), list[tuple[list[str], list[str]]]()
         marked = [place for place, line in enumerate(window.lines) if '"' in line] + [count]
         while at < count:
             # The lines up to the next quote mark are taken at once.
             span = marked[bisect_left(marked, at)] - at
-            found, span = (split[at : at + span], span) if span else self._rows_at(at, split[at])
+            found = split[at : at + span]
+            if not span:
+                found, span = self._rows_at(at, split[at], either)
             lines += range(window.first + at, window.first + at + len(found))
             rows += found
             at += span
+        if either and self._is_raw is None:
+            self._is_raw = bool(self._raw)
+        for row, unquoted in either if not self._is_raw else ():
+            row[:] = unquoted
         return lines, rows, at
 
-    def _rows_at(self, at: int, raw: list[str]) -> tuple[list[list[str]], int]:
-        """Parse a line that has a quote mark. Return its rows, and how many lines they take."""
+    def _rows_at(self, at: int, raw: list[str], either: list[Any]) -> tuple[list[list[str]], int]:
+        """Parse a line that has a quote mark. Return its rows, and how many lines they take.
+
+        A row that could be of either kind is returned raw, and added to `either` in both readings.
+        """
         reader = csv.reader(self._reach(at), delimiter="\t", strict=True)
         try:
             cells, span = next(reader), reader.line_num
         except (csv.Error, OverflowError):
-            self._has_raw = True
+            self._raw += 1
             return [raw], 1
-        lines = self._window.lines[at : at + span]
+        if self._source.options.quote:
+            return [cells], span
+        lines, line = self._window.lines[at : at + span], self._window.first + at
         bare = _QUOTED_CELL.sub("", "".join(lines)).rstrip("\r\n").split("\t")
-        is_raw, is_all_quoted = '"' in "".join(bare), all(map(NUMBER.fullmatch, filter(None, bare)))
-        self._has_raw |= is_raw
-        if self._source.options.quote or is_all_quoted:
-            return [cells], span
+        is_all_quoted = all(map(NUMBER.fullmatch, filter(None, bare)))
+        self._raw += (has_stray := '"' in "".join(bare))
         if span == 1 and len(cells) == len(raw):  # the two readings differ only in quote marks
-            quoted = [cell for cell in cells if cell not in bare and not is_raw]
-            self._has_quoted |= any('"' in cell for cell in quoted)
-            return [cells if any(map(_NEEDS_QUOTES.search, quoted)) else raw], 1
-        if not all(map(self._is_row, lines)):
-            self._has_quoted = True
+            if not has_stray and (
+                is_all_quoted or any(_NEEDS_QUOTES.search(c) for c in cells if c not in bare)
+            ):
+                self._quoted += 1
+                if any(mark in "".join(cells) for mark in '"\r'):  # as textnn's own tables have
+                    return [cells], 1
+                self._either = self._either or line
+                either.append((raw, cells))
+            return [raw], 1
+        if is_all_quoted or not all(map(self._is_row, lines)):
+            self._quoted += 1
             return [cells], span
-        if span > 1:
-            self._doubt = self._doubt or self._window.first + at
+        self._spanning = self._spanning or line * (span > 1)
         return _split(lines), span
 
     def _reach(self, at: int) -> Iterator[str]:
@@ -90,7 +113,7 @@ class TsvReader:
         for count, line in enumerate(self._window.onward(at), 1):
             yield line
             if (are_rows := are_rows and self._is_row(line)) and count >= most:
-                self._doubt = self._doubt or self._window.first + at
+                self._spanning = self._spanning or self._window.first + at
                 return
 
     def _is_row(self, line: str) -> bool:

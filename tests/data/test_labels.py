@@ -10,9 +10,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from conftest import label_rows
 
 from textnn.data.gathering import gather
-from textnn.files.reading import NONE_APPLIES, LabelOptions, Reader, ReadOptions
+from textnn.data.suspicions import joined_lists
+from textnn.files.reading import LabelOptions, Reader, ReadOptions
 from textnn.support.errors import TextnnError
 
 TEXTS = [
@@ -57,7 +59,8 @@ def batches(*paths, notes=None, trained=((), ()), **options):
 
 
 def rows(*paths, **options):
-    return [row for b in batches(*paths, **options) for row in zip(b.labels, b.texts, strict=True)]
+    writing = {n: options[n] for n in ("label_separator", "labels_as_written") if n in options}
+    return label_rows(batches(*paths, **options), LabelOptions(**writing))
 
 
 def labels(*paths, **options):
@@ -66,7 +69,7 @@ def labels(*paths, **options):
 
 def gathered(path, **options):
     """Each row's labels, once gathering has seen that the columns make one multi-label task."""
-    examples = gather(Reader(ReadOptions(), print).labelled([path], LabelOptions(**options)), None)
+    examples = gather(batches(path, **options), None, labelling=LabelOptions(**options))
     assert examples.task.is_multilabel
     return [{examples.labels[at] for at in row} for row in examples.targets.tolil().rows]
 
@@ -126,7 +129,7 @@ def test_labels_as_written():
 @pytest.mark.parametrize("spell", [list, repr, lambda row: repr(row).replace(",", ".")[:-1] + ".]"])
 def test_positions_in_a_list_of_flags_are_the_labels(spell):
     save("a.jsonl", {"text": TEXTS[:3], "labels": map(spell, [[1, 0, 1], [0, 1, 0], [0, 0, 0]])})
-    assert labels("a.jsonl") == [("0", "2"), ("1",), NONE_APPLIES]
+    assert labels("a.jsonl") == [("0", "2"), ("1",), ()]
 
 
 def test_lists_of_class_numbers_are_not_flags():
@@ -136,7 +139,7 @@ def test_lists_of_class_numbers_are_not_flags():
 
 @pytest.mark.parametrize("cell", [[0.2, 0.8], [[0, 4, "NAME"]]])
 def test_scores_and_spans_are_no_labels(cell):
-    with pytest.raises(TextnnError, match=r"'label' holds .* on line 2"):
+    with pytest.raises(TextnnError, match=r"line 2: 'label' holds"):
         rows(save("a.jsonl", {"text": TEXTS[:2], "label": [["a"], cell]}))
 
 
@@ -150,9 +153,9 @@ def test_a_label_that_is_a_record_needs_its_path(name, spell):
 
 def test_an_empty_list_is_judged_unless_it_is_to_be_skipped():
     save("a.jsonl", {"text": TEXTS[:3], "label": [["a"], [], None]})
-    assert list(map(bool, labels("a.jsonl"))) == [True, True, False]
-    assert list(map(bool, labels("a.jsonl", empty_label="skip"))) == [True, False, False]
-    assert all(labels("a.jsonl", empty_label="none-applies"))
+    assert labels("a.jsonl") == [("a",), (), None]
+    for empty, kept in (None, 2), ("skip", 1), ("none-applies", 3):
+        assert len(gather(batches("a.jsonl"), None, None, LabelOptions(empty_label=empty))) == kept
 
 
 @pytest.mark.parametrize(("on", "off"), [(1, 0), ("TRUE", "FALSE"), (1.0, 0.0), ("x", "")])
@@ -160,7 +163,8 @@ def test_a_column_of_flags_for_each_label(on, off):
     columns = {name: [flags(row, on, off)[name] for row in SEVERAL] for name in flags(())}
     save("a.csv", {"id": range(6), "comment_text": TEXTS} | columns)
     [batch] = batches("a.csv", label_column=advised("a.csv", "--label-column"))
-    assert (batch.labels, batch.label_columns) == (SEVERAL, ("billing", "login"))
+    assert batch.label_columns == ("billing", "login")
+    assert [own for own, _ in label_rows([batch])] == SEVERAL
     assert labels("a.csv", trained=((), batch.label_columns)) == SEVERAL
     with pytest.raises(TextnnError, match="the model reads billing and refund"):
         rows("a.csv", trained=((), ("billing", "refund")))
@@ -168,10 +172,10 @@ def test_a_column_of_flags_for_each_label(on, off):
 
 def test_flags_that_are_all_off_all_blank_or_not_judged():
     save("a.csv", {"text": TEXTS[:4], "a": [1, 0, "", -1], "b": [0, 0, "", -1]})
-    with pytest.raises(TextnnError, match=r"'a' holds '-1' on line 5.*--where"):
-        rows("a.csv", label_column=("a", "b"))
+    with pytest.raises(TextnnError, match=r"line 5: 'a' holds '-1'.*--where"):
+        gathered("a.csv", label_column=("a", "b"))
     found = labels("a.csv", label_column=("a", "b"), where=("a=0", "a=1", "a="))
-    assert [(tuple(row), bool(row)) for row in found] == [(("a",), True), ((), True), ((), False)]
+    assert found == [("a",), (), None]
 
 
 def test_a_second_label_column_is_named_and_can_be_read():
@@ -200,19 +204,20 @@ def test_predictions_are_never_taken_for_labels(prefix):
 def test_groups_and_hard_rows():
     marks = ["true", "1", "Yes", "", "false", "0"]
     save("a.csv", {"x_least_sure": marks, "queue": SINGLE, "text": TEXTS, "thread": "aa bb "})
-    [batch] = batches("a.csv", group_column="thread", where="region=north")
-    assert (batch.labels, batch.groups) == ([row[0] for row in ROWS], ["a", "a", "", "b", "b", ""])
-    assert batch.never_scored == [True] * 3 + [False] * 3
-    assert (batch.select([2, 3]).never_scored, batch.select([2, 3]).groups) == (
-        [True, False],
-        ["", "b"],
-    )
+    [batch] = batches("a.csv", group_column="thread")
+    assert (label_rows([batch]), batch.groups) == (ROWS, ["a", "a", "", "b", "b", ""])
+    assert batch.marks == [True] * 3 + [False] * 3
+    some = batch.select([2, 3])
+    assert (some.marks, some.groups) == ([True, False], ["", "b"])
 
 
 def test_positions_meant_for_the_training_file_do_not_reach_our_predictions():
     ours = {"prediction": "aabbcc", "probability": [0.5] * 6, "least_sure": [1] * 6}
     save("a.csv", {"label": SINGLE, "text": TEXTS} | ours)
-    assert rows("a.csv", label_column=("3", "4")) == ROWS
+    save("b.csv", {"id": range(6), "text": TEXTS, "queue": SINGLE})
+    assert rows("b.csv", "a.csv", label_column="3") == ROWS * 2
+    with pytest.raises(TextnnError, match="Positions do not apply"):
+        rows("a.csv", label_column="3")
 
 
 def test_where():
@@ -249,8 +254,8 @@ def test_a_nested_export():
     for name in (save("a.jsonl", columns), save("a.parquet", columns)):
         [path] = advised(name, "--label-column")
         [batch] = batches(name, label_column=path, group_column="data.thread")
-        assert list(zip(batch.labels, batch.texts, strict=True))[:6] == ROWS
-        assert (bool(batch.labels[6]), batch.groups[:2]) == (False, ["I", "T"])
+        assert label_rows([batch]) == [*ROWS, (None, "Not yet labelled")]
+        assert batch.groups[:2] == ["I", "T"]
         assert rows(name, trained=(batch.text_columns, batch.label_columns))[:6] == ROWS
         assert rows(name, label_column="annotations.0.result.value.choices")[:6] == ROWS
         assert next(Reader(ReadOptions(), print).texts([name], ("data.text",))).texts[:6] == TEXTS
@@ -325,7 +330,7 @@ def test_names_of_class_folders():
     for name in ("a/label=a%2Fb", "a/label=__HIVE_DEFAULT_PARTITION__", "b/_other", "b/spam"):
         Path(name).mkdir(parents=True)
         Path(name, "1.txt").write_text("some text")
-    assert labels("a") == [(), ("a/b",)]
+    assert labels("a") == [None, ("a/b",)]
     assert labels("b") == [("_other",), ("spam",)]
 
 
@@ -367,7 +372,7 @@ def test_a_closed_range_beside_half_open_ones_is_no_list():
 
 def test_marks_of_a_missing_value_are_no_labels():
     path = save("a.csv", {"text": TEXTS, "label": ["NA", "#N/A", "\\N", "<NA>", "#REF!", "a"]})
-    assert labels(path) == [("NA",), (), (), (), (), ("a",)]
+    assert labels(path) == [("NA",), None, None, None, None, ("a",)]
     assert labels(path, labels_as_written=True)[1] == ("#N/A",)
 
 
@@ -417,3 +422,12 @@ def test_a_spaced_header_is_no_plain_line():
         assert list(next(reader.texts(["b"], ("text",))).texts) == ["call, text", "hello"]
         with pytest.raises(TextnnError, match="--input-format csv"):
             next(reader.texts(["a"], ("text",)))
+
+
+@pytest.mark.parametrize("form", ["<{}>", "<{}> ", "[{}]"])
+def test_the_advised_separator_leaves_no_bracket(form):
+    cells = ["".join(map(form.format, row)).strip() for row in SEVERAL]
+    advised = shlex.split(joined_lists(cells, cells))[-1]
+    for separator in advised, form[0], form.strip()[-1]:
+        path = save("a.csv", {"text": TEXTS, "label": cells})
+        assert labels(path, label_separator=separator) == SEVERAL
