@@ -196,3 +196,14 @@ def test_the_rows_that_a_precision_needs():
     # With no mistake, 0.95 to the power of the rows must fall below the 2% that the bound allows.
     assert rows_needed(np.ones(9), 0.95) == pytest.approx(np.log(0.02) / np.log(0.95), rel=0.11)
     assert rows_needed(np.full(9, 0.94), 0.95) is None
+
+
+def test_a_shared_table_stays_the_same_file_with_no_lock_beside_it(cli):
+    table = AnswerTable("labels.tsv", ["@id", "text"])
+    first = table.add({"text": "=1+1"}, ["a"], as_list=False, is_hard=False)
+    before = Path("labels.tsv").stat()
+    AnswerTable("labels.tsv", ["@id", "text"]).add({"text": "@ann"}, ["b"], False, True)
+    table.remove(first)
+    assert os.path.samestat(before, Path("labels.tsv").stat())
+    assert [path.name for path in Path().iterdir()] == ["labels.tsv"]
+    assert [row["text"] for row in answers()] == ["'@ann"]

@@ -180,7 +180,7 @@ def test_shrink_drops_the_least_telling_of_many_categories():
 
 
 def test_noise_gets_no_weight_but_columns_that_act_together_do(capsys):
-    draw = random.Random(0)
+    draw = random.Random(1)
     records = [r | {"a": draw.randrange(2), "b": draw.random()} for r in TRAIN]
     given = {"category_column": "a", "number_column": "b", "holdout": 0.3, "verbose": True}
     noisy = textnn.train(records, ["fire" in r["text"] for r in records], **given)

@@ -49,7 +49,7 @@ def session(
         if sources:
             given = _given(reader.labelled(sources, labelling, columns), labelling)
         for batch in reader.labelled([output], _ANSWERS, columns) if table.has_rows else ():
-            values = [label_value(cell, _ANSWERS) for cell in batch.column(LABEL)]
+            values = [label_value(cell, _ANSWERS) for cell in batch.column(*batch.schema.labels)]
             rows = zip(batch.texts, values, batch.marks, strict=True)
             earlier += [Labelled(text, own.labels or (), bool(mark)) for text, own, mark in rows]
             several |= any(value.is_list for value in values)

@@ -10,7 +10,7 @@ from textnn.files.reading.nested import unpacked
 from textnn.files.reading.plain import tokens_as_labels
 from textnn.support.mentions import Option
 
-BRACKETS = (("<", ">"), ("[", "]"), ("(", ")"))
+BRACKETS = ("<>", "[]", "()")
 # What Excel, databases and pandas write for a missing value, and nobody calls a class.
 _MISSING = ("", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "\\N", "<NA>")
 _INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"  # pasted along with a word
@@ -49,17 +49,13 @@ def label_value(cell: Any, options: LabelOptions) -> LabelValue:
         labels = _as_written(cell, separator) if as_written else _labels(value, separator)
     except _NoLabels as error:
         labels, fault = (), f"holds {as_text(cell)[:60]!r}, and {error}"
+    if labels and _BREAK.search("".join(labels)):
+        fault = BROKEN
     is_list, flags = isinstance(value, list | tuple | dict), _flag_list(value)
-    is_range = isinstance(cell, str) and not separator and _RANGE.fullmatch(cell.strip())
-    return LabelValue(
-        labels,
-        text="" if is_list else as_text(cell).strip(),
-        is_list=is_list,
-        ones=tuple(str(at) for at, item in enumerate(flags) if float(item)) if flags else (),
-        width=len(flags),
-        interval=cell.strip() if is_range else "",
-        fault=BROKEN if labels and _BREAK.search("".join(labels)) else fault,
-    )
+    text = cell.strip() if isinstance(cell, str) else "" if is_list else as_text(cell)
+    interval = text if not separator and _RANGE.fullmatch(text) else ""
+    ones = tuple(str(at) for at, item in enumerate(flags) if float(item)) if flags else ()
+    return LabelValue(labels, "" if is_list else text, is_list, ones, len(flags), interval, fault)
 
 
 def _as_written(cell: Any, separator: str | None) -> RowLabels | None:
@@ -105,11 +101,9 @@ def _names(items: Iterable[Any], separator: str | None) -> RowLabels:
 
 def split_at(separator: str, name: str) -> list[str]:
     """The parts of `a|b` or `|a|b|`. Those of `<a><b>` lose both brackets, whichever is named."""
-    for opening, closing in BRACKETS:
-        is_named = opening in separator or closing in separator
-        if is_named and name.startswith(opening) and name.endswith(closing):
-            between = rf"{re.escape(closing)}[\s,;|]*+{re.escape(opening)}"
-            return [part.strip() for part in re.split(between, name[1:-1])]
+    if (ends := name[:1] + name[-1:]) in BRACKETS and set(ends) & set(separator):
+        between = rf"{re.escape(ends[1])}[\s,;|]*+{re.escape(ends[0])}"
+        return [part.strip() for part in re.split(between, name[1:-1])]
     inner = name.removeprefix(separator).removesuffix(separator)
     return [part.strip() for part in inner.split(separator)]
 

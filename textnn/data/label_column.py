@@ -15,6 +15,10 @@ from textnn.files.reading.nested import follow, leaves, unpacked
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 
+_LONGEST_KEPT = 200  # a longer cell, such as a thousand flags, is parsed afresh in each batch
+
+Place = Callable[[int], str]  # a row's file and line
+
 
 class LabelShape(StrEnum):
     """How a column writes its labels. Models store these names."""
@@ -36,92 +40,85 @@ class LabelColumn:
     def __init__(self, name: str, options: LabelOptions) -> None:
         self.name, self._options = name, options
         self.values = [LabelValue()]  # by code; 0 is for a row that nobody has labelled
-        self._codes = {LabelValue(): 0}
-        self._runs: list[tuple[int, np.ndarray]] = []  # each batch's first row and codes
+        self._by_value: dict[LabelValue, int] = {}
+        self._by_cell: dict[bool, dict[Any, int]] = {}
+        self.runs: list[tuple[int, np.ndarray]] = []  # each batch's first row and codes
 
     def coded(self, batch: Batch, name: str) -> np.ndarray:
         cells = batch.label_cells(name)
         if (names := batch.class_names.get(name)) and not self._options.labels_as_written:
             classes = dict(enumerate(names)) | {-1: None}
             cells = [_class_names(cell, classes) for cell in cells]
-        kinds = set(map(type, cells))
-        if kinds & {list, tuple, dict}:
+        if (kinds := set(map(type, cells))) & {list, tuple, dict}:
             keys: list[Any] = list(map(repr, cells))
         else:
-            keys = cells = cells if LabelNames in kinds else as_texts(cells)
-        codes = {}
+            keys = cells = cells if kinds == {str} or LabelNames in kinds else as_texts(cells)
+        # The text 'a' in quotes is not the repr of a, so each kind of key is kept apart.
+        known, codes = self._by_cell.setdefault(keys is cells, {}), {}
         for key, cell in dict(zip(keys, cells, strict=True)).items():
-            value = label_value(cell, self._options)
-            if value.fault not in ("", BROKEN) and not value.interval:
-                place = f"{batch.source}, line {batch.lines[keys.index(key)]}"
-                raise self._refusal(place, value.fault, cell)
-            codes[key] = self._code(value)
+            if (code := known.get(key)) is None:
+                value = label_value(cell, self._options)
+                if value.fault not in ("", BROKEN) and not value.interval:
+                    place = f"{batch.source}, line {batch.lines[keys.index(key)]}"
+                    raise self._refusal(place, value.fault, cell)
+                code = 0 if value.labels is None else self._code(value)
+                if len(key or ()) < _LONGEST_KEPT:
+                    known[key] = code
+            codes[key] = code
         kind = np.min_scalar_type(len(self.values))  # there may be hundreds of columns of flags
         return np.fromiter(map(codes.__getitem__, keys), kind, len(keys))
 
     def _code(self, value: LabelValue) -> int:
-        if value.labels is not None and value not in self._codes:
-            self._codes[value] = len(self.values)
+        if (code := self._by_value.setdefault(value, len(self.values))) == len(self.values):
             self.values.append(value)
-        return self._codes.get(value, 0)
+        return code
 
-    def keep(self, first_row: int, codes: np.ndarray) -> None:
-        self._runs.append((first_row, codes))
-
-    def codes(self, rows: int) -> np.ndarray:
+    def finish(self, rows: int) -> None:
         """The rows of files that lack this column count as not labelled."""
-        codes = np.zeros(rows, np.min_scalar_type(len(self.values)))
-        for first, own in self._runs:
-            codes[first : first + len(own)] = own
-        return codes
+        self.codes = np.zeros(rows, np.min_scalar_type(len(self.values)))
+        for first, own in self.runs:
+            self.codes[first : first + len(own)] = own
+        self._counts = [0, *np.bincount(self.codes, minlength=len(self.values)).tolist()[1:]]
 
-    def counts(self, rows: int) -> Counter[LabelValue]:
-        """How many rows have each value."""
-        found = np.bincount(self.codes(rows), minlength=len(self.values)).tolist()
-        return +Counter(dict(zip(self.values[1:], found[1:], strict=True)))
+    def _rows_by(self, part: str) -> Counter[Any]:
+        """For one part of the values, how many rows with labels have each."""
+        found: dict[Any, int] = defaultdict(int)
+        for value, rows in zip(self.values, self._counts, strict=True):
+            found[getattr(value, part)] += rows if value.labels else 0
+        return +Counter(found)
 
-    def shape(self, rows: int, is_alone: bool, trained: str | None) -> LabelShape:
+    def shape(self, may_be_flag: bool, trained: str | None) -> LabelShape:
         """Where the cells could be read in two ways, a model's `trained` shape decides."""
-        counts, texts, widths = self.counts(rows), Counter[str](), Counter[int]()
-        if self._options.labels_as_written or not counts:
+        if self._options.labels_as_written or not (widths := self._rows_by("width")):
             return LabelShape.VALUES
-        for value, own in counts.items():
-            texts[value.text] += own
-            widths[value.width] += own * (value.labels != ())
-        if not is_alone and trained in (None, LabelShape.FLAG) and are_flags(texts):
+        if may_be_flag and trained in (None, LabelShape.FLAG) and are_flags(self._rows_by("text")):
             return LabelShape.FLAG
-        if trained == LabelShape.RANGES or any(v.interval and not v.is_list for v in counts):
+        if trained == LabelShape.RANGES or any(v.interval and not v.is_list for v in self.values):
             return LabelShape.RANGES
-        [(width, most)] = widths.most_common(1)
+        [(width, rows)] = widths.most_common(1)
         # [0, 1] could be two class numbers. A longer list of 0s and 1s could not.
-        are_pairs = (
-            width == 2 and most == widths.total() and trained in (None, LabelShape.POSITIONS)
-        )
-        is_positions = are_pairs or (width > 2 and most > widths.total() / 2)
+        are_pairs = list(widths) == [2] and trained in (None, LabelShape.POSITIONS)
+        is_positions = are_pairs or (width > 2 and rows > widths.total() / 2)
         return LabelShape.POSITIONS if is_positions else LabelShape.VALUES
 
-    def labels(self, rows: int, shape: LabelShape, place: Callable[[int], str]) -> list[RowLabels]:
+    def labels(self, shape: LabelShape, place: Place) -> list[RowLabels]:
         """Each code's labels. A value that contradicts the shape stops the run."""
-        counts, widths = self.counts(rows), Counter[int]()
-        for value, own in counts.items():
-            widths[value.width] += own * bool(value.width)
+        width = self._rows_by("width").most_common(1)[0][0] if shape is LabelShape.POSITIONS else 0
         found: list[RowLabels] = []
-        for code, value in enumerate(self.values):
-            labels, fault = value.labels or (), value.fault
-            written = f"holds {value.text or list(labels)!r:.60}"
-            if shape is LabelShape.RANGES and value.interval:
+        for value, rows in zip(self.values, self._counts, strict=True):
+            labels, fault, others = value.labels or (), value.fault, ""
+            if value.interval and shape is LabelShape.RANGES:
                 labels, fault = (value.interval,), ""
-            elif shape is LabelShape.FLAG and flag(value.text) is None:
-                fault = f"{written}, and the other rows hold flags such as 0 and 1"
+            elif width and labels:
+                labels, others = value.ones, f"lists of {width} flags" * (value.width != width)
             elif shape is LabelShape.FLAG:
-                labels = (self.name,) * bool(flag(value.text))
-            elif shape is LabelShape.POSITIONS and labels:
-                width, labels = widths.most_common(1)[0][0], value.ones
-                if value.width != width:
-                    fault = f"{written}, and the other rows hold lists of {width} flags"
-            if fault and value in counts:
-                raise self._refusal(place(int(np.argmax(self.codes(rows) == code))), fault)
-            found.append(labels if value in counts else ())
+                is_on = flag(value.text)
+                labels, others = (self.name,) * bool(is_on), "0 or 1" * (is_on is None)
+            if rows and (fault or others):
+                shown = f"{value.text or value.labels!r:.60}"
+                cause = fault or f"holds {shown}, while the other rows hold {others}"
+                raise self._refusal(place(int(np.argmax(self.codes == len(found)))), cause)
+            found.append(labels if rows else ())
         return found
 
     def _refusal(self, place: str, fault: str, cell: Any = None) -> TextnnError:

@@ -1,6 +1,6 @@
 """Turns the rows' label columns into targets: one set of labels, or a target for each column."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, combinations
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from textnn.data.cells import BROKEN, RowLabels
 from textnn.data.examples import indicator
-from textnn.data.label_column import LabelColumn, LabelShape, numbering
+from textnn.data.label_column import LabelColumn, LabelShape, Place, numbering
 from textnn.files.reading import Batch, LabelOptions, Reader
 from textnn.files.reading.cells import NUMBER, as_texts
 from textnn.files.reading.names import folded, label_stem
@@ -21,8 +21,6 @@ MAX_LABELS = 10_000
 _FILLERS = ("none", "null", "nan", "na", "n/a", "-")  # in the unused cells of several columns
 _TURNED_DOWN = ("reject", "ignore")
 _ALONE = ""  # stands for each file's only label column, whatever its name
-
-Place = Callable[[int], str]  # a row's file and line
 
 
 class Targets(NamedTuple):
@@ -58,7 +56,7 @@ class LabelTable:
             return self.add(reader.set_aside(batch, dict.fromkeys(rows.tolist(), BROKEN)), reader)
         _hold_to_limit(self._labels, batch.source)
         for key, own in codes.items():
-            self._columns[key].keep(self._rows, own)
+            self._columns[key].runs.append((self._rows, own))
         self._layouts.setdefault(frozenset(codes), batch.source)
         self._rows += len(batch.lines)
         return batch, np.any(list(codes.values()), axis=0)
@@ -73,20 +71,19 @@ class LabelTable:
         return codes
 
     def targets(self, place: Place) -> Targets:
-        rows, columns = self._rows, self._columns
-        shapes = {
-            key: own.shape(rows, key == _ALONE, self._trained.get(folded(own.name)))
-            for key, own in columns.items()
-        }
+        columns, shapes = self._columns, {}
+        for key, column in columns.items():
+            column.finish(self._rows)
+            shapes[key] = column.shape(key != _ALONE, self._trained.get(folded(column.name)))
         if are_targets := self._are_targets(shapes):
-            shapes = {k: own.shape(rows, True, LabelShape.VALUES) for k, own in columns.items()}
+            shapes = {key: own.shape(False, LabelShape.VALUES) for key, own in columns.items()}
         parts, labels, owners = [], list[Any](), list[int]()
         for position, (key, column) in enumerate(columns.items()):
-            found = column.labels(rows, shapes[key], place)
+            found = column.labels(shapes[key], place)
             if key != _ALONE and not are_targets and shapes[key] is not LabelShape.FLAG:
                 found = [tuple(filter(_is_label, own)) for own in found]
             part, own = _matrix(found)
-            parts.append(part[column.codes(rows)])
+            parts.append(part[column.codes])
             labels, owners = labels + own, owners + [position] * len(own)
         matrix = sparse.csr_array(sparse.hstack(parts, "csr"))
         if not are_targets:
@@ -125,9 +122,7 @@ class LabelTable:
         for column in columns:
             texts = [value.text for value in column.values]
             if len(texts[1:]) == 2 or all(map(NUMBER.fullmatch, texts[1:])):
-                scales[column.name] = np.array([numbers[text] for text in texts])[
-                    column.codes(self._rows)
-                ]
+                scales[column.name] = np.array([numbers[text] for text in texts])[column.codes]
         for one, other in combinations(scales, 2):
             same = scales[one][(scales[one] == scales[other]) & (scales[one] != numbers[""])]
             if len(same) > self._rows / 5 and label_stem(one) != label_stem(other):

@@ -7,7 +7,8 @@ import numpy as np
 
 from textnn.data.cells import label_value
 from textnn.data.examples import Examples
-from textnn.data.label_table import Place, Targets
+from textnn.data.label_column import Place
+from textnn.data.label_table import Targets
 from textnn.files.reading import Batch, LabelOptions, Reader
 from textnn.files.reading.numbers import readings, settled_mark
 from textnn.support.errors import TextnnError

@@ -53,7 +53,7 @@ def joined_lists(labels: Collection[str], suspects: Collection[str]) -> str | No
     marks = Counter(chain.from_iterable(map(_PUNCTUATION.findall, suspects)))
     common = [mark for mark, _ in marks.most_common(20)]
     singly = [character for mark in common if mark != " and " for character in mark]
-    pairs = [closing + opening for opening, closing in BRACKETS]
+    pairs = [pair[::-1] for pair in BRACKETS]
     found = {mark: _joined_by(mark, labels, suspects) for mark in [*pairs, *common, *singly, " "]}
     separator = max(found, key=lambda mark: len(found[mark]))
     if not found[separator]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from typing import Any, Self
 
-_ROLE_KEYS = ("role", "from")
 _CONTENT_KEYS = ("content", "value", "parts", "text")
 _ROLES = dict.fromkeys(("user", "human"), "user")
 _ROLES |= dict.fromkeys(("assistant", "gpt", "model", "ai", "bot", "chatbot"), "assistant")
@@ -33,23 +32,25 @@ class Turns(tuple):
 
 def role_of(turn: Any) -> str | None:
     """Return a turn's role, with synonyms mapped to "user" and "assistant"; None for no turn."""
-    keys = _ROLE_KEYS if isinstance(turn, dict) else ()
-    return next((_usual(turn[key]) for key in keys if isinstance(turn.get(key), str)), None)
+    role = turn.get("role") or turn.get("from") if isinstance(turn, dict) else None
+    return _ROLES.get(role) or _usual(role) if isinstance(role, str) else None
 
 
 def is_chat(value: Any) -> bool:
     """Between its turns, a chat may have calls and results, which have only a type."""
-    if not (isinstance(value, list) and all(isinstance(turn, dict) for turn in value)):
-        return False
-    roles = {role_of(turn) for turn in value if not turn.keys().isdisjoint(_CONTENT_KEYS)}
-    return bool(roles & {"user", "assistant"}) and all(role_of(t) or "type" in t for t in value)
+    has_words = False
+    for turn in value if isinstance(value, list) else ():
+        if not ((role := role_of(turn)) or (isinstance(turn, dict) and "type" in turn)):
+            return False
+        has_words |= role in ("user", "assistant") and not turn.keys().isdisjoint(_CONTENT_KEYS)
+    return has_words
 
 
 def spoken(chat: list[dict[str, Any]], role: str) -> Turns:
-    role, last = _usual(role), chat[-1]
-    said = [_words(turn) for turn in chat if role_of(turn) == role]
-    has_answered = role_of(last) == role and said[-1] not in _NOTHING and not _calls(last)
-    return Turns((x for x in said if x not in _NOTHING), role != "assistant" or has_answered)
+    role, roles = _usual(role), list(map(role_of, chat))
+    said = [_words(_content(turn)) for turn, own in zip(chat, roles, strict=True) if own == role]
+    has_answered = roles[-1] == role and said[-1] not in _NOTHING and not _calls(chat[-1])
+    return Turns([x for x in said if x not in _NOTHING], role != "assistant" or has_answered)
 
 
 def _usual(role: str) -> str:
@@ -63,12 +64,15 @@ def _calls(turn: dict[str, Any]) -> bool:
     return bool(turn.get("tool_calls") or turn.get("function_call") or "tool_use" in kinds)
 
 
+def _content(turn: dict[str, Any]) -> Any:
+    return next((turn[key] for key in _CONTENT_KEYS if turn.get(key) is not None), None)
+
+
 def _words(content: Any) -> Any:
     """What was said, without images, a model's reasoning, its calls or their results."""
     if isinstance(content, dict):
-        is_spoken = role_of(content) or content.get("type") in _SPOKEN_PARTS
-        held = (content[key] for key in _CONTENT_KEYS if content.get(key) is not None)
-        return _words(next(held, None)) if is_spoken and not content.get("thought") else None
+        is_spoken = content.get("type") in _SPOKEN_PARTS and not content.get("thought")
+        return _words(_content(content)) if is_spoken else None
     if isinstance(content, list) and dict in map(type, content):
         return " ".join(str(part) for part in map(_words, content) if part)
-    return _ASIDES.sub("", content) if isinstance(content, str) else content
+    return _ASIDES.sub("", content) if isinstance(content, str) and "<" in content else content

@@ -1,7 +1,8 @@
 """CSV and TSV text to rows of cells."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib.util import find_spec, module_from_spec
 from itertools import chain
 from typing import Any
@@ -30,16 +31,11 @@ csv = _own_csv()
 
 
 class Window:
-    """The lines that have been read and not yet used. A quoted cell may draw more into it."""
+    """A block's lines that are not yet used. A quoted cell may draw later blocks into it."""
 
-    def __init__(self, source: Source, blocks: Iterable[Block]) -> None:
-        self._source, self._blocks = source, iter(blocks)
-        self.lines: list[str] = []
-        self.first = 1  # the first one's number
-
-    def fill(self) -> bool:
-        """Whether there are lines left. It waits for input only if it holds none."""
-        return bool(self.lines or self._extend())
+    def __init__(self, block: Block, later: Iterator[Block]) -> None:
+        self.lines, self._later = _with_ends(block), later
+        self.first = block.numbers.start  # the first line's number
 
     def onward(self, at: int) -> Iterator[str]:
         """The lines from this place to the file's end."""
@@ -50,46 +46,53 @@ class Window:
         del self.lines[:count]
         self.first += count
 
-    def _extend(self) -> list[str]:
-        block = next(self._blocks, None)
-        self.lines += (added := io.StringIO(block and block.text, newline="\n").readlines())
-        return added
-
     def _more(self) -> Iterator[list[str]]:
         size = 0
-        while size <= RECORD_LIMIT:
-            if not (added := self._extend()):
-                return
+        for block in self._later:
+            self.lines += (added := _with_ends(block))
             yield added
-            size += sum(map(len, added))
-        raise OverflowError
+            if (size := size + len(block.text)) > RECORD_LIMIT:
+                raise OverflowError
 
 
-def read_csv(source: Source, blocks: Iterable[Block], dialect: dict[str, Any]) -> Iterator[Rows]:
-    window = Window(source, blocks)
-    while window.fill():
+def _with_ends(block: Block) -> list[str]:
+    return io.StringIO(block.text, newline="\n").readlines()
+
+
+def read_csv(source: Source, blocks: Iterator[Block], dialect: dict[str, Any]) -> Iterator[Rows]:
+    rows_are_lines = True  # as they have been so far, which is quicker to parse
+    for block in blocks:
         rows: list[list[str]] = []
-        starts, count = [0], len(window.lines)
-        while (at := starts[-1]) < count:
-            reader = csv.reader(window.onward(at), strict=True, **dialect)
-            try:
-                for row in reader:
-                    rows.append(row)
-                    starts.append(end := at + reader.line_num)
-                    if end >= count:
-                        break
-            except csv.Error as error:
-                line = window.lines[starts[-1]].rstrip("\r\n")
-                cause = _not_valid(error, line, dialect["delimiter"])
-                source.bad(window.first + starts[-1], cause, line)
-                starts[-1] += 1
-            except OverflowError:
-                cause = f"{TOO_LONG}. Is a closing quote mark missing?"
-                raise source.error(window.first + starts[-1], cause) from None
-        used, first = starts.pop(), window.first
-        window.drop(used)
-        lines = range(first, first + used) if used == len(rows) else [first + n for n in starts]
-        yield undamaged(source, lines, rows)
+        with suppress(csv.Error):
+            rows += csv.reader(block.strings() if rows_are_lines else (), strict=True, **dialect)
+        if rows_are_lines := len(rows) == len(block.numbers):
+            yield undamaged(source, block.numbers, rows)
+            continue
+        window = Window(block, blocks)
+        while window.lines:
+            yield undamaged(source, *_row_by_row(source, window, dialect))
+
+
+def _row_by_row(source: Source, window: Window, dialect: dict[str, Any]) -> Rows:
+    rows: list[list[str]] = []
+    starts, count, first = [0], len(window.lines), window.first
+    while (at := starts[-1]) < count:
+        reader = csv.reader(window.onward(at), strict=True, **dialect)
+        try:
+            for row in reader:
+                rows.append(row)
+                starts.append(end := at + reader.line_num)
+                if end >= count:
+                    break
+        except csv.Error as error:
+            line = window.lines[starts[-1]].rstrip("\r\n")
+            source.bad(first + starts[-1], _not_valid(error, line, dialect["delimiter"]), line)
+            starts[-1] += 1
+        except OverflowError:
+            cause = f"{TOO_LONG}. Is a closing quote mark missing?"
+            raise source.error(first + starts[-1], cause) from None
+    window.drop(starts.pop())
+    return [first + start for start in starts], rows
 
 
 def is_single_quoted(row: list[str]) -> bool:

@@ -59,7 +59,7 @@ class _Grid:
         self.keeps_empty = width == 1 and not source.wanted.labels
         columns = [[as_text(row[at]) for row in body if row[at:]] for at in range(width)]
         self._starts_with_prose, self._values = is_prose(columns[0]), list(map(Counter, columns))
-        self._by_length = sorted(range(width), key=lambda at: len("".join(columns[at])))
+        self._plainest = sorted(range(width), key=lambda at: len("".join(self._values[at])))
         usual = [*ANY_TEXT_NAME, *ANY_LABEL_NAME, "id", *chain(*headers), *chain(*self._headers)]
         spelt = [case(name) for name in usual for case in (str, str.title, str.upper)]
         self._spellings = {bom + name for name in spelt for bom in ("", "\ufeff")}
@@ -67,25 +67,22 @@ class _Grid:
     def applied(
         self, lines: Sequence[int], rows: Any
     ) -> tuple[Sequence[int], dict[str, list[Any]]]:
-        if not self._are_ordinary(rows):
+        columns = self._columns(rows) if set(map(len, rows)) == {self._width} else []
+        if not (columns and any(self._is_ordinary(columns[at]) for at in self._plainest)):
             kept = dict(self._mended(lines, rows))
-            lines, rows = list(kept), list(kept.values())
-        columns = [list(map(itemgetter(at), rows)) for at in range(self._width)]
+            lines, columns = list(kept), self._columns(kept.values())
         for cells in columns if self._is_guarded else ():
             if GUARDED.search("".join(cells)):
                 cells[:] = map(unguard, cells)
         return lines, dict(zip(self._names, columns, strict=True))
 
-    def _are_ordinary(self, rows: Sequence[list[Any]]) -> bool:
-        """Whether all rows have the width, and none is blank or a header.
+    def _columns(self, rows: Any) -> list[list[Any]]:
+        return [list(map(itemgetter(at), rows)) for at in range(self._width)]
 
-        It is enough to find one column with no empty cell and no column's name.
-        """
-        for at in self._by_length if set(map(len, rows)) == {self._width} else ():
-            cells = set(as_texts(list(map(itemgetter(at), rows))))
-            if all(map(str.strip, cells)) and cells.isdisjoint(self._spellings):
-                return True
-        return False
+    def _is_ordinary(self, column: list[Any]) -> bool:
+        """With no empty cell and no column's name, it shows that no row is blank or a header."""
+        cells = as_texts(list(set(column)))
+        return all(map(str.strip, cells)) and self._spellings.isdisjoint(cells)
 
     def _mended(self, lines: Sequence[int], rows: Any) -> Iterator[tuple[int, list[Any]]]:
         source, width, mark = self._source, self._width, self._separator

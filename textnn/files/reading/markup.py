@@ -1,5 +1,6 @@
 """Texts that are HTML or whole mails, and whether they are read as what a person would see."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from textnn.files.reading.segments import unbroken
 from textnn.support.mentions import Option
 
 _ENOUGH = 0.1  # of the training texts
+_PAGE_MARK = re.compile("<[/!]")  # an end tag or a doctype
 
 
 class Markup:
@@ -107,7 +109,7 @@ def _pages(texts: Sequence[str]) -> list[int]:
         firsts = texts.data[texts.starts].tobytes()
         may_have = b"<" in firsts or (b" " in firsts and (texts.data == ord("<")).any())
     else:
-        may_have = "<" in "".join(texts)
+        may_have = "<" in (whole := "".join(texts)) and _PAGE_MARK.search(whole)
     if not may_have:
         return []
     from textnn.files.reading.pages import is_page

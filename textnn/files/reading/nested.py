@@ -14,7 +14,7 @@ _WITHOUT_COMMAS = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})(?:\s++|(?=\])))++\]
 # NumPy 2 prints np.str_('a') within a list, and array([...], dtype=object) around one.
 _NUMPY_ITEM = re.compile(rf"np\.(?:True|False)_|np\.\w+\(({_ITEM.pattern})\)")
 _CALL = re.compile(r"array\(\[(.*)\](?:,\s*dtype=[^()]*)?\)|c\(([\"\d].*,.*)\)", re.DOTALL)
-_LIST_START = re.compile(r"""\[\s*+[{"'\]]""")
+LIST_START = re.compile(r"""\[\s*+[{"'\]]""")
 _DEEPEST = 8
 
 
@@ -59,8 +59,9 @@ def text_of(cell: Any) -> str:
     """A cell's text. Pieces are joined, and of a chat only the user's turns count."""
     if isinstance(cell, tuple):  # what a path has gathered from a list's items
         return " ".join(map(text_of, cell))
-    value = unpacked(cell) if isinstance(cell, str) and _LIST_START.match(cell) else cell
-    if is_chat(value):
+    if isinstance(cell, str) and not LIST_START.match(cell):
+        return cell
+    if is_chat(value := unpacked(cell)):
         return text_of(spoken(value, "user"))
     if not are_pieces(value):
         return as_text(cell)

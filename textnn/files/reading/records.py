@@ -12,7 +12,7 @@ from textnn.files.reading.cells import as_text
 from textnn.files.reading.choosing import Choosing
 from textnn.files.reading.head import Head
 from textnn.files.reading.names import ANY_TEXT_NAME, folded
-from textnn.files.reading.nested import leaves, text_of, unpacked
+from textnn.files.reading.nested import LIST_START, leaves, text_of, unpacked
 from textnn.files.reading.segments import joined_texts
 from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG
 from textnn.support.errors import TextnnError
@@ -59,7 +59,8 @@ class Table:
                 )
 
     def _faults(self, batch: Batch) -> Iterator[tuple[int, str]]:
-        if batch.arrow is not None:  # the other formats were held to the limit as they were read
+        # The other formats were held to the limit as they were read.
+        if batch.arrow is not None and batch.arrow.nbytes > RECORD_LIMIT / 2:
             yield from ((at, TOO_LONG) for at, x in enumerate(batch.texts) if len(x) > RECORD_LIMIT)
         if batch.values is not None:
             yield from input_columns.faults(batch)
@@ -98,7 +99,7 @@ def _paths(record: Mapping[Any, Any]) -> set[str]:
 def texts_in(batch: Batch, name: str) -> list[str]:
     cells = batch.column(name)
     try:
-        are_plain = "[" not in (whole := "\n".join(["", *cells])) or "\n[" not in whole
+        are_plain = "[" not in (whole := "".join(cells)) or not LIST_START.search(whole)
     except TypeError:  # some are no strings
         are_plain = False
     return cells if are_plain else list(map(text_of, cells))

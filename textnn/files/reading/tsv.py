@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import repeat
+from operator import contains
 from typing import Any
 
 from textnn.files.reading.cells import NUMBER
@@ -28,8 +29,8 @@ class TsvReader:
     them, and the run stops if the whole file does not bear that out.
     """
 
-    def __init__(self, source: Source, blocks: Iterable[Block], width: int) -> None:
-        self._source, self._window, self._width = source, Window(source, blocks), width
+    def __init__(self, source: Source, blocks: Iterator[Block], width: int) -> None:
+        self._source, self._blocks, self._width = source, blocks, width
         self._raw = 0  # rows with a quote mark that no spreadsheet would have written
         self._quoted = 0  # rows that one could have written, and had cause to quote
         self._is_raw: bool | None = None
@@ -37,26 +38,27 @@ class TsvReader:
         self._spanning = 0  # the first line that was read raw, and may open a cell of several lines
 
     def __iter__(self) -> Iterator[Rows]:
-        window = self._window
-        while window.fill():
-            count, text = len(window.lines), "".join(window.lines)
-            if self._source.options.quote != "none" and _OPENS_CELL.search(text):
-                lines, rows, count = self._row_by_row(count)
-            else:
-                lines, rows = range(window.first, window.first + count), _split(window.lines)
-                self._raw += sum('"' in line for line in window.lines) if '"' in text else 0
-            window.drop(count)
-            yield undamaged(self._source, lines, rows)
+        source = self._source
+        for block in self._blocks:
+            if source.options.quote == "none" or not _OPENS_CELL.search(block.text):
+                lines = block.strings()
+                self._raw += sum(map(contains, lines, repeat('"'))) if '"' in block.text else 0
+                yield undamaged(source, block.numbers, _split(lines))
+                continue
+            self._window = Window(block, self._blocks)
+            while self._window.lines:
+                yield undamaged(source, *self._row_by_row())
         is_raw = self._raw >= max(self._quoted, 1)
         is_borne_out = is_raw if self._is_raw else not self._raw
         if line := self._either * (not is_borne_out) or self._spanning * (not is_raw):
             quoted, raw = Option("quote", '"'), Option("quote", "none")
             cause = "cannot tell whether the quote mark only opens a cell"
-            raise self._source.error(line, f"{cause}. If so, give {quoted}; if not, {raw}")
+            raise source.error(line, f"{cause}. If so, give {quoted}; if not, {raw}")
 
-    def _row_by_row(self, count: int) -> tuple[Sequence[int], list[list[str]], int]:
+    def _row_by_row(self) -> Rows:
         window, lines, rows, at = self._window, list[int](), list[list[str]](), 0
-        split, either = _split(window.lines), list[tuple[list[str], list[str]]]()
+        split, either = _split(_bare(window.lines)), list[tuple[list[str], list[str]]]()
+        count = len(split)
         marked = [place for place, line in enumerate(window.lines) if '"' in line] + [count]
         while at < count:
             # The lines up to the next quote mark are taken at once.
@@ -71,7 +73,8 @@ class TsvReader:
             self._is_raw = bool(self._raw)
         for row, unquoted in either if not self._is_raw else ():
             row[:] = unquoted
-        return lines, rows, at
+        window.drop(at)
+        return lines, rows
 
     def _rows_at(self, at: int, raw: list[str], either: list[Any]) -> tuple[list[list[str]], int]:
         """Parse a line that has a quote mark. Return its rows, and how many lines they take.
@@ -104,7 +107,7 @@ class TsvReader:
             self._quoted += 1
             return [cells], span
         self._spanning = self._spanning or line * (span > 1)
-        return _split(lines), span
+        return _split(_bare(lines)), span
 
     def _reach(self, at: int) -> Iterator[str]:
         """The lines that a quoted cell may span."""
@@ -120,5 +123,9 @@ class TsvReader:
         return line.count("\t") == self._width - 1 or not line.strip()
 
 
-def _split(lines: list[str]) -> list[list[str]]:
-    return [line.split("\t") if line else [] for line in map(str.rstrip, lines, repeat("\r\n"))]
+def _bare(lines: list[str]) -> Iterator[str]:
+    return map(str.rstrip, lines, repeat("\r\n"))
+
+
+def _split(lines: Iterable[str]) -> list[list[str]]:
+    return [line.split("\t") if line else [] for line in lines]
