@@ -51,6 +51,7 @@ SHAPES = {
     "other columns": lambda text, label: {"id": text, "from": "x", "messages": chat(text, label)},
     "parts": lambda text, label: {"messages": chat(parts(text), parts(label))},
     "bare": chat,
+    "nested": lambda text, label: {"body": {"model": "m", "messages": chat(text, label)}},
     "from and value": lambda text, label: {
         "conversations": turns(("human", text), ("gpt", label), role="from", content="value")
     },

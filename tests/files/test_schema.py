@@ -153,6 +153,11 @@ def test_further_rows_of_a_header():
         batches(table((",", header + body)), **named)
 
 
+def test_a_first_record_with_blanks_is_no_row_of_the_header():
+    rows = [["text", "prediction", "probability"], ["hm", "", ""], *([t, 1, 0.5] for t in TEXTS)]
+    assert texts(table((",", rows))) == ["hm", *TEXTS]
+
+
 @pytest.mark.parametrize(
     "option", ["where", "group_column", "label_column", "weight_column", "text_column"]
 )
@@ -237,6 +242,8 @@ def test_frames_with_lists_and_gaps():
     frame = pa.table({"messages": chats, "tags": several}).to_pandas()  # its cells are arrays
     for records in frame, frame.to_dict("records"):
         assert textnn.train(records, **QUICK).labels == sorted({*LABELS, "all"})
+    model = textnn.train(frame[["messages"]], frame.tags, **QUICK)
+    assert model.top(frame[["messages"]]) == model.top(TEXTS)
     frame = pd.DataFrame({"text": TEXTS, "label": [0, 1, None] * 20})
     assert textnn.train(frame, **QUICK).labels == ["0", "1"]
     assert list(map(repr, textnn.train(frame.text, frame.label, **QUICK).labels)) == ["0", "1"]

@@ -51,7 +51,9 @@ def explain(
 
     model = shared.load(model_path, use_encoder)
     for some in explained(model, files, label, top, Progress(not verbose), options):
-        if as_json:
+        if as_json and sys.stdout.isatty():
+            shared.echo(b"\n".join(dumped(some.records())).decode())
+        elif as_json:
             click.echo(b"\n".join(dumped(some.records())))
         else:
             click.echo("\n".join(for_terminal(some, sys.stdout.isatty())))

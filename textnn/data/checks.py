@@ -33,6 +33,8 @@ def checked_for_training(
     if isinstance(examples.task, MultiTarget):
         given = task and MultiClass.name, labelling, progress, has_encoder
         return targets.for_training(examples, lambda part: checked_for_training(part, *given))
+    if len({isinstance(label, str) for label in examples.labels}) > 1:
+        raise TextnnError("the labels mix strings and numbers: make them one type")
     examples = renamed(examples, labelling)
     if not any(len(tokenize(chunk).keys) for chunk in examples.texts.chunks()):
         raise TextnnError(f"the texts hold nothing visible: check {Option('text_column')}")

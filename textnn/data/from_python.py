@@ -96,10 +96,7 @@ def _is_matrix(values: list[Any]) -> bool:
 
 
 def _cells(values: list[Any]) -> list[LabelNames | None]:
-    cells = list(map(_cell, with_integers(values)))
-    if len({isinstance(label, str) for cell in cells for label in cell or ()}) > 1:
-        raise TextnnError("the labels mix strings and numbers: make them one type")
-    return cells
+    return list(map(_cell, with_integers(values)))
 
 
 def _cell(value: Any) -> LabelNames | None:

@@ -11,6 +11,7 @@ from textnn.data.cells import BROKEN, RowLabels
 from textnn.data.examples import indicator
 from textnn.data.label_column import LabelColumn, LabelShape, Place, numbering
 from textnn.files.reading import Batch, LabelOptions, Reader
+from textnn.files.reading.batch import GIVEN
 from textnn.files.reading.cells import NUMBER, as_texts
 from textnn.files.reading.names import folded, label_stem
 from textnn.support.errors import TextnnError
@@ -91,6 +92,7 @@ class LabelTable:
             matrix = indicator(same.indices[matrix.indices], matrix.indptr, len(labels))
         _hold_to_limit(labels, next(iter(self._layouts.values())))
         named = {columns[key].name: shape.value for key, shape in shapes.items()}
+        named.pop(GIVEN["labels"], None)
         return Targets(matrix, labels, owners if are_targets else None, named)
 
     def _are_targets(self, shapes: dict[str, LabelShape]) -> bool:

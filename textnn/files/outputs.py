@@ -25,6 +25,9 @@ class ReaderGone(BaseException):
 class _Terminal(io.RawIOBase):
     """Standard output where a person reads it. Labels and texts must not send it escape codes."""
 
+    def writable(self) -> bool:
+        return True
+
     def write(self, data: Any) -> int:
         text = printable_lines(bytes(data).decode(errors="replace").replace("\r\n", "\n"))
         sys.stdout.buffer.write(text.encode())

@@ -81,7 +81,7 @@ class Choosing:
         free = [name for name in free if name not in {*text, *self._named("where")}]
         if needs_label and not label:
             label = [guess_label(head, free, text)]
-        roots = {name.partition(".")[0] for name in label}.union(label)
+        roots = {name.partition(".")[0] for name in text + label}.union(label)
         return Schema(
             *(tuple(text), tuple(label), tuple(weight), tuple(group), tuple(inputs)),
             where=tuple((where[name], value) for name, value in conditions),
@@ -109,7 +109,11 @@ class Choosing:
     def notes(self, schema: Schema, segments: bool) -> Iterator[str]:
         """What to tell the user of the choice."""
         head, is_named = self.head, self.head.first.named
-        yield f"{schema}{'' if is_named else ' (no header)'}"
+        shown = schema
+        if self.is_ours:
+            weight, group = (tuple(filter(head.find, own)) for own in (schema.weight, schema.group))
+            shown = schema._replace(weight=weight, group=group)
+        yield f"{shown}{'' if is_named else ' (no header)'}"
         if not schema.labels or self.wanted.trained_labels or self.wanted.trained_text:
             return
         stems = ANY_LABEL_NAME | set(map(label_stem, schema.labels if is_named else ()))

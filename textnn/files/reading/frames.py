@@ -17,7 +17,8 @@ def as_records(given: Any) -> Batch | None:
     if isinstance(given, list | tuple):
         return _of_dicts(given) if given and isinstance(given[0], Mapping) else None
     names = getattr(given, "column_names", None) or list(getattr(given, "columns", ()))
-    if len(names) < 2:  # one column is just the texts
+    # One column is just the texts, unless it holds lists such as chats.
+    if len(names) < 2 and not (names and list in map(type, _plain(given[names[0]][:20]))):
         return None
     if len(set(map(str, names))) < len(names):
         raise TextnnError("the frame has two columns of one name: rename one")

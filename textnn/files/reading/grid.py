@@ -81,8 +81,8 @@ class _Grid:
 
     def _is_ordinary(self, column: list[Any]) -> bool:
         """With no empty cell and no column's name, it shows that no row is blank or a header."""
-        cells = as_texts(list(set(column)))
-        return all(map(str.strip, cells)) and self._spellings.isdisjoint(cells)
+        cells = list(map(str.strip, as_texts(list(set(column)))))
+        return all(cells) and self._spellings.isdisjoint(cells)
 
     def _mended(self, lines: Sequence[int], rows: Any) -> Iterator[tuple[int, list[Any]]]:
         source, width, mark = self._source, self._width, self._separator
@@ -92,10 +92,7 @@ class _Grid:
             if width > 1 and not self._spellings.isdisjoint(row):
                 if _plain(row[:width]) in self._headers:  # files joined with `cat` repeat it
                     continue
-                if self._is_second_header(row):
-                    cause = f"{as_texts(row)[:9]} is a second header, unlike the first row"
-                    remedy = f"if it is a record, give {Option('header')}"
-                    raise source.error(line, f"{cause}. {_TWO_FILES}; {remedy}")
+                self._refuse_second_header(line, row)
             if len(row) < width and self._has_other_separator(row):
                 cause = f"the cells are no longer separated by {mark!r}"
                 raise source.error(line, f"{cause}. {_TWO_FILES}; or else add the missing cells")
@@ -106,15 +103,19 @@ class _Grid:
                 row = [*row[: width - 1], mark.join(row[width - 1 : end])]
             yield line, row + [""] * (width - len(row))
 
-    def _is_second_header(self, row: list[Any]) -> bool:
-        """Whether it has most of the header's names, or only usual ones that are no values."""
+    def _refuse_second_header(self, line: int, row: list[Any]) -> None:
+        """It has most of the first header's names, or else only usual ones that are no values."""
         cells = set(filter(None, _plain(row)))
         own = cells.intersection(_plain(self._names))
-        if len(own) > self._width / 2 and all(map(is_name, cells)):
-            return True
+        is_sure = len(own) > self._width / 2 and all(map(is_name, cells))
         recurs = any(seen[as_text(cell)] > 2 for cell, seen in zip(row, self._values, strict=False))
         is_usual = len(cells) > 1 and all(cell in own or is_known(cell) for cell in cells)
-        return is_usual and not recurs and not self._source.options.header
+        if is_sure or (is_usual and not recurs and not self._source.options.header):
+            cause = f"{as_texts(row)[:9]} is a second header, unlike the first row. {_TWO_FILES}"
+            told = Option("header", "yes" if self._headers else "no")
+            raise self._source.error(
+                line, cause + f"; if it is a record, give {told}" * (not is_sure)
+            )
 
     def _has_other_separator(self, short: list[str]) -> bool:
         """Prose has commas of its own, so after a text the last cell must be a known one."""

@@ -4,6 +4,7 @@ from collections import Counter
 
 from textnn.files.reading import names
 from textnn.files.reading.cells import NUMBER, are_classes, are_codes, are_flags
+from textnn.files.reading.chats import Turns
 from textnn.files.reading.head import Head
 from textnn.files.reading.names import ANY_LABEL_NAME, folded, is_id_name, predicted
 from textnn.files.reading.unlabelled import no_labels
@@ -98,7 +99,8 @@ def _advice(values: dict[str, list[str]], paths: list[str]) -> str:
 
 
 def _turns(head: Head, free: list[str], role: str) -> list[str]:
-    return [f"{name}.{role}" for name in free if head.holds_turns(f"{name}.{role}")]
+    paths = [path for name in free for path in head.paths_in(name) if path.endswith(f".{role}")]
+    return [path for path in paths if Turns in map(type, head.cells(path))]
 
 
 def _last_step(path: str) -> str:

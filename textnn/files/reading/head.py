@@ -7,7 +7,7 @@ from typing import Any
 
 from textnn.files.reading.batch import Batch, mark_columns
 from textnn.files.reading.cells import as_texts
-from textnn.files.reading.chats import Turns, is_chat
+from textnn.files.reading.chats import is_chat
 from textnn.files.reading.names import find
 from textnn.files.reading.nested import are_pieces, is_record, leaves, unpacked
 from textnn.files.reading.source import HEAD_BATCHES, HEAD_ROWS
@@ -26,7 +26,7 @@ class Head:
         self.marks = mark_columns(self.columns)
         self.judged, room = list[Batch](), HEAD_ROWS  # the same rows, however the batches are cut
         for batch in batches:
-            self.judged.append(batch.select(range(min(len(batch.lines), room))))
+            self.judged.append(batch if len(batch.lines) <= room else batch.select(range(room)))
             room -= len(self.judged[-1].lines)
 
     @classmethod
@@ -52,9 +52,6 @@ class Head:
     def holds_records(self, name: str) -> bool:
         """A chat is a text, and so is a list of styled pieces."""
         return any(is_record(c) and not (is_chat(c) or are_pieces(c)) for c in self.cells(name))
-
-    def holds_turns(self, path: str) -> bool:
-        return Turns in map(type, self.cells(path))
 
     def overlaps(self, text: str, label: str) -> bool:
         """Whether one column or path would give away what the other holds."""

@@ -37,14 +37,18 @@ def find_header(source: Source, lines: Sequence[int], rows: list[list[str]]) -> 
 
 def _is_subheading(header: list[str], row: list[str], *below: list[str]) -> bool:
     """Whether the row has no number, date or id in columns where every row below it has one."""
-    coded = [
-        (name, cell)
-        for at, (name, cell) in enumerate(zip(header, row, strict=False))
+    coded = {
+        at: folded(cell)
+        for at, cell in enumerate(row[: len(header)])
         if all(is_code("".join(other[at : at + 1])) for other in below[1:])
-    ]
-    restates = any(name and folded(name) == folded(cell).replace(" ", "") for name, cell in coded)
-    are_words = all(not is_code(cell) and folded(cell) not in _NO_VALUE for _, cell in coded)
-    return row != header and are_words and (restates or len(coded) > 1)
+    }
+    if row == header or any(is_code(cell) or cell in _NO_VALUE for cell in coded.values()):
+        return False
+    restates = any(
+        cell and cell.replace(" ", "") == folded(header[at]) for at, cell in coded.items()
+    )
+    # Later columns may be blank in any row, but a first one of ids or dates is not.
+    return restates or (len(coded) > 1 and (0 in coded or all(coded.values())))
 
 
 def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool | None:

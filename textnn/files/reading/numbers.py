@@ -113,7 +113,5 @@ def settled_mark(
 
 def has_other_mark(mark: str) -> str:
     """The end of a message about a cell that contradicts the decimal mark in force."""
-    return (
-        f"has {mark!r} for its decimal mark, which was not expected. "
-        f"If all the numbers are written so, give {Option('decimal_mark', mark)}"
-    )
+    other, flag = MARKS[mark == "."], Option("decimal_mark", mark)
+    return f"has {mark!r} for its decimal mark. Write it with {other!r}, or give {flag}"

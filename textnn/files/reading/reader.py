@@ -90,7 +90,11 @@ class Reader:
     ) -> Iterator[Batch]:
         """Every record's text. A corpus heeds only those options that fit its own format."""
         wanted = Wanted(None, trained_columns, (), self.inputs, is_corpus, by=by)
-        return map(self.markup.applied, filter(_lines, self._read(paths, wanted)))
+        markup = self.markup
+        if is_corpus:  # which is never scored, so its pages may be read as such beside plain rows
+            html, mail = markup.html or None, markup.mail or None
+            markup = Markup(self.options, self.notify, html, mail, self.segments)
+        return map(markup.applied, filter(_lines, self._read(paths, wanted)))
 
     def labelled(
         self,
