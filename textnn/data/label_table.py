@@ -1,6 +1,6 @@
 """Turns the rows' label columns into targets: one set of labels, or a target for each column."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, combinations
 from typing import Any, NamedTuple
 
@@ -97,19 +97,16 @@ class LabelTable:
 
     def _are_targets(self, shapes: dict[str, LabelShape]) -> bool:
         """Whether each column is a target of its own, with one value a row."""
-        several = [own for key, own in self._columns.items() if key != _ALONE]
-        others = [
-            self._columns[key] for key in shapes if key and shapes[key] is not LabelShape.FLAG
-        ]
+        options = self._options
+        several = {key: own for key, own in self._columns.items() if key != _ALONE}
+        valued = [own for key, own in several.items() if shapes[key] is not LabelShape.FLAG]
         are_targets = self._task == MultiTarget.name
-        if not (are_targets or self._options.labels_as_written):
-            self._refuse_shared_scale(others)
-        if self._task is None and others:
-            has_lists = any(value.is_list for own in several for value in own.values)
-            is_one_set = (
-                self._options.label_separator or self._options.empty_label == "none-applies"
-            )
-            are_targets = not (has_lists or is_one_set or _share_values(several))
+        if not (are_targets or options.labels_as_written):
+            self._refuse_shared_scale(valued)
+        if self._task is None and valued:
+            has_lists = any(value.is_list for own in several.values() for value in own.values)
+            is_one_set = options.label_separator or options.empty_label == "none-applies"
+            are_targets = not (has_lists or is_one_set or _share_values(several.values()))
         if are_targets and (len(self._layouts) > 1 or not several):
             raise TextnnError(
                 f"{[*self._layouts.values()][-1]}: several targets need a column for each, of the "
@@ -145,7 +142,7 @@ def _matrix(rows: Sequence[RowLabels]) -> tuple[sparse.csr_array, list[Any]]:
     return indicator(columns, np.cumsum([0, *map(len, rows)]), len(numbers)), list(numbers)
 
 
-def _share_values(columns: list[LabelColumn]) -> bool:
+def _share_values(columns: Iterable[LabelColumn]) -> bool:
     """Whether each column mostly reuses earlier ones' values, as `label2` does `label1`'s."""
     seen: set[Any] = set()
     for column in columns:

@@ -6,7 +6,7 @@ from textnn.files.reading.cells import as_texts
 from textnn.files.reading.guesses import guess_label, guess_text, named_label
 from textnn.files.reading.head import Head
 from textnn.files.reading.names import ANY_LABEL_NAME, at_position, is_id_name, label_stem
-from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
+from textnn.files.reading.options import ReadOptions, Wanted
 from textnn.files.reading.schema import Schema
 from textnn.files.reading.segments import look_like_pair
 from textnn.support.errors import TextnnError
@@ -53,41 +53,43 @@ class Choosing:
         return [name if found is None else found for name, found in own.items()]
 
     def schema(self) -> Schema:
-        head, wanted = self.head, self.wanted
-        text, label = self._named("text_column"), list(dict.fromkeys(self._named("label_column")))
-        weight, group = (
-            self._named("weight_column"),
-            self._named("group_column") + self._named("by"),
-        )
-        conditions = (wanted.labels or LabelOptions()).conditions()
-        where = {name: self._located(name) or name for name, _ in conditions}
+        head, named = self.head, self._named
+        text, label = named("text_column"), list(dict.fromkeys(named("label_column")))
         if set(label) & set(text):
             raise head.unclear("the text and the label cannot share a column", "label_column")
-        label = label or self._as_trained(wanted.trained_labels, text, "label_column")
-        inputs = self._named(_INPUT)
+        label = label or self._as_trained(self.wanted.trained_labels, text, "label_column")
+        weight, group = named("weight_column"), named("group_column") + named("by")
+        inputs, conditions = named(_INPUT), named("where")
         for name in (name for name in inputs if name in label or inputs.count(name) > 1):
             raise TextnnError(f"the column {name!r} is named twice: give it one role")
         taken = [*label, *weight, *head.marks]
         taken += ["file"] * (head.first.format in ("documents", "mail"))
-        text = text or self._as_trained(wanted.trained_text, taken, "text_column")
-        if inputs and wanted.trained_text and not text and not head.find("text"):
-            raise head.unclear(
-                f"the model reads {' and '.join(wanted.trained_text)}", "text_column"
-            )
-        free = [name for name in head.names if name not in {*taken, *text, *group, *inputs}]
+        text = text or self._as_trained(self.wanted.trained_text, taken, "text_column")
+        free = [name for name in head.names if name not in {*taken, *group, *inputs}]
+        text, label = self._guessed(text, label, free, conditions)
+        used = {*conditions, *text, *label, *(name.partition(".")[0] for name in text + label)}
+        values = self.wanted.labels.conditions() if self.wanted.labels else []
+        return Schema(
+            *(tuple(text), tuple(label), tuple(weight), tuple(group), tuple(inputs)),
+            where=tuple((self.located["where", name] or name, value) for name, value in values),
+            spare=() if head.marks else tuple(n for n in free if not (n in used or is_id_name(n))),
+            lists_texts=len(text) == len(label) == 1 and self._lists_texts(text[0], label[0]),
+        )
+
+    def _guessed(
+        self, text: list[str], label: list[str], free: list[str], conditions: list[str]
+    ) -> tuple[list[str], list[str]]:
+        """Fill in the text and the label, where neither an option nor the model names them."""
+        head, wanted, free = self.head, self.wanted, [name for name in free if name not in text]
+        if wanted.inputs and wanted.trained_text and not text and not head.find("text"):
+            cause = f"the model reads {' and '.join(wanted.trained_text)}"
+            raise head.unclear(cause, "text_column")
         needs_label = wanted.labels and not label and wanted.folder_label is None
         label = named_label(head, free, text) if needs_label else label
         text = text or [guess_text(head, free, label)]
-        free = [name for name in free if name not in {*text, *self._named("where")}]
         if needs_label and not label:
-            label = [guess_label(head, free, text)]
-        roots = {name.partition(".")[0] for name in text + label}.union(label)
-        return Schema(
-            *(tuple(text), tuple(label), tuple(weight), tuple(group), tuple(inputs)),
-            where=tuple((where[name], value) for name, value in conditions),
-            spare=() if head.marks else tuple(n for n in free if not (n in roots or is_id_name(n))),
-            lists_texts=len(text) == len(label) == 1 and self._lists_texts(text[0], label[0]),
-        )
+            label = [guess_label(head, [n for n in free if n not in text + conditions], text)]
+        return text, label
 
     def _as_trained(self, trained: Sequence[str], taken: list[str], option: str) -> list[str]:
         found = [name for name in map(self.head.find, trained) if name and name not in taken]
