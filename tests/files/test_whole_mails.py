@@ -74,12 +74,12 @@ def test_training_recognises_whole_mails():
 
 
 def seen(reader, *texts):
-    return list(reader.as_seen(Batch("texts", range(len(texts)), texts)).texts)
+    return list(next(reader.texts(iter([Batch("texts", range(len(texts)), texts)]))).texts)
 
 
 def test_a_few_mails_among_other_texts_or_the_option_leave_them_as_they_are():
     texts = [whole(BILL), *[BILL] * 20]
-    assert seen(Reader(ReadOptions(), print), *texts) == texts
+    assert textnn.train(texts, ["a", "b", "c"] * 7, **QUICK).mail == ()
     assert seen(Reader(ReadOptions(mail="no"), print), whole(BILL)) == [whole(BILL)]
     assert seen(Reader(ReadOptions(mail="yes"), print), *texts) == [SEEN, *texts[1:]]
 
@@ -87,8 +87,10 @@ def test_a_few_mails_among_other_texts_or_the_option_leave_them_as_they_are():
 def test_a_whole_mail_gives_the_columns_that_were_trained_on(tmp_path):
     (box := tmp_path / "a.mbox").write_text(f"From \n{whole(BILL)}")
     training = Reader(ReadOptions(text_column=("From", "mime-version", "body")), print)
+    training.markup.is_open = True
     [batch] = training.labelled([str(box)], LabelOptions())
-    reader = Reader(ReadOptions(), print, mail=training.mail)
+    training.markup.settle()
+    reader = Reader(ReadOptions(), print, mail=training.markup.mail)
     assert seen(reader, whole(BILL)) == list(batch.texts) == [f"login@example.com 1.0 {BILL}"]
 
 

@@ -4,11 +4,9 @@ import random
 
 import numpy as np
 import pytest
-from conftest import sample
+from conftest import examples_of, sample
 
 import textnn
-from textnn.data.gathering import gather
-from textnn.files.reading import Batch
 from textnn.text.texts import Texts
 from textnn.training.rare_classes import Repeats
 
@@ -26,10 +24,6 @@ def rare_texts(count, seed):
 def usual_texts(count):
     draw, usual = random.Random(0), " ".join(sample()[0]).split()
     return [" ".join(draw.sample(usual, 8)) for _ in range(count)]
-
-
-def examples_of(rows, texts=None):
-    return gather([Batch("rows", range(len(rows)), texts or ["a text"] * len(rows), rows)], None)
 
 
 @pytest.mark.parametrize("task", ["multiclass", "multilabel", "multitarget"])
@@ -53,7 +47,7 @@ def test_twelve_rows_among_thirty_thousand_are_learned_in_one_pass(task):
 def test_only_classes_that_are_both_small_and_outnumbered_are_repeated():
     def repeats(*sizes):
         rows = [(f"c{at}",) for at, size in enumerate(sizes) for _ in range(size)]
-        return Repeats(examples_of(rows), 6).by_class.tolist()
+        return Repeats(examples_of(["a text"] * len(rows), rows), 6).by_class.tolist()
 
     assert repeats(5, 5, 5) == [1, 1, 1]
     assert repeats(80, 20) == [1, 1]
@@ -63,7 +57,7 @@ def test_only_classes_that_are_both_small_and_outnumbered_are_repeated():
 
 
 def test_a_text_that_a_common_class_has_too_keeps_its_odds():
-    examples = examples_of([("usual",)] * 500 + [("rare",)] * 2, ["shared"] * 501 + ["its own"])
+    examples = examples_of(["shared"] * 501 + ["its own"], [("usual",)] * 500 + [("rare",)] * 2)
     *shared, own = Repeats(examples, 6)(examples)
     assert set(shared) == {1} and own > 5
 

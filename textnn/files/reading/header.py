@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from textnn.files.reading import names
 from textnn.files.reading.cells import are_classes, are_codes, is_code, is_prose
 from textnn.files.reading.names import folded, is_heading, is_known, is_name
-from textnn.files.reading.source import Source
+from textnn.files.reading.source import HEAD_ROWS, Source
 from textnn.support.mentions import Option
 
 TITLE_ROWS = 20
@@ -15,16 +15,40 @@ _NUMBERED = re.compile(r"(\D*)(?:0 \1[1]|1 \1[2])(?: \1\d+)*")  # v1 v2, or pand
 _NO_VALUE = {"-", "?", "n/a", "na", "nan", "none", "null", "unknown"}
 
 
-def find_header(source: Source, lines: Sequence[int], rows: list[list[str]]) -> int | None:
-    """The header's place among a table's first filled rows. Anything above it is a title."""
+def find_header(source: Source, lines: Sequence[int], rows: list[list[str]]) -> range:
+    """The header's places among a table's first filled rows. Anything above it is a title."""
     if source.options.header == "no":
-        return None
+        return range(0)
     at = _below_titles(lines, rows, source.asked)
     verdict = source.options.header or is_header(rows[at], rows[at + 1 :], source.asked)
+    yes, no = Option("header", "yes"), Option("header", "no")
     if verdict is None:
-        yes, no, shown = Option("header", "yes"), Option("header", "no"), [c[:60] for c in rows[at]]
+        shown = [cell[:60] for cell in rows[at]]
         raise source.error(lines[at], f"cannot tell whether {shown} is a header. Say {yes} or {no}")
-    return at if verdict else None
+    for last, row in enumerate(rows[at + 1 : at + 3], at + 1):
+        if row[0].startswith('{"ImportId":'):  # Qualtrics ends its three header rows so
+            return range(at, last + 1)
+    if verdict is True and rows[at + 10 :] and _is_subheading(*rows[at : at + HEAD_ROWS]):
+        shown = [cell[:30] for cell in rows[at + 1][:9]]
+        cause = f"{shown} looks like a second row of the header"
+        raise source.error(lines[at + 1], f"{cause}. Delete it, or if it is a record, say {yes}")
+    return range(at, at + 1 if verdict else at)
+
+
+def _is_subheading(header: list[str], row: list[str], *below: list[str]) -> bool:
+    """Whether the row has no number, date or id in columns where every row below it has one."""
+    coded = {
+        at: folded(cell)
+        for at, cell in enumerate(row[: len(header)])
+        if all(is_code("".join(other[at : at + 1])) for other in below[1:])
+    }
+    if row == header or any(is_code(cell) or cell in _NO_VALUE for cell in coded.values()):
+        return False
+    restates = any(
+        cell and cell.replace(" ", "") == folded(header[at]) for at, cell in coded.items()
+    )
+    # Later columns may be blank in any row, but a first one of ids or dates is not.
+    return restates or (len(coded) > 1 and (0 in coded or all(coded.values())))
 
 
 def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool | None:
