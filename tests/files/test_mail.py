@@ -14,6 +14,7 @@ from time import process_time
 from unittest.mock import patch
 
 import pytest
+from conftest import label_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -52,7 +53,7 @@ def texts(*paths, notes=None, **options):
 
 def rows(*paths, **options):
     batches = Reader(ReadOptions(), print).labelled(paths, LabelOptions(**options))
-    return sorted(row for b in batches for row in zip(b.labels, b.texts, strict=True))
+    return sorted(label_rows(batches, LabelOptions(**options)))
 
 
 @pytest.mark.parametrize("transfer", ["base64", "quoted-printable", "8bit"])

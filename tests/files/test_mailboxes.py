@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from conftest import label_rows
 
 from textnn.files.reading import LabelOptions, Reader, ReadOptions
 from textnn.support.errors import TextnnError
@@ -39,7 +40,7 @@ def texts(*paths, **options):
 
 def labels(*paths, **options):
     batches = Reader(ReadOptions(), print).labelled(paths, LabelOptions(**options))
-    return {x: "+".join(own) for b in batches for x, own in zip(b.texts, b.labels, strict=True)}
+    return {text: "+".join(own or ()) for own, text in label_rows(batches, LabelOptions(**options))}
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])

@@ -55,6 +55,8 @@ def _measured(
             f"shrink the original with {Option('valid')}"
         )
     rows = scored_examples(model, *pair(valid), options, progress)
+    if not (rows.texts.size or rows.texts.have_values().any()):
+        raise TextnnError(f"no row of {Option('valid')} has a text: check {Option('text_column')}")
     rows, reserved = rows[worth_scoring(rows, model.has_seen(rows.fingerprints), progress)], 0
     while True:  # the new scores and thresholds add to the file, so shrink again until it fits
         small = shrinking.shrink(model, size, reserved)

@@ -26,7 +26,7 @@ from textnn.support.options import (
     FoundFile,
     parse_size,
 )
-from textnn.support.progress import Progress
+from textnn.support.progress import Progress, printable_lines
 
 if TYPE_CHECKING:
     from textnn.api.inputs import Files
@@ -48,21 +48,8 @@ def size(written: str) -> int:
         raise click.BadParameter(error.in_shell) from error
 
 
-def _one_model(context: click.Context, _flag: click.Parameter, given: tuple[str, ...]) -> str:
-    if len(given) > 1 and not context.resilient_parsing:
-        raise click.BadParameter("give one model. `evaluate -m NEW --against OLD` compares two")
-    return given[0]
-
-
 model = click.option(
-    "-m",
-    "--model",
-    "model_path",
-    default=[MODEL],
-    multiple=True,
-    callback=_one_model,
-    type=FILE,
-    help="The model to use.",
+    "-m", "--model", "model_path", default=MODEL, type=FILE, help="The model to use."
 )
 quiet = click.option(
     "-q",
@@ -98,7 +85,8 @@ text_files = click.argument("names", nargs=-1, type=FILE, metavar="[FILE]...")
 corpus_files = click.argument("names", nargs=-1, required=True, type=FILE, metavar="CORPUS...")
 labelled_files = click.argument("names", nargs=-1, required=True, type=FILE, metavar="LABELS...")
 reading = flags.declared(ReadOptions)
-scored_labels = flags.declared(LabelOptions, without=("weight_column",))
+reading_texts = flags.declared(ReadOptions, without=("decimal_mark",))
+scored_labels = flags.declared(LabelOptions, without=("weight_column", "decimal_mark"))
 
 
 def files(names: tuple[str, ...]) -> "Files":
@@ -155,7 +143,7 @@ def learning(function: Callable[..., Any]) -> Callable[..., Any]:
     @vectors
     @reading
     @flags.declared(ColumnOptions)
-    @flags.declared(LabelOptions)
+    @flags.declared(LabelOptions, without=("decimal_mark",))  # `reading` has that flag
     @wraps(function)
     def set_up(**given: Any) -> Any:
         with for_keras(given["device"], given.get("fine_tune", False)):
@@ -233,4 +221,9 @@ def show(found: "Findings", as_json: bool, report: str | None, verbose: bool) ->
     if report:
         found.report(report)
         Progress(not verbose).say(f"Wrote {report}")
-    click.echo(json.dumps(dict(found)) if as_json else repr(found))
+    echo(json.dumps(dict(found)) if as_json else repr(found))
+
+
+def echo(text: str, err: bool = False) -> None:
+    """Print lines that may hold users' labels or texts."""
+    click.echo(printable_lines(text), err=err)

@@ -39,9 +39,8 @@ class Counts:
     records: int = 0
     written: int = 0
     unknown: int = 0
-    # Only under a precision:
-    answered: int = 0
     blank: int = 0
+    answered: int = 0  # counted only under a precision
     unpromised: Counter[str] = field(default_factory=Counter)  # as `rules.unpromised` counts them
 
     def flat(self) -> dict[str, int]:
@@ -76,9 +75,9 @@ def write_predictions(
             counts.records += len(batch.texts)
             counts.written += len(batch.texts if keep is None else keep)
             counts.unknown += decisions.unknown
+            counts.blank += int(np.sum((texts.starts == texts.ends) & ~texts.have_values()))
             if layout.rule.precision is not None:
                 counts.answered += decisions.answered()
-                counts.blank += int(np.sum((texts.starts == texts.ends) & ~texts.have_values()))
             counts.unpromised += unpromised(model, texts, layout.rule)
     return counts
 
