@@ -77,6 +77,27 @@ def test_groups_from_a_column_and_from_python(cli):
     assert grouped < 0.55 < 0.65 < leaky
 
 
+def test_the_groups_of_valid_rows_widen_their_interval(cli):
+    """One customer in four gives every text the other label."""
+    texts = [f"{'good' if row % 2 else 'bad'} {text}" for row, text in enumerate(noise(600))]
+    labels = ["ab"[row % 2 ^ (row >= 500)] for row in range(600)]
+    customers = [row // 50 for row in range(600)]
+    rows = [f"{x},{y},{who}\n" for x, y, who in zip(texts, labels, customers, strict=True)]
+    Path("rows.csv").write_text("text,label,who\n" + "".join(rows[:200]))
+    Path("grouped.csv").write_text("text,label,who\n" + "".join(rows[200:]))
+    write_table(Path("plain.tsv"), texts[200:], labels[200:])
+    grouped, plain, in_python = (
+        textnn.train(Path("rows.csv"), valid=valid, group_column="who", epochs=3).about.validation
+        for valid in (
+            Path("grouped.csv"),
+            Path("plain.tsv"),
+            (texts[200:], labels[200:], customers[200:]),
+        )
+    )
+    assert grouped.scores == plain.scores and grouped.interval == in_python.interval
+    assert np.ptp(grouped.interval) > 3 * np.ptp(plain.interval)
+
+
 def test_a_class_of_one_template_is_learned_but_not_scored(cli):
     texts = [f"Your one-time code for the volcano tour is {1000 + 37 * n}" for n in range(20)]
     write_table(Path("rows.tsv"), TEXTS + texts, LABELS + ["code"] * 20)

@@ -3,7 +3,7 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
-from textnn.api.inputs import labelled_batches, pair, text_batches
+from textnn.api.inputs import as_files, labelled_batches, pair, text_batches
 from textnn.api.learning import (
     check_fine_tuning,
     encodes_on_gpu,
@@ -21,6 +21,7 @@ from textnn.encoder.cache import EncodingCache
 from textnn.evaluation.gates import Gates
 from textnn.evaluation.record import encoder_summary
 from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
+from textnn.files.reading.options import Leeway
 from textnn.model.model import Model
 from textnn.support.declare import as_flags, sorted_out
 from textnn.support.errors import TextnnError
@@ -61,7 +62,7 @@ def train(
     `texts` may be a data frame or a list of dicts, whose columns are chosen as a file's are.
 
     `vectors` is a path or gensim's KeyedVectors, `corpus` unlabelled texts or a Path, and `valid`
-    a pair (texts, labels) or a Path.
+    a pair (texts, labels), a triple that ends with groups, or a Path.
     `groups`, `weights` and `least_sure` (the marks of `textnn.least_sure`'s records) have an item
     for each text. The options are the flags of `textnn train`, with underscores.
     """
@@ -197,11 +198,15 @@ def _valid_rows(
     progress: Progress,
 ) -> Split:
     """Read the rows of --valid, and choose which to score and which to refit on."""
-    texts, labels = pair(valid)
+    has_groups = isinstance(valid, tuple) and len(valid) == 3 and as_files(valid) is None
+    (texts, labels), groups = (pair(valid[:2]), valid[2]) if has_groups else (pair(valid), None)
     weighted = labelling.weight_column if refit else None
-    labelling = replace(labelling, weight_column=weighted, group_column=None)
+    labelling = replace(labelling, weight_column=weighted)
     trained, task = (training.text_columns, training.label_columns), training.task.name
-    batches = labelled_batches(texts, labels, reader, labelling, progress, trained, task)
+    leeway = Leeway(("group_column",))
+    batches = labelled_batches(
+        texts, labels, reader, labelling, progress, trained, task, leeway, groups=groups
+    )
     rows = gather(batches, task, reader, labelling, progress, trained_shapes=training.label_shapes)
     rows = checked_for_scoring(rows, training.task, training.labels, labelling)
     given = valid_split(training, rows, progress)
