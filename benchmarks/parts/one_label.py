@@ -24,7 +24,7 @@ UNEVEN = {
 }
 GATED = ("sst2", "ag_news_small", "banking77", "trec50", "swda", "zh_waimai", "goemotions")
 _DRAWS, _GATED_ROWS, _GATED_SEEDS = 6, 2000, 5
-_ABOUT_200 = range(180, 221)
+_ABOUT_200, _PLENTY = range(180, 221), 100
 _JOBS_A_PROCESS = 30  # TensorFlow keeps some memory for every model
 
 
@@ -50,12 +50,12 @@ def measure(bench: Bench, report: Report) -> None:
     runs = side_by_side([partial(bench.json, peer("one_label", json.dumps(p))) for p in parts])
     draws = [job | draw for job, draw in zip(every, chain(*runs), strict=True)]
     if promises := [draw for draw in draws if "trained" in draw]:
-        _promises(promises, report)
+        _promises(promises, 100 * max(draw["added"] for draw in draws), report)
     if alarms := [alarm for draw in draws for alarm in draw.get("alarms", [])]:
         _alarms(alarms, report)
 
 
-def _promises(draws: list[dict[str, Any]], report: Report) -> None:
+def _promises(draws: list[dict[str, Any]], added: float, report: Report) -> None:
     table: list[dict[str, object]] = []
     models = {
         "even sets": [one for draw in draws if draw["even"] for one in draw["trained"]],
@@ -67,11 +67,14 @@ def _promises(draws: list[dict[str, Any]], report: Report) -> None:
         if made := [one for one in asked if measure in one]:
             held = 100 * mean(one[measure] >= one["share"] for one in made)
             row = {"Promise": f"`--{measure}`", "Models": title, "Asked": len(asked)}
-            table.append(row | {"Made": len(made), "Kept": f"{held:.0f}%"})
+            plenty = mean(measure in one for one in asked if one["held_out"] >= _PLENTY)
+            row |= {"Made": len(made), f"Made, with {_PLENTY} held-out rows": f"{plenty:.0%}"}
+            table.append(row | {"Kept": f"{held:.0f}%"})
             report.target(f"One label's {measure} kept, {title}", held, "at least", 90, "%")
     note = (
         f"{len(draws)} models, each trained on 400 to 4,000 random rows of a training file and "
-        "scored on the rest of it. Up to six labels of each were asked for shares from 0.5 to 0.95."
+        "scored on the rest of it. Up to six labels of each were asked for shares from 0.5 to "
+        "0.95. A precision is also refused where the model is too weak for it."
     )
     recalls = [
         one.get("recall", 1)
@@ -82,8 +85,11 @@ def _promises(draws: list[dict[str, Any]], report: Report) -> None:
     if recalls:
         title = "Median recall under `--recall 0.9`, with about 200 held-out rows"
         report.target(title, 100 * median(recalls), "at most", 95, "%")
-        note += f" {len(recalls)} of the labels had 180 to 220 held-out rows."
-    added = 100 * max(draw["added"] for draw in draws)
+        note += (
+            f" For the {len(recalls)} labels with 180 to 220 held-out rows, the median recall "
+            f"under `--recall 0.9` was {median(recalls):.1%}."
+        )
+    note += f" The labels' thresholds added at most {added:.1f}% to a model's size."
     report.target("The most that labels' thresholds add to a model", added, "at most", 5, "%")
     report.table("Promises for one label", note, table)
 

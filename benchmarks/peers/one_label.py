@@ -10,6 +10,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import permutations
 from typing import Any
 
@@ -67,16 +68,16 @@ def draw(job: dict[str, Any]) -> dict[str, Any]:
         textnn.train(*pair(labelled), seed=seed + turn, labels_as_written=True)
         for turn in range(job.get("seeds", 1))
     ]
-    if models[1:]:
-        return {"alarms": list(alarms(models, for_shrink + rest))}
     model, size = models[0], len(dumps(models[0]))
+    assert model.promises
+    without = replace(model, promises=replace(model.promises, labels=None))
+    found: dict[str, Any] = {"added": size / len(dumps(without)) - 1}
+    if models[1:]:
+        return found | {"alarms": list(alarms(models, for_shrink + rest))}
     small = textnn.shrink(model, size // 2 + 100_000, valid=pair(for_shrink))
-    assert model.promises and model.promises.labels
-    stored = sum(np.asarray(part).nbytes for part in vars(model.promises.labels).values())
-    return {
+    return found | {
         "trained": list(delivered(model, rest, seed)),
         "shrunk": list(delivered(small, rest, seed)),
-        "added": stored / (size - stored),
     }
 
 

@@ -19,6 +19,9 @@ class SvmAnswers:
         svm = self.pipeline[-1]
         svm.coef_ = svm.coef_.copy(order="F")
 
+    def promises(self, query: Query) -> dict[str, Any]:
+        return {}
+
     def is_instant(self, query: Query) -> bool:
         return True
 

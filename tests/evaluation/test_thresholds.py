@@ -9,7 +9,8 @@ import pytest
 from conftest import DATA, sample, write_table
 
 import textnn
-from textnn.evaluation.thresholds import Coverage, fewest_rows
+from textnn.evaluation.thresholds import CONFIDENCE, Coverage
+from textnn.model.label_promises import fewest_rows
 
 TEST = DATA / "test.tsv"
 TEXTS, LABELS = sample("test.tsv")
@@ -36,7 +37,7 @@ def test_a_promised_threshold_holds_nine_times_in_ten_and_gives_up_little():
 
 
 def test_the_fewest_rows_are_just_enough():
-    least = fewest_rows(0.95)
+    least = fewest_rows(0.95, CONFIDENCE)
     found = [curve(np.ones(n), np.ones(n, bool)).promised(0.95) for n in (least - 1, least)]
     assert (least, found) == (59, [None, 1])
 

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -257,7 +258,8 @@ def test_the_description_offers_what_the_model_takes(serving):
     body = ask(port, path="/openapi.json")[1]["paths"]["/predict"]["post"]["requestBody"]
     keys = body["content"]["application/json"]["schema"]["properties"]
     assert keys["score"]["anyOf"][0]["enum"] == answers.model.labels
-    highest = keys["precision"]["anyOf"][0]["maximum"]
+    clashes = body["content"]["application/json"]["schema"]["not"]["anyOf"]
+    (highest,) = map(float, re.findall(r'"exclusiveMinimum": ([\d.]+)', json.dumps(clashes)))
     statuses = [ask(port, {"texts": [], "precision": highest + more})[0] for more in (0, 0.001)]
     assert statuses == [200, 422]
 

@@ -39,7 +39,7 @@ def evaluate(
     *,
     precision: float | None = None,
     threshold: float | None = None,
-    only: Any = (),
+    only: Any = None,
     recall: float | None = None,
     against: Model | None = None,
     groups: Any = None,
@@ -131,9 +131,7 @@ def scored_examples(
     """Read labelled rows as in training, and number their labels as the model does."""
     reading, _ = sorted_out(options, ReadOptions, LabelOptions)
     about, labelling = model.about, _labelling(model, options)
-    # Format 1 kept the label column only as the user had named it.
-    named = tuple(name for name in about.labelling.label_column if not name.isdecimal())
-    trained = about.text_columns, about.label_columns or named
+    trained = about.text_columns, about.label_columns
     with model.reader(reading, progress.say) as reader:
         batches = labelled_batches(
             texts, labels, reader, labelling, progress, trained, model.task.name, groups=groups

@@ -58,11 +58,11 @@ class LabelCurve:
 def label_curves(judged: Judged, columns: Iterable[int]) -> Iterator[LabelCurve]:
     """Yield the curves of some of the labels whose probabilities were kept."""
     assert judged.probabilities
-    examples, (kept, values) = judged.examples, vars(judged.probabilities).values()
+    examples = judged.examples
     truth, overall = examples.targets.tocsc(), judged.design_effect()
     units = examples.units(np.arange(len(examples)))
     for column in columns:
-        found = np.where(judged.known, values[:, kept.searchsorted(column)], np.float32(-1))
+        found = np.where(judged.known, judged.probabilities.of(column), np.float32(-1))
         rows = truth.indices[truth.indptr[column] : truth.indptr[column + 1]]
         is_other = examples.task.labelled_for(column, examples.targets)
         is_other[rows] = False

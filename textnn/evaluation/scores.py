@@ -34,6 +34,9 @@ class Probabilities:
     def __getitem__(self, rows: np.ndarray) -> "Probabilities":
         return Probabilities(self.columns, self.values[rows])
 
+    def of(self, column: int) -> Floats:
+        return self.values[:, self.columns.searchsorted(column)]
+
 
 @dataclass(frozen=True)
 class Judged:
@@ -136,10 +139,8 @@ class Judged:
 
         There is a threshold for each precision, or a row of them for each of several targets.
         """
-        marks, task = (
-            np.zeros((len(self.examples.labels), len(precisions)), bool),
-            self.examples.task,
-        )
+        task = self.examples.task
+        marks = np.zeros((len(self.examples.labels), len(precisions)), bool)
         if isinstance(task, MultiTarget):
             for name, one in self.by_target.items():
                 at = task.target_names.index(name)

@@ -51,7 +51,9 @@ def advice(found: Found) -> str:
         return (
             f"For {wanted} precision on new texts, predict with --threshold "
             f"{point['threshold']:g}: {_effect(point)}"
-        ) + (f". The answers of {some(under, _WORSE_LABELS)} are clearly under it" * bool(under))
+        ) + (
+            f". The answers of {some(under, _WORSE_LABELS)} clearly fall short of it" * bool(under)
+        )
     if not found["too_few_rows"]:
         return f"No threshold reaches {wanted} precision on enough rows: the model is too weak"
     least = fewest_rows(found["wanted_precision"], CONFIDENCE)
@@ -100,14 +102,14 @@ def comparison(found: Found) -> Iterator[str]:
         yield f"  the old model was trained on {counted(seen, 'row')} of these, which flatters it"
     if renamed := against.get("renamed"):
         yield f"  both are scored with the old model's renaming of {some(renamed)}"
-    if lost := against.get("lost_labels"):
-        yield f"  lost: {some(lost, _WORSE_LABELS)}, which only the old model has"
     worse = against.get("worse_labels", [])
     for one in worse[:_WORSE_LABELS]:
         rows = counted(one["support"], "row")
         yield f"  worse: {one['label']}, F1 {one['old_f1']:.3f} -> {one['new_f1']:.3f} on {rows}"
     if worse[_WORSE_LABELS:]:
         yield f"  and {len(worse) - _WORSE_LABELS:,} more with a smaller fall"
+    if lost := against.get("lost_labels"):
+        yield f"  lost: {some(lost, _WORSE_LABELS)}, which only the old model has"
 
 
 def as_text(found: Found) -> Iterator[str]:

@@ -97,7 +97,7 @@ class Model:
         threshold: float | None = None,
         precision: float | None = None,
         *,
-        only: Any = (),
+        only: Any = None,
         recall: float | None = None,
     ) -> list[list[tuple[Any, float]]]:
         """Return each text's (label, probability) pairs, best first, as `textnn predict` does.
@@ -106,6 +106,7 @@ class Model:
         `only` is a label, or a list of them: each is given if it passes, whatever its rank.
         """
         self._require_probabilities()
+        only = () if only is None else only
         rule = Rule(k=k, threshold=threshold, precision=precision, only=only, recall=recall)
         decisions = self.decide(self.encoded(texts), rule, cores())
         labels, values = self.answers[decisions.columns].tolist(), decisions.values.tolist()
@@ -117,12 +118,19 @@ class Model:
         self, label: Any, *, precision: float | None = None, recall: float | None = None
     ) -> float:
         """Return the probability from which to keep a label, to promise its precision or recall."""
+        return self.promise(label, precision=precision, recall=recall)["threshold"]
+
+    @for_python
+    def promise(
+        self, label: Any, *, precision: float | None = None, recall: float | None = None
+    ) -> dict[str, float]:
+        """Return that `threshold` with its `precision` and `recall`: one promised, one expected."""
         self._require_probabilities()
         if (precision is None) == (recall is None):
             raise TextnnError(f"give one of {Option('precision')} and {Option('recall')}")
         promise = Rule(precision=precision, recall=recall).promise
         assert promise
-        return rules.label_promise(self, self.column(label), *promise)[0]
+        return rules.label_promise(self, self.column(label), *promise)
 
     def transform(self, texts: Any) -> Floats:
         """Return each text's averaged embeddings, side by side."""

@@ -34,6 +34,9 @@ def _from_format_1(facts: Facts, arrays: Arrays) -> None:
             facts["averages"].append({"kind": kind, **facts.pop(key)})
     about = facts["about"]
     about["labelling"] = about.get("labelling", {}) | {"label_case": about.get("label_case")}
+    # It kept the label columns only as the user had given them, by name or by position.
+    given = about["labelling"].get("label_column") or ()
+    about["label_columns"] = [name for name in given if not name.isdecimal()]
 
 
 def _from_format_4(facts: Facts, arrays: Arrays) -> None:

@@ -44,13 +44,10 @@ def settled(model: "Model", rule: Rule) -> Rule:
         raise TextnnError(f"a regression model has no labels for {Option(rule.given[0])}")
     if model.task.target_names and rule.k not in (None, 1):
         raise TextnnError(f"this model gives one label for each target: leave out {Option('k')}")
-    score_columns(model, rule)
-    columns = _columns(model, rule.only)
-    if rule.promise is None:
+    _columns(model, rule.only + rule.score)
+    if label_promises(model, rule) or rule.precision is None:
         return rule
-    for column in columns:
-        label_promise(model, column, *rule.promise)
-    if not columns and _overall(model, rule.promise[1]).top_label_only:
+    if _overall(model, rule.precision).top_label_only:
         return replace(rule, k=1)
     return rule
 
@@ -84,25 +81,45 @@ def decided(model: "Model", texts: Texts, rule: Rule) -> Decisions:
     return found
 
 
-def label_promise(model: "Model", column: int, measure: str, share: float) -> tuple[float, float]:
-    """Return the threshold for one label's precision or recall, and the other figure there."""
+def label_promise(model: "Model", column: int, measure: str, share: float) -> dict[str, float]:
+    """Return a label's `threshold`, the share promised, and the other measure in validation."""
     promises, side = _by_label(model), MEASURES.index(measure)
     run = promises.runs(side, column)[level_of(share)]
-    if promises.thresholds[run] != UNPROMISED[side]:
-        return float(f"{promises.thresholds[run]:.6g}"), float(promises.expected[run])
+    if promises.thresholds[run] == UNPROMISED[side]:
+        raise TextnnError(_refusal(model, column, measure, share))
+    return {
+        "threshold": float(f"{promises.thresholds[run]:.6g}"),
+        measure: share,
+        _other(measure): float(f"{promises.expected[run]:.3g}"),
+    }
+
+
+def label_promises(model: "Model", rule: Rule) -> dict[str, dict[str, float]]:
+    """Return the promise for each label of `only`, if the rule makes any."""
+    if rule.promise is None:
+        return {}
+    columns = _columns(model, rule.only)
+    return {model.names[at]: label_promise(model, at, *rule.promise) for at in columns}
+
+
+def _other(measure: str) -> str:
+    return MEASURES[1 - MEASURES.index(measure)]
+
+
+def _refusal(model: "Model", column: int, measure: str, share: float) -> str:
+    promises = _by_label(model)
     rows, name = int(promises.counts[0, column]), model.names[column]
-    needed = fewest_rows(LEVELS[level_of(share)] / 1000, promises.confidence)
     held = f"validation had {counted(rows, 'row')} of {name!r}"
+    if needed := fewest_rows(LEVELS[level_of(share)] / 1000, promises.confidence):
+        held += f". It takes about {needed:,} with no mistake, and more for each mistake"
     more = f"add rows of it, or hold out more with {Option('holdout')} or {Option('valid')}"
     if model.about.shrunk_to:
         more = f"shrink the original with more rows of it in {Option('valid')}"
-    if needed and rows < needed:
-        held += f", and it takes about {needed:,} or more"
-    highest = promises.highest(side, column)
+    highest = promises.highest(MEASURES.index(measure), column)
     remedy = (
         f"Lower {Option(measure)} to {highest:g}, or {more}" if highest else f"To do so, {more}"
     )
-    raise TextnnError(f"this model cannot promise {share * 100:g}% {measure}: {held}. {remedy}")
+    return f"this model cannot promise {share * 100:g}% {measure}: {held}. {remedy}"
 
 
 def remarks(model: "Model", rule: Rule) -> Iterator[str]:
@@ -110,11 +127,11 @@ def remarks(model: "Model", rule: Rule) -> Iterator[str]:
     if not (rule.promise and model.promises):
         return
     measure, share = rule.promise
-    for column in _columns(model, rule.only):
-        threshold, expected = label_promise(model, column, measure, share)
+    for name, promise in label_promises(model, rule).items():
+        expected = promise[_other(measure)]
         yield (
-            f"Keeping {model.names[column]!r} from a probability of {threshold:g}, for "
-            f"{share * 100:g}% {measure}. Expect a {MEASURES[1 - MEASURES.index(measure)]} of "
+            f"Keeping {name!r} from a probability of {promise['threshold']:g}, for "
+            f"{share * 100:g}% {measure}. Expect a {_other(measure)} of "
             f"about {expected:.{int(expected < 0.1)}%}"
         )
     if rule.only:
@@ -123,7 +140,7 @@ def remarks(model: "Model", rule: Rule) -> Iterator[str]:
     if model.promises.labels and (under := model.promises.labels.labels_under(share)):
         yield (
             f"{share * 100:g}% precision holds over all answers together. In validation, those of "
-            f"{some([model.names[at] for at in under], _NAMED_LABELS)} were clearly under it. "
+            f"{some([model.names[at] for at in under], _NAMED_LABELS)} clearly fell short of it. "
             f"{Option('only')} makes a promise for one label"
         )
 
@@ -149,7 +166,7 @@ def thresholds(model: "Model", texts: Texts, rule: Rule) -> Floats:
     assert rule.promise
     measure, share = rule.promise
     if rule.only:
-        found = [label_promise(model, at, measure, share)[0] for at in _columns(model, rule.only)]
+        found = [promise["threshold"] for promise in label_promises(model, rule).values()]
         floors = np.full((len(texts), len(found)), found, np.float32)
     else:
         promises, kinds = _overall(model, share), {NEW: np.ones(len(texts), bool)}

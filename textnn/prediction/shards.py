@@ -64,4 +64,9 @@ def like_input(
     format = layout.format or (head[0].format if head else named.pop())
     if format in (None, "zip", "text", "fasttext"):
         format = "text" if layout.only_passing else None
+        if format and layout.rule.shows_scores:
+            raise TextnnError(
+                f"{Option('only')} writes the kept lines as they are, with no place for scores: "
+                f"give {Option('format', 'tsv')}"
+            )
     return replace(layout, format=written_as(format)), chain(head, batches)

@@ -96,7 +96,7 @@ def _columns(model: Model, decisions: Decisions, layout: Layout) -> dict[str, li
             for at, target in enumerate(targets)
             for name, cells in parts.items()
         }
-    if model.task.is_multilabel and not layout.only_passing:
+    if model.task.is_multilabel and len(layout.rule.only) != 1:
         return {layout.prefix + name: decisions.split(cells) for name, cells in parts.items()}
     columns, starts = {}, np.cumsum(decisions.counts) - decisions.counts
     padded = {name: np.array([*cells, None], object) for name, cells in parts.items()}

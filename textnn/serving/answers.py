@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 
 from textnn.averages.contextual import ContextualAverage
 from textnn.model.model import Model
+from textnn.model.rules import label_promises
 from textnn.serving.messages import MAX_PAIRS, Query
 from textnn.support.errors import TextnnError
 from textnn.support.keywords import for_python
@@ -33,6 +34,9 @@ class Answers(Protocol):
     def predictions(self, query: Query) -> Iterable[list[Any]]:
         """Yield the predictions in pieces, so that work can stop if the client disconnects."""
 
+    def promises(self, query: Query) -> dict[str, Any]:
+        """Return the promise for each label of `only`, once the query has been answered."""
+
 
 @dataclass(frozen=True)
 class ModelAnswers:
@@ -55,6 +59,9 @@ class ModelAnswers:
                 remedy = "send fewer texts, or ask for fewer labels"
                 raise HTTPException(413, f"the answer has over {MAX_PAIRS:,} labels: {remedy}")
             yield self._shown(decisions)
+
+    def promises(self, query: Query) -> dict[str, Any]:
+        return label_promises(self.model, query.rule)
 
     def _pieces(self, texts: Texts, rule: Rule) -> Iterator[Texts]:
         labels = len(self.model.labels)

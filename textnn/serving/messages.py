@@ -5,6 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Container
 from dataclasses import fields
+from functools import cached_property
 from math import isfinite
 from typing import Annotated, Any
 
@@ -52,14 +53,9 @@ class Query(BaseModel):
     score: _Labels | None = _option("score")
     all_scores: bool | None = _option("all_scores")
 
-    @property
+    @cached_property
     def rule(self) -> Rule:
         return Rule(**{name: x for name in _SPECS if (x := getattr(self, name)) is not None})
-
-    @property
-    def shows_scores(self) -> bool:
-        """Whether the answer's labels were asked for, and are not the model's choice."""
-        return bool(self.all_scores) or self.score not in (None, [])
 
     @property
     def inputs(self) -> list[Any]:
@@ -146,6 +142,12 @@ def openapi(model: dict[str, Any], max_body: int) -> dict[str, Any]:
     }
     name = {"type": "string", "description": "The start of the SHA-256 of the model's file."}
     answer = _record(model=name, predictions={"type": "array", "items": prediction})
+    promise = _record(**dict.fromkeys(["threshold", "precision", "recall"], _PROBABILITY))
+    answer["properties"]["promises"] = {
+        "type": "object",
+        "additionalProperties": promise,
+        "description": "For each label of `only`: one share is promised, and the other expected.",
+    }
     predict = _operation("predict", "One prediction for each text, in order.", answer)
     predict["requestBody"] = {"required": True, **_content(query)}
     predict["responses"] |= {status: _refusal(cause) for status, cause in refusals.items()}

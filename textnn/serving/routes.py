@@ -140,10 +140,12 @@ def _predicted(
     for predictions in answers.predictions(query):
         check_wanted(left)
         pieces.append(_as_json(predictions)[1:-1])
-        for outcome in outcomes(predictions, info["task"], not query.shows_scores):
+        for outcome in outcomes(predictions, info["task"], not query.rule.shows_scores):
             found[outcome] += 1
     model = info["server"]["model"].encode()
-    body = b'{"model":"%s","predictions":[%s]}' % (model, b",".join(pieces))
+    promises = answers.promises(query) if query.only is not None else None
+    more = b',"promises":%s' % _as_json(promises) if promises else b""
+    body = b'{"model":"%s","predictions":[%s]%s}' % (model, b",".join(pieces), more)
     return _Predicted(body, len(query.inputs), found)
 
 

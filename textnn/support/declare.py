@@ -1,10 +1,9 @@
 """How an option is declared: once, for the commands, the estimator and the saved model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from enum import Enum
 from math import inf
-from numbers import Number
 from typing import Any
 
 from textnn.support.errors import TextnnError
@@ -80,7 +79,8 @@ class Declared:
             if value is None and declared.default is None:
                 continue
             several = spec.repeated or spec.listed
-            items = tuple(value) if several and not isinstance(value, str | Number) else (value,)
+            is_list = several and isinstance(value, Iterable) and not isinstance(value, str)
+            items = tuple(value) if is_list else (value,)
             for item in items:
                 if wanted := spec.problem(item):
                     raise TextnnError(f"{declared.name} must be {wanted}, not {item!r}")

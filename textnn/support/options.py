@@ -251,11 +251,16 @@ class Rule(Declared):
             return "recall", self.recall
         return None if self.precision is None else ("precision", self.precision)
 
+    @property
+    def shows_scores(self) -> bool:
+        """Whether an answer's labels were asked for, and are not the model's choice."""
+        return bool(self.all_scores or self.score)
+
     def conflict(self) -> str | None:
         """Say why these options do not go together, if they do not."""
         given = set(self.given)
         if self.precision is not None and self.k not in (None, 1):
-            return f"{Option('precision')} picks the labels itself: leave out {Option('k')}"
+            return f"{Option('precision')} picks the labels, so it does not go with {Option('k')}"
         for one, other in RULE_CLASHES + ([] if self.only else CLASHES_WITHOUT_ONLY):
             if {one, other} <= given:
                 return f"give {Option(one)} or {Option(other)}, not both"

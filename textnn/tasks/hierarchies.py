@@ -6,6 +6,8 @@ import numpy as np
 
 from textnn.compiled import Longs, Matrix, kernel
 
+_LEAST = 1e-30  # in place of 0, so that levels which flatly disagree still leave some path
+
 
 @kernel
 def reconcile(values: Matrix, levels: Annotated[Longs, 2], labels: Longs) -> None:
@@ -27,7 +29,7 @@ def reconcile(values: Matrix, levels: Annotated[Longs, 2], labels: Longs) -> Non
                 for path in range(paths):
                     sums[level[path]] += shares[path]
                 for label in range(len(sums)):
-                    sums[label] = row[label] / sums[label]
+                    sums[label] = max(row[label], _LEAST) / sums[label]
                 for path in range(paths):
                     shares[path] *= sums[level[path]]
             half = 0.5 / shares.sum()

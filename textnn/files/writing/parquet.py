@@ -1,5 +1,6 @@
 """Parquet. Batches wait in a temporary file, since a column's type may show only in a late one."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time
@@ -46,7 +47,8 @@ def open_sink(stream: BinaryIO, format: str) -> Iterator[Sink]:
         # Give our all-null columns a type, to match other shards.
         for at, field in enumerate(schema):
             if field.name in ours and pa.types.is_null(field.type):
-                kind = pa.float64() if "probability" in field.name else pa.string()
+                is_number = re.search("probability|score_", field.name.partition("prediction")[0])
+                kind = pa.float64() if is_number else pa.string()
                 schema = schema.set(at, field.with_type(kind))
         schema = with_true_notes(schema)
         with _same_types("the input"), pyarrow.parquet.ParquetWriter(stream, schema) as writer:
