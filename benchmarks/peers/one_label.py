@@ -70,7 +70,7 @@ def draw(job: dict[str, Any]) -> dict[str, Any]:
     ]
     model, size = models[0], len(dumps(models[0]))
     assert model.promises
-    without = replace(model, promises=replace(model.promises, labels=None))
+    without = replace(model, promises=replace(model.promises, by_label=None))
     found: dict[str, Any] = {"added": size / len(dumps(without)) - 1}
     if models[1:]:
         return found | {"alarms": list(alarms(models, for_shrink + rest))}

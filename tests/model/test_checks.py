@@ -14,7 +14,7 @@ from textnn.model import file
 from textnn.model.model import assembled, loads
 from textnn.support.errors import TextnnError
 
-MODELS = ["1/regression", "2/multiclass", "2/multilabel", "2/encoded", "3/records"]
+MODELS = ["1/regression", "2/multiclass", "2/multilabel", "2/encoded", "3/records", "5/targets"]
 
 
 def stored(name):

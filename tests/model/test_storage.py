@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import FORMATS
+from safetensors import safe_open
 
 import textnn
 from textnn.model import file
 from textnn.model.model import dumps, loads
+from textnn.model.old_formats import convert
 from textnn.vectors.formats import read_vectors
 
 
@@ -37,6 +39,24 @@ def test_stored_models_of_records_and_of_codes_give_their_answers(name):
     assert model.predict(expected["inputs"]).tolist() == expected["answers"]
     values = model.outputs(model.encoded(expected["inputs"])).values
     assert np.allclose(values, expected["values"], rtol=0, atol=1e-4)
+
+
+def test_a_stored_model_of_a_hierarchy_keeps_its_answers_and_promises():
+    expected = json.loads((FORMATS / "5/targets.json").read_text("utf-8"))
+    model = textnn.load(FORMATS / "5/targets.textnn")
+    values = np.hstack(model.predict_proba(expected["inputs"]))
+    assert np.allclose(values, expected["values"], rtol=0, atol=1e-4)
+    assert model.promise("team=pay", recall=0.8) == expected["promise"]
+    answers = model.top(expected["inputs"], precision=0.8)
+    assert [[label for label, _ in own] for own in answers] == expected["answers"]
+
+
+def test_format_1_names_the_label_column_that_the_user_gave():
+    header = safe_open(FORMATS / "1/multiclass.textnn", "np").metadata()
+    facts = json.loads(header["textnn"])
+    facts["about"]["labelling"] = {"label_column": ["queue", "2"]}
+    convert(facts, {})
+    assert facts["about"]["label_columns"] == ["queue"]
 
 
 def test_a_stored_model_of_segments_gives_its_answers():

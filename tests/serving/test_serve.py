@@ -238,6 +238,23 @@ def test_a_client_that_stops_reading_is_given_up(monkeypatch):
     assert failure.value.errno == errno.ETIMEDOUT  # the system's, rather than this test's
 
 
+def test_one_labels_promise_and_scores(serving, model_path):
+    answers = WatchedModel(str(model_path), None, SILENT).answers
+    port, model, only = serving(answers), answers.model, ["billing", "delivery"]
+
+    def labels(**rule):
+        found = ask(port, {"texts": TEXTS[:3], **rule})[1]["predictions"]
+        return [[pair["label"] for pair in own] for own in found]
+
+    assert labels(only=only, recall=0.7) == [["billing"], [], ["delivery"]]
+    assert labels(score=only[::-1]) == [only[::-1], [], only[::-1]]
+    assert labels(all_scores=True)[0] == model.labels
+    found = ask(port, {"texts": [], "only": "billing", "precision": 0.7})[1]
+    assert found["promises"] == {"billing": model.promise("billing", precision=0.7)}
+    status, said = ask(port, {"texts": [], "only": "billing", "recall": 0.99})
+    assert status == 422 and "Lower recall to" in said["error"]
+
+
 def test_the_other_routes(serving):
     port = serving(stored("regression"))
     assert ask(port, path="/health") == (200, {"status": "ok"})

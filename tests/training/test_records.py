@@ -222,3 +222,25 @@ def test_regression_targets_are_read_as_spreadsheets_write_them(cli):
     cli(*train)
     write("new.csv", [{"text": WORDS[0], "label": "1,000"}])
     assert json.loads(cli("evaluate", "new.csv", "--json").stdout)["mae"] < 1
+
+
+def test_a_promise_leaves_out_categories_that_validation_lacked(cli, path, model):
+    records = [*NEW[:100], *(x | {"tier": tier} for x in NEW[:20] for tier in ("Golden", ""))]
+    answered = np.array(list(map(bool, model.top(records, precision=0.8))))
+    assert answered[:100].mean() > 0.8 and not answered[100:].any()
+    assert not any(model.top(records[100:], only="urgent", precision=0.8))
+    assert all(model.top(records[100:], only="urgent", recall=0.8))
+    write("new.csv", list(map(in_german, records)), ";")
+    for output in "answers.csv", "out/":
+        said = cli("predict", "new.csv", "-m", path, "--precision", 0.8, "-o", output).stderr
+        assert "40 records had an unseen or blank category in 'tier'" in said
+    assert "'tier' is unseen in 14%" in textnn.survey(model, records).warning
+    assert textnn.survey(model, NEW).changed_columns == []
+
+
+def test_a_promise_covers_blank_categories_where_validation_had_many():
+    records = [x | {"tier": ""} if x["tier"] == "basic" else x for x in TRAIN]
+    model = textnn.train(records, label_column="label", **COLUMNS, holdout=0.3)
+    blank, unseen = ([x | {"tier": tier} for x in NEW] for tier in ("", "Golden"))
+    assert np.mean(list(map(bool, model.top(blank, precision=0.8)))) > 0.8
+    assert not any(model.top(unseen, precision=0.8))

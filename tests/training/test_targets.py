@@ -191,3 +191,20 @@ def test_audit_names_the_target_that_is_wrong():
     rows.loc[7, ["text", "team", "topic", "priority"]] = "pay card high", "pay", "card", "low"
     worst = textnn.audit(rows.text, rows[TARGETS], epochs=15)[0]
     assert (worst["line"], worst["suggested"]) == (7, worst["label"] | {"priority": "high"})
+
+
+def test_a_parent_is_as_likely_as_its_children_together(model):
+    scores = np.random.default_rng(0).normal(size=(300, len(model.labels)))
+    scores *= np.repeat([1, 10, 1000], 100)[:, None]  # the last flatly contradict each other
+    found = dict(zip(model.names, model.task.link(scores.astype(np.float32)).T, strict=True))
+    pay, ship = found["team=pay"], found["team=ship"]
+    children = found["topic=card"] + found["topic=late"] + found["topic=other"]
+    assert np.allclose(pay + ship, children, atol=1e-6)
+    assert np.allclose(children + found["team=spam"], 1, atol=1e-6)
+    assert (found["topic=card"] <= pay).all() and (found["topic=late"] <= ship).all()
+
+
+def test_a_labels_promise_counts_only_the_rows_that_have_its_target(model):
+    promise = model.promise("priority=high", precision=0.9)  # a quarter of the rows lack it
+    kept = list(map(bool, model.top(NEW.text, only="priority=high", precision=0.9)))
+    assert promise["recall"] > 0.9 and np.mean(NEW.priority[kept] == "high") >= 0.9

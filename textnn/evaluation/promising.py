@@ -41,8 +41,8 @@ def promised(model: Model, held: HeldOutAnswers, original: Promises | None = Non
     by_gap = [held.new[marks] for marks in gaps(model, held.new.examples.texts)]
     return Promises(
         promises.steps,
-        gaps=_for_gaps(by_gap, promises, held.confidence) if by_gap else None,
-        labels=_for_labels(model, held, by_gap, promises, original),
+        by_gap=_for_gaps(by_gap, promises, held.confidence) if by_gap else None,
+        by_label=_for_labels(model, held, by_gap, promises, original),
     )
 
 
@@ -98,7 +98,7 @@ def _for_labels(
             needed = _where_contradicted(curve, usual[:, at], STRICT_CONFIDENCE)
             usual[:, at] = _strictest(usual[:, at], needed)
     if original and len(original.steps) > 1:  # a shrunk model's rows have no such kinds of text
-        if not (before := original.labels):
+        if not (before := original.by_label):
             return None
         for at, home in enumerate(homes):
             earlier = np.array([before.thresholds[before.runs(side, home)] for side in _SIDES])

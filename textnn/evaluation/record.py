@@ -64,7 +64,7 @@ def _seldom_found(judged: Judged, scores: dict[str, float]) -> tuple[Any, float]
 
 def per_label(model: Model) -> dict[str, dict[str, float]]:
     """Return each label's scores in validation."""
-    promises = model.promises and model.promises.labels
+    promises = model.promises and model.promises.by_label
     return label_scores(model.names, promises.counts) if promises else {}
 
 

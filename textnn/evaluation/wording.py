@@ -47,13 +47,13 @@ def advice(found: Found) -> str:
     """Name the threshold for the wanted precision, or say why there is none."""
     wanted, point = f"{found['wanted_precision'] * 100:g}%", found["at_wanted_precision"]
     if point:
-        under = found["labels_under_precision"]
-        return (
+        said = (
             f"For {wanted} precision on new texts, predict with --threshold "
             f"{point['threshold']:g}: {_effect(point)}"
-        ) + (
-            f". The answers of {some(under, _WORSE_LABELS)} clearly fall short of it" * bool(under)
         )
+        if under := found["labels_under_precision"]:
+            said += f". The answers of {some(under, _WORSE_LABELS)} clearly fall short of it"
+        return said
     if not found["too_few_rows"]:
         return f"No threshold reaches {wanted} precision on enough rows: the model is too weak"
     least = fewest_rows(found["wanted_precision"], CONFIDENCE)

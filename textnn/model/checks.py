@@ -59,6 +59,8 @@ def check(model: "Model") -> None:
         if keys is not None:
             _shaped("the fingerprints", keys, np.uint64, keys.size)
             _require((keys[1:] >= keys[:-1]).all(), "the fingerprints are out of order")
+    for weights in model.reference.weights if model.reference else ():
+        _shaped("the survey's weights", np.array(weights), np.number, len(weights))
     if model.promises:
         _check_promises(model.promises, model)
 
@@ -68,11 +70,11 @@ def _check_promises(promises: Promises, model: "Model") -> None:
     targets = [len(model.task.target_names)] if model.task.target_names else []
     for steps in promises.steps.values():
         _shaped("the thresholds", steps, np.uint16, *targets, len(PRECISIONS))
-    if by_gap := promises.gaps:
+    if by_gap := promises.by_gap:
         gaps = len(gap_names(model))
         _shaped("the categories' rows", by_gap.rows, np.uint32, gaps)
         _shaped("the categories' thresholds", by_gap.steps, np.uint16, gaps, *targets, len(LEVELS))
-    if by_label := promises.labels:
+    if by_label := promises.by_label:
         part, runs, labels = "the labels' thresholds", by_label.starts.size, len(model.labels)
         _shaped(part, by_label.starts, np.uint32, runs)
         _shaped(part, by_label.thresholds, np.float32, runs)

@@ -37,13 +37,13 @@ class Promises:
     steps: Mapping[str, Steps]  # by kind of text; a missing kind uses the thresholds of NEW
     top_label_only: bool = False  # a multi-label model of 0.3.0 or before measured no others
     # Models of 0.5.1 and before have neither of these.
-    gaps: GapPromises | None = None
-    labels: LabelPromises | None = None
+    by_gap: GapPromises | None = None
+    by_label: LabelPromises | None = None
 
     def state(self) -> Contents:
         facts: dict[str, Any] = {"top_label_only": self.top_label_only}
         arrays = prefixed("promises.", dict(self.steps))
-        for name, part in ("gap_promises", self.gaps), ("label_promises", self.labels):
+        for name, part in ("gap_promises", self.by_gap), ("label_promises", self.by_label):
             if part:
                 own = {key: x for key, x in vars(part).items() if isinstance(x, np.ndarray)}
                 facts[name] = {key: x for key, x in vars(part).items() if key not in own}

@@ -137,7 +137,7 @@ def remarks(model: "Model", rule: Rule) -> Iterator[str]:
     if rule.only:
         return
     yield from model.promises.caveats(share, model.task.target_names)
-    if model.promises.labels and (under := model.promises.labels.labels_under(share)):
+    if model.promises.by_label and (under := model.promises.by_label.labels_under(share)):
         yield (
             f"{share * 100:g}% precision holds over all answers together. In validation, those of "
             f"{some([model.names[at] for at in under], _NAMED_LABELS)} clearly fell short of it. "
@@ -183,7 +183,7 @@ def thresholds(model: "Model", texts: Texts, rule: Rule) -> Floats:
 
 def _gap_thresholds(model: "Model", rule: Rule) -> Floats | None:
     """Return the thresholds of the records with each category gap, if the model has such."""
-    if not (rule.promise and model.promises and (by_gap := model.promises.gaps)):
+    if not (rule.promise and model.promises and (by_gap := model.promises.by_gap)):
         return None
     side, level = MEASURES.index(rule.promise[0]), level_of(rule.promise[1])
     if not rule.only:
@@ -201,7 +201,7 @@ def _measured(model: "Model") -> Promises:
 
 
 def _by_label(model: "Model") -> LabelPromises:
-    if (found := _measured(model).labels) is None:
+    if (found := _measured(model).by_label) is None:
         raise TextnnError(
             f"this model is from textnn {model.about.textnn}, which measured no threshold for a "
             f"single label. Train it again, or give {Option('threshold')}"

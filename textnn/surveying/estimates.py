@@ -79,10 +79,10 @@ def _changed_categories(model: Model, counted: Counted) -> Iterator[tuple[dict[s
 
     With each comes the excess share, and the ends of its interval.
     """
-    if not (model.promises and model.promises.gaps and (validation := model.about.validation)):
+    if not (model.promises and model.promises.by_gap and (validation := model.about.validation)):
         return
     shares = (counted.gaps / counted.texts).tolist()
-    usual = (model.promises.gaps.rows / validation.rows).tolist()
+    usual = (model.promises.by_gap.rows / validation.rows).tolist()
     for (column, gap), share, before in zip(gap_names(model), shares, usual, strict=True):
         (down, up), (lower, higher) = wilson(share, counted.texts), wilson(before, validation.rows)
         excess = share - before
