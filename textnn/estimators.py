@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, make_dataclass
+from statistics import multimode
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -123,6 +124,12 @@ def _labels(y: Any, task: str | None = None) -> Labels:
     return Labels.of(y, task)
 
 
+def _is_majority(answer: Any, *cells: Any) -> float:
+    """A tie counts as it would on average if it were settled by lot."""
+    winners = multimode(vote for cell in cells for vote in cell or ())
+    return (answer in winners) / max(len(winners), 1)
+
+
 class TextClassifier(ClassifierMixin, _TextEstimator):
     """Classifies texts. Its parameters are the options of `textnn.train`.
 
@@ -144,9 +151,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
             raise TextnnError("use TextRegressor for regression")
         labels = _labels(y, self.task)
         if labels.targets:
-            return self._fit(
-                X, labels, self.task, weights=sample_weight, valid=valid, groups=groups
-            )
+            task = self.task or MultiTarget.name
+            return self._fit(X, labels, task, weights=sample_weight, valid=valid, groups=groups)
         given = {label for row in labels.rows for label in row}
         fractions = sum(isinstance(label, float) and not label.is_integer() for label in given)
         if fractions > max(10, len(labels.rows) / 2) and not self.labels_as_written:
@@ -185,6 +191,9 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
             right = [all(found[at] == label for at, label in own) for found, own in rows]
             return float(np.average(right, weights=sample_weight))
         if not self.model_.task.is_multilabel:
+            if (given := Labels.of(y, MultiClass.name)).targets or given.are_lists:
+                agreeing = list(map(_is_majority, self.predict(X), *given.columns.values()))
+                return float(np.average(agreeing, weights=sample_weight))
             return super().score(X, y, sample_weight)
         pairs = zip(self.model_.predict(X), Labels.of(y).rows, strict=True)
         return float(np.average([set(a) == set(b) for a, b in pairs], weights=sample_weight))

@@ -107,12 +107,12 @@ def _tracked(
             done = reader.bytes_read
 
 
-def pair(valid: Any) -> tuple[Any, Any]:
-    """Return validation data as texts and labels."""
+def pair(valid: Any, name: str = "valid") -> tuple[Any, Any]:
+    """Return an argument such as `valid` as texts and labels."""
     if as_files(valid) is not None or (not isinstance(valid, tuple) and as_records(valid)):
         return valid, None
     if not isinstance(valid, tuple | list) or len(valid) != 2:
-        raise TextnnError("valid must be a pair (texts, labels), or a Path")
+        raise TextnnError(f"{name} must be a pair (texts, labels), or a Path")
     return valid[0], valid[1]
 
 

@@ -14,7 +14,9 @@ from textnn.data.gathering import gather
 from textnn.encoder.cache import EncodingCache
 from textnn.files.paths import is_url
 from textnn.files.reading import Batch, LabelOptions, Reader, ReadOptions
+from textnn.files.reading.options import Leeway
 from textnn.labelling.answers import LABEL, AnswerTable
+from textnn.labelling.existing import ExistingLabels
 from textnn.labelling.session import Labelled, Session
 from textnn.model.model import Model
 from textnn.support.declare import sorted_out
@@ -41,13 +43,23 @@ def session(
     progress.say(str(corpus))
     if LABEL in map(str.casefold, corpus.text_columns):
         raise TextnnError(f"the answers need the column {LABEL!r}: rename the texts' column")
-    table = AnswerTable(output, list(dict.fromkeys(chain.from_iterable(corpus.cells))))
+    existing = ExistingLabels.of(corpus, labelling, may_guess=not sources)
+    if existing.column:
+        progress.say(f"Offering the classes of {existing.column!r}, whose labels are no answers")
+    table = AnswerTable(output, list(dict.fromkeys(chain.from_iterable(existing.cells))))
     # The corpus's reading options do not apply to these files. Only its text columns' names do.
     plain = ReadOptions(html=reading.html, mail=reading.mail)
     with Reader(plain, progress.say) as reader:
-        columns, given, earlier, several = corpus.text_columns, [], [], False
+        columns, given, earlier, several = (
+            corpus.text_columns,
+            [],
+            [],
+            existing.several and not settings.task,
+        )
         if sources:
-            given = _given(reader.labelled(sources, labelling, columns), labelling)
+            named = existing.column and labelling.label_column  # then they may lack that column
+            leeway = Leeway(("label_column",) if named else ())
+            given = _given(reader.labelled(sources, labelling, columns, leeway=leeway), labelling)
         for batch in reader.labelled([output], _ANSWERS, columns) if table.has_rows else ():
             values = [label_value(cell, _ANSWERS) for cell in batch.column(*batch.schema.labels)]
             rows = zip(batch.texts, values, batch.marks, strict=True)
@@ -84,7 +96,7 @@ def session(
 
     if given or earlier:
         progress.say("Training a first model")
-    return Session(corpus, given, earlier, table, trained, several, settings.seed)
+    return Session(corpus, existing, given, earlier, table, trained, several, settings.seed)
 
 
 def _given(batches: Iterable[Batch], labelling: LabelOptions) -> list[Labelled]:

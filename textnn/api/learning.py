@@ -1,14 +1,16 @@
 """What `train` and `audit` learn from: checked examples, word vectors and an encoder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
-from textnn.api.inputs import as_files, labelled_batches
+from textnn.api.inputs import as_files, labelled_batches, pair
 from textnn.averages.word_vectors import VectorAverage
 from textnn.data.checks import checked_for_training
 from textnn.data.corpus import Corpus
+from textnn.data.corrections import corrected
 from textnn.data.examples import Examples
 from textnn.data.from_python import Labels
 from textnn.data.gathering import gather
@@ -17,9 +19,10 @@ from textnn.devices.nvidia import may_have_card, wake_card
 from textnn.encoder.cache import EncodingCache
 from textnn.encoder.encoder import Encoder
 from textnn.encoder.language import checked_language
-from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
+from textnn.files.reading import Batch, ColumnOptions, LabelOptions, Reader, ReadOptions
 from textnn.files.reading.frames import as_records
 from textnn.files.reading.input_columns import InputColumns
+from textnn.files.reading.options import Leeway
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 from textnn.support.options import FoundFile, TrainOptions
@@ -58,12 +61,16 @@ def training_examples(
     labelling: LabelOptions,
     progress: Progress,
     keep_cells: bool = False,
+    corrections: Any = None,
     **by_row: Any,
 ) -> Examples:
     task = options.task or (MultiLabel.name if labels and labels.are_lists else None)
     batches = labelled_batches(texts, labels, reader, labelling, progress, task=task, **by_row)
+    if corrections is not None:
+        batches = _with_corrections(batches, corrections, reader, labelling, progress, task)
     try:
         found = gather(batches, task, reader, labelling, progress, keep_cells=keep_cells)
+        found = corrected(found, progress)
         if unused := absent(found.labels, labelling):
             progress.say(f"No row has {some(unused)}, which {Option('rename_label')} names")
         return checked_for_training(found, task, labelling, progress, bool(options.encoder))
@@ -74,6 +81,25 @@ def training_examples(
         for role in "text", "label", "weight":  # texts in Python have no columns
             message = message.replace(f"check {Option(f'{role}_column')}", f"check the {role}s")
         raise TextnnError(message) from None
+
+
+def _with_corrections(
+    batches: Iterable[Batch],
+    corrections: Any,
+    reader: Reader,
+    labelling: LabelOptions,
+    progress: Progress,
+    task: str | None,
+) -> Iterator[Batch]:
+    """Follow the training rows by their corrections, so that the labels of both are read alike."""
+    texts, labels = pair(corrections, "corrections")
+    trained: tuple[tuple[str, ...], tuple[str, ...]] = (), ()
+    for batch in batches:
+        trained = trained[0] or batch.text_columns, trained[1] or batch.label_columns
+        yield batch
+    leeway = Leeway(tuple(option for option, _ in labelling.named()), corrects=True)
+    more = labelled_batches(texts, labels, reader, labelling, progress, trained, task, leeway)
+    yield from (replace(batch, corrects=True) for batch in more)
 
 
 def check_fine_tuning(options: TrainOptions, has_valid: bool) -> None:

@@ -45,6 +45,7 @@ def _measured(
     from textnn.evaluation.promising import HeldOutAnswers, promised
     from textnn.evaluation.record import validated
     from textnn.evaluation.scores import Judged
+    from textnn.surveying.drift import completed
     from textnn.surveying.familiarity import unknown_shares, vocabulary_of
     from textnn.surveying.fitting import fitted_reference
     from textnn.training.valid_rows import worth_scoring
@@ -68,9 +69,8 @@ def _measured(
             training = model.reference.training if model.reference else model.priors
             terms, chunks = vocabulary_of(small), map(tokenize, rows.texts.chunks())
             unknown = np.concatenate([unknown_shares(terms, tokens) for tokens in chunks])
-            reference = fitted_reference(
-                small, scored, rows.targets, unknown, ~scored.empty, training
-            )
+            truth = completed(rows, scored, small).targets
+            reference = fitted_reference(small, scored, truth, unknown, ~scored.empty, training)
             small = replace(small, reference=reference)
         if (excess := len(dumps(small)) - size) <= 0:
             return small

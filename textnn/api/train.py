@@ -46,6 +46,7 @@ def train(
     vectors: Any = None,
     corpus: Any = None,
     valid: Any = None,
+    corrections: Any = None,
     refit: bool = False,
     groups: Any = None,
     weights: Any = None,
@@ -62,7 +63,8 @@ def train(
     `texts` may be a data frame or a list of dicts, whose columns are chosen as a file's are.
 
     `vectors` is a path or gensim's KeyedVectors, `corpus` unlabelled texts or a Path, and `valid`
-    a pair (texts, labels), a triple that ends with groups, or a Path.
+    a pair (texts, labels), a triple that ends with groups, or a Path. `corrections` is a pair too,
+    or a Path.
     `groups`, `weights` and `least_sure` (the marks of `textnn.least_sure`'s records) have an item
     for each text. The options are the flags of `textnn train`, with underscores.
     """
@@ -84,7 +86,9 @@ def train(
     by_row = {"weights": weights, "groups": groups, "least_sure": least_sure}
     labels, given = parsed(texts, labels, settings.task), None
     with training_reader(settings, reading, columns, progress) as reader:
-        examples = training_examples(texts, labels, settings, reader, labelling, progress, **by_row)
+        examples = training_examples(
+            texts, labels, settings, reader, labelling, progress, corrections=corrections, **by_row
+        )
         html, mail = bool(reader.markup.html), reader.markup.mail or ()
         labelling = replace(labelling, decimal_mark=examples.decimal_mark or labelling.decimal_mark)
         use = column_use(examples, settings.seed)
@@ -131,7 +135,7 @@ def train(
         gates.enforce(scores, per_label(model), ", so the new model is not kept")
     elif gates:
         raise TextnnError(f"a gate needs a validation score: add rows, or give {Option('valid')}")
-    about = replace(model.about, label_shapes=examples.label_shapes)
+    about = replace(model.about, label_shapes=examples.label_shapes, agreement=examples.agreement())
     return replace(model, html=html, mail=mail, about=about)
 
 
@@ -139,6 +143,8 @@ def _remarks(examples: Examples, use: ColumnUse) -> Iterator[str]:
     """Yield notes for the user on the task, its hierarchies, and unused or leaking columns."""
     named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
     yield f"{counted(len(examples), 'row')}{named}, {examples.task.name}"
+    if (agreement := examples.agreement()) is not None:
+        yield f"The raters agree with their row's majority in {agreement:.1%} of the votes"
     if isinstance(task := examples.task, MultiTarget):
         for targets, paths in task.hierarchies:
             own = " and ".join(repr(task.target_names[at]) for at in targets)

@@ -22,6 +22,12 @@ from textnn.support.progress import Progress
     multiple=True,
     help="Also learn from these unlabelled texts. May be repeated.",
 )
+@click.option(
+    "--corrections",
+    type=flags.FILE,
+    multiple=True,
+    help="These rows replace the labels of the same texts. May be repeated.",
+)
 @flags.option(
     "--valid",
     group=Group.VALIDATION,
@@ -55,6 +61,7 @@ def train(
     names: tuple[str, ...],
     output: str,
     corpus: tuple[str, ...],
+    corrections: tuple[str, ...],
     valid: tuple[str, ...],
     history: str | None,
     **options: Any,
@@ -69,8 +76,10 @@ def train(
     """
     files, held = shared.files(names), shared.files(valid) if valid else None
     unlabelled = shared.files(corpus) if corpus else None
+    options["corrections"] = shared.files(corrections) if corrections else None
     history_format = table_format(history or "") or "tsv"
     inputs = [*files, *(held or ()), *(unlabelled or ()), options["vectors"]]
+    inputs += options["corrections"] or ()
     check_outputs([output, history, options["rejects"]], inputs)
     model = textnn.train(files, corpus=unlabelled, valid=held, **options)
     from textnn.evaluation.record import summary

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any, NamedTuple
 
+from textnn.data.ballots import Ballots
 from textnn.files.reading import LabelNames, LabelOptions
 from textnn.files.reading.cells import as_text, flag
 from textnn.files.reading.nested import unpacked
@@ -32,6 +34,9 @@ class LabelValue(NamedTuple):
     width: int = 0  # and its length
     interval: str = ""  # the cell, if it could be a range such as [0, 10]
     fault: str = ""  # why its `labels` cannot be used
+    listed: RowLabels = ()  # a list's items with their repeats, which may be votes
+    ballots: tuple[RowLabels, ...] = ()  # each annotator's labels, where they are kept apart
+    denied: RowLabels | None = None  # if it is a mapping, the labels that it gives a 0
 
 
 class _NoLabels(Exception):
@@ -40,9 +45,11 @@ class _NoLabels(Exception):
 
 def label_value(cell: Any, options: LabelOptions) -> LabelValue:
     separator = options.label_separator
+    if isinstance(cell, Ballots):
+        return _voted([label_value(own, options) for own in cell])
     if isinstance(cell, LabelNames):
         names = _names(cell, separator) if separator else tuple(cell)
-        return LabelValue(names, is_list=len(cell) != 1)
+        return LabelValue(_distinct(names), is_list=len(cell) != 1, listed=names)
     as_written, fault = options.labels_as_written, ""
     value = cell if as_written else unpacked(cell)
     try:
@@ -55,7 +62,36 @@ def label_value(cell: Any, options: LabelOptions) -> LabelValue:
     text = cell.strip() if isinstance(cell, str) else "" if is_list else as_text(cell)
     interval = text if not separator and _RANGE.fullmatch(text) else ""
     ones = tuple(str(at) for at, item in enumerate(flags) if float(item)) if flags else ()
-    return LabelValue(labels, "" if is_list else text, is_list, ones, len(flags), interval, fault)
+    found = LabelValue(labels, "" if is_list else text, is_list, ones, len(flags), interval, fault)
+    if labels is None or fault:
+        return found
+    by_label = {} if as_written else _flags(value)
+    denied = tuple(label for label, on in by_label.items() if not on) if by_label else None
+    return found._replace(labels=_distinct(labels), listed=labels, denied=denied)
+
+
+def _voted(answers: list[LabelValue]) -> LabelValue:
+    if all(own.labels is None for own in answers):
+        return LabelValue()
+    ballots = tuple(own.labels or () for own in answers)
+    listed, is_list = tuple(chain.from_iterable(ballots)), any(own[1:] for own in ballots)
+    fault = next((own.fault for own in answers if own.fault), "")
+    return LabelValue(
+        _distinct(listed), is_list=is_list, fault=fault, listed=listed, ballots=ballots
+    )
+
+
+def _distinct(labels: Iterable[Any]) -> RowLabels:
+    return tuple(dict.fromkeys(labels))
+
+
+def _flags(value: Any) -> dict[str, bool | None]:
+    """What a mapping says of each label; nothing if the value is no mapping of labels."""
+    if isinstance(value, list) and value and isinstance(value[0], tuple):
+        value = dict(item for item in value if len(item) == 2)  # Parquet's map type
+    if not isinstance(value, dict) or list(map(type, value.values())) == [list]:
+        return {}
+    return {as_text(key).strip(): flag(on) for key, on in value.items() if on is not None}
 
 
 def _as_written(cell: Any, separator: str | None) -> RowLabels | None:
@@ -66,16 +102,13 @@ def _as_written(cell: Any, separator: str | None) -> RowLabels | None:
 def _labels(value: Any, separator: str | None) -> RowLabels | None:
     if isinstance(value, tuple):  # what a path has gathered from a list's items
         parts = [own for item in value if (own := _labels(item, separator)) is not None]
-        return tuple(dict.fromkeys(label for own in parts for label in own)) if parts else None
-    if isinstance(value, list) and value and isinstance(value[0], tuple):
-        value = dict(item for item in value if len(item) == 2)  # Parquet's map type
-    if isinstance(value, dict) and list(map(type, value.values())) == [list]:
-        (value,) = value.values()  # {"choices": ["a", "b"]}
-    if isinstance(value, dict):
-        flags = {as_text(key).strip(): flag(on) for key, on in value.items() if on is not None}
+        return tuple(chain.from_iterable(parts)) if parts else None
+    if flags := _flags(value):
         if None in flags.values():
             raise _NoLabels("a mapping must give each label 0 or 1")
-        return tuple(filter(flags.get, flags)) if flags else None
+        return tuple(filter(flags.get, flags))
+    if isinstance(value, dict):  # {"choices": ["a", "b"]}, or one that says nothing
+        value = next(iter(value.values()), None)
     if isinstance(value, list):
         if any(isinstance(item, list | dict | tuple) for item in value):
             raise _NoLabels("a list must hold labels and nothing deeper")
@@ -96,7 +129,7 @@ def _names(items: Iterable[Any], separator: str | None) -> RowLabels:
     names = list(map(as_text, items))
     if separator:
         names = [part for name in names for part in split_at(separator, name)]
-    return tuple(dict.fromkeys(filter(None, map(str.strip, names))))
+    return tuple(filter(None, map(str.strip, names)))
 
 
 def split_at(separator: str, name: str) -> list[str]:

@@ -63,10 +63,12 @@ def checked_for_training(
             f"{suspicions.some(map(str, labels))}. Choose a {Option('label_column')} that holds "
             "only those that apply"
         )
-    elif task is None and labelling.empty_label is None:
+    elif task is None and labelling.empty_label is None and not _has_unasked(examples):
         _refuse_unfinished_labelling(examples)
     if not labelling.labels_as_written:
-        counts = dict(zip(map(str, labels), map(int, examples.targets.sum(axis=0)), strict=True))
+        counts = dict(
+            zip(map(str, labels), map(int, (examples.mentions > 0).sum(axis=0)), strict=True)
+        )
         if sign := _sign_of_nonsense(examples, counts, task, has_encoder):
             raise TextnnError(
                 f"{_sources(examples)}: {sign}, or keep them as they are with "
@@ -95,13 +97,13 @@ def checked_for_scoring(
         return examples
     if not examples.task.is_multilabel:
         _require_single_labels(examples, "The model is not multi-label")
-    examples = as_in_model(examples, labels, labelling)
+    examples = as_in_model(examples, labels, labelling).with_used_labels(len(labels))
     names = list(map(str, examples.labels))
     known, unseen = names[: len(labels)], names[len(labels) :]
     may_be_lists = examples.task.is_multilabel and not labelling.labels_as_written
     if may_be_lists and (sign := suspicions.joined_lists(names, unseen)):
         raise TextnnError(f"{_sources(examples)}: {sign}")
-    if unseen and not (examples.targets.indices < len(labels)).any():
+    if unseen and not (examples.mentions.indices < len(labels)).any():
         raise TextnnError(
             f"{_sources(examples)}: none of its labels, such as {suspicions.some(unseen)}, is one "
             f"of the model's, such as {suspicions.some(known)}. Check the model and "
@@ -174,6 +176,10 @@ def _refuse_unfinished_labelling(examples: Examples) -> None:
             f"other. If they are not labelled yet, give {Option('empty_label', 'skip')}; if no "
             f"label fits them, {Option('empty_label', 'none-applies')}"
         )
+
+
+def _has_unasked(examples: Examples) -> bool:
+    return examples.is_partial and examples.mentions.nnz < len(examples) * len(examples.labels)
 
 
 def _path_to_flag(examples: Examples) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textnn.data.examples import Examples
+from textnn.data.examples import Examples, Role
 from textnn.tasks import MultiClass
 
 _DIFFERENT = 0.8  # a file lists the classes if it has this many different labels per row
@@ -18,6 +18,8 @@ def class_descriptions(examples: Examples) -> np.ndarray:
     lists: list[np.ndarray] = []
     classes, count = examples.first_classes(), len(examples.labels)
     for rows in np.split(np.arange(len(examples)), np.flatnonzero(np.diff(examples.files)) + 1):
+        if examples.roles is not None and (examples.roles[rows] == Role.CORRECTION).all():
+            continue
         whole, top, after = (
             len(np.unique(classes[part])) for part in (rows, rows[:count], rows[count:][:count])
         )

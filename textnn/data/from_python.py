@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from textnn.data.votes import are_one_hot
 from textnn.files.reading import Batch, LabelNames
 from textnn.files.reading.batch import GIVEN, LEAST_SURE
 from textnn.files.reading.frames import as_records, with_integers
 from textnn.support.errors import TextnnError
-from textnn.tasks import MultiTarget
+from textnn.tasks import TASKS, MultiClass, MultiTarget
 from textnn.text.strings import as_list, is_missing
 
 _LISTS = list | tuple | set | frozenset | np.ndarray
@@ -29,6 +30,9 @@ class Labels(NamedTuple):
             return given
         if given is None:
             raise TextnnError("texts in Python need their labels; to read a file, give a Path")
+        if TASKS.get(task or "") is MultiClass and _are_raters_flags(given):
+            given = [LabelNames(row) for row in np.asarray(given, int).tolist()]
+            return cls({GIVEN["labels"]: given}, True)
         if columns := _target_columns(given, task):
             return cls({name: _cells(values) for name, values in columns.items()}, False)
         if len(getattr(given, "shape", ())) == 2 and given.shape[1] > 1:
@@ -84,6 +88,15 @@ def _are_flags(table: np.ndarray) -> bool:
     if table.dtype == object:
         return all(np.isscalar(cell) and cell in (0, 1) for cell in table.flat)
     return table.dtype.kind in "biuf" and bool(np.isin(table, (0, 1)).all())
+
+
+def _are_raters_flags(given: Any) -> bool:
+    is_table = len(getattr(given, "shape", ())) == 2 and hasattr(given, "__array__")
+    if not (
+        _are_flags(np.asarray(given)) if is_table else isinstance(given, list) and _is_matrix(given)
+    ):
+        return False
+    return not are_one_hot(np.asarray(given, int).sum(1))
 
 
 def _is_matrix(values: list[Any]) -> bool:

@@ -8,19 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from textnn.data.examples import Examples
+from textnn.data.examples import Examples, Role
 from textnn.data.label_column import numbering
-from textnn.data.label_table import LabelTable
+from textnn.data.label_table import LabelTable, Targets
 from textnn.data.numbers import NumberTable, under_one_mark
+from textnn.data.shares import Shares
 from textnn.files.reading import Batch, LabelOptions, Reader, ReadOptions
-from textnn.files.reading.batch import GIVEN
+from textnn.files.reading.batch import GIVEN, LEAST_SURE
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
-from textnn.support.progress import SILENT, Progress, counted
-from textnn.tasks import TASKS, MultiClass, MultiLabel, MultiTarget
+from textnn.support.progress import SILENT, Progress, counted, some
+from textnn.tasks import TASKS, MultiClass, MultiLabel, MultiTarget, Task
 from textnn.text.texts import Texts, TextSpool
 
 _PLAIN = LabelOptions()
+_NOT_ASKED = "write 0 for no, so an absent label was not asked: it neither teaches nor is scored"
+_MEANS_NO = "list only the labels that apply, so an absent label means no"
 
 
 def gather(
@@ -40,7 +43,7 @@ def gather(
     """
     reader = reader or Reader(ReadOptions(), progress.say)
     has_labels, rows = task is None or TASKS[task].has_labels, _Rows(keep_cells)
-    labels = LabelTable(task, labelling, trained_shapes or {})
+    labels = LabelTable(task, labelling, trained_shapes)
     table = labels if has_labels else NumberTable(labelling)
     for batch in batches:
         batch, is_labelled = table.add(batch, reader)
@@ -52,6 +55,9 @@ def gather(
     examples, is_labelled = rows.examples(reader)
     found = table.targets(examples.place)
     examples = replace(examples, targets=found.matrix, label_shapes=found.shapes)
+    if found.shares:
+        examples, is_known = _with_unasked(examples, found.shares, progress)
+        is_labelled &= is_known
     if has_labels and labelling.empty_label == "skip":
         is_labelled &= np.diff(found.matrix.indptr) > 0
     examples = _usable(examples, is_labelled, keep_empty, progress)
@@ -62,15 +68,47 @@ def gather(
         examples = replace(examples, texts=texts, inputs=reader.inputs)
     if task and not has_labels:
         return under_one_mark(replace(examples, task=TASKS[task]()), labelling.decimal_mark)
-    used = np.flatnonzero(np.bincount(examples.targets.indices, minlength=len(found.labels)))
-    targets, names = examples.targets[:, used], [found.labels[at] for at in used]
+    examples = replace(examples, task=_task(examples, found, task), labels=found.labels)
+    if not (shares := examples.shares):
+        return examples.with_used_labels()
+    has_votes = shares.voters.max() > 1 and (found.are_votes or examples.task.is_multilabel)
+    if not examples.task.is_multilabel:  # one label rules out the others
+        shares = replace(shares, is_partial=np.zeros(len(examples), bool))
+    examples = examples.with_shares(shares) if has_votes else replace(examples, shares=shares)
+    if not (has_votes or examples.is_partial):
+        examples = replace(examples, shares=None)
+    # A label that a test file only denies may be one of the model's.
+    is_tested = examples.is_partial and trained_shapes is not None
+    return examples if is_tested else examples.with_used_labels()
+
+
+def _task(examples: Examples, found: Targets, named: str | None) -> Task:
     if found.owners is not None:
-        kind: Any = MultiTarget(examples.label_columns, [found.owners[at] for at in used])
-    elif task:
-        kind = TASKS[task]()
-    else:
-        kind = MultiClass() if (np.diff(targets.indptr) == 1).all() else MultiLabel()
-    return replace(examples, task=kind, targets=targets, labels=names)
+        return MultiTarget(examples.label_columns, found.owners)
+    if named:
+        return TASKS[named]()
+    sizes = np.diff(examples.targets.indptr)
+    return MultiClass() if (sizes > 0 if found.are_votes else sizes == 1).all() else MultiLabel()
+
+
+def _with_unasked(
+    examples: Examples, shares: Shares, progress: Progress
+) -> tuple[Examples, np.ndarray]:
+    """Decide for each file what a key's absence from a mapping means, and say so.
+
+    `shares` marks every mapping as partial. Also mark the rows that still say something.
+    """
+    entries, files = shares.matrix.tocoo(), examples.files
+    says_no = np.isin(files, files[entries.row[entries.data == 0]])
+    sizes = np.diff(shares.matrix.indptr)
+    lacks_keys = shares.is_partial & (sizes < entries.shape[1])
+    for reading, rows in (_NOT_ASKED, says_no), (_MEANS_NO, ~says_no):
+        if names := [examples.sources[at] for at in np.unique(files[lacks_keys & rows])]:
+            progress.say(f"The mappings in {some(names)} {reading}")
+    is_known = (sizes > 0) | ~np.isin(files, files[lacks_keys & says_no])
+    return replace(
+        examples, shares=replace(shares, is_partial=shares.is_partial & says_no)
+    ), is_known
 
 
 class _Rows:
@@ -100,7 +138,7 @@ class _Rows:
             "files": np.full(size, self.sources[batch.source], np.int32),
             "weights": np.full(size, batch.weights or 1, np.float32),
             "groups": np.full(size, groups or self._no_group, np.int32) - 1,
-            "never_scored": np.full(size, any(batch.marks) and batch.marks, bool),
+            "roles": _roles(batch),
             "values": batch.values,
         }
         for name, part in run.items():
@@ -116,10 +154,18 @@ class _Rows:
             texts = _without_markup(texts, reader)
         parts["texts"] = replace(texts, values=parts.pop("values", None))
         parts["groups"] = parts["groups"] if len(self._groups) > 1 else None
-        parts["never_scored"] = parts["never_scored"] if parts["never_scored"].any() else None
         parts["cells"] = None if self._cells is None else np.array(self._cells, object)
         blank: Any = {"task": MultiClass(), "targets": None, "labels": []}
-        return Examples(sources=list(self.sources), **blank, **self._columns, **parts), is_labelled
+        examples = Examples(sources=list(self.sources), **blank, **self._columns, **parts)
+        return examples.with_roles(parts["roles"]), is_labelled
+
+
+def _roles(batch: Batch) -> np.ndarray:
+    roles = np.full(len(batch.lines), Role.CORRECTION * batch.corrects, np.int8)
+    if not batch.corrects and any(batch.marks):
+        roles[np.array(batch.marks, bool)] = Role.SUGGESTED
+        roles[np.array(batch.marked(LEAST_SURE), bool)] = Role.PICKED
+    return roles
 
 
 def _emptied(texts: Sequence[str]) -> Sequence[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from textnn.data.ballots import Ballots, label_cells
 from textnn.data.cells import BROKEN, LabelValue, RowLabels, label_value
 from textnn.files.reading import Batch, LabelNames, LabelOptions
 from textnn.files.reading.cells import are_flags, as_text, as_texts, flag
@@ -27,6 +28,7 @@ class LabelShape(StrEnum):
     FLAG = auto()  # a 1 stands for the column's own name
     POSITIONS = auto()  # lists such as [1, 0, 1]
     RANGES = auto()  # beside (10, 20], the cell [0, 10] is one label and not a list
+    VOTES = auto()  # each value, or each item of a list, is one rater's vote
 
 
 def numbering() -> defaultdict[Any, int]:
@@ -45,11 +47,11 @@ class LabelColumn:
         self.runs: list[tuple[int, np.ndarray]] = []  # each batch's first row and codes
 
     def coded(self, batch: Batch, name: str) -> np.ndarray:
-        cells = batch.label_cells(name)
+        cells = label_cells(batch, name)
         if (names := batch.class_names.get(name)) and not self._options.labels_as_written:
             classes = dict(enumerate(names)) | {-1: None}
             cells = [_class_names(cell, classes) for cell in cells]
-        if (kinds := set(map(type, cells))) & {list, tuple, dict}:
+        if (kinds := set(map(type, cells))) & {list, tuple, dict, Ballots}:
             keys: list[Any] = list(map(repr, cells))
         else:
             keys = cells = cells if kinds == {str} or LabelNames in kinds else as_texts(cells)
@@ -78,17 +80,22 @@ class LabelColumn:
         self.codes = np.zeros(rows, np.min_scalar_type(len(self.values)))
         for first, own in self.runs:
             self.codes[first : first + len(own)] = own
-        self._counts = [0, *np.bincount(self.codes, minlength=len(self.values)).tolist()[1:]]
+        self.counts = [0, *np.bincount(self.codes, minlength=len(self.values)).tolist()[1:]]
+
+    def by_row(self, fact: Callable[[LabelValue], Any]) -> np.ndarray:
+        return np.array(list(map(fact, self.values)))[self.codes]
 
     def _rows_by(self, part: str) -> Counter[Any]:
         """For one part of the values, how many rows with labels have each."""
         found: dict[Any, int] = defaultdict(int)
-        for value, rows in zip(self.values, self._counts, strict=True):
+        for value, rows in zip(self.values, self.counts, strict=True):
             found[getattr(value, part)] += rows if value.labels else 0
         return +Counter(found)
 
     def shape(self, may_be_flag: bool, trained: str | None) -> LabelShape:
         """Where the cells could be read in two ways, a model's `trained` shape decides."""
+        if trained == LabelShape.VOTES:
+            return LabelShape.VALUES
         if self._options.labels_as_written or not (widths := self._rows_by("width")):
             return LabelShape.VALUES
         if may_be_flag and trained in (None, LabelShape.FLAG) and are_flags(self._rows_by("text")):
@@ -102,11 +109,11 @@ class LabelColumn:
         return LabelShape.POSITIONS if is_positions else LabelShape.VALUES
 
     def labels(self, shape: LabelShape, place: Place) -> list[RowLabels]:
-        """Each code's labels. A value that contradicts the shape stops the run."""
+        """Each code's labels, with repeats. A value that contradicts the shape stops the run."""
         width = self._rows_by("width").most_common(1)[0][0] if shape is LabelShape.POSITIONS else 0
         found: list[RowLabels] = []
-        for value, rows in zip(self.values, self._counts, strict=True):
-            labels, fault, others = value.labels or (), value.fault, ""
+        for value, rows in zip(self.values, self.counts, strict=True):
+            labels, fault, others = value.listed or value.labels or (), value.fault, ""
             if value.interval and shape is LabelShape.RANGES:
                 labels, fault = (value.interval,), ""
             elif width and labels:

@@ -1,25 +1,30 @@
 """Turns the rows' label columns into targets: one set of labels, or a target for each column."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, combinations
+from dataclasses import replace
+from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from textnn.data.cells import BROKEN, RowLabels
-from textnn.data.examples import indicator
+from textnn.data.cells import BROKEN
 from textnn.data.label_column import LabelColumn, LabelShape, Place, numbering
+from textnn.data.label_set import LabelSet, Named
+from textnn.data.shares import Shares, share_matrix
+from textnn.data.votes import are_one_hot
 from textnn.files.reading import Batch, LabelOptions, Reader
-from textnn.files.reading.batch import GIVEN
-from textnn.files.reading.cells import NUMBER, as_texts
-from textnn.files.reading.names import folded, label_stem
+from textnn.files.reading.batch import GIVEN, is_audit
+from textnn.files.reading.cells import as_texts, flag
+from textnn.files.reading.names import folded
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
-from textnn.tasks import MultiTarget
+from textnn.support.progress import some
+from textnn.tasks import TASKS, MultiClass, MultiTarget
 
 MAX_LABELS = 10_000
-_FILLERS = ("none", "null", "nan", "na", "n/a", "-")  # in the unused cells of several columns
+_ABSTENTIONS = ("null", "nan", "na", "n/a", "-")
+_FILLERS = ("none", *_ABSTENTIONS)  # in the unused cells of several columns
 _TURNED_DOWN = ("reject", "ignore")
 _ALONE = ""  # stands for each file's only label column, whatever its name
 
@@ -29,16 +34,22 @@ class Targets(NamedTuple):
     labels: list[Any]
     owners: list[int] | None = None  # with several targets, each label's column
     shapes: Mapping[str, str] = {}  # by column
+    shares: Shares | None = None  # where rows have votes or mappings
+    are_votes: bool = False  # for one label a row
 
 
 class LabelTable:
     """Collects label cells. What they mean is decided only when all have been read."""
 
     def __init__(
-        self, task: str | None, options: LabelOptions, trained_shapes: Mapping[str, str]
+        self, task: str | None, options: LabelOptions, trained_shapes: Mapping[str, str] | None
     ) -> None:
         self._task, self._options = task, options
-        self._trained = {folded(name): shape for name, shape in trained_shapes.items()}
+        self._trained = {folded(name): own for name, own in (trained_shapes or {}).items()}
+        # A test file's lists are votes only if the training rows' were.
+        self._may_vote = TASKS.get(task or "") is MultiClass and (
+            trained_shapes is None or LabelShape.VOTES in trained_shapes.values()
+        )
         self._columns: dict[str, LabelColumn] = {}
         self._layouts: dict[frozenset[str], str] = {}  # the label columns, and a file that has them
         self._labels: set[Any] = set()
@@ -51,6 +62,10 @@ class LabelTable:
             _refuse_rejected(batch)
         names = batch.schema.labels
         named = {folded(name): name for name in names} if names[1:] else {_ALONE: names[0]}
+        if batch.corrects and {*map(folded, names)} <= self._columns.keys():
+            named = {folded(name): name for name in names}  # it may correct only some targets
+        if is_audit(batch.cells) and not names[1:]:
+            batch = self._with_lists_split(batch, names[0])
         codes = {key: self._coded(key, batch, name) for key, name in named.items()}
         broken = [codes[key] == code for key, code in self._broken if key in codes]
         if len(rows := np.flatnonzero(np.any(broken, axis=0))):
@@ -58,9 +73,20 @@ class LabelTable:
         _hold_to_limit(self._labels, batch.source)
         for key, own in codes.items():
             self._columns[key].runs.append((self._rows, own))
-        self._layouts.setdefault(frozenset(codes), batch.source)
+        if not (batch.corrects and any(map(frozenset(codes).issubset, self._layouts))):
+            self._layouts.setdefault(frozenset(codes), batch.source)
         self._rows += len(batch.lines)
         return batch, np.any(list(codes.values()), axis=0)
+
+    def _with_lists_split(self, batch: Batch, name: str) -> Batch:
+        """An audit writes several labels as a|b, however the training file does."""
+        cells = [
+            own.split("|")
+            if isinstance(own, str) and "|" in own and own not in self._labels
+            else own
+            for own in batch.column(name)
+        ]
+        return replace(batch, cells={**batch.cells, name: cells})
 
     def _coded(self, key: str, batch: Batch, name: str) -> np.ndarray:
         column = self._columns.setdefault(key, LabelColumn(name, self._options))
@@ -78,32 +104,53 @@ class LabelTable:
             shapes[key] = column.shape(key != _ALONE, self._trained.get(folded(column.name)))
         if are_targets := self._are_targets(shapes):
             shapes = {key: own.shape(False, LabelShape.VALUES) for key, own in columns.items()}
-        parts, labels, owners = [], list[Any](), list[int]()
-        for position, (key, column) in enumerate(columns.items()):
-            found = column.labels(shapes[key], place)
-            if key != _ALONE and not are_targets and shapes[key] is not LabelShape.FLAG:
-                found = [tuple(filter(_is_label, own)) for own in found]
-            part, own = _matrix(found)
-            parts.append(part[column.codes])
-            labels, owners = labels + own, owners + [position] * len(own)
-        matrix = sparse.csr_array(sparse.hstack(parts, "csr"))
-        if not are_targets:
-            same, labels = _matrix([(label,) for label in labels])
-            matrix = indicator(same.indices[matrix.indices], matrix.indptr, len(labels))
-        _hold_to_limit(labels, next(iter(self._layouts.values())))
-        named = {columns[key].name: shape.value for key, shape in shapes.items()}
-        named.pop(GIVEN["labels"], None)
-        return Targets(matrix, labels, owners if are_targets else None, named)
+        elif self._may_vote:
+            shapes = self._as_voted(shapes)
+        named = {own: own.labels(shapes[key], place) for key, own in columns.items()}
+        stored = {columns[key].name: shape.value for key, shape in shapes.items()}
+        stored.pop(GIVEN["labels"], None)
+        if are_targets:
+            return _by_column(named)._replace(shapes=stored)
+        valued = [columns[k] for k in shapes if k != _ALONE and shapes[k] is not LabelShape.FLAG]
+        fillers = _ABSTENTIONS if self._may_vote else _FILLERS
+        for column in valued:
+            named[column] = [
+                tuple(x for x in own if _is_label(x, fillers)) for own in named[column]
+            ]
+        pooled, source = (
+            LabelSet(named, self._task, self._may_vote),
+            next(iter(self._layouts.values())),
+        )
+        _hold_to_limit(pooled.labels, source)
+        if not self._options.labels_as_written and (sign := pooled.misreading(valued)):
+            where = f" in {some(list(stored))}" if stored else ""
+            raise TextnnError(f"{source}: the labels{where} {sign}")
+        matrix, shares = pooled.targets()
+        if self._may_vote and shares and shares.voters.max() > 1:
+            plain = (own.name for key, own in columns.items() if shapes[key] is LabelShape.VALUES)
+            stored |= dict.fromkeys(plain, LabelShape.VOTES.value)
+        return Targets(matrix, pooled.labels, None, stored, shares, pooled.are_votes)
+
+    def _as_voted(self, shapes: dict[str, LabelShape]) -> dict[str, LabelShape]:
+        """Flags stand for classes if a row has one of them, and otherwise for raters' 1s and 0s."""
+        kinds = LabelShape.FLAG, LabelShape.POSITIONS
+        flags = {key: own for key, own in self._columns.items() if shapes[key] in kinds}
+        if not flags or any(folded(own.name) in self._trained for own in flags.values()):
+            return shapes
+        ones = sum(
+            own.by_row(lambda v: len(v.ones) or int(bool(flag(v.text)))) for own in flags.values()
+        )
+        is_given = np.any([own.codes for own in flags.values()], 0)
+        if shapes.keys() <= {*flags, _ALONE} and are_one_hot(np.asarray(ones)[is_given]):
+            return shapes
+        return shapes | dict.fromkeys(flags, LabelShape.VALUES)
 
     def _are_targets(self, shapes: dict[str, LabelShape]) -> bool:
         """Whether each column is a target of its own, with one value a row."""
         options = self._options
         several = {key: own for key, own in self._columns.items() if key != _ALONE}
-        valued = [own for key, own in several.items() if shapes[key] is not LabelShape.FLAG]
         are_targets = self._task == MultiTarget.name
-        if not (are_targets or options.labels_as_written):
-            self._refuse_shared_scale(valued)
-        if self._task is None and valued:
+        if self._task is None and any(shapes[key] is not LabelShape.FLAG for key in several):
             has_lists = any(value.is_list for own in several.values() for value in own.values)
             is_one_set = options.label_separator or options.empty_label == "none-applies"
             are_targets = not (has_lists or is_one_set or _share_values(several.values()))
@@ -115,31 +162,19 @@ class LabelTable:
             )
         return are_targets
 
-    def _refuse_shared_scale(self, columns: list[LabelColumn]) -> None:
-        """Refuse columns that share values such as grades: a label "2" would be ambiguous."""
-        numbers, scales = numbering(), {}
-        for column in columns:
-            texts = [value.text for value in column.values]
-            if len(texts[1:]) == 2 or all(map(NUMBER.fullmatch, texts[1:])):
-                scales[column.name] = np.array([numbers[text] for text in texts])[column.codes]
-        for one, other in combinations(scales, 2):
-            same = scales[one][(scales[one] == scales[other]) & (scales[one] != numbers[""])]
-            if len(same) > self._rows / 5 and label_stem(one) != label_stem(other):
-                raise TextnnError(
-                    f"{next(iter(self._layouts.values()))}: {one!r} and {other!r} both hold "
-                    f"{list(numbers)[same.max()][:60]!r}, which as a label would not say which "
-                    f"column is meant. For an answer in each column, give "
-                    f"{Option('task', 'multitarget')}. Or write 1 and 0 in them, train on one "
-                    f"{Option('label_column')} at a time, or take the values with "
-                    f"{Option('labels_as_written', True)}"
-                )
 
-
-def _matrix(rows: Sequence[RowLabels]) -> tuple[sparse.csr_array, list[Any]]:
-    """A 0/1 matrix with these rows, and its columns' labels."""
-    numbers = numbering()
-    columns = np.fromiter(map(numbers.__getitem__, chain.from_iterable(rows)), np.int32)
-    return indicator(columns, np.cumsum([0, *map(len, rows)]), len(numbers)), list(numbers)
+def _by_column(named: Named) -> Targets:
+    """Make each column a target. Where its annotators differ, the commonest answer counts."""
+    parts, labels, owners = [], list[Any](), list[int]()
+    for position, (column, by_code) in enumerate(named.items()):
+        numbers, rows = numbering(), []
+        for value, own in zip(column.values, by_code, strict=True):
+            answer = mode(filter(None, value.ballots)) if own and value.ballots else own
+            rows.append({numbers[label]: 1 for label in answer})
+        parts.append(share_matrix(rows, len(numbers))[column.codes])
+        labels, owners = [*labels, *numbers], owners + [position] * len(numbers)
+    matrix = sparse.csr_array(sparse.hstack(parts, "csr"))
+    return Targets(matrix.sorted_indices(), labels, owners)
 
 
 def _share_values(columns: Iterable[LabelColumn]) -> bool:
@@ -153,8 +188,8 @@ def _share_values(columns: Iterable[LabelColumn]) -> bool:
     return True
 
 
-def _is_label(value: Any) -> bool:
-    return str(value).lower() not in _FILLERS
+def _is_label(value: Any, fillers: Sequence[str] = _FILLERS) -> bool:
+    return str(value).lower() not in fillers
 
 
 def _hold_to_limit(labels: Sequence[Any] | set[Any], source: str) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-_PAIRS = ("**", "__", "``", '""', "''", "“”", "„“", "‘’", "«»", "「」", "()", "[]", "{}", "<>")  # noqa: RUF001
+_PAIRS = ("**", "__", "``", '""', "''", "“”", "„“", "‘’", "«»", "「」", "()", "[]", "{}", "<>")
 _WORD = r"(?!not?\b)[^\W\d_]+"  # what follows "not" is denied, and so is no answer
 _NOUN = r"(?:category|label|answer|class|classification)"
 # A colon needs a space after it, and a dash a telling noun, or DESC:manner would lose its head.

@@ -15,6 +15,7 @@ from textnn.tasks.multitarget import END, Hierarchy
 
 _FEW_PAIRS = 0.7  # a hierarchy has at most this share of the label pairs expected by chance
 _MOST_PATHS = 10_000
+_MOST_PARENTS = 1.5  # for a child on average, since a name such as `other` may have several
 _SHUFFLES = 3
 
 
@@ -40,7 +41,7 @@ def for_training(examples: Examples, check: Callable[[Examples], Examples]) -> E
     count, parts = connected_components(linked, directed=False)
     groups = [np.flatnonzero(parts == part).tolist() for part in range(count)]
     groups = [group for group in groups if len(group) > 1]
-    for target, rows in _early_ends(codes, groups).items():
+    for target, rows in _early_ends(codes, groups, codes).items():
         codes[rows, target] = len(labels[target])
         labels[target] += [END] * bool(len(rows))
     return _assembled(examples, codes, labels, list(map(len, labels)), groups)
@@ -56,7 +57,13 @@ def for_scoring(
     known = [labels[block] for block in task.blocks]
     codes, found = _checked(examples, lambda part, target: check(part, known[target]))
     groups = [targets for targets, _ in task.hierarchies]
-    for target, rows in _early_ends(codes, groups).items():
+    trained = np.full((sum(len(paths) for _, paths in task.hierarchies), len(known)), -1)
+    first, is_end = 0, np.array(labels, object) == END
+    for group, paths in task.hierarchies:
+        trained[first : (first := first + len(paths)), list(group)] = np.where(
+            is_end[np.array(paths)], -1, paths
+        )
+    for target, rows in _early_ends(codes, groups, trained).items():
         if END in known[target]:
             codes[rows, target] = known[target].index(END)
     return _assembled(replace(examples, task=task), codes, found, list(map(len, known)), groups)
@@ -103,13 +110,41 @@ def _are_linked(pairs: np.ndarray) -> bool:
     return bool(0 < len(np.unique(one + other)) <= _FEW_PAIRS * chance)
 
 
-def _early_ends(codes: np.ndarray, groups: Sequence[Sequence[int]]) -> dict[int, np.ndarray]:
-    """For each target in a hierarchy, find the rows that label other levels but not this one."""
-    return {
-        target: np.flatnonzero((codes[:, target] < 0) & (codes[:, group] >= 0).any(1))
-        for group in groups
-        for target in group
-    }
+def _early_ends(
+    codes: np.ndarray, groups: Sequence[Sequence[int]], trained: np.ndarray
+) -> dict[int, np.ndarray]:
+    """For each target in a hierarchy, find the rows whose path stops above it.
+
+    A blank beside a filled child is only not known. The codes of `trained` show the levels.
+    """
+    found, is_given = {}, codes >= 0
+    for group in groups:
+        for target in group:
+            children = [other for other in group if _is_parent(trained[:, [target, other]])]
+            is_end = ~is_given[:, [target, *children]].any(1) & is_given[:, group].any(1)
+            found[target] = np.flatnonzero(is_end)
+    return found
+
+
+def _is_parent(pairs: np.ndarray) -> bool:
+    """Whether the second column has more labels than the first, and each has about one partner."""
+    pairs = np.unique(pairs[(pairs >= 0).all(1)], axis=0)
+    parents, children = (len(np.unique(column)) for column in pairs.T)
+    return parents < children and len(pairs) <= _MOST_PARENTS * children
+
+
+def _paths(rows: np.ndarray) -> list[list[int]]:
+    """List the paths in these rows of label numbers, where -1 is not known.
+
+    A child that is never seen with its parent may go with any, or it could never be the answer.
+    """
+    rows = np.unique(rows[(rows >= 0).any(1)], axis=0)
+    whole = rows[is_whole := (rows >= 0).all(1)]
+    paths = [whole]
+    for row in rows[~is_whole]:
+        if not ((whole == row) | (row < 0)).all(1).any():
+            paths.append(np.unique(np.where(row < 0, whole, row), axis=0))
+    return np.unique(np.concatenate(paths), axis=0).tolist()
 
 
 def _assembled(
@@ -124,10 +159,8 @@ def _assembled(
     order = sorted(range(len(places)), key=places.__getitem__)
     starts = np.cumsum([0, *map(len, labels[:-1])])
     numbers, is_given = np.argsort(order)[starts + codes], codes >= 0
-    hierarchies = [
-        Hierarchy(group, np.unique(numbers[is_given[:, group].all(1)][:, group], axis=0).tolist())
-        for group in groups
-    ]
+    known_numbers = np.where(is_given, numbers, -1)
+    hierarchies = [Hierarchy(group, _paths(known_numbers[:, group])) for group in groups]
     task = replace(
         _task(examples),
         owners=[places[at][1] for at in order],

@@ -1,7 +1,7 @@
 """The measures of a model, for validation and for `evaluate`."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -53,7 +53,7 @@ class Judged:
     ) -> "Judged":
         """`kept` selects the labels whose probabilities to keep, in order."""
         bests, confidences, knowns, parts, offers, values = [], [], [], [], [], []
-        for outputs in chunks:
+        for outputs in _where_asked(chunks, examples) if examples.is_partial else chunks:
             values.append(outputs.values[:, kept])
             bests.append(np.where(outputs.empty, -1, outputs.values.argmax(1)))
             confidences.append(outputs.values.max(1))
@@ -268,6 +268,16 @@ def label_scores(names: list[str], counts: np.ndarray) -> dict[str, dict[str, fl
         for name, (support, answers, hits) in zip(names, counts.T.tolist(), strict=True)
         if support or answers
     }
+
+
+def _where_asked(chunks: Iterable[Outputs], examples: Examples) -> Iterator[Outputs]:
+    """Put the labels that a row was not asked about below every threshold."""
+    end = 0
+    for outputs in chunks:
+        rows, labels = outputs.values.shape
+        is_unknown = np.isnan(examples[end : (end := end + rows)].dense_shares()[:, :labels])
+        values = np.where(is_unknown, np.float32(-1), outputs.values)
+        yield Outputs(values, outputs.empty | is_unknown.all(1), outputs.known & ~is_unknown.all(1))
 
 
 def _as_matrix(parts: list[Decisions], examples: Examples) -> sparse.csr_array:

@@ -84,9 +84,10 @@ class Screen:
         self._marked = 0
 
     def _heading(self) -> str:
-        question, answers = self._session.question, counted(len(self._session.answers), "answer")
-        is_hard = question and question.is_hard
-        kind = "A least sure text, which teaches" if is_hard else "A random text, which validates"
+        kind, answers = (
+            _visible(self._session.title()),
+            counted(len(self._session.answers), "answer"),
+        )
         return f"{kind} | {answers} in {printable(self._session.table.name)}"
 
     def _choices(self) -> StyleAndTextTuples:

@@ -11,6 +11,7 @@ import numpy as np
 from textnn.data.corpus import Corpus
 from textnn.labelling.advice import RANDOM_SHARE, Advice
 from textnn.labelling.answers import AnswerTable
+from textnn.labelling.existing import ExistingLabels
 from textnn.model.model import Model
 from textnn.support.errors import TextnnError
 from textnn.support.threads import in_background
@@ -40,6 +41,7 @@ class Session:
     def __init__(
         self,
         corpus: Corpus,
+        existing: ExistingLabels,
         given: list[Labelled],
         earlier: list[Labelled],
         table: AnswerTable,
@@ -50,7 +52,9 @@ class Session:
         """`given` rows are only trained on. `earlier` rows are answers already in the table."""
         self.corpus, self.table, self.several = corpus, table, several
         self._given, self.answers, self._train = given, earlier, train
-        known = fingerprints(Texts.of([row.text for row in given + earlier]))
+        self._existing = existing
+        done = earlier if existing.doubts else given + earlier  # an audit lists labelled texts
+        known = fingerprints(Texts.of([row.text for row in done]))
         self._is_done = np.isin(corpus.fingerprints, known)
         self._order = np.random.default_rng(seed).permutation(len(corpus.texts)).tolist()
         # The questions so far, each with the row that it added to the table, or None if it was
@@ -71,19 +75,29 @@ class Session:
     def classes(self) -> dict[str, float | None]:
         """Rank the classes for the question, each with its probability if a model knows it."""
         counts = Counter(label for row in self._given + self.answers for label in row.labels)
+        counts.update(self._existing.classes)
         chances = {}
         if (advice := self.advice) and self.question:
             chances = dict(
                 zip(advice.labels, advice.probabilities[self.question.row].tolist(), strict=True)
             )
         ranked = sorted(counts, key=lambda label: (-chances.get(label, 0), -counts[label]))
-        return {label: chances.get(label) for label in ranked}
+        first = self._existing.at_issue(self.question.row) if self.question else ()
+        return {label: chances.get(label) for label in (*first, *ranked)}
+
+    def title(self) -> str:
+        """Say what kind of text this is. Its label could sway an answer that validates."""
+        if not (self.question and self.question.is_hard):
+            return "A random text, which validates"
+        kind = "A doubtful row" if self._existing.doubts else "A least sure text"
+        labels = self._existing.labels[self.question.row]
+        return f"{kind}, labelled {', '.join(labels)}" if labels else f"{kind}, which teaches"
 
     def answer(self, labels: Sequence[str]) -> None:
         assert self.question
         row, is_hard = self.question
         self.several |= len(labels) > 1
-        written = self.table.add(self.corpus.cells[row], labels, self.several, is_hard)
+        written = self.table.add(self._existing.cells[row], labels, self.several, is_hard)
         self.answers.append(Labelled(self.corpus.texts.string(row), tuple(labels), is_hard))
         self._changes += 1
         self._pass(written)
@@ -125,6 +139,8 @@ class Session:
         self.question = self._next()
 
     def _next(self) -> Question | None:
+        if doubts := self._existing.doubts:
+            return next((Question(row, True) for row in doubts if not self._is_done[row]), None)
         turn, advice = len(self.answers), self.advice
         is_hard = bool(advice) and int((turn + 1) * (1 - RANDOM_SHARE)) > int(
             turn * (1 - RANDOM_SHARE)

@@ -71,6 +71,7 @@ class About:
     history: tuple[Epoch, ...] = ()
     labelling: LabelOptions = field(default_factory=LabelOptions)
     matrix_columns: int | None = None  # where the labels came as a 0/1 matrix
+    agreement: float | None = None  # how often a vote agrees with its row's majority
     shrunk_to: int | None = None
     validation_before_shrinking: Validated | None = None
 

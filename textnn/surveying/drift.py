@@ -6,6 +6,7 @@ difference is measured on rows that both were trained on.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ def as_final(
     scored: Scored, rows: Examples, probes: list[Probe], model: Model
 ) -> tuple[Scored, Any]:
     """Return the held-out rows' scores and targets, as the final model would have them."""
+    rows = completed(rows, scored, model)
     if scored.scores.shape[1] < len(model.labels):  # --refit added labels that no fold knows
         places = {name: at for at, name in enumerate(rows.task.names(rows.labels))}
         columns = [places.get(name, len(places)) for name in model.task.names(model.labels)]
@@ -49,6 +51,16 @@ def as_final(
     if probes:
         scored = scored._replace(scores=_drifted(scored.scores, probes, model))
     return scored, rows.targets
+
+
+def completed(rows: Examples, scored: Scored, model: Model) -> Examples:
+    """Draw the labels that rows were not asked about, by their calibrated probabilities."""
+    if not rows.is_partial:
+        return rows
+    dense, chances = rows.dense_targets(), model.task.link(scored.scores)
+    own, drawn = dense[:, : chances.shape[1]], np.random.default_rng(0).random(chances.shape)
+    np.copyto(own, drawn < chances, where=np.isnan(own))
+    return replace(rows, targets=sparse.csr_array(np.nan_to_num(dense)), shares=None)
 
 
 def _drifted(scores: Floats, probes: list[Probe], model: Model) -> Floats:

@@ -65,6 +65,8 @@ class Classification(Task):
             scores, targets = (np.take_along_axis(x, columns, 1) for x in (scores, targets))
             direction = direction[columns]
         emphasised = shares * self._emphasis(scores) if may_saturate else shares
+        if (is_unknown := np.isnan(targets)).any():
+            targets, emphasised = np.nan_to_num(targets), emphasised * ~is_unknown
         error_of = self._calibration_loss(targets, emphasised, counts)
         restraint = _SHIFT_COST / len(targets)
 

@@ -53,7 +53,8 @@ class MultiLabel(Classification):
         return [labels[at] for at in answer]
 
     def doubts(self, values: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        return -np.log(np.where(targets > 0, values, 1 - values).min(1).clip(1e-30))
+        chances = np.select([targets > 0, targets == 0], [values, 1 - values], 1)  # NaN: not known
+        return -np.log(chances.min(1).clip(1e-30))
 
     def margins(self, scores: Floats) -> np.ndarray:
         return np.abs(scores - np.log(self.threshold / (1 - self.threshold))).min(1)

@@ -1,5 +1,6 @@
 """Turns an epoch's rows into the batches that the tables and the Keras step take."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -12,7 +13,7 @@ from textnn.averages.columns import ColumnVocabulary
 from textnn.averages.counting import SpelledVocabulary
 from textnn.averages.table import Bags
 from textnn.compiled import Floats
-from textnn.data.examples import Examples
+from textnn.data.examples import Examples, Role
 from textnn.support.threads import in_order
 from textnn.text.texts import CHUNK_BYTES, RELEASE_CHUNKS
 from textnn.text.tokens import tokenize
@@ -20,6 +21,9 @@ from textnn.training import sampled_softmax
 from textnn.training.objective import Objective
 from textnn.training.recipe import Settings
 from textnn.training.sampled_softmax import LabelSample
+
+# Over all epochs. A correction often contradicts what the other rows teach, and must outweigh them.
+_CORRECTION_VISITS = float(os.environ.get("CV", 60))
 
 
 class Minibatch(NamedTuple):
@@ -47,8 +51,11 @@ class Batcher:
     frozen: tuple[Average, ...]
 
     def order(self, examples: Examples, random: np.random.Generator) -> np.ndarray:
-        """Return an epoch's rows in a random order, with those of rare classes several times."""
+        """Return an epoch's rows in a random order, with rare classes and corrections repeated."""
         visits = self.objective.repeats(examples)
+        if examples.roles is not None and (marks := examples.roles >= Role.CORRECTION).any():
+            wanted = min(_CORRECTION_VISITS / self.settings.epochs, len(examples) / marks.sum())
+            visits = np.maximum(visits, marks * wanted)
         (rare,) = (visits > 1).nonzero()
         more = rare.repeat((visits[rare] + random.random(len(rare))).astype(int) - 1)
         return examples.texts.shuffled_rows(random, more)
@@ -92,14 +99,14 @@ class Batcher:
             bags.append(self.columns.bags(rows.texts))
         sampled = None
         if length := objective.sample_size:
-            sampled = sampled_softmax.drawn(rows.targets, objective.priors, length, group.random)
-        dense = rows.targets[:, sampled.labels].toarray() if sampled else rows.dense_targets()
+            sampled = sampled_softmax.drawn(rows.mentions, objective.priors, length, group.random)
+        dense = rows.dense_shares(sampled.labels if sampled else None)
         targets, shift = objective.step_targets(dense, sampled)
         return [
             Minibatch(
                 [own.part(start, stop) for own in bags],
                 [matrix[start:stop] for matrix in frozen],
-                (targets[start:stop], shift[start:stop] if sampled else shift),
+                (targets[start:stop], shift[start:stop] if len(shift) > 1 else shift),
                 sampled,
                 rows.weights[start:stop],
             )

@@ -44,7 +44,7 @@ def finished(best: Candidate, job: TrainingJob, corpus: CorpusResult, progress: 
     if job.corpus and corpus.answers:
         model = replace(model, corpus_fingerprints=distinct(job.corpus.fingerprints))
     model, split = replace(model, promises=promises), validation.split
-    training = model.task.shares(examples.targets.mean(axis=0))
+    training = model.task.shares(examples.means())
     held_out = as_final(validation.scored, split.scored, probes, model)
     unknown = _unknown_shares(plan, split)
     reference = fitted_reference(model, *held_out, unknown, split.is_new, training)

@@ -198,7 +198,8 @@ class Splitter:
             yield f"Trained on, but left out of the score: {rows} that list the classes"
         if examples.never_scored is not None:
             rows = counted(int(examples.never_scored.sum()), "row")
-            yield f"Trained on, but left out of the score: {rows} marked {' or '.join(MARKS)}"
+            marked = f"marked {' or '.join(MARKS)}, or corrected"
+            yield f"Trained on, but left out of the score: {rows} {marked}"
 
     def _plan(self, rows: int) -> tuple[float, int]:
         """Return a fold's share, and the number of folds."""

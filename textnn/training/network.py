@@ -184,7 +184,7 @@ class Weights:
             return batch
         weights = np.pad(weights * (rows / len(weights)), (0, rows - len(weights)))
         inputs, targets, shift = (np.resize(array, (rows, array.shape[1])) for array in arrays)
-        return inputs, targets, shift if self.network.banked else shift[:1], weights
+        return inputs, targets, shift if len(arrays[-1]) > 1 else shift[:1], weights
 
 
 def _lengths(rows: Any) -> Any:

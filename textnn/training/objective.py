@@ -13,12 +13,13 @@ from textnn.training.rare_classes import Repeats
 from textnn.training.recipe import Settings
 from textnn.training.sampled_softmax import LabelSample, sample_size
 
+_RULED_OUT = -100  # shifts a score so low that, with the target 0, it has no loss or gradient
+
 
 class Objective:
     def __init__(self, examples: Examples, settings: Settings) -> None:
         self.task, self._settings = examples.task.fitted(examples.targets), settings
-        weights = examples.weights.astype(float)
-        self.priors = self.task.shares(examples.targets.T @ weights / weights.sum())
+        self.priors = self.task.shares(examples.means(examples.weights))
         self._balanced = settings.class_weight == "balanced"
         assumed = self.priors
         if self._balanced:
@@ -50,14 +51,17 @@ class Objective:
 
         In a sampled softmax, each negative label stands in for unsampled ones, so the log of its
         sampling probability is subtracted from its score. Without sampling, the shift is one row
-        that applies to the whole batch.
+        that applies to the whole batch, unless some targets are not known.
         """
+        is_unknown = np.isnan(targets)
         labels, chances = sampled or (slice(None), np.float32(1))
         shift = self.start[None, labels]
         if sampled:
             shift = np.asarray(shift - np.log(chances) * (1 - targets), np.float32)
         if self._settings.loss == "log":
             targets = self.task.smoothed(targets, self._floors[labels], chances)
+        if is_unknown.any():
+            return np.nan_to_num(targets), np.where(is_unknown, np.float32(_RULED_OUT), shift)
         return targets, shift
 
     def losses(self, keras: Any, targets: Any, scores: Any) -> Any:

@@ -66,6 +66,7 @@ def calibrated(
     scores = calibration.applied(scores, objective.direction)
     scored = Scored(scores, empty, known)
     outputs = scored.outputs(task, objective.priors)
-    task = task.with_cutoff(outputs.values[usual], targets[usual])
-    errors = np.square(outputs.values - targets).sum(1)
+    values = np.where(np.isnan(targets), 0, outputs.values) if rows.is_partial else outputs.values
+    task = task.with_cutoff(values[usual], targets[usual])
+    errors = np.nansum(np.square(values - targets), 1)
     return Validation(split, calibration, task, scored, Judged.of(rows, [outputs], task), errors)

@@ -9,7 +9,7 @@ from typing import Any
 
 from textnn.files.reading.cells import as_text, as_texts, flag
 from textnn.files.reading.chats import Turns
-from textnn.files.reading.nested import follow
+from textnn.files.reading.nested import follow, unpacked
 from textnn.files.reading.schema import Names, Schema
 
 # For a model that reads segments, this joins a record's text columns, and occurs nowhere else.
@@ -78,6 +78,7 @@ class Batch:
     arrow: Any = None  # the RecordBatch, for Parquet
     class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
     partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
+    corrects: bool = False  # its labels replace those of other rows with the same input
 
     @classmethod
     def of_dicts(cls, source: str, lines: Sequence[int], dicts: Any, **more: Any) -> "Batch":
@@ -132,8 +133,11 @@ class Batch:
     @cached_property
     def marks(self) -> list[bool | None]:
         """Whether each row has one of the MARKS; None for a record that has no such column."""
+        return [True] * len(self.lines) if self.corrects else self.marked(MARKS)
+
+    def marked(self, endings: str | Names) -> list[bool | None]:
         found: list[bool | None] = [None] * len(self.lines)
-        for name in mark_columns(self.cells):
+        for name in mark_columns(self.cells, endings):
             pairs = zip(found, self.cells[name], strict=True)
             found = [own if cell is None else bool(own or flag(cell)) for own, cell in pairs]
         return found
@@ -180,8 +184,22 @@ class Batch:
         return replace(self, cells=cells, **parts)
 
 
-def mark_columns(names: Iterable[str]) -> list[str]:
-    return [name for name in names if name.lower().endswith(MARKS)]
+def mark_columns(names: Iterable[str], endings: str | Names = MARKS) -> list[str]:
+    return [name for name in names if name.lower().endswith(endings)]
+
+
+def is_audit(names: Iterable[str]) -> bool:
+    """Whether these are the columns of the list that `audit` writes."""
+    return {"suggested", "doubt"} <= set(names)
+
+
+def with_role(batch: Batch, corrects: bool) -> Batch:
+    """An audit's list always corrects. Its `label` may hold several targets, a column each."""
+    if not is_audit(batch.cells):
+        return replace(batch, corrects=corrects)
+    labels = [unpacked(cell) for cell in batch.column("label")]
+    targets = Batch.of_dicts("", batch.lines, [x if isinstance(x, dict) else {} for x in labels])
+    return replace(batch, cells={**batch.cells, **targets.cells}, corrects=True)
 
 
 def is_guarded(separator: str, header: Sequence[str]) -> bool:
@@ -189,7 +207,7 @@ def is_guarded(separator: str, header: Sequence[str]) -> bool:
 
     TSV feeds pipelines, so it is only if it has marks or is an audit's: a person will fill it in.
     """
-    return separator != "\t" or bool(mark_columns(header)) or {"suggested", "doubt"} <= set(header)
+    return separator != "\t" or bool(mark_columns(header)) or is_audit(header)
 
 
 def _weight(cell: Any) -> float:

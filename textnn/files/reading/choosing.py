@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from textnn.files.reading.batch import is_audit
 from textnn.files.reading.cells import as_texts
 from textnn.files.reading.guesses import guess_label, guess_text, named_label
 from textnn.files.reading.head import Head
@@ -22,13 +23,14 @@ class Choosing:
     def __init__(self, head: Head, options: ReadOptions, wanted: Wanted) -> None:
         self.head, self.options, self.wanted = head, options, wanted
         # The tables that textnn writes to be filled in may lack the columns of the other inputs.
-        self.is_ours = bool(head.marks and wanted.labels)
+        self.is_ours = bool((head.marks or head.first.corrects) and wanted.labels)
         named = [("text_column", name) for name in options.text_column] + wanted.named()
         named += [(_INPUT, name) for name in (wanted.inputs.names if wanted.inputs else ())]
         self.located = {one: self._located(one[1]) for one in named}
 
     def _located(self, name: str) -> str | None:
-        if (found := self.head.find(name)) is not None or self.is_ours:
+        has_own_order = self.is_ours and (self.head.marks or is_audit(self.head.names))
+        if (found := self.head.find(name)) is not None or has_own_order:
             return found
         return at_position(self.head.names, name)
 
@@ -46,6 +48,8 @@ class Choosing:
         """A column that is not found keeps its name, since a JSON key may first come late."""
         own = {name: found for (its, name), found in self.located.items() if its == option}
         lacking = [name for name, found in own.items() if found is None]
+        if option == "label_column" and self.head.first.corrects and len(lacking) < len(own):
+            return list(filter(None, own.values()))
         if len(lacking) == len(own) and self.may_lack(option):
             return [] if option in ("text_column", "label_column") else lacking
         if lacking and (option == "text_column" or not self.head.may_gain_keys):
@@ -75,7 +79,9 @@ class Choosing:
         return Schema(
             *(tuple(text), tuple(label), tuple(weight), tuple(group), tuple(inputs)),
             where=tuple((self.located["where", name] or name, value) for name, value in values),
-            spare=() if head.marks else tuple(n for n in free if not (n in used or is_id_name(n))),
+            spare=()
+            if head.marks or self.is_ours
+            else tuple(n for n in free if not (n in used or is_id_name(n))),
             lists_texts=len(text) == len(label) == 1 and self._lists_texts(text[0], label[0]),
         )
 

@@ -99,8 +99,8 @@ class LabelOptions(Declared):
     )
     label_case: str | None = column_setting(
         None,
-        help="Whether labels that differ only in letter case, in a closing full stop or comma, "
-        "or as 1 and 1.0, are different or the same.",
+        help="Whether labels that differ only in letter case, in wrapping marks, a prefix or a "
+        "closing full stop, or as 1 and 1.0, are different or the same.",
         choices=("keep", "fold"),
     )
     rename_label: tuple[str, ...] = column_setting(
@@ -204,6 +204,7 @@ class Leeway(NamedTuple):
     optional: tuple[str, ...] = ()  # the options whose columns it may lack
     # Given its columns, finds any that hold its labels, whatever the options say.
     own_labels: Callable[[Sequence[str]], list[str]] = lambda names: []
+    corrects: bool = False  # its rows are corrections
 
 
 NO_LEEWAY = Leeway()

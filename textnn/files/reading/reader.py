@@ -13,7 +13,7 @@ from textnn.files.opening import explained, open_input, shown
 from textnn.files.outputs import atomic, check_output
 from textnn.files.paths import DOCUMENTS, ending_of, format_of
 from textnn.files.reading import folders
-from textnn.files.reading.batch import GIVEN, Batch
+from textnn.files.reading.batch import GIVEN, Batch, with_role
 from textnn.files.reading.choosing import Choosing, Named, lacks_column
 from textnn.files.reading.foreign import refuse_foreign
 from textnn.files.reading.frames import RECORDS
@@ -207,6 +207,8 @@ class Reader:
         from textnn.files.reading.records import Table  # spares --help NumPy's import
 
         batches = (replace(batch, partition=wanted.partition) for batch in batches)
+        if wanted.labels:
+            batches = (with_role(batch, wanted.leeway.corrects) for batch in batches)
         head = Head.taken_from(batches, bool(source and source.live))
         choosing = Choosing(head, self.options, wanted)
         table = Table(choosing, self.segments)

@@ -104,9 +104,10 @@ def fine_tuned(second: Learner, rows: Examples, device: str, progress: Progress)
         for packed, texts, slots in shape.batches(schedule.rows, schedule.ids):
             targets = np.zeros((shape.rows * shape.slots, len(objective.priors)), np.float32)
             weights, own = np.zeros(len(targets), np.float32), rows[texts]
-            targets[slots] = own.dense_targets()
+            targets[slots] = own.dense_shares()
             weights[slots] = own.weights * steps / (schedule.passes * len(rows))
-            yield *transformer.inputs(packed), *objective.step_targets(targets, None), weights
+            targets, shift = objective.step_targets(targets, None)
+            yield *transformer.inputs(packed), targets, shift + 0 * targets, weights
 
     with keras.device(f"{device}:0"), progress.bar("fine-tuning", steps, " steps") as advance:
         step, last_loss = _compiled(transformer, shape, average, head, objective, device), 0.0
@@ -170,7 +171,7 @@ def _compiled(
     specs = [
         *transformer.specs(shape),
         by_label,
-        ArraySpec((1, len(objective.priors))),
+        by_label,
         ArraySpec((slots,)),
         ArraySpec(()),
     ]

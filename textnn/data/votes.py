@@ -1,0 +1,71 @@
+"""Tells several raters' votes from a set of labels, from grades and from counts of votes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from textnn.support.mentions import Option
+
+_MOSTLY = 0.9
+_MANY = 0.1  # of the rows
+_LEAST_KAPPA = 0.05  # raters agree more than this; counts of votes do not
+_LEAST_ROWS = 20
+_REMEDIES = (
+    f"If they are raters' votes, give {Option('task', 'multiclass')}; if each column answers "
+    f"another question, {Option('task', 'multitarget')}. For one set of labels, write 1 and 0 in "
+    f"them, or take the values with {Option('labels_as_written', True)}"
+)
+_COUNTS = (
+    "numbers that look like counts of votes, which are no labels. Write 1 where a label has "
+    f"enough votes and 0 elsewhere. Or list each row's votes and give "
+    f"{Option('task', 'multiclass')}, which also reads a column for each rater. For an answer in "
+    f"each column, give {Option('task', 'multitarget')}; if the numbers are classes, "
+    f"{Option('labels_as_written', True)}"
+)
+
+
+def are_one_hot(ones: np.ndarray) -> bool:
+    """Whether rows with so many flags set have a flag for each class, and not for each rater."""
+    return bool(ones.max(initial=0) <= 1 or np.mean(ones == 1) >= _MOSTLY)
+
+
+def repeated_values(mentions: sparse.csr_array, labels: Sequence[Any]) -> str | None:
+    """`mentions` counts how many of each row's columns hold each label."""
+    rows, repeated = (mentions > 1).nonzero()
+    if len(np.unique(rows)) <= _MANY * mentions.shape[0]:
+        return None
+    value = str(labels[int(np.bincount(repeated).argmax())])
+    return (
+        f"often hold the same value in one row, such as {value[:60]!r}, which as a label would not "
+        f"say which column is meant. {_REMEDIES}"
+    )
+
+
+def repeated_items(mentions: sparse.csr_array) -> str | None:
+    """Detect lists that mostly name a label more than once."""
+    if len(np.unique((mentions > 1).nonzero()[0])) <= mentions.shape[0] / 2:
+        return None
+    return (
+        f"are lists that repeat a value. If they are votes, give {Option('task', 'multiclass')}, "
+        f"and otherwise {Option('task', 'multilabel')}"
+    )
+
+
+def counts_in_columns(numbers: np.ndarray) -> str | None:
+    """`numbers` has a column for each label column, with NaN for an empty cell."""
+    totals = np.unique(np.nansum(numbers, 1), return_counts=True)[1]
+    has_zeros = np.mean(numbers == 0) >= _MANY and np.mean(np.isnan(numbers)) < _MANY
+    return f"hold {_COUNTS}" if has_zeros or totals.max() >= _MOSTLY * len(numbers) else None
+
+
+def counts_as_votes(votes: sparse.csr_array, labels: Sequence[Any]) -> str | None:
+    """Detect numbers that agree within a row no more than by chance, by Fleiss's kappa."""
+    votes = votes[votes.sum(axis=1) > 1]
+    are_counts = all(str(label).removesuffix(".0").isdecimal() for label in labels)
+    if not are_counts or len(labels) < 3 or votes.shape[0] < _LEAST_ROWS:
+        return None
+    voters, chance = votes.sum(axis=1), np.square(votes.sum(axis=0) / votes.sum()).sum()
+    agreeing = (votes.data @ (votes.data - 1)) / (voters @ (voters - 1))
+    return f"hold {_COUNTS}" if agreeing - chance < _LEAST_KAPPA * (1 - chance) else None
