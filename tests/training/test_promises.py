@@ -136,3 +136,12 @@ def test_unfinished_least_sure_rows_are_not_learned_as_negatives(cli):
     assert "Skipped 1 row with no label: rows.tsv, line 5" in said
     given = {"least_sure": [0, 0, 0, 1], "empty_label": "none-applies", "epochs": 1}
     assert textnn.train(TEXTS[:4], ["a", "b", None, None], **given).about.rows == 3
+
+
+def test_a_labels_promise_holds_on_texts_that_recur_and_expects_their_figures(shops):
+    texts, labels = payments(2000, 2)
+    label = max(sorted(set(labels)), key=labels.count)
+    kept = np.compress(list(map(bool, shops.top(texts, only=label, recall=0.5))), labels)
+    assert np.sum(kept == label) >= 0.5 * labels.count(label)
+    expected = shops.promise(label, recall=0.5)["precision"]
+    assert np.mean(kept == label) == pytest.approx(expected, abs=0.15)

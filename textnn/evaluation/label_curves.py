@@ -29,14 +29,19 @@ class LabelCurve:
         scales = 10 ** (_DIGITS - 1 - np.floor(np.log10(values)))
         return np.unique((np.floor(values * scales) / scales).astype(np.float32))
 
+    def with_copies(self, copies: "LabelCurve", together: float) -> "LabelCurve":
+        """Add copies of training texts, of which `together` count as one row."""
+        own, others = np.append(self.own, copies.own), np.append(self.others, copies.others)
+        together = max(together, copies.design_effect)
+        independent = len(self.own) / self.design_effect + len(copies.own) / together
+        return LabelCurve(np.sort(own), np.sort(others), len(own) / independent if len(own) else 1)
+
     def tallies(self, thresholds: Floats) -> tuple[np.ndarray, np.ndarray]:
         """Count the hits at each threshold, and the mistakes that lower each of the measures."""
         thresholds = np.maximum(thresholds, 0)
-        missed, passed_over = (
-            self.own.searchsorted(thresholds),
-            self.others.searchsorted(thresholds),
-        )
-        return len(self.own) - missed, np.array([len(self.others) - passed_over, missed])
+        missed = self.own.searchsorted(thresholds)
+        wrong = len(self.others) - self.others.searchsorted(thresholds)
+        return len(self.own) - missed, np.array([wrong, missed])
 
     def figures(self, thresholds: Floats) -> np.ndarray:
         """Return the precisions and the recalls. Where no row counts, a figure is NaN."""

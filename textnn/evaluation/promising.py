@@ -1,6 +1,8 @@
 """Makes all of a model's promises, from the same held-out answers and with the same bound."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
@@ -77,52 +79,51 @@ def _for_labels(
     promises: Promises,
     original: Promises | None,
 ) -> LabelPromises | None:
-    """A label has one threshold for all kinds of text, so that it can be used by itself."""
     new, confidence = held.new, held.confidence
-    # --refit may have added labels, which moves the others.
     assert new.probabilities
     names, counts = new.examples.task.names(new.examples.labels), new.label_counts()
-    own = [at for at in new.probabilities.columns.tolist() if counts[:, at].any()]
-    homes = [model.column(names[at]) for at in own]
-    curves = list(label_curves(new, own))
-    usual = np.empty((len(MEASURES), len(own), len(LEVELS)), np.float32)
-    for at, curve in enumerate(curves):
-        usual[:, at] = curve.promised(_SHARES, confidence)
-    if held.corpus:
-        for at, curve in enumerate(label_curves(held.corpus, own)):
-            usual[:, at] = _strictest(usual[:, at], curve.promised(_SHARES, confidence))
-    if held.copies:
-        effect = _copies_effect(held.copies)
-        for at, curve in enumerate(label_curves(held.copies, own)):
-            curve = replace(curve, design_effect=max(curve.design_effect, effect))
-            needed = _where_contradicted(curve, usual[:, at], STRICT_CONFIDENCE)
-            usual[:, at] = _strictest(usual[:, at], needed)
-    if original and len(original.steps) > 1:  # a shrunk model's rows have no such kinds of text
-        if not (before := original.by_label):
-            return None
-        for at, home in enumerate(homes):
-            earlier = np.array([before.thresholds[before.runs(side, home)] for side in _SIDES])
-            usual[:, at] = _strictest(usual[:, at], earlier)
+    scored = [at for at in new.probabilities.columns.tolist() if counts[:, at].any()]
+    columns = [model.column(names[at]) for at in scored]  # --refit may have moved the labels
+    # A shrunk model's own rows say nothing of the other kinds of text, so the original's must.
+    inherits = original is not None and len(original.steps) > 1
+    before = original.by_label if original and inherits else None
+    if inherits and not before:
+        return None
 
     shape = 1 + len(by_gap), len(MEASURES), len(model.labels), len(LEVELS)
     thresholds, expected = np.empty(shape, np.float32), np.zeros(shape, np.float32)
     thresholds[:] = UNPROMISED[:, None, None]
-    for at, (home, curve) in enumerate(zip(homes, curves, strict=True)):
-        thresholds[0, :, home] = usual[:, at]
+    for column, curves in zip(columns, _curves_by_kind(held, scored), strict=True):
+        # One threshold serves all kinds of text, so that it can be used by itself.
+        needed = [curve.promised(_SHARES, confidence) for curve in curves]
+        needed += [before.for_any_record(column)] if before else []
+        thresholds[0, :, column] = usual = reduce(_strictest, needed)
         for side in _SIDES:
-            other = np.nan_to_num(curve.figures(usual[side, at])[1 - side])
-            expected[0, side, home] = other * (usual[side, at] != UNPROMISED[side])
+            other = np.nan_to_num(curves[-1].figures(usual[side])[1 - side])
+            expected[0, side, column] = other * (usual[side] != UNPROMISED[side])
     for kind, rows in enumerate(by_gap, 1):
         # With all of them right, would so many rows be enough?
         if (are_enough := _SHARES ** len(rows.best) <= 1 - confidence).any():
-            for at, curve in enumerate(label_curves(rows, own)):
-                needed = _where_contradicted(curve, usual[:, at], confidence)
-                thresholds[kind, :, homes[at]] = np.where(are_enough, needed, UNPROMISED[:, None])
+            for column, curve in zip(columns, label_curves(rows, scored), strict=True):
+                own = _where_contradicted(curve, thresholds[0, :, column], confidence)
+                thresholds[kind, :, column] = np.where(are_enough, own, UNPROMISED[:, None])
 
     all_counts, under = np.zeros((3, len(model.labels))), np.zeros(shape[2:], bool)
-    all_counts[:, homes] = counts[:, own]
-    under[homes] = new.clearly_under(promises.steps[NEW][..., LEVELS] / STEPS, _SHARES)[own]
+    all_counts[:, columns] = counts[:, scored]
+    under[columns] = new.clearly_under(promises.steps[NEW][..., LEVELS] / STEPS, _SHARES)[scored]
     return LabelPromises.of(thresholds, expected, all_counts, under, confidence)
+
+
+def _curves_by_kind(held: HeldOutAnswers, columns: list[int]) -> Iterator[tuple[LabelCurve, ...]]:
+    """Yield the curves that each label's promise must hold on. The last has the usual mix of texts.
+
+    Copies are pooled with new texts, since one label often has too few to be judged alone.
+    """
+    kinds = [label_curves(one, columns) for one in (held.corpus, held.new) if one]
+    if held.copies:
+        pooled = partial(LabelCurve.with_copies, together=_copies_effect(held.copies))
+        kinds.append(map(pooled, *(label_curves(one, columns) for one in (held.new, held.copies))))
+    return zip(*kinds, strict=True)
 
 
 def _strictest(one: Floats, other: Floats) -> Floats:

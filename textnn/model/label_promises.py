@@ -73,8 +73,12 @@ class LabelPromises:
         places = np.arange(first, first + len(LEVELS), dtype=np.uint32)
         return self.starts.searchsorted(places, "right") - 1
 
+    def for_any_record(self, column: int) -> Floats:
+        """Return a label's thresholds, by measure and level."""
+        return self.thresholds[[self.runs(measure, column) for measure in range(len(MEASURES))]]
+
     def highest(self, measure: int, column: int) -> float:
-        is_promised = self.thresholds[self.runs(measure, column)] != UNPROMISED[measure]
+        is_promised = self.for_any_record(column)[measure] != UNPROMISED[measure]
         return float(LEVELS[is_promised].max(initial=0) / 1000)
 
     def labels_under(self, precision: float) -> list[int]:
