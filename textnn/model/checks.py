@@ -21,6 +21,7 @@ from textnn.model.categories import gap_names
 from textnn.model.label_promises import LEVELS
 from textnn.model.mlp import ACTIVATIONS, MLP
 from textnn.model.promises import NEW, PRECISIONS, Promises
+from textnn.model.reference import Reference
 from textnn.support.options import ENCODER_MODES
 from textnn.tasks import Task
 
@@ -59,10 +60,19 @@ def check(model: "Model") -> None:
         if keys is not None:
             _shaped("the fingerprints", keys, np.uint64, keys.size)
             _require((keys[1:] >= keys[:-1]).all(), "the fingerprints are out of order")
-    for weights in model.reference.weights if model.reference else ():
-        _shaped("the survey's weights", np.array(weights), np.number, len(weights))
+    if model.reference:
+        _check_reference(model.reference, len(model.labels), len(model.task.targets))
     if model.promises:
         _check_promises(model.promises, model)
+
+
+def _check_reference(reference: Reference, labels: int, targets: int) -> None:
+    part, weights = "the survey's statistics", np.array(reference.weights)
+    _shaped(part, weights, np.number, targets, weights.shape[-1])
+    _shaped(part, reference.training, np.float16, labels)
+    _shaped(part, reference.usual, np.float16, labels)
+    _shaped(part, reference.by_label, np.float16, 3, labels + 1)
+    _shaped(part, reference.answered, np.float16, 101)
 
 
 def _check_promises(promises: Promises, model: "Model") -> None:
