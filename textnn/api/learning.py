@@ -15,6 +15,7 @@ from textnn.data.examples import Examples
 from textnn.data.from_python import Labels
 from textnn.data.gathering import gather
 from textnn.data.renaming import absent
+from textnn.data.weak import WeakRows
 from textnn.devices.nvidia import may_have_card, wake_card
 from textnn.encoder.cache import EncodingCache
 from textnn.encoder.encoder import Encoder
@@ -80,7 +81,7 @@ def training_examples(
         message = error.message
         for role in "text", "label", "weight":  # texts in Python have no columns
             message = message.replace(f"check {Option(f'{role}_column')}", f"check the {role}s")
-        raise TextnnError(message) from None
+        raise type(error)(message) from None
 
 
 def _with_corrections(
@@ -156,19 +157,23 @@ def pretrained(
     options: TrainOptions,
     progress: Progress,
     corpus: Corpus | None = None,
+    weak: WeakRows | None = None,
     cache: EncodingCache | None = None,
 ) -> Iterator[tuple[Vectors | None, Encodings | None]]:
     """Yield the word vectors, and the encodings, which are computed in the background."""
-    unlabelled = [corpus.texts] if corpus else []
+    corpus_texts, weak_texts = corpus.texts if corpus else None, weak.texts if weak else None
+    unlabelled = list(filter(None, (corpus_texts, weak_texts)))
     distilled, is_known = None, not encoder or checked_language(encoder, examples.texts, progress)
     if encoder and options.use_encoder == "never":
-        texts = joined(examples.texts, *unlabelled) if corpus else examples.texts
+        texts = joined(examples.texts, *unlabelled) if unlabelled else examples.texts
         distilled = distilled_vectors(encoder, texts, is_known, progress)
     with ExitStack() as stack:
         encodings = None
-        if encoder and (corpus or not distilled):
+        if encoder and (unlabelled or not distilled):
             cache = cache or EncodingCache(encoder)
-            encodings = stack.enter_context(Encodings(cache, examples, options.seed, *unlabelled))
+            encodings = stack.enter_context(
+                Encodings(cache, examples, options.seed, corpus_texts, weak_texts)
+            )
         yield distilled or word_vectors(vectors, progress, examples.texts, *unlabelled), encodings
 
 

@@ -13,10 +13,12 @@ from textnn.api.learning import (
     training_examples,
     training_reader,
 )
+from textnn.api.weak import read_weak
 from textnn.data.checks import checked_for_scoring
 from textnn.data.corpus import GPU_LIMITS, LEAST_TEXTS, LIMITS, Corpus, misfit
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
+from textnn.data.weak import WeakRows
 from textnn.encoder.cache import EncodingCache
 from textnn.evaluation.gates import Gates
 from textnn.evaluation.record import encoder_summary, per_label
@@ -24,7 +26,7 @@ from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOption
 from textnn.files.reading.options import Leeway
 from textnn.model.model import Model
 from textnn.support.declare import as_flags, sorted_out
-from textnn.support.errors import TextnnError
+from textnn.support.errors import NoRows, TextnnError
 from textnn.support.keywords import for_python
 from textnn.support.mentions import Option
 from textnn.support.options import TrainOptions
@@ -36,6 +38,7 @@ from textnn.training.folds import Split
 from textnn.training.job import TrainingJob
 from textnn.training.sizes import has_few_rows
 from textnn.training.valid_rows import valid_split
+from textnn.training.weak_stage import too_few_trusted
 
 
 @for_python
@@ -46,6 +49,7 @@ def train(
     vectors: Any = None,
     corpus: Any = None,
     valid: Any = None,
+    weak: Any = None,
     corrections: Any = None,
     refit: bool = False,
     groups: Any = None,
@@ -63,8 +67,8 @@ def train(
     `texts` may be a data frame or a list of dicts, whose columns are chosen as a file's are.
 
     `vectors` is a path or gensim's KeyedVectors, `corpus` unlabelled texts or a Path, and `valid`
-    a pair (texts, labels), a triple that ends with groups, or a Path. `corrections` is a pair too,
-    or a Path.
+    a pair (texts, labels), a triple that ends with groups, or a Path. `weak` and
+    `corrections` are each a pair too, or a Path.
     `groups`, `weights` and `least_sure` (the marks of `textnn.least_sure`'s records) have an item
     for each text. The options are the flags of `textnn train`, with underscores.
     """
@@ -74,11 +78,12 @@ def train(
     )
     if tune is not None and not tune > 0:
         raise TextnnError(f"{Option('tune')} takes seconds, above 0, not {tune!r}")
-    if tune and corpus is not None:
-        raise TextnnError(
-            f"{Option('tune')} cannot search for a model that learns from {Option('corpus')}: "
-            "give one"
-        )
+    for name, guessed in {"corpus": corpus, "weak": weak}.items():
+        if tune and guessed is not None:
+            raise TextnnError(
+                f"{Option('tune')} cannot search for a model that learns from {Option(name)}: "
+                "give one"
+            )
     if refit and valid is None:
         raise TextnnError(f"{Option('refit')} learns from the rows of {Option('valid')}: give some")
     if settings.fine_tune:
@@ -86,26 +91,38 @@ def train(
     by_row = {"weights": weights, "groups": groups, "least_sure": least_sure}
     labels, given = parsed(texts, labels, settings.task), None
     with training_reader(settings, reading, columns, progress) as reader:
-        examples = training_examples(
-            texts, labels, settings, reader, labelling, progress, corrections=corrections, **by_row
-        )
+        try:
+            examples = training_examples(
+                texts,
+                labels,
+                settings,
+                reader,
+                labelling,
+                progress,
+                corrections=corrections,
+                **by_row,
+            )
+        except NoRows as error:
+            raise error if weak is None else too_few_trusted(error.message) from None
         html, mail = bool(reader.markup.html), reader.markup.mail or ()
         labelling = replace(labelling, decimal_mark=examples.decimal_mark or labelling.decimal_mark)
         use = column_use(examples, settings.seed)
         for remark in _remarks(examples, use):
             progress.say(remark)
+        if weak is not None:
+            weak, examples = read_weak(weak, examples, reader, labelling, progress)
         if valid is not None:
             given = _valid_rows(valid, refit, examples, reader, labelling, progress)
-        if corpus is None and not settings.encoder:
+        if corpus is None and weak is None and not settings.encoder:
             _suggest_more(examples, progress)
         if corpus is not None:
-            corpus = _corpus(corpus, examples, given, settings, reader, progress)
+            corpus = _corpus(corpus, examples, given, weak, settings, reader, progress)
     gates = Gates(fail_under or {}, fail_over or {})
     gates.check_names(examples.task, examples.labels)
     encoder = (
         _cache.encoder if _cache else named_encoder(settings, vectors, reader.segments, progress)
     )
-    with pretrained(vectors, encoder, examples, settings, progress, corpus, _cache) as (
+    with pretrained(vectors, encoder, examples, settings, progress, corpus, weak, _cache) as (
         vectors,
         encodings,
     ):
@@ -115,6 +132,7 @@ def train(
             columns=use,
             valid=given,
             corpus=corpus,
+            weak=weak,
             vectors=vectors,
             encoder=encoder,
             encodings=encodings,
@@ -172,6 +190,7 @@ def _corpus(
     texts: Any,
     examples: Examples,
     given: Split | None,
+    weak: WeakRows | None,
     options: TrainOptions,
     reader: Reader,
     progress: Progress,
@@ -187,7 +206,7 @@ def _corpus(
     batches = text_batches(texts, reader, progress, examples.text_columns, is_corpus=True)
     corpus = Corpus.sampled(batches, options.seed, limits)
     progress.say(str(corpus))
-    labelled = [examples, *((given.scored, given.refit) if given else ())]
+    labelled = [examples, weak, *((given.scored, given.refit) if given else ())]
     corpus = corpus.without(*(rows.texts for rows in labelled if rows))
     if len(corpus.texts) < LEAST_TEXTS:
         new = counted(len(corpus.texts), "different text")

@@ -1,3 +1,4 @@
+import sys
 from typing import Any
 
 import click
@@ -10,6 +11,8 @@ from textnn.support.declare import Group
 from textnn.support.options import TrainOptions
 from textnn.support.progress import Progress
 
+_MORE_ROWS = ("corpus", "weak", "corrections", "valid")
+
 
 @flags.command(
     common=["--output", "--text-column", "--label-column", "--encoder", "--corpus", "--valid"]
@@ -21,6 +24,12 @@ from textnn.support.progress import Progress
     type=flags.FILE,
     multiple=True,
     help="Also learn from these unlabelled texts. May be repeated.",
+)
+@click.option(
+    "--weak",
+    type=flags.FILE,
+    multiple=True,
+    help="Also learn from these labels, which may be wrong. May be repeated.",
 )
 @click.option(
     "--corrections",
@@ -60,9 +69,6 @@ from textnn.support.progress import Progress
 def train(
     names: tuple[str, ...],
     output: str,
-    corpus: tuple[str, ...],
-    corrections: tuple[str, ...],
-    valid: tuple[str, ...],
     history: str | None,
     **options: Any,
 ) -> None:
@@ -72,16 +78,23 @@ def train(
     Example:
       textnn train labels.tsv
       textnn train labels.tsv --corpus corpus.txt --encoder english
+      textnn train labels.tsv --weak llm.tsv
       textnn train tickets.csv --text-column body --label-column queue
     """
-    files, held = shared.files(names), shared.files(valid) if valid else None
-    unlabelled = shared.files(corpus) if corpus else None
-    options["corrections"] = shared.files(corrections) if corrections else None
+    if options["weak"] and not names and sys.stdin and sys.stdin.isatty():
+        from textnn.training.weak_stage import too_few_trusted
+
+        raise too_few_trusted("no file of trusted rows was named")
+    files = shared.files(names)
+    options |= {name: shared.files(options[name]) if options[name] else None for name in _MORE_ROWS}
     history_format = table_format(history or "") or "tsv"
-    inputs = [*files, *(held or ()), *(unlabelled or ()), options["vectors"]]
-    inputs += options["corrections"] or ()
+    inputs = [
+        *files,
+        *(path for name in _MORE_ROWS for path in options[name] or ()),
+        options["vectors"],
+    ]
     check_outputs([output, history, options["rejects"]], inputs)
-    model = textnn.train(files, corpus=unlabelled, valid=held, **options)
+    model = textnn.train(files, **options)
     from textnn.evaluation.record import summary
 
     if history:

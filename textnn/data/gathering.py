@@ -15,7 +15,7 @@ from textnn.data.numbers import NumberTable, under_one_mark
 from textnn.data.shares import Shares
 from textnn.files.reading import Batch, LabelOptions, Reader, ReadOptions
 from textnn.files.reading.batch import GIVEN, LEAST_SURE
-from textnn.support.errors import TextnnError
+from textnn.support.errors import NoRows, TextnnError
 from textnn.support.mentions import Option
 from textnn.support.progress import SILENT, Progress, counted, some
 from textnn.tasks import TASKS, MultiClass, MultiLabel, MultiTarget, Task
@@ -51,7 +51,7 @@ def gather(
             is_labelled |= ~np.array(batch.marks, bool)  # a marked row has still to be filled in
         rows.add(batch, is_labelled)
     if not rows.sources:
-        raise TextnnError(f"no row has both a label and a text: check {Option('label_column')}")
+        raise NoRows(f"no row has both a label and a text: check {Option('label_column')}")
     examples, is_labelled = rows.examples(reader)
     found = table.targets(examples.place)
     examples = replace(examples, targets=found.matrix, label_shapes=found.shapes)
@@ -209,5 +209,5 @@ def _usable(
     if not kept.any() and "the weight 0" in skipped:
         raise TextnnError(f"every row has the weight 0: check {Option('weight_column')}")
     if not kept.any():
-        raise TextnnError(f"no row has both a label and a text: check {Option('label_column')}")
+        raise NoRows(f"no row has both a label and a text: check {Option('label_column')}")
     return replace(examples[kept] if skipped else examples, skipped=skipped)

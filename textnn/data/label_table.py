@@ -114,9 +114,7 @@ class LabelTable:
         valued = [columns[k] for k in shapes if k != _ALONE and shapes[k] is not LabelShape.FLAG]
         fillers = _ABSTENTIONS if self._may_vote else _FILLERS
         for column in valued:
-            named[column] = [
-                tuple(x for x in own if _is_label(x, fillers)) for own in named[column]
-            ]
+            named[column] = [tuple(x for x in own if is_label(x, fillers)) for own in named[column]]
         pooled, source = (
             LabelSet(named, self._task, self._may_vote),
             next(iter(self._layouts.values())),
@@ -181,14 +179,14 @@ def _share_values(columns: Iterable[LabelColumn]) -> bool:
     """Whether each column mostly reuses earlier ones' values, as `label2` does `label1`'s."""
     seen: set[Any] = set()
     for column in columns:
-        own = {label for value in column.values for label in value.labels or () if _is_label(label)}
+        own = {label for value in column.values for label in value.labels or () if is_label(label)}
         if seen and own and len(own & seen) <= len(own) / 2:
             return False
         seen |= own
     return True
 
 
-def _is_label(value: Any, fillers: Sequence[str] = _FILLERS) -> bool:
+def is_label(value: Any, fillers: Sequence[str] = _FILLERS) -> bool:
     return str(value).lower() not in fillers
 
 

@@ -19,7 +19,7 @@ _TRUTHS = {"true": "1", "false": "0"}
 def one_spelling(examples: Examples, labelling: LabelOptions) -> Examples:
     """Merge or refuse variant spellings of a label. A plain number wins, or else the commonest."""
     counts = dict(zip(examples.labels, examples.mentions.sum(axis=0), strict=True))
-    ranked = sorted(counts, key=lambda x: (_plain(tidied(str(x))) != str(x), -counts[x]))
+    ranked = sorted(counts, key=lambda x: (plain_spelling(tidied(str(x))) != str(x), -counts[x]))
     return _respelt(examples, ranked, set(), labelling).relabelled([])
 
 
@@ -29,7 +29,7 @@ def as_in_model(examples: Examples, labels: list[Any], labelling: LabelOptions) 
     return _respelt(examples, labels, meant, labelling).relabelled(labels)
 
 
-def _plain(name: str) -> str:
+def plain_spelling(name: str) -> str:
     return _TRUTHS.get(name.lower()) or _ZERO_FRACTION.sub(r"\1", unpunctuated(name))
 
 
@@ -58,7 +58,7 @@ def _respelt(
 
     def key(label: Any) -> str:
         folded = label_key(label, True)
-        return folded if labelling.labels_as_written else _plain(untidy.get(folded, folded))
+        return folded if labelling.labels_as_written else plain_spelling(untidy.get(folded, folded))
 
     usual = {key(label): label for label in reversed(ranked)}
 

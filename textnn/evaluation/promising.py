@@ -1,5 +1,6 @@
 """Makes all of a model's promises, from the same held-out answers and with the same bound."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,15 +29,16 @@ class HeldOutAnswers:
     new: Judged
     confidence: float = CONFIDENCE
     copies: Judged | None = None  # of training texts
-    corpus: Judged | None = None  # texts that were learned as the corpus's are
+    guessed: Sequence[Judged] = ()  # texts that were learned as a weak file's or a corpus's are
 
 
 def promised(model: Model, held: HeldOutAnswers, original: Promises | None = None) -> Promises:
     """Return the model's promises. `original` has those of the model that it was shrunk from."""
     promises = _overall(held)
+    hashes = {REPEATED: model.fingerprints, CORPUS: model.corpus_fingerprints}
     if original:
         promises = original.for_any_text(promises.steps[NEW])
-    elif REPEATED in promises.steps and model.fingerprints is None:
+    elif any(keys is None and kind in promises.steps for kind, keys in hashes.items()):
         promises = promises.for_any_text()
     by_gap = [held.new[marks] for marks in gaps(model, held.new.examples.texts)]
     return Promises(
@@ -54,8 +56,8 @@ def _overall(held: HeldOutAnswers) -> Promises:
         borrowed = np.where(copies.speaks_against(steps[NEW]), NONE, steps[NEW])
         own = copies.steps(STRICT_CONFIDENCE, _copies_effect(copies))
         steps[REPEATED] = np.maximum.accumulate(np.where(own == NONE, borrowed, own), -1)
-    if held.corpus:
-        steps[CORPUS] = held.corpus.steps(held.confidence)
+    if held.guessed:
+        steps[CORPUS] = np.max([one.steps(held.confidence) for one in held.guessed], 0)
     return Promises(steps)
 
 
@@ -88,8 +90,8 @@ def _for_labels(
     usual = np.empty((len(MEASURES), len(own), len(LEVELS)), np.float32)
     for at, curve in enumerate(curves):
         usual[:, at] = curve.promised(_SHARES, confidence)
-    if held.corpus:
-        for at, curve in enumerate(label_curves(held.corpus, own)):
+    for guessed in held.guessed:
+        for at, curve in enumerate(label_curves(guessed, own)):
             usual[:, at] = _strictest(usual[:, at], curve.promised(_SHARES, confidence))
     if held.copies:
         effect = _copies_effect(held.copies)

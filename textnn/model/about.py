@@ -54,6 +54,13 @@ class CorpusUse:
     used: int  # 0 if the corpus was not kept
 
 
+@dataclass(frozen=True)
+class WeakUse:
+    rows: int
+    accuracy: float | None  # of their labels, on the trusted texts that are among them
+    used: int  # 0 if they were not kept
+
+
 @dataclass(frozen=True, kw_only=True)
 class About:
     textnn: str  # the version that trained it
@@ -65,6 +72,7 @@ class About:
     vectors: Mapping[str, Any] | None = None
     encoder: EncoderUse | None = None
     corpus: CorpusUse | None = None
+    weak: WeakUse | None = None
     epochs: int
     temperature: float = 1.0
     validation: Validated | None = None
@@ -83,7 +91,7 @@ class About:
     def from_json(cls, facts: dict[str, Any]) -> Self:
         known = _fields_in(cls, facts)
         known |= {name: Validated.from_json(facts[name]) for name in _SCORED if facts.get(name)}
-        for name, kind in ("encoder", EncoderUse), ("corpus", CorpusUse):
+        for name, kind in ("encoder", EncoderUse), ("corpus", CorpusUse), ("weak", WeakUse):
             if facts.get(name):
                 known[name] = kind(**_fields_in(kind, facts[name]))
         given = {name: value for name, value in facts["labelling"].items() if value is not None}

@@ -21,7 +21,11 @@ Steps = NDArray[np.uint16]
 
 # A model is surer of the texts that it has learned from, so each kind has its own thresholds.
 NEW, REPEATED, CORPUS = "new", "repeated", "corpus"
-KINDS = {NEW: "new texts", REPEATED: "copies of training texts", CORPUS: "the texts of its corpus"}
+KINDS = {
+    NEW: "new texts",
+    REPEATED: "copies of training texts",
+    CORPUS: "the texts of its corpus or weak file",
+}
 
 
 @dataclass(frozen=True)

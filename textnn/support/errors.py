@@ -34,6 +34,10 @@ class TextnnError(ValueError):
         super().__init__(self.in_shell)
 
 
+class NoRows(TextnnError):
+    """The input holds no labelled text."""
+
+
 class NotInstalled(TextnnError, ImportError):
     """A library that this install lacks."""
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from textnn.compiled import Bytes, Keys, Longs
+from textnn.compiled import Bytes, Keys, Longs, kernel
 from textnn.files.reading.batch import EncodedTexts
 from textnn.files.scratch import scratch_space
 
@@ -115,10 +115,13 @@ class TextSpool:
         self._ends = [np.zeros(1, np.int64)]
 
     def add(self, strings: Sequence[str]) -> None:
-        texts = Texts.of(list(strings))  # a fresh buffer, with no gaps between the texts
-        self._ends.append(texts.ends + self._file.tell())
+        self.copy(Texts.of(strings))
+
+    def copy(self, texts: Texts) -> None:
+        ends = np.cumsum(texts.ends - texts.starts)
+        self._ends.append(ends + self._file.tell())
         with scratch_space():
-            self._file.write(texts.data.data)
+            self._file.write(_packed(texts.data, np.ascontiguousarray(texts.starts), ends).data)
 
     def finish(self) -> Texts:
         with scratch_space(), self._file as file:
@@ -137,8 +140,20 @@ def joined(*parts: Texts) -> Texts:
     spool = TextSpool()
     for part in parts:
         for chunk in part.chunks():
-            spool.add(chunk.strings())
+            spool.copy(chunk)
     if not (widths := [part.values.shape[1] for part in parts if part.values is not None]):
         return spool.finish()
     blocks = [np.full((len(p), widths[0]), ABSENT) if p.values is None else p.values for p in parts]
     return replace(spool.finish(), values=np.concatenate(blocks))
+
+
+@kernel
+def _packed(data: Bytes, starts: Longs, ends: Longs) -> Bytes:
+    """Copy the texts that begin at `starts`, with no gaps, so that they end at `ends`."""
+    packed, at = np.empty(ends[-1] if len(ends) else 0, np.uint8), 0
+    for row in range(len(ends)):
+        source, target = data[starts[row] :], packed[at : ends[row]]
+        for place in range(len(target)):
+            target[place] = source[place]
+        at = ends[row]
+    return packed

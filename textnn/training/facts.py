@@ -1,6 +1,7 @@
 """Finishes a model with its metadata: how it was trained, and what validation showed."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from textnn.evaluation.promising import HeldOutAnswers, promised
 from textnn.evaluation.record import validated
 from textnn.evaluation.scores import Judged
 from textnn.evaluation.thresholds import CONFIDENCE, STRICT_CONFIDENCE
-from textnn.model.about import About, CorpusUse, EncoderUse, Validated
+from textnn.model.about import About, CorpusUse, EncoderUse, Validated, WeakUse
 from textnn.model.model import Model
 from textnn.support.progress import Progress
 from textnn.surveying.drift import as_final, probed
@@ -18,31 +19,42 @@ from textnn.surveying.familiarity import unknown_shares
 from textnn.surveying.fitting import fitted_reference
 from textnn.text.index import distinct
 from textnn.text.tokens import tokenize
-from textnn.training.corpus_stage import CorpusResult
 from textnn.training.encoder_stage.fusion import Candidate, Fusion
 from textnn.training.fitting import Plan
 from textnn.training.folds import Relation, Split
 from textnn.training.job import TrainingJob
+from textnn.training.students import Guesses, answers_once_learned
 from textnn.training.validation import Validation
 
 _FEW_COPIES = 0.02  # of the rows
 _MIXED_ROWS = 100_000
 
 
-def finished(best: Candidate, job: TrainingJob, corpus: CorpusResult, progress: Progress) -> Model:
+class Guessed(NamedTuple):
+    """What became of the weak file and the corpus. A set that was not kept has no guesses."""
+
+    weak_use: WeakUse | None
+    weak: Guesses | None
+    corpus: Guesses | None
+
+
+def finished(best: Candidate, job: TrainingJob, guessed: Guessed, progress: Progress) -> Model:
     """Make the final model, with its facts, its thresholds and what `survey` needs."""
     plan, validation = best.fast.plan, best.validation
     examples, probes = plan.final.examples.labelled, []
+    guesses = [one for one in (guessed.weak, guessed.corpus) if one and validation]
+    learned = [answers_once_learned(best, one, progress) for one in guesses]
     if plan.folds and examples.task.has_labels and not best.fast.stopped_early:
         probes = probed(best.fold_models(), [fold.training.texts for fold in plan.folds])
-    model = replace(best.final_model(progress), about=_about(best, job, corpus))
+    model = replace(best.final_model(progress), about=_about(best, job, guessed))
     if len(examples) <= MAX_FINGERPRINTS:
         model = replace(model, fingerprints=distinct(examples.fingerprints))
     if not (validation and model.task.has_labels):
         return model
-    promises = promised(model, _held_out_answers(validation, corpus.answers))
-    if job.corpus and corpus.answers:
-        model = replace(model, corpus_fingerprints=distinct(job.corpus.fingerprints))
+    if 0 < sum(len(one.fingerprints) for one in guesses) <= MAX_FINGERPRINTS:
+        keys = np.concatenate([one.fingerprints for one in guesses])
+        model = replace(model, corpus_fingerprints=distinct(keys))
+    promises = promised(model, _held_out_answers(validation, learned))
     model, split = replace(model, promises=promises), validation.split
     training = model.task.shares(examples.means())
     held_out = as_final(validation.scored, split.scored, probes, model)
@@ -51,9 +63,10 @@ def finished(best: Candidate, job: TrainingJob, corpus: CorpusResult, progress: 
     return replace(model, reference=reference)
 
 
-def _about(best: Candidate, job: TrainingJob, corpus: CorpusResult) -> About:
+def _about(best: Candidate, job: TrainingJob, guessed: Guessed) -> About:
     fast, learner, split = best.fast, best.fast.plan.final, best.fast.plan.split
     examples, options = learner.examples.labelled, learner.settings.options()
+    used = guessed.corpus.used if guessed.corpus else 0
     return About(
         textnn=__version__,
         rows=len(examples),
@@ -62,7 +75,8 @@ def _about(best: Candidate, job: TrainingJob, corpus: CorpusResult) -> About:
         options=options | {"device": fast.device} | ({"holdout": split.share} if split else {}),
         vectors=job.vectors.facts if job.vectors and learner.frozen else None,
         encoder=_encoder_use(best, job),
-        corpus=CorpusUse(job.corpus.read, corpus.used) if job.corpus else None,
+        corpus=CorpusUse(job.corpus.read, used) if job.corpus else None,
+        weak=guessed.weak_use,
         epochs=fast.epoch,
         temperature=float(np.mean(1 / fast.validation.calibration.scale))
         if fast.validation
@@ -106,10 +120,10 @@ def _copies(validation: Validation) -> np.ndarray:
     return (split.relations == Relation.COPY) & (split.copy_share > _FEW_COPIES)
 
 
-def _held_out_answers(validation: Validation, corpus: Judged | None) -> HeldOutAnswers:
+def _held_out_answers(validation: Validation, guessed: list[Judged]) -> HeldOutAnswers:
     confidence = STRICT_CONFIDENCE if validation.split.is_complete else CONFIDENCE
     copies = validation.answers[is_copy] if (is_copy := _copies(validation)).any() else None
-    return HeldOutAnswers(validation.judged, confidence, copies, corpus)
+    return HeldOutAnswers(validation.judged, confidence, copies, guessed)
 
 
 def _encoder_use(best: Candidate, job: TrainingJob) -> EncoderUse | None:

@@ -12,7 +12,7 @@ _UNCHANGED = "Left the encoder as it was, since"
 
 def announce_fine_tuning(split: Split, encodings: Encodings, progress: Progress) -> None:
     """Say how long a CPU will take, before anything else takes time."""
-    texts = split.folds[0].only_training(encodings.chosen).training.texts
+    texts = encodings.of_fold(split.folds[0]).training.texts
     progress.say(
         f"On this CPU, fine-tuning will take about {time_on_cpu(encodings.encoder, texts)}"
     )

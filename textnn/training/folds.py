@@ -37,10 +37,6 @@ class Fold(NamedTuple):
     trained: np.ndarray  # a mask over the user's rows; `training` may add synthetic rows after them
     scored: Examples
 
-    def only_training(self, kept: np.ndarray) -> "Fold":
-        """Drop from training the user's rows outside the mask `kept`. Synthetic rows stay."""
-        return Fold(self.training.thinned(kept[self.trained]), self.trained & kept, self.scored)
-
 
 class Relation(IntEnum):
     """Whether a held-out row is new to its fold, or repeats one of its training rows."""
@@ -111,8 +107,11 @@ class Splitter:
     These "repeats" show how the model does on texts that it has seen before.
     """
 
-    def __init__(self, examples: Examples, seed: int, holds_near_copies: bool = True) -> None:
-        self.examples, self.seed = examples, seed
+    def __init__(
+        self, examples: Examples, seed: int, holds_near_copies: bool = True, folds: int = FOLDS
+    ) -> None:
+        """A full cross-validation has so many `folds`."""
+        self.examples, self.seed, self._folds = examples, seed, folds
         self.copies = near_duplicates(examples.texts)
         self.units = examples.units(self.copies)
         self._only_thin = self._in_thin_classes()
@@ -143,14 +142,14 @@ class Splitter:
             return None
         if share is None:
             share, folds = self._plan(rows)
-        if folds == FOLDS:
+        if is_complete := folds * share == 1:
             parts = self._places(self.chosen, self.seed + turn) // share
         else:
             places = (self._places(self.chosen, self.seed) - turn * folds * share) % 1
             parts = np.where(self._for_missing_classes(places, folds * share), 0, places // share)
         scored = [self.chosen[parts == part] for part in range(folds)]
         repeats = self._drawn_repeats(share, folds, turn)
-        return self._assembled(scored, repeats, share if folds == 1 else None, folds == FOLDS)
+        return self._assembled(scored, repeats, share if folds == 1 else None, is_complete)
 
     def every_row(self, folds: int, most: int) -> tuple[Split | None, list[np.ndarray]]:
         """Divide all the rows among folds, for an audit.
@@ -174,15 +173,15 @@ class Splitter:
         scored = self.examples[np.concatenate(samples)]
         return Split(found, scored, np.full(len(scored), Relation.NEW)), held
 
-    def remarks(self) -> Iterator[str]:
-        """Say which rows stay out of the score."""
+    def remarks(self, has_weak: bool) -> Iterator[str]:
+        """Say which rows stay out of the score. Weak rows can teach a class that a fold lacks."""
         examples, different = self.examples, int(self.copies.max()) + 1
         if self._repeats_matter:
             yield (
                 f"Near-duplicates count once in the score: {counted(len(examples), 'row')} hold "
                 f"{counted(different, 'different text')}"
             )
-        if alone := int(self._alone[self.chosen].sum()):
+        if not has_weak and (alone := int(self._alone[self.chosen].sum())):
             yield (
                 f"Counted as mistakes, since they stand for the classes that these rows miss: "
                 f"{counted(alone, 'row')} with a label that no other row has"
@@ -206,7 +205,7 @@ class Splitter:
         large = is_large(self.examples)
         few_groups = np.count_nonzero(np.bincount(self.units[self.chosen])) <= _FEW_GROUPS
         if (rows <= _ALL_FOLDS_UP_TO or few_groups) and not large:
-            return 1 / FOLDS, FOLDS
+            return 1 / self._folds, self._folds
         least = np.interp(bulk(self.examples), (0.5, 1), (0.15, 0.08))
         share = float(np.clip(_WANTED_ROWS / rows, least, 1 / FOLDS))
         folds = 1 if large else ceil(round(_WANTED_ROWS / (share * rows), 6))

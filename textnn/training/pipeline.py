@@ -5,13 +5,14 @@ from functools import partial
 from textnn.model.model import Model
 from textnn.support.progress import Progress
 from textnn.support.threads import in_background, one_blas_thread
-from textnn.training.corpus_stage import CorpusResult, try_corpus
+from textnn.training.corpus_stage import try_corpus
 from textnn.training.encoder_stage.fusion import Fusion, with_encoder
-from textnn.training.facts import finished
+from textnn.training.facts import Guessed, finished
 from textnn.training.fitting import Plan, fit
 from textnn.training.folds import Splitter
 from textnn.training.inputs_stage import has_vectors_on_trial, try_columns, try_vectors
 from textnn.training.job import TrainingJob
+from textnn.training.weak_stage import too_few_trusted, try_weak
 
 _UNSCORED = "no validation score, and no calibration"
 
@@ -26,7 +27,7 @@ def train(job: TrainingJob, progress: Progress) -> Model:
     def stages(device: str) -> Model:
         if job.encodings:
             job.encodings.move_to(device)
-        (plan, remarks), options, corpus = planned.result(), job.options, CorpusResult()
+        (plan, remarks), options = planned.result(), job.options
         for remark in remarks:
             progress.say(remark)
         if options.fine_tune and job.encodings and plan.split and device == "cpu":
@@ -40,9 +41,12 @@ def train(job: TrainingJob, progress: Progress) -> Model:
         )
         if options.fine_tune and isinstance(best, Fusion):
             best = try_fine_tuning(best, progress)
+        weak, weak_use, corpus = None, None, None
+        if job.weak:
+            best, weak_use, weak = try_weak(best, job.weak, job, progress)
         if job.corpus:
             best, corpus = try_corpus(best, job.corpus, job, progress)
-        return finished(best, job, corpus, progress)
+        return finished(best, job, Guessed(weak_use, weak, corpus), progress)
 
     with one_blas_thread():
         return on_device(job.options.device, progress.say, stages).with_cache(None).on_device("cpu")
@@ -59,5 +63,7 @@ def _planned(job: TrainingJob) -> tuple[Plan, list[str]]:
         return Plan.of(learner, split, with_final=not split), [f"No rows held out: {_UNSCORED}"]
     splitter = job.splitter()
     if split := splitter.split(options.holdout):
-        return Plan.of(learner, split), list(splitter.remarks())
+        return Plan.of(learner, split), list(splitter.remarks(bool(job.weak)))
+    if job.weak:
+        raise too_few_trusted(splitter.obstacle(options.holdout))
     return Plan.of(learner, None), [f"{splitter.obstacle(options.holdout)}: {_UNSCORED}"]

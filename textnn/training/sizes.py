@@ -3,18 +3,19 @@
 import numpy as np
 
 from textnn.data.examples import Examples
+from textnn.data.weak import WeakRows
 from textnn.text.index import distinct
 
 FEW_ROWS = 20
 
 
-def bulk(examples: Examples) -> float:
+def bulk(rows: Examples | WeakRows) -> float:
     """How much data there is. At 1, training a second time would cost the user noticeably."""
-    return max(len(examples) / 50_000, examples.texts.size / 16e6)
+    return max(len(rows.texts) / 50_000, rows.texts.size / 16e6)
 
 
-def is_large(examples: Examples) -> bool:
-    return bulk(examples) > 1
+def is_large(rows: Examples | WeakRows) -> bool:
+    return bulk(rows) > 1
 
 
 def effective_classes(examples: Examples) -> float:

@@ -22,7 +22,7 @@ from textnn.files.reading.markup import Markup
 from textnn.files.reading.options import NO_LEEWAY, LabelOptions, Leeway, ReadOptions, Wanted
 from textnn.files.reading.source import Source
 from textnn.files.reading.unlabelled import no_labels
-from textnn.support.errors import TextnnError
+from textnn.support.errors import NoRows, TextnnError
 from textnn.support.mentions import Option, in_shell
 from textnn.support.progress import counted
 
@@ -141,7 +141,7 @@ class Reader:
                 empty = False
                 yield batch
             if empty and wanted.labels and not wanted.labels.where:
-                raise TextnnError(f"{shown(path)} is empty: it holds no rows to read")
+                raise NoRows(f"{shown(path)} is empty: it holds no rows to read")
 
     def _format(self, path: str, wanted: Wanted) -> str | None:
         told, own = self.options.input_format, folders.format_at(path)

@@ -41,14 +41,14 @@ class Fusion:
     def of(cls, fast: Fit, encodings: Encodings, progress: Progress) -> Self:
         """Train on the fast model's folds, so that both score rows that neither has seen."""
         first, split = fast.plan.learner, fast.plan.split
-        rows = first.examples.thinned(encodings.chosen)
+        rows = encodings.read(first.examples)
         learner = Learner(rows, second_options(first.options, rows), encodings.average(progress))
         if not (split and fast.validation):
             return cls(fast, fit(Plan.of(learner, None), fast.device, progress), encodings)
         kept = np.ones(len(split.scored), bool)
         if split.share:  # large data may hold out more rows than there is time to encode
             kept = encodings.affordable(split.scored, 1 / 3)
-        folds = [fold.only_training(encodings.chosen) for fold in split.folds]
+        folds = list(map(encodings.of_fold, split.folds))
         split = replace(split, folds=folds, is_continued=False).only_scoring(kept)
         second = fit(Plan.of(learner, split), fast.device, progress, may_saturate=False)
         assert second.validation
@@ -72,7 +72,7 @@ class Fusion:
         return self._joined(self.second.plan.final, *models)
 
     def model_of(self, fold: Fold, progress: Progress) -> Model:
-        second = self.second.model_of(fold.only_training(self.encodings.chosen), progress)
+        second = self.second.model_of(self.encodings.of_fold(fold), progress)
         return self._joined(self.second.plan.learner, self.fast.model_of(fold, progress), second)
 
     def _joined(self, learner: Learner, fast: Model, second: Model) -> Model:
