@@ -1,6 +1,6 @@
 """Makes all of a model's promises, from the same held-out answers and with the same bound."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
@@ -30,15 +30,16 @@ class HeldOutAnswers:
     new: Judged
     confidence: float = CONFIDENCE
     copies: Judged | None = None  # of training texts
-    corpus: Judged | None = None  # texts that were learned as the corpus's are
+    guessed: Sequence[Judged] = ()  # texts that were learned as a weak file's or a corpus's are
 
 
 def promised(model: Model, held: HeldOutAnswers, original: Promises | None = None) -> Promises:
     """Return the model's promises. `original` has those of the model that it was shrunk from."""
     promises = _overall(held)
+    hashes = {REPEATED: model.fingerprints, CORPUS: model.corpus_fingerprints}
     if original:
         promises = original.for_any_text(promises.steps[NEW])
-    elif REPEATED in promises.steps and model.fingerprints is None:
+    elif any(keys is None and kind in promises.steps for kind, keys in hashes.items()):
         promises = promises.for_any_text()
     by_gap = [held.new[marks] for marks in gaps(model, held.new.examples.texts)]
     return Promises(
@@ -56,8 +57,8 @@ def _overall(held: HeldOutAnswers) -> Promises:
         borrowed = np.where(copies.speaks_against(steps[NEW]), NONE, steps[NEW])
         own = copies.steps(STRICT_CONFIDENCE, _copies_effect(copies))
         steps[REPEATED] = np.maximum.accumulate(np.where(own == NONE, borrowed, own), -1)
-    if held.corpus:
-        steps[CORPUS] = held.corpus.steps(held.confidence)
+    if held.guessed:
+        steps[CORPUS] = np.max([one.steps(held.confidence) for one in held.guessed], 0)
     return Promises(steps)
 
 
@@ -119,7 +120,7 @@ def _curves_by_kind(held: HeldOutAnswers, columns: list[int]) -> Iterator[tuple[
 
     Copies are pooled with new texts, since one label often has too few to be judged alone.
     """
-    kinds = [label_curves(one, columns) for one in (held.corpus, held.new) if one]
+    kinds = [label_curves(one, columns) for one in (*held.guessed, held.new)]
     if held.copies:
         pooled = partial(LabelCurve.with_copies, together=_copies_effect(held.copies))
         kinds.append(map(pooled, *(label_curves(one, columns) for one in (held.new, held.copies))))
