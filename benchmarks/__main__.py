@@ -32,6 +32,7 @@ from benchmarks.parts import (
     tools,
     tuning,
     varied,
+    weak,
 )
 from benchmarks.report import Report
 
@@ -47,6 +48,7 @@ PARTS = {
     "fine-tuning": fine_tuning.measure,
     "gpu": gpu.measure,
     "few": few.measure,
+    "weak": weak.measure,
     "no-labels": no_labels.measure,
     "tasks": tasks.measure,
     "tables": tables.measure,
@@ -106,8 +108,8 @@ def _measure(name: str, bench: Bench, results: Path) -> bool:
     sets = bench.data.names + (["corpus"] if name == "corpus" and report.tables else [])
     if name in ("tables", "fine-tuning"):
         sets = [table for table in PUBLIC if bench.data.table(table, "train")]
-    if name == "varied":
-        sets = bench.data.varied
+    if name in ("varied", "weak"):
+        sets = bench.data.under(name)
     stored[name] = asdict(report) | {"quick": bench.quick, "environment": environment, "sets": sets}
     results.parent.mkdir(parents=True, exist_ok=True)
     results.write_text(json.dumps(stored, indent=1))

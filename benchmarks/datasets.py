@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-SINGLE, MULTI, VARIED = "single-label", "multi-label", "varied"
+SINGLE, MULTI, VARIED, WEAK = "single-label", "multi-label", "varied", "weak labels"
 
 # Purpose and credit. Any other set counts as single-label.
 PUBLIC = {
@@ -45,6 +45,9 @@ PUBLIC = {
     "varied/medical_abstracts": (VARIED, "sebischair/Medical-Abstracts-TC-Corpus"),
     "varied/code_languages": (VARIED, "TheRenegadeCoder/sample-programs"),
     "varied/korean_hate": (VARIED, "kocohub/korean-hate-speech"),
+    "weak/banking": (WEAK, "Casanueva et al. 2020; Stogiannidis et al. 2023; stoyian/OCaTS"),
+    "weak/babe": (WEAK, "the Media Bias Group; Media-Bias-Group/llm-annotations-annomatic"),
+    "weak/trec": (WEAK, "Li and Roth 2002; Awasthi et al. 2020; gtfintechlab/SiDyP"),
     "corpus": ("unlabelled text", "Maas et al. 2011; the American Presidency Project"),
 }
 
@@ -73,10 +76,9 @@ class Data:
             name for name in found if self.has(name, "train") and self.has(name, "test")
         )
 
-    @property
-    def varied(self) -> list[str]:
-        """The sets in the folder varied/."""
-        return sorted(f"varied/{p.parent.name}" for p in self.folder.glob("varied/*/train.tsv*"))
+    def under(self, kind: str) -> list[str]:
+        """The sets in a folder such as varied/."""
+        return sorted(f"{kind}/{p.parent.name}" for p in self.folder.glob(f"{kind}/*/train.tsv*"))
 
     def has(self, name: str, split: str) -> bool:
         return any((self.folder / name / f"{split}.tsv{end}").exists() for end in ("", ".xz"))

@@ -1,5 +1,6 @@
 import gc
 import os
+import random
 import subprocess
 import sys
 from itertools import pairwise
@@ -35,6 +36,17 @@ def sample(name="labels.tsv"):
     """Return the sample data's texts and labels."""
     rows = [line.split("\t") for line in (DATA / name).read_text("utf-8").splitlines()[1:]]
     return [text for _, text in rows], [label for label, _ in rows]
+
+
+def topical(each, seed, topics="0123"):
+    """Each topic has 150 words, so a few rows show only some, and a corpus ties the rest in."""
+    draw = random.Random(seed)
+    words = {
+        t: ["".join(random.Random(f"{t} {n}").choices("abcdefghijkl", k=7)) for n in range(150)]
+        for t in topics
+    }
+    labels = [topic for _ in range(each) for topic in topics]
+    return [" ".join(draw.sample(words[topic], 6)) for topic in labels], labels
 
 
 def write_table(path, texts, labels):

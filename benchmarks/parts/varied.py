@@ -19,7 +19,7 @@ _GOALS = {10: 60, 30: 85}
 
 
 def measure(bench: Bench, report: Report) -> None:
-    if names := bench.data.varied[: 2 if bench.quick else None]:
+    if names := bench.data.under("varied")[: 2 if bench.quick else None]:
         _varied(bench, names, report)
     if len(bench.data.among("imdb", "clinc150")) == 2:
         _rare(bench, report)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import DATA, examples_of, sample, write_table
+from conftest import DATA, examples_of, sample, topical, write_table
 from sklearn.base import clone
 
 import textnn
@@ -36,17 +36,6 @@ CLASSES = {
     "returns": "sending an item back for a refund or exchange",
     "technical": "the app or website crashes or shows an error",
 }
-
-
-def topical(each, seed, topics=TOPICS):
-    """Each topic has 150 words, so a few rows show only some, and a corpus ties the rest in."""
-    draw = random.Random(seed)
-    words = {
-        t: ["".join(random.Random(f"{t} {n}").choices("abcdefghijkl", k=7)) for n in range(150)]
-        for t in topics
-    }
-    labels = [topic for _ in range(each) for topic in topics]
-    return [" ".join(draw.sample(words[topic], 6)) for topic in labels], labels
 
 
 FEW, POOL, NEW = topical(5, 0), topical(150, 1)[0], topical(100, 2)

@@ -26,7 +26,7 @@ def read_weak(
         raise TextnnError(f"{Option('weak')} corrects labels, and a regression has none")
     (texts, labels), answers = pair(given, "weak"), WeakAnswers(trusted, labelling)
     if labels is not None and not trusted.task.target_names:
-        labels = _with_mappings(labels)
+        labels = _as_cells(labels)
     leeway = Leeway(tuple(option for option, _ in labelling.named()), answers.predicted)
     trained = trusted.text_columns, trusted.label_columns
     task = trusted.task.name if trusted.task.target_names else None
@@ -42,11 +42,12 @@ def read_weak(
         ) from None
 
 
-def _with_mappings(labels: Any) -> Any:
-    """Elsewhere a list of dicts is a table of targets. Here each is one text's probabilities."""
+def _as_cells(labels: Any) -> Any:
+    """Read strings and dicts as a file's cells. Elsewhere, dicts make a table of targets."""
     if len(getattr(labels, "shape", ())) != 2:
         cells = as_list(labels, "labels")
-        return Labels({GIVEN["labels"]: cells}, False) if dict in map(type, cells) else cells
+        is_written = any(isinstance(cell, dict | str) for cell in cells)
+        return Labels({GIVEN["labels"]: cells}, False) if is_written else cells
     if isinstance(labels, np.ndarray) and labels.dtype.kind == "f" and (labels % 1).any():
         raise TextnnError("a matrix does not name its labels: give a dict for each weak text")
     return labels

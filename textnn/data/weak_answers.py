@@ -39,6 +39,7 @@ class WeakAnswers:
     def __init__(self, trusted: Examples, options: LabelOptions) -> None:
         self._task, self._options = trusted.task, options
         self._known = set(trusted.task.names(trusted.labels))
+        self._labels = set(filter(None, map(str, trusted.labels)))
         self._are_positions = LabelShape.POSITIONS in trusted.label_shapes.values()
         self._parsed = lru_cache(100_000, typed=True)(self._shares)
         self.names, self._runs = numbering(), list[sparse.csr_array]()
@@ -130,6 +131,8 @@ class WeakAnswers:
 
     def _shares(self, cell: Any) -> Shares | None:
         """A cell that holds no labels becomes one name, which will count as a stray answer."""
+        if isinstance(cell, str) and cell in self._labels:
+            return {cell: 1}
         value = None if self._options.labels_as_written else unpacked(cell)
         if isinstance(value, dict) and value:
             shares = {as_text(key): _probability(x) for key, x in value.items() if x is not None}
