@@ -28,10 +28,11 @@ class Role(IntEnum):
     """Where a row's label comes from. Only trusted and confirmed rows are scored."""
 
     TRUSTED = 0
-    SUGGESTED = 1  # marked never_scored
-    PICKED = 2  # marked least_sure
-    CORRECTION = 3
-    CONFIRMED = 4  # a trusted row whose correction gave the same label
+    WEAK = 1
+    SUGGESTED = 2  # marked never_scored
+    PICKED = 3  # marked least_sure
+    CORRECTION = 4
+    CONFIRMED = 5  # a trusted row whose correction gave the same label
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,9 @@ from textnn.tasks import Task
 # Each weak answer gets this many made-up rows, which are right as often as all answers are.
 _PSEUDO_ROWS = 10
 _LEAST_DOUBT = 0.02  # that a stated probability leaves, since language models are too sure
-_TEACHER_WEIGHT = 1.3  # as good on validation splits as a temperature fitted for each fold
+# On validation splits, this did as well as a temperature fitted for each fold. A teacher that had
+# only so many rows a class gets half of it.
+_TEACHER_WEIGHT, _HALF_AT_ROWS = 1.3, 2
 
 Evidence = Callable[[WeakLabels, Floats], Floats]  # given a teacher's scores too
 
@@ -47,6 +49,9 @@ class Correction:
         self._task, kind = trusted.task, _any_labels if trusted.task.is_multilabel else _one_label
         said, paired = said.of(is_paired), trusted[is_paired]
         priors = self._task.shares(trusted.means())
+        sizes = trusted.mentions.sum(axis=0)
+        rows = np.concatenate([np.full_like(sizes[b], sizes[b].mean()) for b in self._task.blocks])
+        self._weights = (_TEACHER_WEIGHT * rows / (rows + _HALF_AT_ROWS)).astype(np.float32)
         self._parts = [
             kind(paired, block, _part(said, at, block), _part(sample, at, block), priors[block])
             for at, block in enumerate(self._task.blocks)
@@ -54,6 +59,7 @@ class Correction:
 
     def __call__(self, given: WeakLabels, teacher: Floats) -> Floats:
         """Return the labels' probabilities. `teacher` has an MLP's scores, without the priors."""
+        teacher = teacher * self._weights
         blocks = enumerate(zip(self._task.blocks, self._parts, strict=True))
         scores = [part(_part(given, at, b), teacher[:, b]) for at, (b, part) in blocks]
         return self._task.link(np.hstack(scores, dtype=np.float32) if scores[1:] else scores[0])
@@ -90,7 +96,7 @@ def _one_label(
             scores += np.log(stated(given.shares) / stated(tops @ usual))
         if not priors.all():  # of a class that it never saw, the teacher says nothing either way
             teacher = np.where(priors > 0, teacher, logsumexp(teacher, 1, priors, keepdims=True))
-        scores += _TEACHER_WEIGHT * teacher
+        scores += teacher
         return scores
 
     return evidence
@@ -121,7 +127,7 @@ def _any_labels(
         stated = given.shares.toarray()
         answers = np.where(given.answered[:, None], stated >= 0.5, 2)
         scores = np.take_along_axis(odds, answers, 0) + _stated_odds(stated)
-        return scores + _TEACHER_WEIGHT * teacher * (priors > 0)
+        return scores + teacher * (priors > 0)
 
     return evidence
 

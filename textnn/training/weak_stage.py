@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from textnn.compiled import Floats
-from textnn.data.examples import Examples
+from textnn.data.examples import Examples, Role
 from textnn.data.groups import near_duplicates
 from textnn.data.weak import WeakLabels, WeakRows
 from textnn.model.about import WeakUse
@@ -156,13 +156,14 @@ class _Corrector:
         parts = texts.slices(len(trusted.labels), 8 * CHUNK_BYTES)
         empty = sparse.csr_array((0, len(trusted.labels)), dtype=np.float32)
         soft = sparse.vstack([empty, *in_order(corrected, parts, cores())], "csr")
-        if trusted.task.is_multilabel:
-            return plan.learner.examples.synthetic_rows(texts, soft)
-        masses = [soft[:, block].sum(axis=1) for block in trusted.task.blocks]
-        pairs = zip(trusted.task.blocks, masses, strict=True)
-        soft = sparse.hstack([soft[:, b] / m.clip(1e-9)[:, None] for b, m in pairs], "csr")
-        weights = np.mean(masses, 0)
-        return plan.learner.examples.synthetic_rows(texts, soft, weights)[weights > 0]
+        weights = np.ones(len(texts))
+        if not trusted.task.is_multilabel:  # a row counts by the probability that it has left
+            blocks = [soft[:, block] for block in trusted.task.blocks]
+            masses = [block.sum(axis=1) for block in blocks]
+            scaled = [b / mass.clip(1e-9)[:, None] for b, mass in zip(blocks, masses, strict=True)]
+            soft, weights = sparse.hstack(scaled, "csr"), np.mean(masses, 0)
+        rows = plan.learner.examples.synthetic_rows(texts, soft, weights)
+        return replace(rows, roles=np.full(len(rows), Role.WEAK, np.int8))[weights > 0]
 
     def _scores(self, fold: int | None, texts: Texts) -> Floats:
         """Return raw scores: a calibration would have seen the fold's held-out labels."""
