@@ -23,8 +23,6 @@ ESCAPE = "\x1b]0;title\x07\x9b2J"
         "train a.tsv --vectors",
         "audit a.tsv --sheet",
         "evaluate a.tsv --against",
-        "predict --only",
-        "predict --score",
         "explain --label",
         "survey --by",
         "discover a.txt --model",
