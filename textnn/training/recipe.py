@@ -101,7 +101,7 @@ def _recipe(options: TrainOptions, examples: Examples) -> dict[str, Any]:
         "embedding_rate": 0.03,
         "label_smoothing": examples.task.smoothing,
         "dropout": round(0.32 * restraint, 2),
-        "word_dropout": round(0.35 * restraint, 2),
+        "word_dropout": round((0.1 + 0.25 * novelty) * restraint, 2),
         # Each repeat of a rare class's row then has other terms, as a new row would.
         "repeats_dropout": 0.6 if options.word_dropout is None else options.word_dropout,
         "adversarial": round(push * novelty, 2),

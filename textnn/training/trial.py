@@ -7,6 +7,7 @@ import numpy as np
 from textnn.training.validation import Validation
 
 _STANDARD_ERRORS = 1.0
+_LEAST_GAIN = 0.001  # of the targets' variance. Where all is right, any noise would seem clear.
 
 
 class Trial(NamedTuple):
@@ -37,5 +38,6 @@ def _is_clearly_better(one: Validation, other: Validation) -> bool:
     gains = one.answers.merits() - other.answers.merits() + other.errors - one.errors
     # The rows of a group gain or lose together.
     gains = np.bincount(one.split.scored.units(np.arange(len(gains))), gains)
-    is_clear = gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+    least = _LEAST_GAIN * np.nan_to_num(one.split.scored.dense_targets()).var(0).sum()
+    is_clear = gains.mean() > max(_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)), least)
     return bool(is_clear and one.judged.merits().sum() >= other.judged.merits().sum())
