@@ -87,7 +87,7 @@ def test_windows_of_ascii_split_as_the_table_does(texts):
     # Full-width forms fold to ASCII, a character at a time. Each is three bytes for one.
     wide = {code: code + 0xFEE0 for code in range(33, 127) if chr(code) != "`"}
     twins = [text.translate(wide) for text in texts]
-    found, expected = tokenize(Texts.of(texts)), tokenize(Texts.of(twins))
+    found, expected = (tokenize(Texts.of(own), True) for own in (texts, twins))
     for name in ("offsets", "keys", "chars", "char_offsets"):
         assert getattr(found, name).tolist() == getattr(expected, name).tolist()
     spans = (parts(tokens.offsets, tokens.spans) for tokens in (found, expected))

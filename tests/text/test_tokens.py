@@ -60,7 +60,7 @@ def test_keys_are_those_of_version_1():
 
 @pytest.mark.skipif(unicodedata.unidata_version != characters.UNICODE_VERSION, reason="Unicode")
 def test_stored_table_is_what_its_script_builds():
-    with np.load(tokens.TABLE_PATH) as stored:
+    with np.load(characters.TABLE_PATH) as stored:
         for name, array in characters.build().items():
             assert np.array_equal(stored[name], array)
 

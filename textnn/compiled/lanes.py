@@ -267,6 +267,12 @@ def either(writer: _Writer, condition: Any, one: Any, other: Any) -> Any:
     return chosen
 
 
+@_operation(lambda _: types.boolean)
+def seldom(writer: _Writer, condition: Any) -> Any:
+    """Return the condition, and have the compiler give its registers to the other branch."""
+    return writer.call("expect.i1", condition.type, condition, cgutils.false_bit)
+
+
 def _operator(function: Any, result: Callable[[Any], Any], write: Callable[..., Any]) -> None:
     @type_callable(function)
     def typed(_context: Any) -> Any:

@@ -8,7 +8,8 @@ from scipy.special import rel_entr
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 from textnn.text.texts import Texts
-from textnn.text.tokens import UNSPACED_BIT, composed, tokenize
+from textnn.text.splitting import UNSPACED_BIT
+from textnn.text.tokens import composed, tokenize
 
 _KEYWORDS, _NAME_WORDS = 8, 3
 _MOST_TEXTS, _MOST_TOKENS = 400, 200  # of a group, and of a text

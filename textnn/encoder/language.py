@@ -5,7 +5,8 @@ import numpy as np
 from textnn.encoder.encoder import Encoder
 from textnn.support.progress import Progress
 from textnn.text.texts import Texts
-from textnn.text.tokens import UNSPACED_BIT, composed, word_keys
+from textnn.text.splitting import UNSPACED_BIT
+from textnn.text.tokens import composed, word_keys
 from textnn.text.words import commonest_words
 
 _MULTILINGUAL = 60_000  # no vocabulary of a single language has more whole words than this

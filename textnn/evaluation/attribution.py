@@ -41,7 +41,7 @@ def attribute(model: Model, text: Texts, column: int) -> list[Word]:
 
 def weighed(model: Model, texts: Texts, columns: Longs) -> Weighed:
     """Weigh each token of text i for the label `columns[i]`."""
-    tokens, fast = tokenize(texts), model.using_encoder("never")
+    tokens, fast = tokenize(texts, with_spans=True), model.using_encoder("never")
     rows = np.repeat(np.arange(len(texts)), np.diff(tokens.offsets))
     firsts = _firsts(tokens.offsets, tokens.keys)
     weights = _falls(fast, tokens, texts.values, firsts, columns)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from textnn.compiled import Codes, Ints, Keys, Longs, helper, kernel, lanes
-from textnn.text.tokens import UNSPACED_BIT, Tokens
+from textnn.text.splitting import UNSPACED_BIT
+from textnn.text.tokens import Tokens
 
 _SHORTEST_GRAM, _LONGEST_GRAM = 3, 5
 _START, _END, _GRAM = np.uint64(0x51ED27A1), np.uint64(0xA54FF53A), np.uint64(0x3C6EF372)
