@@ -19,7 +19,7 @@ SCRIPTS = {
     "tr": "accented Latin",
 }
 _CLASSES, _TELLING = 6, 0.15  # the share of a text's words that go with its class
-_STOPS = {"zh": "。，", "ja": "。、", "hi": "।,", "ar": ".،"}  # noqa: RUF001
+_STOPS = {"zh": "。，", "ja": "。、", "hi": "।,", "ar": ".،"}
 _SENTENCE = 12  # words, on average
 
 
@@ -52,7 +52,7 @@ def _texts(language: str, words: int) -> Iterator[tuple[int, str, str]]:
 
     listed, random = get_frequency_dict(language), np.random.default_rng(0)
     reach = np.cumsum(list(listed.values()))
-    stop, comma = _STOPS.get(language, ".,")
+    stop, comma = tuple(_STOPS.get(language, ".,"))
     space = "" if language in ("zh", "ja") else " "
     # A word may open a sentence, or come before a comma. Korean's list has parts of words.
     forms = [f"{word}{space}" for word in listed]
@@ -60,7 +60,9 @@ def _texts(language: str, words: int) -> Iterator[tuple[int, str, str]]:
     forms += [f"{word.capitalize()}{space}" for word in listed] + list(listed)
     written = np.array(forms, object)
     is_part = np.arange(len(forms)) >= 4 * len(listed)
-    split = np.array([tokenised(x) + " " * (not part) for x, part in zip(forms, is_part, strict=True)], object)
+    split = np.array(
+        [tokenised(x) + " " * (not part) for x, part in zip(forms, is_part, strict=True)], object
+    )
     while True:
         shape = 200_000 // words, words
         ranks = reach.searchsorted(random.random(shape) * reach[-1])

@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.special import rel_entr
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
-from textnn.text.texts import Texts
 from textnn.text.splitting import UNSPACED_BIT
+from textnn.text.texts import Texts
 from textnn.text.tokens import composed, tokenize
 
 _KEYWORDS, _NAME_WORDS = 8, 3

@@ -4,8 +4,8 @@ import numpy as np
 
 from textnn.encoder.encoder import Encoder
 from textnn.support.progress import Progress
-from textnn.text.texts import Texts
 from textnn.text.splitting import UNSPACED_BIT
+from textnn.text.texts import Texts
 from textnn.text.tokens import composed, word_keys
 from textnn.text.words import commonest_words
 

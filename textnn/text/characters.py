@@ -6,17 +6,15 @@ version if the result differs.
 """
 
 import unicodedata
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-
 UNICODE_VERSION = "14.0.0"
 TABLE_PATH = Path(__file__).with_name("characters.npz")
 
-# A character's entry packs its kind, its combining order, and where its folding is, or 0 if it folds
-# to itself. A folding is a count, and then so many characters.
+# A character's entry packs its kind, its combining order, and where its folding is, or 0 if it
+# folds to itself. A folding is a count, and then so many characters.
 SPACE, LETTER, MARK, SYMBOL, UNSPACED, APOSTROPHE, JOINER, FLAG = KINDS = range(8)
 ORDER_SHIFT, FOLDING_SHIFT = 4, 12
 
@@ -40,8 +38,7 @@ _FLAG_LETTERS = [(0x1F1E6, 0x1F1FF)]
 _JOINER = "\u200d"
 
 
-@cache
-def table() -> tuple[np.ndarray, np.ndarray]:
+def stored_table() -> tuple[np.ndarray, np.ndarray]:
     """Return every character's entry, and the foldings, with room to read past the last."""
     with np.load(TABLE_PATH) as stored:
         entries, foldings = np.repeat(stored["entries"], stored["runs"]), stored["foldings"]

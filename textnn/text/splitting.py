@@ -5,6 +5,7 @@ then walked a character at a time. Where tokens start and end is unpredictable, 
 compute rather than branch.
 """
 
+from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from textnn.text.characters import (
     SPACE,
     SYMBOL,
     UNSPACED,
+    stored_table,
 )
 
 UNSPACED_BIT = np.uint64(1)  # set in the key of a grapheme of an unspaced script, and no other
@@ -49,14 +51,17 @@ def _move(token: int, char: int) -> tuple[int, bool]:
     return char, char != SPACE
 
 
-_NEXT_KIND, _STARTS = np.array(
-    [_move(token, char) for token in KINDS for char in KINDS], np.uint8
-).T.copy()
-
-
-class _Table(NamedTuple):
+class Table(NamedTuple):
     entries: Codes
     foldings: Codes
+    next_kinds: Bytes  # by the kinds of a token and of a character
+    starts: Bytes
+
+
+@cache
+def full_table() -> Table:
+    moves = np.array([_move(token, char) for token in KINDS for char in KINDS], np.uint8)
+    return Table(*stored_table(), *moves.T.copy())
 
 
 class _Found(NamedTuple):
@@ -85,10 +90,8 @@ class _Place(NamedTuple):
 
 
 @kernel
-def split_texts(
-    data: Bytes, starts: Longs, ends: Longs, entries: Codes, foldings: Codes, with_spans: bool
-) -> tuple:
-    room, table = _room(data, starts, ends), _Table(entries, foldings)
+def split_texts(data: Bytes, starts: Longs, ends: Longs, table: Table, with_spans: bool) -> tuple:
+    room = _room(data, starts, ends)
     found = _Found(
         np.empty(room, np.uint64),
         np.empty(room, np.uint32),
@@ -171,11 +174,11 @@ def _add_ascii(found: _Found, place: _Place, window: Bytes, visible: np.uint64, 
             if left >= right:
                 break
         found.keys[count], count = _key(state, LETTER), count + _ONE
-    return _Place(np.int64(count), filled, SPACE, _FNV_BASIS)
+    return _Place(int(np.int64(count)), filled, SPACE, _FNV_BASIS)
 
 
 @helper
-def _fold(scratch: _Scratch, leads: np.uint64, table: _Table, at: int) -> int:
+def _fold(scratch: _Scratch, leads: np.uint64, table: Table, at: int) -> int:
     """Fold the characters that start at the window's `leads`. Return how many that gives."""
     _decode(scratch.window, scratch.codes)
     count = 0
@@ -183,7 +186,7 @@ def _fold(scratch: _Scratch, leads: np.uint64, table: _Table, at: int) -> int:
         lead, leads = lanes.lowest_bit(leads), leads & leads - _ONE
         code = scratch.codes[np.uint64(lead)]
         folding = np.uint64(table.entries[code] >> FOLDING_SHIFT)
-        parts = np.int64(table.foldings[folding])
+        parts = int(np.int64(table.foldings[folding]))
         _copy_parts(scratch, count, table, folding + _ONE, at + lead)
         if lanes.seldom(parts > _PARTS):
             for part in range(_PARTS, parts, _PARTS):
@@ -194,7 +197,7 @@ def _fold(scratch: _Scratch, leads: np.uint64, table: _Table, at: int) -> int:
 
 
 @helper
-def _copy_parts(scratch: _Scratch, to: int, table: _Table, first: np.uint64, source: int) -> None:
+def _copy_parts(scratch: _Scratch, to: int, table: Table, first: np.uint64, source: int) -> None:
     """What is copied past a folding's end will be overwritten."""
     lanes.store(scratch.folded, to, lanes.load(table.foldings, first, _PARTS))
     lanes.store(scratch.sources, to, lanes.spread(source, _PARTS))
@@ -216,39 +219,55 @@ def _decode(window: Bytes, codes: Codes) -> None:
 
 @helper
 def _add_folded(
-    found: _Found, place: _Place, scratch: _Scratch, count: int, table: _Table, text: Bytes
+    found: _Found, place: _Place, scratch: _Scratch, count: int, table: Table, text: Bytes
 ) -> _Place:
-    """Add folded characters to the last token, or start new ones with them."""
-    tokens, filled, token = np.uint64(place.tokens), np.uint64(place.chars), np.uint64(place.kind)
-    state, first, previous = place.state, filled, np.uint64(0)
+    """Most windows need no spans and cannot overfill a token, so they get a loop without either."""
+    carried = place.chars - found.char_offsets[place.tokens - 1] if place.kind != SPACE else 0
+    if lanes.seldom(len(found.spans) > 0 or carried + count > MAX_TOKEN_CHARS):
+        return _walk(found, place, scratch, count, table, text, True)
+    return _walk(found, place, scratch, count, table, text, False)
+
+
+@helper
+def _walk(
+    found: _Found,
+    place: _Place,
+    scratch: _Scratch,
+    count: int,
+    table: Table,
+    text: Bytes,
+    is_careful: bool,
+) -> _Place:
+    """Add each folded character to the last token, or start a new one with it."""
+    tokens, filled, state = np.uint64(place.tokens), np.uint64(place.chars), place.state
+    token, previous = np.uint64(place.kind), np.uint64(0)
     if token != SPACE:
-        first = np.uint64(found.char_offsets[tokens - _ONE])
         previous = _order(table.entries[found.chars[filled - _ONE]])
     for at in range(np.uint64(count)):
         code = scratch.folded[at]
         char, order = np.uint64(table.entries[code] & 0xF), _order(table.entries[code])
         if lanes.seldom((char == APOSTROPHE) | (char == JOINER)):
-            after = _kind_at(text, _end(text, scratch.sources[at]), table)
+            after = np.uint64(_kind_at(text, _end(text, scratch.sources[at]), table))
             if char == JOINER and not token == after == SYMBOL:
                 continue  # it binds emoji together, and is invisible elsewhere
             char = np.uint64(LETTER) if token == after == LETTER else char  # as in "don't"
         move = token * _KIND_COUNT + char
-        token, starts = np.uint64(_NEXT_KIND[move]), _STARTS[move] > 0
-        found.char_offsets[tokens], tokens = filled, tokens + np.uint64(starts)
-        first, state = lanes.either(starts, filled, first), lanes.either(starts, _FNV_BASIS, state)
+        token, starts = np.uint64(table.next_kinds[move]), np.uint64(table.starts[move])
+        found.char_offsets[tokens], tokens = filled, tokens + starts
         # A space writes its key and its character past the end.
         is_visible = np.uint64(token != SPACE)
         own = tokens - is_visible
-        if lanes.seldom(len(found.spans) > 0):
+        if is_careful and len(found.spans):
             found.spans[own, 0] = scratch.sources[at] if starts else found.spans[own, 0]
             found.spans[own, 1] = _end(text, scratch.sources[at])
-        if lanes.seldom(filled - first >= np.uint64(MAX_TOKEN_CHARS)):
+        if is_careful and np.int64(filled) - found.char_offsets[own] >= MAX_TOKEN_CHARS:
             continue
-        found.chars[filled], state = code, _step(state, code)
-        if lanes.seldom(_is_before(order, previous)) and not starts:
-            state, order = _place_mark(found.chars, first, filled, table.entries), previous
+        found.chars[filled], state = code, _step(lanes.either(starts > 0, _FNV_BASIS, state), code)
+        if lanes.seldom(order - _ONE < previous):  # an order of 0 wraps around
+            state = _place_mark(found.chars, np.uint64(found.char_offsets[own]), filled, table)
+            order = _order(table.entries[found.chars[filled]])
         found.keys[own], filled, previous = _key(state, token), filled + is_visible, order
-    return _Place(np.int64(tokens), np.int64(filled), np.int64(token), state)
+    return _Place(int(np.int64(tokens)), int(np.int64(filled)), int(np.int64(token)), state)
 
 
 @helper
@@ -257,15 +276,9 @@ def _order(entry: int) -> np.uint64:
 
 
 @helper
-def _is_before(order: np.uint64, previous: np.uint64) -> bool:
-    """Whether a mark belongs before the previous character. An order of 0 wraps around."""
-    return order - _ONE < previous - np.uint64(previous > 0)
-
-
-@helper
-def _place_mark(chars: Codes, first: np.uint64, last: np.uint64, entries: Codes) -> np.uint64:
+def _place_mark(chars: Codes, first: np.uint64, last: np.uint64, table: Table) -> np.uint64:
     """Move the last mark of a token into canonical order, and return the token's new hash."""
-    at, mark = last, chars[last]
+    at, mark, entries = last, chars[last], table.entries
     while at > first and _order(entries[chars[at - _ONE]]) > _order(entries[mark]):
         chars[at], at = chars[at - _ONE], at - _ONE
     chars[at], state = mark, _FNV_BASIS
@@ -282,7 +295,7 @@ def _end(text: Bytes, at: int) -> int:
 
 
 @helper
-def _kind_at(text: Bytes, at: int, table: _Table) -> int:
+def _kind_at(text: Bytes, at: int, table: Table) -> int:
     """Return the kind that the character at a position starts with, once folded."""
     if at >= len(text):
         return SPACE
@@ -311,6 +324,6 @@ def _steps(state: np.uint64, letters: Bytes, at: int, size: int) -> np.uint64:
 
 
 @helper
-def _key(state: np.uint64, kind: int) -> np.uint64:
+def _key(state: np.uint64, kind: Any) -> np.uint64:
     state = (state ^ state >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
     return (state ^ state >> np.uint64(29)) & ~UNSPACED_BIT | np.uint64(kind == UNSPACED)

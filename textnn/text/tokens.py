@@ -5,16 +5,13 @@ symbols or emoji, and single graphemes of the scripts that have no spaces.
 """
 
 import unicodedata
-from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from textnn.compiled import Bytes, Codes, Ints, Keys, Longs, helper, kernel, lanes
+from textnn.compiled import Codes, Ints, Keys, Longs, kernel
 from textnn.support.threads import cores, in_order
-from textnn.text.characters import table
-from textnn.text.splitting import split_texts
+from textnn.text.splitting import full_table, split_texts
 from textnn.text.texts import CHUNK_BYTES, Texts
 
 # Models store keys, not words, so the keys of tokens and of terms are part of their file format.
@@ -55,7 +52,7 @@ def composed(words: list[str]) -> list[str]:
 
 
 def tokenize(texts: Texts, with_spans: bool = False) -> Tokens:
-    return Tokens(*split_texts(texts.data, texts.starts, texts.ends, *table(), with_spans))
+    return Tokens(*split_texts(texts.data, texts.starts, texts.ends, full_table(), with_spans))
 
 
 def fingerprints(texts: Texts) -> Keys:
