@@ -8,6 +8,7 @@ from typing import Any
 
 from textnn.files.reading import Batch, LabelOptions, Reader, total_bytes
 from textnn.files.reading.frames import as_records
+from textnn.files.reading.options import NO_LEEWAY, Leeway
 from textnn.files.stores import expanded
 from textnn.model.inputs import as_batch
 from textnn.support.errors import TextnnError
@@ -62,6 +63,7 @@ def labelled_batches(
     progress: Progress,
     trained: tuple[tuple[str, ...], tuple[str, ...]] = ((), ()),
     task: str | None = None,
+    leeway: Leeway = NO_LEEWAY,
     **by_row: Any,
 ) -> Iterable[Batch]:
     """Return batches of labelled rows from files, records or texts.
@@ -73,7 +75,7 @@ def labelled_batches(
     if files is None and not (records and labels is None):
         from textnn.data.from_python import Labels, with_labels  # spares `predict` SciPy's import
 
-        if labelling.named():
+        if any(option not in leeway.optional for option, _ in labelling.named()):
             raise TextnnError(
                 "columns can be named only in a file, or in a table that holds its own labels: "
                 "give a Path, or leave them out"
@@ -88,9 +90,9 @@ def labelled_batches(
         if value is not None:
             raise TextnnError(f"{name} go with texts in Python: for a file, name its column")
     if records:
-        return reader.labelled(iter([records]), labelling, *trained)
+        return reader.labelled(iter([records]), labelling, *trained, leeway)
     assert files is not None
-    return _tracked(reader.labelled(files, labelling, *trained), reader, files, progress)
+    return _tracked(reader.labelled(files, labelling, *trained, leeway), reader, files, progress)
 
 
 def _tracked(

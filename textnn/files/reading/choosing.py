@@ -33,7 +33,7 @@ class Choosing:
         return at_position(self.head.names, name)
 
     def may_lack(self, option: str) -> bool:
-        return self.is_ours and option != _INPUT
+        return (self.is_ours and option != _INPUT) or option in self.wanted.leeway.optional
 
     def lack(self, option: str, name: str) -> TextnnError:
         if option == _INPUT:
@@ -55,6 +55,7 @@ class Choosing:
     def schema(self) -> Schema:
         head, named = self.head, self._named
         text, label = named("text_column"), list(dict.fromkeys(named("label_column")))
+        label = self.wanted.leeway.own_labels(head.names) or label
         if set(label) & set(text):
             raise head.unclear("the text and the label cannot share a column", "label_column")
         label = label or self._as_trained(self.wanted.trained_labels, text, "label_column")
@@ -69,6 +70,8 @@ class Choosing:
         text, label = self._guessed(text, label, free, conditions)
         used = {*conditions, *text, *label, *(name.partition(".")[0] for name in text + label)}
         values = self.wanted.labels.conditions() if self.wanted.labels else []
+        if "where" in self.wanted.leeway.optional:
+            values = [(name, value) for name, value in values if self.located["where", name]]
         return Schema(
             *(tuple(text), tuple(label), tuple(weight), tuple(group), tuple(inputs)),
             where=tuple((self.located["where", name] or name, value) for name, value in values),
@@ -112,7 +115,7 @@ class Choosing:
         """What to tell the user of the choice."""
         head, is_named = self.head, self.head.first.named
         shown = schema
-        if self.is_ours:
+        if self.may_lack("group_column"):
             weight, group = (tuple(filter(head.find, own)) for own in (schema.weight, schema.group))
             shown = schema._replace(weight=weight, group=group)
         yield f"{shown}{'' if is_named else ' (no header)'}"

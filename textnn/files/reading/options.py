@@ -1,9 +1,9 @@
 """The options that say how input is read."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from textnn.files.paths import FORMATS
 from textnn.support.declare import Declared, Group, option
@@ -198,6 +198,17 @@ class ColumnOptions(Declared):
     )
 
 
+class Leeway(NamedTuple):
+    """How a further input may differ from the training files, which the options were meant for."""
+
+    optional: tuple[str, ...] = ()  # the options whose columns it may lack
+    # Given its columns, finds any that hold its labels, whatever the options say.
+    own_labels: Callable[[Sequence[str]], list[str]] = lambda names: []
+
+
+NO_LEEWAY = Leeway()
+
+
 @dataclass(frozen=True)
 class Wanted:
     """What the caller wants from one file: which columns, and for what purpose."""
@@ -211,6 +222,7 @@ class Wanted:
     folder_label: str | None = None  # for rows that have no label column
     partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
     by: str | None = None  # the column that groups unlabelled texts
+    leeway: Leeway = NO_LEEWAY
 
     def named(self) -> list[tuple[str, str]]:
         """The columns that the user names, apart from the text's, each after its option."""

@@ -19,7 +19,7 @@ from textnn.files.reading.foreign import refuse_foreign
 from textnn.files.reading.frames import RECORDS
 from textnn.files.reading.head import Head
 from textnn.files.reading.markup import Markup
-from textnn.files.reading.options import LabelOptions, ReadOptions, Wanted
+from textnn.files.reading.options import NO_LEEWAY, LabelOptions, Leeway, ReadOptions, Wanted
 from textnn.files.reading.source import Source
 from textnn.files.reading.unlabelled import no_labels
 from textnn.support.errors import TextnnError
@@ -102,10 +102,11 @@ class Reader:
         label_options: LabelOptions,
         trained_columns: tuple[str, ...] = (),
         trained_labels: tuple[str, ...] = (),
+        leeway: Leeway = NO_LEEWAY,
     ) -> Iterator[Batch]:
         """Every chosen record's text and label cells, also where one of them is missing."""
         first, has_labels = None, False
-        wanted = Wanted(label_options, trained_columns, trained_labels, self.inputs)
+        wanted = Wanted(label_options, trained_columns, trained_labels, self.inputs, leeway=leeway)
         for batch in filter(_lines, self._read(paths, wanted)):
             if not batch.schema.labels:
                 raise no_labels(batch.source, batch.texts[0], batch.lines[0])
