@@ -7,9 +7,12 @@ import csv
 import io
 import json
 from collections import Counter
+from contextlib import nullcontext
+from random import Random
 from unittest.mock import patch
 
 import pytest
+from conftest import label_rows, sample
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -51,6 +54,8 @@ def tables(draw):
 
 def saved(records, format):
     """As another program would."""
+    if format == "json":
+        return json.dumps(records, indent=1)
     if format == "jsonl":
         return "".join(json.dumps(record) + "\n" for record in records)
     file, names = io.StringIO(), ["label", "text", "amount", "least_sure"]
@@ -82,7 +87,7 @@ def meanings(folder, format, *contents, size=1 << 18):
     return Counter(zip(rows.texts.strings(), labels, amounts, marks, strict=True))
 
 
-@pytest.mark.parametrize("format", ["csv", "tsv", "jsonl"])
+@pytest.mark.parametrize("format", ["csv", "tsv", "jsonl", "json"])
 @quick
 @given(tables(), st.randoms(), st.sampled_from([40, 100]))
 def test_order_batches_and_joining_change_nothing(tmp_path, format, records, random, size):
@@ -92,6 +97,42 @@ def test_order_batches_and_joining_change_nothing(tmp_path, format, records, ran
     assert meanings(tmp_path, format, saved(shuffled, format), size=size) == expected
     assert meanings(tmp_path, format, *parts) == expected
     assert meanings(tmp_path, format, "".join(parts), size=size) == expected
+
+
+HEADERS = [("label", "text"), ("Queue", "Complaint"), (" Category ", "Message"), ()]
+SAMPLE = list(zip(*sample()[::-1], strict=True))
+
+
+def export(rows, header, separator, step):
+    file = io.StringIO()
+    writer = csv.writer(file, delimiter=separator)
+    writer.writerows(row[::step] for row in [header, *rows] if row)
+    return file.getvalue()
+
+
+@settings(quick, max_examples=150)
+@given(
+    st.sampled_from(HEADERS),
+    st.lists(st.tuples(st.sampled_from(",;|\t"), st.sampled_from([1, -1])), min_size=2, max_size=2),
+    st.sampled_from(["a.csv", "a"]),
+    st.sampled_from([500, 1 << 18]),
+    st.integers(0, 1000),
+)
+def test_joined_exports_are_read_as_they_were_meant_or_stop(
+    tmp_path, header, layouts, name, size, seed
+):
+    """Here the header, the separator and the columns' roles must all be guessed."""
+    rows = Random(seed).sample(SAMPLE, 80)
+    layouts = [(separator, step if header else 1) for separator, step in layouts]
+    parts = export(rows[:60], header, *layouts[0]), export(rows[60:], header, *layouts[1])
+    (tmp_path / name).write_text("".join(parts), "utf-8", newline="")
+    batches = Reader(ReadOptions(), lambda _: None).labelled([tmp_path / name], LabelOptions())
+    is_mixed = layouts[0] != layouts[1]
+    with (
+        patch("textnn.files.reading.source._READ_SIZE", size),
+        pytest.raises(TextnnError) if is_mixed else nullcontext(),
+    ):
+        assert label_rows(batches) == [((label,), text) for label, text in rows]
 
 
 @quick

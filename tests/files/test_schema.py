@@ -100,16 +100,38 @@ def test_each_record_may_spell_a_key_in_its_own_case(model_path):
     records = [{key: text} for key, text in zip(["text", "Text", "TEXT"], TEXTS, strict=False)]
     assert model.top(records) == model.top(TEXTS[:3])
     assert texts(jsonl({"Data": record} for record in records), ("data.text",)) == TEXTS[:3]
+    assert texts(jsonl({("body", "Body")[len(text) % 2]: text} for text in TEXTS)) == TEXTS
+    assert texts(jsonl([{"a": "one", "A": "two"}]), text_column="A") == ["two"]
 
 
 @pytest.mark.parametrize("copies", [1, FAR])
 @pytest.mark.parametrize(
-    "second", [["text", "label"], ["\ufeffText", "Label"], ["message", "category"]]
+    "second",
+    [["text", "label"], ["\ufeffText", "Label"], [" TEXT ", "label "], ["message", "category"]],
 )
 def test_a_second_header_stops_even_with_rejects(copies, second):
     rows = [["label", "text"], *cells("label", "text") * copies, second, *cells("text", "label")]
     with pytest.raises(TextnnError, match=rf"line {60 * copies + 2}: .* is a second header"):
         batches(table((",", rows)), reading=ReadOptions(rejects="bad"))
+
+
+def test_a_header_that_comes_again_is_not_taken_for_data():
+    first, second = (
+        [[at, *row] for at, row in enumerate(cells(*names))]
+        for names in (("text", "label"), ("label", "text"))
+    )
+    rows = [["id", "Anliegen", "Abteilung"], *first, ["id", "Abteilung", "Anliegen"], *second]
+    with pytest.raises(TextnnError, match=r"line 62: .* is a second header"):
+        batches(table((",", rows)), label_column="3")
+    with pytest.raises(TextnnError, match=r"line 1: cannot tell whether .* is a header"):
+        batches(table((",", [["Abteilung", "Anliegen"], *cells("label", "text")] * 2)))
+
+
+@pytest.mark.parametrize("second", [[], [["Complaint", "Queue"]]])
+def test_columns_that_change_places_unannounced_stop_training(second):
+    rows = [["label", "text"], *cells("label", "text"), *second, *cells("text", "label")[:9]]
+    with pytest.raises(TextnnError, match=rf"line {62 + len(second)} have a label for their text"):
+        textnn.train(Path(table((",", rows))), **QUICK)
 
 
 def test_a_repeated_header_is_skipped_and_values_like_names_are_kept():
@@ -177,10 +199,12 @@ def test_a_text_in_pieces_is_joined(format):
         "It is late",
         [{"type": "text", "text": "Look"}, {"type": "image_url"}, {"type": "text", "text": "here"}],
         ["in", "tokens"],
+        [{"text": "with no"}, {"text": "type", "bold": True}],
     ]
     jsonl({"from": "Ann Lee", "text": text} for text in pieces)
     pd.read_json("a.jsonl", lines=True).to_csv("a.csv", index=False)
-    assert texts(f"a.{format}") == ["Where is my parcel", "It is late", "Look here", "in tokens"]
+    joined = ["Where is my parcel", "It is late", "Look here", "in tokens", "with no type"]
+    assert texts(f"a.{format}") == joined
 
 
 @pytest.mark.parametrize("state", [lambda _: "chat.completion", lambda at: "ab"[at % 2] * 9])

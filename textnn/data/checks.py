@@ -136,7 +136,7 @@ def _sign_of_nonsense(
         rows = range(0, len(texts), 1 + len(texts) // _SAMPLED_TEXTS)
         if sign := suspicions.whole_files(list(map(texts.string, rows)), rows_per_class):
             return sign
-    if sign := suspicions.data_splits(counts):
+    if sign := suspicions.data_splits(counts) or _swapped_rows(examples, counts):
         return sign
     if task is not None and not examples.task.is_multilabel:
         return None
@@ -150,6 +150,19 @@ def _sign_of_nonsense(
         or suspicions.measurements(counts)
         or suspicions.joined_lists(counts, counts)
         or suspicions.nearly_all_different(counts, texts.size / len(texts), may_describe)
+    )
+
+
+def _swapped_rows(examples: Examples, counts: dict[str, int]) -> str | None:
+    """Detect a joined file whose later part has its columns the other way round."""
+    is_sentence = np.array([count == 1 and " " in name for name, count in counts.items()])
+    rows = np.flatnonzero(examples.targets @ is_sentence)[:_SAMPLED_TEXTS].tolist()
+    swapped = [row for row in rows if counts.get(examples.texts.string(row).strip(), 0) > 1]
+    if len(swapped) <= max(2, len(rows) / 2):
+        return None
+    return (
+        f"rows such as line {examples.lines[swapped[0]]} have a label for their text, and a text "
+        "for their label. Give joined files one by one"
     )
 
 

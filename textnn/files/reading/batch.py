@@ -77,7 +77,6 @@ class Batch:
     dicts: Sequence[Mapping[Any, Any]] = ()  # the records, where each has keys of its own
     arrow: Any = None  # the RecordBatch, for Parquet
     class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
-    partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
 
     @classmethod
     def of_dicts(cls, source: str, lines: Sequence[int], dicts: Any, **more: Any) -> "Batch":
@@ -110,7 +109,7 @@ class Batch:
         if len(found) > 1:
             rows = zip(*found, strict=True)
             return [next((cell for cell in row if cell is not None), None) for row in rows]
-        return found[0] if found else [self.partition.get(name)] * len(self.lines)
+        return found[0] if found else [None] * len(self.lines)
 
     def label_cells(self, name: str) -> list[Any]:
         """Of a chat's turns, only the last is a label."""

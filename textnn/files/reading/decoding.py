@@ -10,7 +10,7 @@ import numpy as np
 import webencodings
 
 from textnn.files.reading.batch import EncodedTexts
-from textnn.files.reading.foreign import refuse_foreign
+from textnn.files.reading.refusals import refuse_foreign
 from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
@@ -89,33 +89,31 @@ def peeked(
     return head, chain([start], pieces)
 
 
-def whole_lines(source: Source, pieces: Iterable[bytes]) -> Iterator[bytearray]:
-    held, size = bytearray(), 0  # an unfinished line, and its characters
+def line_blocks(source: Source, pieces: Iterable[bytes]) -> Iterator[Block]:
+    held, size, line = bytearray(), 0, 1  # an unfinished line, its characters and its number
     for data in pieces:
         end = data.rfind(b"\n") + 1
         size += len(data[: data.find(b"\n") if end else None].translate(None, _CONTINUATION))
         if max(size, len(held) // 4) > RECORD_LIMIT:
-            raise source.error(source.line, f"{TOO_LONG}. Split it into several lines")
+            raise source.error(line, f"{TOO_LONG}. Split it into several lines")
         held += memoryview(data)[: end or None]
         if end:
-            yield held
-            held, size = bytearray(data[end:]), len(data[end:].translate(None, _CONTINUATION))
+            yield (block := _decoded(source, held, line))
+            line, held = block.numbers.stop, bytearray(data[end:])
+            size = len(held.translate(None, _CONTINUATION))
     if held:
-        yield held + b"\n"
+        yield _decoded(source, held + b"\n", line)
 
 
-def numbered(source: Source, parts: Iterable[bytearray]) -> Iterator[Block]:
-    """Find the lines in parts that each end in a line feed."""
-    for part in parts:
-        try:
-            text = part.decode()
-        except UnicodeDecodeError as error:
-            if not source.options.rejects:
-                source.bad(source.line + part.count(b"\n", 0, error.start), invalid(source), None)
-            text, source.damaged = part.decode(errors="surrogateescape"), True
-        breaks = np.flatnonzero(np.frombuffer(part, np.uint8) == _LF)
-        first, source.line = source.line, source.line + len(breaks)
-        yield Block(range(first, source.line), text, part, breaks)
+def _decoded(source: Source, data: bytearray, first: int) -> Block:
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        if not source.options.rejects:
+            source.bad(first + data.count(b"\n", 0, error.start), invalid(source), None)
+        text, source.damaged = data.decode(errors="surrogateescape"), True
+    breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == _LF)
+    return Block(range(first, first + len(breaks)), text, data, breaks)
 
 
 def is_damaged(text: str) -> bool:

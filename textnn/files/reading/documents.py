@@ -24,8 +24,7 @@ def documents(source: Source, format: str | None, chunks: Iterator[bytes]) -> It
     start, text = next(chunks, b""), ""
     declared = python_codec(declared_charset(start)) if format == "html" else None
     pieces = decoding.as_utf8(chain([start], chunks), declared or source.options.encoding)
-    parts = decoding.whole_lines(source, decoding.peeked(source, pieces)[1])
-    for block in decoding.numbered(source, parts):
+    for block in decoding.line_blocks(source, decoding.peeked(source, pieces)[1]):
         text += block.text
         if len(text) > RECORD_LIMIT + 1:
             raise source.error(1, f"{TOO_LONG}. Split it into several files")

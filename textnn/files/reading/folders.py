@@ -64,6 +64,11 @@ def with_partition(wanted: Wanted, path: Path) -> Wanted:
     return replace(wanted, partition={k: value for k, value in keys.items() if folded(k) in asked})
 
 
+def with_partition_columns(batch: Batch, wanted: Wanted) -> Batch:
+    added = {k: [v] * len(batch.lines) for k, v in wanted.partition.items() if k not in batch.cells}
+    return replace(batch, cells={**batch.cells, **added}) if added else batch
+
+
 def in_subfolder(wanted: Wanted, folder: Path, file: str) -> Wanted:
     """A subfolder's name is a label, unless it is KEY=VALUE or such a key names the label."""
     keys = wanted.partition | _partition(Path(file).parent.relative_to(folder.parent))

@@ -5,17 +5,19 @@ from collections.abc import Iterator
 
 from textnn.files.paths import DOCUMENTS, WORKBOOKS
 from textnn.files.reading.batch import Batch
-from textnn.files.reading.decoding import as_utf8, numbered, peeked, whole_lines
-from textnn.files.reading.fences import OPENING_FENCE, unfenced
+from textnn.files.reading.decoding import as_utf8, line_blocks, peeked
 from textnn.files.reading.mailboxes import sniffed
 from textnn.files.reading.names import is_known
 from textnn.files.reading.plain import LABEL_TOKEN, read_plain
+from textnn.files.reading.refusals import no_labels
 from textnn.files.reading.source import Source
-from textnn.files.reading.unlabelled import no_labels
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
+# Markdown's, around a table that was pasted from a chat or a page.
+_OPENING_FENCE = re.compile(r"\A(\s*)```+ ?\w*(?=[ \t\r]*\n)")
+_FENCES = re.compile(_OPENING_FENCE.pattern.encode() + rb"|(?<=\n)```+\s*\Z")
 _GLUED = re.compile(r"[,;|](?!\d|__label__|$)")
 
 
@@ -36,12 +38,12 @@ def read_source(source: Source, format: str | None, labelled: bool) -> Iterator[
 
         return batched(source.name, documents(source, format, chunks), source.may_wait)
     head, pieces = peeked(source, as_utf8(chunks, source.options.encoding), format)
-    format = format or _evident_format(source, OPENING_FENCE.sub("", head), labelled)
-    if OPENING_FENCE.match(head) and format != "text":
-        head, pieces = peeked(source, map(bytes, unfenced(whole_lines(source, pieces))), "csv")
+    format = format or _evident_format(source, _OPENING_FENCE.sub("", head), labelled)
+    if _OPENING_FENCE.match(head) and format != "text":
+        head, pieces = peeked(source, iter([_FENCES.sub(rb"\1", b"".join(pieces))]), "csv")
     if labelled and format == "tsv" and _is_fasttext(head):
         format = "fasttext"
-    blocks = numbered(source, whole_lines(source, pieces))
+    blocks = line_blocks(source, pieces)
     if format in ("text", "fasttext"):
         if labelled and not source.options.input_format and _are_glued(LABEL_TOKEN.findall(head)):
             raise no_labels(source.name, head)

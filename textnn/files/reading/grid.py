@@ -62,7 +62,7 @@ class _Grid:
         self._plainest = sorted(range(width), key=lambda at: len("".join(self._values[at])))
         usual = [*ANY_TEXT_NAME, *ANY_LABEL_NAME, "id", *chain(*headers), *chain(*self._headers)]
         spelt = [case(name) for name in usual for case in (str, str.title, str.upper)]
-        self._spellings = {bom + name for name in spelt for bom in ("", "\ufeff")}
+        self._spellings = {bom + name for name in spelt if name for bom in ("", "\ufeff")}
 
     def applied(
         self, lines: Sequence[int], rows: Any
@@ -89,7 +89,7 @@ class _Grid:
         for line, row in zip(lines, rows, strict=True):
             if not self.keeps_empty and is_blank(row):
                 continue
-            if width > 1 and not self._spellings.isdisjoint(row):
+            if width > 1 and not self._spellings.isdisjoint(map(str.strip, as_texts(row))):
                 if _plain(row[:width]) in self._headers:  # files joined with `cat` repeat it
                     continue
                 self._refuse_second_header(line, row)
@@ -118,13 +118,13 @@ class _Grid:
             )
 
     def _has_other_separator(self, short: list[str]) -> bool:
-        """Prose has commas of its own, so after a text the last cell must be a known one."""
-        line = self._separator.join(short)
+        """Prose has commas of its own, so in a text's place one end must be a known cell."""
+        line, known = self._separator.join(short), self._values[-1].keys() - {""}
         for other in set(_SEPARATOR.findall(line)) - {self._separator}:
-            cells = [cell.strip('"') for cell in line.split(other)]
-            ends_as_usual = cells[-1] and (cells[-1] in self._values[-1] or is_known(cells[-1]))
-            is_cut = ends_as_usual if self._starts_with_prose else not cells[1].startswith(" ")
-            if len(cells) >= self._width and is_cut:
+            first, second, *_ = cells = [cell.strip('"') for cell in line.split(other)]
+            is_cut = not second.startswith(" ") and (not self._starts_with_prose or first in known)
+            ends_as_usual = cells[-1] in known or cells[-1] in self._spellings
+            if len(cells) >= self._width and (is_cut or ends_as_usual):
                 return True
         return False
 

@@ -7,7 +7,7 @@ from textnn.files.reading.cells import NUMBER, are_classes, are_codes, are_flags
 from textnn.files.reading.chats import Turns
 from textnn.files.reading.head import Head
 from textnn.files.reading.names import ANY_LABEL_NAME, folded, is_id_name, predicted
-from textnn.files.reading.unlabelled import no_labels
+from textnn.files.reading.refusals import no_labels
 from textnn.support.mentions import Option
 
 _LABEL_STEPS = ANY_LABEL_NAME | {"annotation", "annotations", "cats", "choices"}
@@ -24,11 +24,11 @@ def guess_text(head: Head, free: list[str], labels: list[str]) -> str:
         some = [name for name in some if not is_id_name(name) and not _is_label_path(name)]
         return [name for name in some if not any(head.overlaps(name, x) for x in labels)]
 
-    free = [name for name in free if name in head.columns and name not in predicted(free)]
+    free = [name for name in free if name not in predicted(free)]
     flat = [name for name in allowed(free) if not head.holds_records(name)]
     paths = allowed([path for name in free if name not in flat for path in head.paths_in(name)])
     named = [name for name in flat if folded(name) in names.TEXT_NAMES[0]]
-    for found in named, allowed(_turns(head, free, "user")), flat * (len(head.columns) == 1):
+    for found in named, allowed(_turns(head, free, "user")), flat * (len(head.names) == 1):
         if len(found) == 1:
             return found[0]
     for some in allowed(free), flat + paths:

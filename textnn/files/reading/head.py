@@ -8,7 +8,7 @@ from typing import Any
 from textnn.files.reading.batch import Batch, mark_columns
 from textnn.files.reading.cells import as_texts
 from textnn.files.reading.chats import is_chat
-from textnn.files.reading.names import find
+from textnn.files.reading.names import find, folded
 from textnn.files.reading.nested import are_pieces, is_record, leaves, unpacked
 from textnn.files.reading.source import HEAD_BATCHES, HEAD_ROWS
 from textnn.support.errors import TextnnError
@@ -21,13 +21,18 @@ class Head:
     def __init__(self, batches: list[Batch], has_more: bool) -> None:
         self.batches, self.first = batches, batches[0]
         self.may_gain_keys = has_more and bool(self.first.dicts)
-        self.columns = list(dict.fromkeys(chain.from_iterable(b.cells for b in batches)))
-        self.names = list(dict.fromkeys([*self.columns, *self.first.partition]))
-        self.marks = mark_columns(self.columns)
+        self.names = list(dict.fromkeys(chain.from_iterable(b.cells for b in batches)))
+        self.marks = mark_columns(self.names)
         self.judged, room = list[Batch](), HEAD_ROWS  # the same rows, however the batches are cut
         for batch in batches:
             self.judged.append(batch if len(batch.lines) <= room else batch.select(range(room)))
             room -= len(self.judged[-1].lines)
+        spellings: dict[str, str] = {}
+        for name in list(self.names) if self.first.dicts else ():
+            # Keys that differ only in letter case are one column, unless a record has both.
+            usual = spellings.setdefault(folded(name), name)
+            if usual != name and self.cells(usual) == self.cells(name):
+                self.names.remove(name)
 
     @classmethod
     def taken_from(cls, rest: Iterator[Batch], is_live: bool) -> "Head":
@@ -50,8 +55,9 @@ class Head:
         return [text for text in texts if text not in ("", "[]", "{}")]
 
     def holds_records(self, name: str) -> bool:
-        """A chat is a text, and so is a list of styled pieces."""
-        return any(is_record(c) and not (is_chat(c) or are_pieces(c)) for c in self.cells(name))
+        """A chat is a text. So is a list of pieces, if they have types or the column says so."""
+        records = (c for c in self.cells(name) if is_record(c) and not is_chat(c))
+        return not all(are_pieces(c) and ("type" in c[0] or name == "text") for c in records)
 
     def overlaps(self, text: str, label: str) -> bool:
         """Whether one column or path would give away what the other holds."""
@@ -72,14 +78,14 @@ class Head:
 
     @cached_property
     def paths(self) -> list[str]:
-        return [path for name in self.columns for path in self.paths_in(name)]
+        return [path for name in self.names for path in self.paths_in(name)]
 
     def find(self, wanted: str) -> str | None:
         """The column or the dotted path of this name, in any letter case."""
         if (name := find(self.names, wanted)) is not None or "." not in wanted:
             return name
         root = wanted.partition(".")[0]
-        is_unfilled = root in self.columns and not self.values(root)  # it may be, further down
+        is_unfilled = root in self.names and not self.values(root)  # it may be, further down
         is_found = any(cell is not None for batch in self.batches for cell in batch.column(wanted))
         return wanted if is_unfilled or is_found else find(self.paths, wanted)
 

@@ -53,7 +53,8 @@ def _is_subheading(header: list[str], row: list[str], *below: list[str]) -> bool
 
 def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool | None:
     """Whether `row` is a header, or None if that is unclear. docs/columns.md lists the rules."""
-    others = [other for other in below if other != row]  # files joined with `cat` repeat it
+    # Files joined with `cat` repeat it, perhaps in another order.
+    others = [other for other in below if sorted(other) != sorted(row)]
     under = {c: [x[at] for x in others if any(x[at : at + 1])] for at, c in enumerate(row) if c}
     again = {cell for cell in under if folded(cell) in map(folded, under[cell])}
     coded = {cell for cell in under if under[cell] and are_codes(under[cell])}
@@ -73,7 +74,8 @@ def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool |
         return None if again else True
     new = [c for c in worded if are_classes(under[c]) and (is_short or not _is_rare(c, under[c]))]
     lone = [c for c in worded if is_prose(under[c]) and is_name(c) and not is_prose([c])]
-    return None if (new or lone) and not again and row not in below else False
+    is_odd = (new and lone) if row in below else (new or lone)  # short rows of data recur too
+    return None if is_odd and not again else False
 
 
 def _below_titles(lines: Sequence[int], rows: list[list[str]], asked: set[str]) -> int:

@@ -19,7 +19,7 @@ from textnn.files.reading.json_documents import records_in
 from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Source
 
 _RUN = 2000  # records of a document in a batch
-_FILLED = re.compile(r"\S")
+_FILLED = re.compile(r"[^\s,]")
 # orjson cannot parse just the start of a text, and refuses the NaN that Python and pandas write.
 _LENIENT = json.JSONDecoder(parse_constant=lambda _: None)
 _DIGITS = bytes.maketrans(b"-123456789", b"0000000000")
@@ -55,9 +55,8 @@ def read_json(source: Source, pieces: Iterable[bytes]) -> Iterator[Batch]:
 
 
 def _runs(source: Source, pieces: Iterable[str], is_array: bool) -> Iterator[dict[int, str]]:
-    """The values in an array, or those that follow each other as jq prints them, by their line."""
-    text, line, number, retry_at = "", 1, 0, 0
-    expected = "[" * is_array  # the punctuation that comes next; empty for an item or the end
+    """The values in arrays, or those that follow each other as jq prints them, by their line."""
+    text, line, number, retry_at, is_open = "", 1, 0, 0, False
     for piece in chain(pieces, [""]):
         text += piece
         # Retry only once the text has doubled, to keep the cost linear.
@@ -66,11 +65,9 @@ def _runs(source: Source, pieces: Iterable[str], is_array: bool) -> Iterator[dic
         run, at = {}, 0
         while found := _FILLED.search(text, at):
             line, at = line + text.count("\n", at, found.start()), found.start()
-            if found[0] == expected or (is_array and found[0] == "]" and expected in ("", ",")):
-                at, expected = at + 1, "end" if found[0] == "]" else ""
+            if is_array and found[0] == ("]" if is_open else "["):
+                at, is_open = at + 1, not is_open
                 continue
-            if expected:
-                raise source.error(line, f"{found[0]!r} does not belong here in a JSON array")
             try:
                 end = _LENIENT.raw_decode(text, at)[1]
             except (ValueError, RecursionError) as error:
@@ -81,10 +78,10 @@ def _runs(source: Source, pieces: Iterable[str], is_array: bool) -> Iterator[dic
                 raise source.error(line, cause) from None
             number = max(line, number + 1)  # the items of an array on one line count from 1
             run[number] = text[at:end].replace("\n", "").replace("\r", "")
-            line, at, expected = line + text.count("\n", at, end), end, "," * is_array
+            line, at = line + text.count("\n", at, end), end
         text, retry_at = text[at:], 2 * (len(text) - at)
         yield run
-    if is_array and expected != "end":
+    if is_open:
         raise source.error(line, "the JSON array is never closed. Is the file cut short?")
 
 

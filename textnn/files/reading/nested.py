@@ -68,21 +68,17 @@ def text_of(cell: Any) -> str:
     texts = [piece.get("text") or "" if isinstance(piece, dict) else piece for piece in value]
     if dict not in map(type, value):  # tokens or sentences
         return ("\n" if any(" " in text for text in texts) else " ").join(texts)
-    are_parts = all(isinstance(piece, dict) for piece in value) and value[0]["type"].endswith(
-        "text"
-    )
+    # Styled pieces bring their own spaces. A message's parts, each of the type "text", do not.
+    are_parts = str not in map(type, value) and str(value[0].get("type", "text")).endswith("text")
     return (" " if are_parts else "").join(filter(None, texts))
 
 
 def are_pieces(value: Any) -> bool:
     """Whether this is a list of strings, which may be styled as {"type": "bold", "text": ...}."""
-    if not isinstance(value, list):
+    if not isinstance(value, list) or not set(map(type, value)) <= {str, dict}:
         return False
-    styled = [piece for piece in value if not isinstance(piece, str)]
-    if not all(isinstance(piece, dict) and isinstance(piece.get("type"), str) for piece in styled):
-        return False
-    kinds = {type(piece.get("text")) for piece in styled}
-    return not styled or kinds - {type(None)} == {str}
+    kinds = {type(piece.get("text")) for piece in value if isinstance(piece, dict)}
+    return not kinds or kinds - {type(None)} == {str}
 
 
 def follow(value: Any, path: str) -> Any:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -23,11 +24,14 @@ def read_parquet(source: Source) -> Iterator[Batch]:
     with explained(f"{source.name} as Parquet"), source.seekable() as stream:
         file = _opened(stream)
         names, first = _class_names(file.schema_arrow), 1
-        for arrow in _sized(file):
-            yield _batch(source.name, first, arrow, names)
-            first += len(arrow)
-        if first == 1:
-            yield _batch(source.name, 1, pa.RecordBatch.from_pylist([], file.schema_arrow), names)
+        # A file with no rows still has columns.
+        for arrow in chain([pa.RecordBatch.from_pylist([], file.schema_arrow)], _sized(file)):
+            columns = zip(distinct(arrow.schema.names), arrow.columns, strict=True)
+            cells = {name: Lazy(len(arrow), partial(values, column)) for name, column in columns}
+            lines = range(first, first := first + len(arrow))
+            yield Batch(
+                source.name, lines, format="parquet", cells=cells, arrow=arrow, class_names=names
+            )
 
 
 def _opened(stream: Any) -> Any:
@@ -114,18 +118,6 @@ def _compact(column: Any) -> Any:
     if is_category and column.dictionary.nbytes > BATCH_SIZE:
         return column.dictionary_decode().dictionary_encode().cast(column.type)
     return column
-
-
-def _batch(name: str, first: int, arrow: Any, class_names: dict[str, list[str]]) -> Batch:
-    columns = zip(distinct(arrow.schema.names), arrow.columns, strict=True)
-    return Batch(
-        name,
-        range(first, first + len(arrow)),
-        format="parquet",
-        cells={name: Lazy(len(arrow), partial(values, column)) for name, column in columns},
-        arrow=arrow,
-        class_names=class_names,
-    )
 
 
 def _class_names(schema: Any) -> dict[str, list[str]]:

@@ -15,13 +15,12 @@ from textnn.files.paths import DOCUMENTS, ending_of, format_of
 from textnn.files.reading import folders
 from textnn.files.reading.batch import GIVEN, Batch
 from textnn.files.reading.choosing import Choosing, Named, lacks_column
-from textnn.files.reading.foreign import refuse_foreign
 from textnn.files.reading.frames import RECORDS
 from textnn.files.reading.head import Head
 from textnn.files.reading.markup import Markup
 from textnn.files.reading.options import NO_LEEWAY, LabelOptions, Leeway, ReadOptions, Wanted
+from textnn.files.reading.refusals import no_labels, refuse_foreign
 from textnn.files.reading.source import Source
-from textnn.files.reading.unlabelled import no_labels
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option, in_shell
 from textnn.support.progress import counted
@@ -206,7 +205,7 @@ class Reader:
     ) -> Iterator[Batch]:
         from textnn.files.reading.records import Table  # spares --help NumPy's import
 
-        batches = (replace(batch, partition=wanted.partition) for batch in batches)
+        batches = (folders.with_partition_columns(batch, wanted) for batch in batches)
         head = Head.taken_from(batches, bool(source and source.live))
         choosing = Choosing(head, self.options, wanted)
         table = Table(choosing, self.segments)

@@ -26,7 +26,7 @@ class Table:
         self._choosing, self._segments = choosing, segments
         self.schema = choosing.schema()
         self.unseen = [named for named, found in choosing.located.items() if found is None]
-        self._keys = set(choosing.head.columns)
+        self._keys = set(choosing.head.names)
 
     def read(self, batches: Iterable[Batch], set_aside: SetAside) -> Iterator[Batch]:
         """The batches with their texts, less the records that were not chosen or are bad."""

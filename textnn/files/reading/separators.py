@@ -10,13 +10,14 @@ from textnn.files.reading.decoding import Block
 from textnn.files.reading.delimited import SINGLE_QUOTES, Rows, csv, is_single_quoted, read_csv
 from textnn.files.reading.header import TITLE_ROWS
 from textnn.files.reading.names import is_known, is_name
+from textnn.files.reading.refusals import no_labels
 from textnn.files.reading.source import HEAD_ROWS, Source
 from textnn.files.reading.tsv import TsvReader
-from textnn.files.reading.unlabelled import no_labels
 from textnn.support.errors import TextnnError
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?(?=\n)')
 _SEPARATORS = "\t;,|"
+_FEW_ROWS = 8
 
 
 def read_delimited(
@@ -54,10 +55,15 @@ def _separator(
     """Choose a tab if the format says so; else the separator that gives a header or even rows."""
     evenness = {mark: _evenness(rows) for mark, rows in tables.items()}
     best = max(evenness, key=evenness.__getitem__)
-    if source.options.input_format == "tsv" or (evenness["\t"] > 0.5 and format != "csv"):
+    if source.options.input_format == "tsv":
+        return "\t"
+    # A header outranks the number of rows, or a longer file joined on would decide.
+    for mark in (mark for mark, rows in tables.items() if _starts_with_header(rows)):
+        return mark
+    if evenness["\t"] > 0.5 and format != "csv":
         return "\t"
     for mark, rows in tables.items():
-        if any(map(_is_plain_header, rows[:TITLE_ROWS])):
+        if any(_are_names(row) and sum(map(is_known, row)) > 1 for row in rows[:TITLE_ROWS]):
             return mark
     if format == "tsv" and (evenness["\t"] or not _is_csv_after_all(tables[best], labelled)):
         return "\t"
@@ -81,9 +87,13 @@ def _is_csv_after_all(rows: list[list[str]], labelled: bool) -> bool:
     return has_keys or any(map(is_known, rows[0])) or (_evenness(rows) > 0.9 and not is_prose)
 
 
-def _is_plain_header(row: list[str]) -> bool:
-    is_whole = all(map(is_name, row)) and set(_SEPARATORS).isdisjoint("".join(row))
-    return is_whole and sum(map(is_known, row)) > 1
+def _starts_with_header(rows: list[list[str]]) -> bool:
+    is_even = len(rows) > _FEW_ROWS and {len(row) for row in rows[:_FEW_ROWS]} == {len(rows[0])}
+    return is_even and len(rows[0]) > 1 and _are_names(rows[0]) and not _is_spaced(rows[0])
+
+
+def _are_names(row: list[str]) -> bool:
+    return all(map(is_name, row)) and set(_SEPARATORS).isdisjoint("".join(row))
 
 
 def _is_spaced(row: list[str]) -> bool:

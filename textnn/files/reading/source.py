@@ -35,7 +35,6 @@ class Source:
     reject: Reject
     part: str = ""  # which part of the file was chosen, for the user's information
     delivered: int = 0  # bytes
-    line: int = 1  # the next one's number
     damaged: bool = False  # bytes were met that the encoding does not allow
     has_more: bool = False  # another whole mail has been read already
     malformed: int = 0  # mails that could be read only by forgiving a fault
