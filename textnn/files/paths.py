@@ -1,6 +1,7 @@
 """What a path says about its file."""
 
 import re
+from functools import lru_cache
 from pathlib import PurePath
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".lz4")
@@ -42,12 +43,14 @@ def is_url(path: str) -> bool:
     return "://" in path
 
 
+@lru_cache  # each file is asked about many times, and a PurePath is slow
 def compression_of(path: str) -> str:
     """The ending that names the file's compression, or an empty string."""
     ending = PurePath(path).suffix.lower()
     return ending if ending in COMPRESSIONS else ""
 
 
+@lru_cache
 def ending_of(path: str) -> str:
     """In lower case, and looking past compression."""
     return PurePath(path.lower().removesuffix(compression_of(path))).suffix

@@ -7,6 +7,7 @@ from textnn.files.reading.guesses import guess_label, guess_text, named_label
 from textnn.files.reading.head import Head
 from textnn.files.reading.names import ANY_LABEL_NAME, at_position, is_id_name, label_stem
 from textnn.files.reading.options import ReadOptions, Wanted
+from textnn.files.reading.refusals import lacks_column
 from textnn.files.reading.schema import Schema
 from textnn.files.reading.segments import look_like_pair
 from textnn.support.errors import TextnnError
@@ -14,8 +15,6 @@ from textnn.support.mentions import Option
 
 _LONGEST_TOKEN = 16  # bytes
 _INPUT = ""  # in place of an option, for a column that the model reads beside the text
-
-Named = tuple[str, str]  # an option, and the column that it names
 
 
 class Choosing:
@@ -132,8 +131,3 @@ class Choosing:
                 f"{' and '.join(map(repr, schema.text))} look like a pair, and are read as one "
                 "text. To have them compared, train with --encoder english --fine-tune"
             )
-
-
-def lacks_column(source: str, name: str, present: Sequence[str]) -> TextnnError:
-    has = f"It has {', '.join(map(repr, present[:30]))}" if present else "Give a table or records"
-    return TextnnError(f"{source}: there is no column {name!r}, which the model reads. {has}")

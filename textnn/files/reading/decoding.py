@@ -61,8 +61,9 @@ def with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
     for piece in pieces:
         data = held + piece
         data, held = (data[:-1], b"\r") if data.endswith(b"\r") else (data, b"")
-        if translate is None and (first := re.search(rb"\r*+\n|\r+", data)):
-            translate = b"\n" not in first[0] and data.count(b"\r") > data.count(b"\n")
+        if translate is None and (b"\n" in data or b"\r" in data):
+            has_lone_cr = b"\r" in data.partition(b"\n")[0].rstrip(b"\r") or b"\n" not in data
+            translate = has_lone_cr and data.count(b"\r") > data.count(b"\n")
         yield data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if translate else data
     yield b"\n" * len(held)
 

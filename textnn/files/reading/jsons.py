@@ -99,7 +99,8 @@ def _batch(source: Source, format: str, lines: Sequence[int], raw: Sequence[str]
 
 def _has_long_number(text: str) -> bool:
     """Whether the text has a run of 20 digits. orjson rounds integers past 64 bits, merging ids."""
-    return b"0" * 20 in text.encode().translate(_DIGITS)  # far quicker than a regular expression
+    # Far quicker than a regular expression, and every fourth byte rules out most texts.
+    return all(b"0" * (20 // n) in text.encode()[::n].translate(_DIGITS) for n in (4, 1))
 
 
 def _value(text: str) -> Any:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -23,9 +22,9 @@ _STEP_ROWS = 64
 def read_parquet(source: Source) -> Iterator[Batch]:
     with explained(f"{source.name} as Parquet"), source.seekable() as stream:
         file = _opened(stream)
-        names, first = _class_names(file.schema_arrow), 1
-        # A file with no rows still has columns.
-        for arrow in chain([pa.RecordBatch.from_pylist([], file.schema_arrow)], _sized(file)):
+        names, first = _class_names(schema := file.schema_arrow), 1
+        has_rows = file.metadata.num_rows  # if not, one batch still gives the columns
+        for arrow in _sized(file) if has_rows else [pa.RecordBatch.from_pylist([], schema)]:
             columns = zip(distinct(arrow.schema.names), arrow.columns, strict=True)
             cells = {name: Lazy(len(arrow), partial(values, column)) for name, column in columns}
             lines = range(first, first := first + len(arrow))

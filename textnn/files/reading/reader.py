@@ -14,12 +14,10 @@ from textnn.files.outputs import atomic, check_output
 from textnn.files.paths import DOCUMENTS, ending_of, format_of
 from textnn.files.reading import folders
 from textnn.files.reading.batch import GIVEN, Batch
-from textnn.files.reading.choosing import Choosing, Named, lacks_column
 from textnn.files.reading.frames import RECORDS
-from textnn.files.reading.head import Head
 from textnn.files.reading.markup import Markup
 from textnn.files.reading.options import NO_LEEWAY, LabelOptions, Leeway, ReadOptions, Wanted
-from textnn.files.reading.refusals import no_labels, refuse_foreign
+from textnn.files.reading.refusals import lacks_column, no_labels, refuse_foreign
 from textnn.files.reading.source import Source
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option, in_shell
@@ -56,7 +54,8 @@ class Reader:
         self.rowless: Batch | None = None  # the columns of the last table that had no rows
         self._said: set[str] = set()
         self._has_tables = False  # column options may then be meant for another input
-        self._lacking: dict[Named, TextnnError | None] = {}  # None once some input has the column
+        # By option and column: the error if no input has the column, and None once one has.
+        self._lacking: dict[tuple[str, str], TextnnError | None] = {}
         self._stack = ExitStack()
         self._rejects: BinaryIO | None = None
 
@@ -203,7 +202,10 @@ class Reader:
     def _table(
         self, batches: Iterator[Batch], wanted: Wanted, source: Source | None
     ) -> Iterator[Batch]:
-        from textnn.files.reading.records import Table  # spares --help NumPy's import
+        # Plain lines and --help start sooner without these.
+        from textnn.files.reading.choosing import Choosing
+        from textnn.files.reading.head import Head
+        from textnn.files.reading.records import Table
 
         batches = (folders.with_partition_columns(batch, wanted) for batch in batches)
         head = Head.taken_from(batches, bool(source and source.live))

@@ -1,5 +1,6 @@
 """The messages for a file that cannot be used at all, which say what to give instead."""
 
+from collections.abc import Sequence
 from shlex import quote
 
 from textnn.files.paths import ending_of
@@ -53,3 +54,8 @@ def no_labels(name: str, start: str, first: int = 1) -> TextnnError:
         "For files with a text on each line, such as data/billing/all.txt, give the folder data "
         f"with {Option('input_format', 'text')}"
     )
+
+
+def lacks_column(source: str, name: str, present: Sequence[str]) -> TextnnError:
+    has = f"It has {', '.join(map(repr, present[:30]))}" if present else "Give a table or records"
+    return TextnnError(f"{source}: there is no column {name!r}, which the model reads. {has}")
