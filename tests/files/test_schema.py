@@ -173,6 +173,8 @@ def test_further_rows_of_a_header():
     assert label_rows(batches(table((",", [*header, ids, *body] * 2)), **named)) == ROWS * 2
     with pytest.raises(TextnnError, match=r"line 2: .* second row of the header"):
         batches(table((",", header + body)), **named)
+    rows = [["id", "price", "text"], ["", "$", ""], *([7, 1.5, text] for text in TEXTS)]
+    assert texts(table((",", rows))) == TEXTS
 
 
 def test_a_first_record_with_blanks_is_no_row_of_the_header():

@@ -28,20 +28,21 @@ def find_header(source: Source, lines: Sequence[int], rows: list[list[str]]) -> 
     for last, row in enumerate(rows[at + 1 : at + 3], at + 1):
         if row[0].startswith('{"ImportId":'):  # Qualtrics ends its three header rows so
             return range(at, last + 1)
-    if verdict is True and rows[at + 10 :] and _is_subheading(*rows[at : at + HEAD_ROWS]):
-        shown = [cell[:30] for cell in rows[at + 1][:9]]
-        cause = f"{shown} looks like a second row of the header"
-        raise source.error(lines[at + 1], f"{cause}. Delete it, or if it is a record, say {yes}")
+    if verdict is True and rows[at + 10 :]:
+        header, row, *below = rows[at : at + HEAD_ROWS]
+        places = range(min(len(header), len(row)))
+        coded = [n for n in places if all(is_code("".join(x[n : n + 1])) for x in below[1:])]
+        if _is_subheading(header, row, coded):
+            if {n for n, cell in enumerate(row) if cell} <= set(coded):  # units, and no text
+                return range(at, at + 2)
+            cause = f"{[cell[:30] for cell in row[:9]]} looks like a second row of the header"
+            raise source.error(lines[at + 1], f"{cause}. Delete it, or for a record, say {yes}")
     return range(at, at + 1 if verdict else at)
 
 
-def _is_subheading(header: list[str], row: list[str], *below: list[str]) -> bool:
-    """Whether the row has no number, date or id in columns where every row below it has one."""
-    coded = {
-        at: folded(cell)
-        for at, cell in enumerate(row[: len(header)])
-        if all(is_code("".join(other[at : at + 1])) for other in below[1:])
-    }
+def _is_subheading(header: list[str], row: list[str], places: list[int]) -> bool:
+    """Whether the row has no number, date or id in the places where every row below it has one."""
+    coded = {at: folded(row[at]) for at in places}
     if row == header or any(is_code(cell) or cell in _NO_VALUE for cell in coded.values()):
         return False
     restates = any(
