@@ -3,7 +3,7 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
-from textnn.api.inputs import labelled_batches, pair, text_batches
+from textnn.api.inputs import as_files, labelled_batches, pair, text_batches
 from textnn.api.learning import (
     check_fine_tuning,
     encodes_on_gpu,
@@ -13,17 +13,20 @@ from textnn.api.learning import (
     training_examples,
     training_reader,
 )
+from textnn.api.weak import read_weak
 from textnn.data.checks import checked_for_scoring
 from textnn.data.corpus import GPU_LIMITS, LEAST_TEXTS, LIMITS, Corpus, misfit
 from textnn.data.examples import Examples
 from textnn.data.gathering import gather
+from textnn.data.weak import WeakRows
 from textnn.encoder.cache import EncodingCache
 from textnn.evaluation.gates import Gates
-from textnn.evaluation.record import encoder_summary
+from textnn.evaluation.record import encoder_summary, per_label
 from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
+from textnn.files.reading.options import Leeway
 from textnn.model.model import Model
 from textnn.support.declare import as_flags, sorted_out
-from textnn.support.errors import TextnnError
+from textnn.support.errors import NoRows, TextnnError
 from textnn.support.keywords import for_python
 from textnn.support.mentions import Option
 from textnn.support.options import TrainOptions
@@ -35,6 +38,7 @@ from textnn.training.folds import Split
 from textnn.training.job import TrainingJob
 from textnn.training.sizes import has_few_rows
 from textnn.training.valid_rows import valid_split
+from textnn.training.weak_stage import too_few_trusted
 
 
 @for_python
@@ -45,6 +49,8 @@ def train(
     vectors: Any = None,
     corpus: Any = None,
     valid: Any = None,
+    weak: Any = None,
+    corrections: Any = None,
     refit: bool = False,
     groups: Any = None,
     weights: Any = None,
@@ -61,7 +67,8 @@ def train(
     `texts` may be a data frame or a list of dicts, whose columns are chosen as a file's are.
 
     `vectors` is a path or gensim's KeyedVectors, `corpus` unlabelled texts or a Path, and `valid`
-    a pair (texts, labels) or a Path.
+    a pair (texts, labels), a triple that ends with groups, or a Path. `weak` and
+    `corrections` are each a pair too, or a Path.
     `groups`, `weights` and `least_sure` (the marks of `textnn.least_sure`'s records) have an item
     for each text. The options are the flags of `textnn train`, with underscores.
     """
@@ -71,11 +78,12 @@ def train(
     )
     if tune is not None and not tune > 0:
         raise TextnnError(f"{Option('tune')} takes seconds, above 0, not {tune!r}")
-    if tune and corpus is not None:
-        raise TextnnError(
-            f"{Option('tune')} cannot search for a model that learns from {Option('corpus')}: "
-            "give one"
-        )
+    for name, guessed in {"corpus": corpus, "weak": weak}.items():
+        if tune and guessed is not None:
+            raise TextnnError(
+                f"{Option('tune')} cannot search for a model that learns from {Option(name)}: "
+                "give one"
+            )
     if refit and valid is None:
         raise TextnnError(f"{Option('refit')} learns from the rows of {Option('valid')}: give some")
     if settings.fine_tune:
@@ -83,24 +91,38 @@ def train(
     by_row = {"weights": weights, "groups": groups, "least_sure": least_sure}
     labels, given = parsed(texts, labels, settings.task), None
     with training_reader(settings, reading, columns, progress) as reader:
-        examples = training_examples(texts, labels, settings, reader, labelling, progress, **by_row)
+        try:
+            examples = training_examples(
+                texts,
+                labels,
+                settings,
+                reader,
+                labelling,
+                progress,
+                corrections=corrections,
+                **by_row,
+            )
+        except NoRows as error:
+            raise error if weak is None else too_few_trusted(error.message) from None
         html, mail = bool(reader.markup.html), reader.markup.mail or ()
         labelling = replace(labelling, decimal_mark=examples.decimal_mark or labelling.decimal_mark)
         use = column_use(examples, settings.seed)
         for remark in _remarks(examples, use):
             progress.say(remark)
+        if weak is not None:
+            weak, examples = read_weak(weak, examples, reader, labelling, progress)
         if valid is not None:
             given = _valid_rows(valid, refit, examples, reader, labelling, progress)
-        if corpus is None and not settings.encoder:
+        if corpus is None and weak is None and not settings.encoder:
             _suggest_more(examples, progress)
         if corpus is not None:
-            corpus = _corpus(corpus, examples, given, settings, reader, progress)
+            corpus = _corpus(corpus, examples, given, weak, settings, reader, progress)
     gates = Gates(fail_under or {}, fail_over or {})
-    gates.check_names(examples.task)
+    gates.check_names(examples.task, examples.labels)
     encoder = (
         _cache.encoder if _cache else named_encoder(settings, vectors, reader.segments, progress)
     )
-    with pretrained(vectors, encoder, examples, settings, progress, corpus, _cache) as (
+    with pretrained(vectors, encoder, examples, settings, progress, corpus, weak, _cache) as (
         vectors,
         encodings,
     ):
@@ -110,6 +132,7 @@ def train(
             columns=use,
             valid=given,
             corpus=corpus,
+            weak=weak,
             vectors=vectors,
             encoder=encoder,
             encodings=encodings,
@@ -126,10 +149,11 @@ def train(
     if model.second:
         progress.say(encoder_summary(model))
     if model.about.validation:
-        gates.enforce(model.about.validation.scores, ", so the new model is not kept")
+        scores = model.about.validation.scores
+        gates.enforce(scores, per_label(model), ", so the new model is not kept")
     elif gates:
         raise TextnnError(f"a gate needs a validation score: add rows, or give {Option('valid')}")
-    about = replace(model.about, label_shapes=examples.label_shapes)
+    about = replace(model.about, label_shapes=examples.label_shapes, agreement=examples.agreement())
     return replace(model, html=html, mail=mail, about=about)
 
 
@@ -137,6 +161,8 @@ def _remarks(examples: Examples, use: ColumnUse) -> Iterator[str]:
     """Yield notes for the user on the task, its hierarchies, and unused or leaking columns."""
     named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
     yield f"{counted(len(examples), 'row')}{named}, {examples.task.name}"
+    if (agreement := examples.agreement()) is not None:
+        yield f"The raters agree with their row's majority in {agreement:.1%} of the votes"
     if isinstance(task := examples.task, MultiTarget):
         for targets, paths in task.hierarchies:
             own = " and ".join(repr(task.target_names[at]) for at in targets)
@@ -164,6 +190,7 @@ def _corpus(
     texts: Any,
     examples: Examples,
     given: Split | None,
+    weak: WeakRows | None,
     options: TrainOptions,
     reader: Reader,
     progress: Progress,
@@ -179,7 +206,7 @@ def _corpus(
     batches = text_batches(texts, reader, progress, examples.text_columns, is_corpus=True)
     corpus = Corpus.sampled(batches, options.seed, limits)
     progress.say(str(corpus))
-    labelled = [examples, *((given.scored, given.refit) if given else ())]
+    labelled = [examples, weak, *((given.scored, given.refit) if given else ())]
     corpus = corpus.without(*(rows.texts for rows in labelled if rows))
     if len(corpus.texts) < LEAST_TEXTS:
         new = counted(len(corpus.texts), "different text")
@@ -197,11 +224,15 @@ def _valid_rows(
     progress: Progress,
 ) -> Split:
     """Read the rows of --valid, and choose which to score and which to refit on."""
-    texts, labels = pair(valid)
+    has_groups = isinstance(valid, tuple) and len(valid) == 3 and as_files(valid) is None
+    (texts, labels), groups = (pair(valid[:2]), valid[2]) if has_groups else (pair(valid), None)
     weighted = labelling.weight_column if refit else None
-    labelling = replace(labelling, weight_column=weighted, group_column=None)
+    labelling = replace(labelling, weight_column=weighted)
     trained, task = (training.text_columns, training.label_columns), training.task.name
-    batches = labelled_batches(texts, labels, reader, labelling, progress, trained, task)
+    leeway = Leeway(("group_column",))
+    batches = labelled_batches(
+        texts, labels, reader, labelling, progress, trained, task, leeway, groups=groups
+    )
     rows = gather(batches, task, reader, labelling, progress, trained_shapes=training.label_shapes)
     rows = checked_for_scoring(rows, training.task, training.labels, labelling)
     given = valid_split(training, rows, progress)

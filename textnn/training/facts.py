@@ -1,63 +1,72 @@
 """Finishes a model with its metadata: how it was trained, and what validation showed."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from textnn import __version__
 from textnn.data.examples import MAX_FINGERPRINTS
+from textnn.evaluation.promising import HeldOutAnswers, promised
 from textnn.evaluation.record import validated
 from textnn.evaluation.scores import Judged
 from textnn.evaluation.thresholds import CONFIDENCE, STRICT_CONFIDENCE
-from textnn.model.about import About, CorpusUse, EncoderUse, Validated
+from textnn.model.about import About, CorpusUse, EncoderUse, Validated, WeakUse
 from textnn.model.model import Model
-from textnn.model.promises import CORPUS, NEW, NONE, REPEATED, Promises
 from textnn.support.progress import Progress
 from textnn.surveying.drift import as_final, probed
 from textnn.surveying.familiarity import unknown_shares
 from textnn.surveying.fitting import fitted_reference
 from textnn.text.index import distinct
 from textnn.text.tokens import tokenize
-from textnn.training.corpus_stage import CorpusResult
 from textnn.training.encoder_stage.fusion import Candidate, Fusion
 from textnn.training.fitting import Plan
 from textnn.training.folds import Relation, Split
 from textnn.training.job import TrainingJob
+from textnn.training.students import Guesses, answers_once_learned
 from textnn.training.validation import Validation
 
 _FEW_COPIES = 0.02  # of the rows
-# Copies of one text pass a threshold together, so they are less evidence than independent rows. But
-# that text will recur, so they count as more than one row. The design effect is therefore a row's
-# mean number of copies, raised to this power.
-_TOGETHER = 0.25
 _MIXED_ROWS = 100_000
 
 
-def finished(best: Candidate, job: TrainingJob, corpus: CorpusResult, progress: Progress) -> Model:
+class Guessed(NamedTuple):
+    """What became of the weak file and the corpus. A set that was not kept has no guesses."""
+
+    weak_use: WeakUse | None
+    weak: Guesses | None
+    corpus: Guesses | None
+
+
+def finished(best: Candidate, job: TrainingJob, guessed: Guessed, progress: Progress) -> Model:
     """Make the final model, with its facts, its thresholds and what `survey` needs."""
     plan, validation = best.fast.plan, best.validation
     examples, probes = plan.final.examples.labelled, []
+    guesses = [one for one in (guessed.weak, guessed.corpus) if one and validation]
+    learned = [answers_once_learned(best, one, progress) for one in guesses]
     if plan.folds and examples.task.has_labels and not best.fast.stopped_early:
         probes = probed(best.fold_models(), [fold.training.texts for fold in plan.folds])
-    model = replace(best.final_model(progress), about=_about(best, job, corpus))
+    model = replace(best.final_model(progress), about=_about(best, job, guessed))
     if len(examples) <= MAX_FINGERPRINTS:
         model = replace(model, fingerprints=distinct(examples.fingerprints))
     if not (validation and model.task.has_labels):
         return model
-    promises = _promises(validation, corpus.answers, model.fingerprints is not None)
-    if job.corpus and corpus.answers:
-        model = replace(model, corpus_fingerprints=distinct(job.corpus.fingerprints))
+    if 0 < sum(len(one.fingerprints) for one in guesses) <= MAX_FINGERPRINTS:
+        keys = np.concatenate([one.fingerprints for one in guesses])
+        model = replace(model, corpus_fingerprints=distinct(keys))
+    promises = promised(model, _held_out_answers(validation, learned))
     model, split = replace(model, promises=promises), validation.split
-    training = model.task.shares(examples.targets.mean(axis=0))
+    training = model.task.shares(examples.means())
     held_out = as_final(validation.scored, split.scored, probes, model)
     unknown = _unknown_shares(plan, split)
     reference = fitted_reference(model, *held_out, unknown, split.is_new, training)
     return replace(model, reference=reference)
 
 
-def _about(best: Candidate, job: TrainingJob, corpus: CorpusResult) -> About:
+def _about(best: Candidate, job: TrainingJob, guessed: Guessed) -> About:
     fast, learner, split = best.fast, best.fast.plan.final, best.fast.plan.split
     examples, options = learner.examples.labelled, learner.settings.options()
+    used = guessed.corpus.used if guessed.corpus else 0
     return About(
         textnn=__version__,
         rows=len(examples),
@@ -66,7 +75,8 @@ def _about(best: Candidate, job: TrainingJob, corpus: CorpusResult) -> About:
         options=options | {"device": fast.device} | ({"holdout": split.share} if split else {}),
         vectors=job.vectors.facts if job.vectors and learner.frozen else None,
         encoder=_encoder_use(best, job),
-        corpus=CorpusUse(job.corpus.read, corpus.used) if job.corpus else None,
+        corpus=CorpusUse(job.corpus.read, used) if job.corpus else None,
+        weak=guessed.weak_use,
         epochs=fast.epoch,
         temperature=float(np.mean(1 / fast.validation.calibration.scale))
         if fast.validation
@@ -110,22 +120,10 @@ def _copies(validation: Validation) -> np.ndarray:
     return (split.relations == Relation.COPY) & (split.copy_share > _FEW_COPIES)
 
 
-def _promises(validation: Validation, corpus: Judged | None, knows_copies: bool) -> Promises:
+def _held_out_answers(validation: Validation, guessed: list[Judged]) -> HeldOutAnswers:
     confidence = STRICT_CONFIDENCE if validation.split.is_complete else CONFIDENCE
-    steps = {NEW: validation.judged.steps(confidence)}
-    if (is_copy := _copies(validation)).any():
-        copies = validation.answers[is_copy]
-        # Copies are easier than new texts. So where they are too few for a threshold of their own,
-        # they use the one for new texts, unless their results contradict it.
-        borrowed = np.where(copies.speaks_against(steps[NEW]), NONE, steps[NEW])
-        sizes = np.unique(copies.examples.fingerprints, return_counts=True)[1]
-        own = copies.steps(STRICT_CONFIDENCE, float(sizes @ sizes / sizes.sum()) ** _TOGETHER)
-        steps[REPEATED] = np.maximum.accumulate(np.where(own == NONE, borrowed, own), -1)
-        if not knows_copies:
-            steps = dict(Promises(steps).for_any_text().steps)
-    if corpus:
-        steps[CORPUS] = corpus.steps(confidence)
-    return Promises(steps)
+    copies = validation.answers[is_copy] if (is_copy := _copies(validation)).any() else None
+    return HeldOutAnswers(validation.judged, confidence, copies, guessed)
 
 
 def _encoder_use(best: Candidate, job: TrainingJob) -> EncoderUse | None:

@@ -13,13 +13,13 @@ from textnn.files.opening import explained, open_input, shown
 from textnn.files.outputs import atomic, check_output
 from textnn.files.paths import DOCUMENTS, ending_of, format_of
 from textnn.files.reading import folders
-from textnn.files.reading.batch import GIVEN, Batch
+from textnn.files.reading.batch import GIVEN, Batch, with_role
 from textnn.files.reading.frames import RECORDS
 from textnn.files.reading.markup import Markup
 from textnn.files.reading.options import NO_LEEWAY, LabelOptions, Leeway, ReadOptions, Wanted
 from textnn.files.reading.refusals import lacks_column, no_labels, refuse_foreign
 from textnn.files.reading.source import Source
-from textnn.support.errors import TextnnError
+from textnn.support.errors import NoRows, TextnnError
 from textnn.support.mentions import Option, in_shell
 from textnn.support.progress import counted
 
@@ -139,7 +139,7 @@ class Reader:
                 empty = False
                 yield batch
             if empty and wanted.labels and not wanted.labels.where:
-                raise TextnnError(f"{shown(path)} is empty: it holds no rows to read")
+                raise NoRows(f"{shown(path)} is empty: it holds no rows to read")
 
     def _format(self, path: str, wanted: Wanted) -> str | None:
         told, own = self.options.input_format, folders.format_at(path)
@@ -208,6 +208,8 @@ class Reader:
         from textnn.files.reading.records import Table
 
         batches = (folders.with_partition_columns(batch, wanted) for batch in batches)
+        if wanted.labels:
+            batches = (with_role(batch, wanted.leeway.corrects) for batch in batches)
         head = Head.taken_from(batches, bool(source and source.live))
         choosing = Choosing(head, self.options, wanted)
         table = Table(choosing, self.segments)
