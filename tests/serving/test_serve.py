@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -237,6 +238,23 @@ def test_a_client_that_stops_reading_is_given_up(monkeypatch):
     assert failure.value.errno == errno.ETIMEDOUT  # the system's, rather than this test's
 
 
+def test_one_labels_promise_and_scores(serving, model_path):
+    answers = WatchedModel(str(model_path), None, SILENT).answers
+    port, model, only = serving(answers), answers.model, ["billing", "delivery"]
+
+    def labels(**rule):
+        found = ask(port, {"texts": TEXTS[:3], **rule})[1]["predictions"]
+        return [[pair["label"] for pair in own] for own in found]
+
+    assert labels(only=only, recall=0.7) == [["billing"], [], ["delivery"]]
+    assert labels(score=only[::-1]) == [only[::-1], [], only[::-1]]
+    assert labels(all_scores=True)[0] == model.labels
+    found = ask(port, {"texts": [], "only": "billing", "precision": 0.7})[1]
+    assert found["promises"] == {"billing": model.promise("billing", precision=0.7)}
+    status, said = ask(port, {"texts": [], "only": "billing", "recall": 0.99})
+    assert status == 422 and "Lower recall to" in said["error"]
+
+
 def test_the_other_routes(serving):
     port = serving(stored("regression"))
     assert ask(port, path="/health") == (200, {"status": "ok"})
@@ -257,7 +275,8 @@ def test_the_description_offers_what_the_model_takes(serving):
     body = ask(port, path="/openapi.json")[1]["paths"]["/predict"]["post"]["requestBody"]
     keys = body["content"]["application/json"]["schema"]["properties"]
     assert keys["score"]["anyOf"][0]["enum"] == answers.model.labels
-    highest = keys["precision"]["anyOf"][0]["maximum"]
+    clashes = body["content"]["application/json"]["schema"]["not"]["anyOf"]
+    (highest,) = map(float, re.findall(r'"exclusiveMinimum": ([\d.]+)', json.dumps(clashes)))
     statuses = [ask(port, {"texts": [], "precision": highest + more})[0] for more in (0, 0.001)]
     assert statuses == [200, 422]
 

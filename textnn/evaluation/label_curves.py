@@ -29,14 +29,19 @@ class LabelCurve:
         scales = 10 ** (_DIGITS - 1 - np.floor(np.log10(values)))
         return np.unique((np.floor(values * scales) / scales).astype(np.float32))
 
+    def with_copies(self, copies: "LabelCurve", together: float) -> "LabelCurve":
+        """Add copies of training texts, of which `together` count as one row."""
+        own, others = np.append(self.own, copies.own), np.append(self.others, copies.others)
+        together = max(together, copies.design_effect)
+        independent = len(self.own) / self.design_effect + len(copies.own) / together
+        return LabelCurve(np.sort(own), np.sort(others), len(own) / independent if len(own) else 1)
+
     def tallies(self, thresholds: Floats) -> tuple[np.ndarray, np.ndarray]:
         """Count the hits at each threshold, and the mistakes that lower each of the measures."""
         thresholds = np.maximum(thresholds, 0)
-        missed, passed_over = (
-            self.own.searchsorted(thresholds),
-            self.others.searchsorted(thresholds),
-        )
-        return len(self.own) - missed, np.array([len(self.others) - passed_over, missed])
+        missed = self.own.searchsorted(thresholds)
+        wrong = len(self.others) - self.others.searchsorted(thresholds)
+        return len(self.own) - missed, np.array([wrong, missed])
 
     def figures(self, thresholds: Floats) -> np.ndarray:
         """Return the precisions and the recalls. Where no row counts, a figure is NaN."""
@@ -58,11 +63,11 @@ class LabelCurve:
 def label_curves(judged: Judged, columns: Iterable[int]) -> Iterator[LabelCurve]:
     """Yield the curves of some of the labels whose probabilities were kept."""
     assert judged.probabilities
-    examples, (kept, values) = judged.examples, vars(judged.probabilities).values()
+    examples = judged.examples
     truth, overall = examples.targets.tocsc(), judged.design_effect()
     units = examples.units(np.arange(len(examples)))
     for column in columns:
-        found = np.where(judged.known, values[:, kept.searchsorted(column)], np.float32(-1))
+        found = np.where(judged.known, judged.probabilities.of(column), np.float32(-1))
         rows = truth.indices[truth.indptr[column] : truth.indptr[column + 1]]
         is_other = examples.task.labelled_for(column, examples.targets)
         is_other[rows] = False
