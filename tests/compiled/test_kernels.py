@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from functools import reduce
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from textnn.averages.learned import Vocabulary
 from textnn.averages.table import NARROW_WIDTH, Bags, LearningTable, StoredTable
 from textnn.averages.word_vectors import VectorAverage
+from textnn.files.reading.scanning import scan
 from textnn.model.mlp import MLP
 from textnn.prediction.printing import Printer
 from textnn.support.threads import Team
@@ -94,6 +95,18 @@ def test_windows_of_ascii_split_as_the_table_does(texts):
     for text, twin, own, others in zip(texts, twins, *spans, strict=True):
         spelled = [text.encode()[start:end].decode().translate(wide) for start, end in own]
         assert spelled == [twin.encode()[start:end].decode() for start, end in others]
+
+
+EDGES = bytes.fromhex("0a 41 80 8f 90 9f a0 bf c0 c1 c2 df e0 e1 ed ef f0 f1 f4 f5 ff")
+
+
+@pytest.mark.parametrize("lead", [0, 61, 62, 63])
+def test_scanning_finds_the_faults_that_decoding_does(lead):
+    for some in product(EDGES, EDGES, b"\x80A", b"\xbfA"):
+        data = b"x" * lead + bytes(some) + "\né\n".encode()
+        breaks, is_valid = scan(np.frombuffer(bytearray(data), np.uint8))
+        assert is_valid == (data.decode(errors="ignore").encode() == data), data
+        assert breaks.tolist() == [at for at, byte in enumerate(data) if byte == 10]
 
 
 @given(TEXTS, st.booleans())

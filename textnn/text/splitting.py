@@ -11,6 +11,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from textnn.compiled import Bytes, Codes, Ints, Keys, Longs, helper, kernel, lanes
+from textnn.compiled.windows import WINDOW, window_at
 from textnn.text.characters import (
     APOSTROPHE,
     FLAG,
@@ -27,11 +28,10 @@ from textnn.text.characters import (
 )
 
 UNSPACED_BIT = np.uint64(1)  # set in the key of a grapheme of an unspaced script, and no other
-MAX_TOKEN_CHARS = 64  # the rest of a longer word is ignored
+MAX_TOKEN_CHARS = 64  # the rest of a longer word is ignored; no less than WINDOW
 
 _MAX_CHARS_PER_BYTE = 6  # U+FDFA: three bytes fold to eighteen characters
 _FNV_BASIS, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
-_WINDOW = 64  # bytes; no more than MAX_TOKEN_CHARS
 _PIECE = 8  # bytes of ASCII that are hashed at once
 _PARTS = 4  # characters of a folding that are copied at once
 # In FNV, a zero byte only multiplies the hash by the prime. These modular inverses undo the zero
@@ -98,10 +98,10 @@ def split_texts(data: Bytes, starts: Longs, ends: Longs, table: Table, with_span
         np.empty(room, np.int32),
         np.empty((room * with_spans, 2), np.int32),
     )
-    most = _WINDOW * _MAX_CHARS_PER_BYTE + _PARTS
+    most = WINDOW * _MAX_CHARS_PER_BYTE + _PARTS
     scratch = _Scratch(
-        np.zeros(_WINDOW + _PIECE, np.uint8),
-        np.empty(_WINDOW, np.uint32),
+        np.zeros(WINDOW + _PIECE, np.uint8),
+        np.empty(WINDOW, np.uint32),
         np.empty(most, np.uint32),
         np.empty(most, np.int64),
     )
@@ -110,13 +110,13 @@ def split_texts(data: Bytes, starts: Longs, ends: Longs, table: Table, with_span
         text, at = data[starts[row] : ends[row]], 0
         place = _Place(place.tokens, place.chars, SPACE, _FNV_BASIS)
         while at < len(text):
-            window, inside = _window(data, starts[row] + at, ends[row])
-            window = lanes.lower_case(window)
+            window = lanes.lower_case(window_at(data, starts[row] + at, ends[row]))
+            inside = lanes.first_bits(len(text) - at)
             lanes.store(scratch.window, 0, window)
             spaces, leads = (window <= 32) | (window == 127), ~(window - 128 <= 63)
-            is_whole = len(text) - at <= _WINDOW
+            is_whole = len(text) - at <= WINDOW
             if not is_whole:  # end after the last space, or else before the last character
-                size = lanes.bit_length(spaces) or lanes.bit_length(leads >> _ONE) or _WINDOW
+                size = lanes.bit_length(spaces) or lanes.bit_length(leads >> _ONE) or WINDOW
                 inside = lanes.first_bits(size)
             is_plain = not ((window > 127) | (window == 96)) & inside  # a backtick folds
             if is_plain and place.kind == SPACE and (is_whole or spaces):
@@ -137,25 +137,16 @@ def _room(data: Bytes, starts: Longs, ends: Longs) -> int:
     room = 1 + _PIECE
     for row in range(len(starts)):
         room += ends[row] - starts[row]
-        for at in range(starts[row], ends[row], _WINDOW):
-            window, inside = _window(data, at, ends[row])
+        for at in range(starts[row], ends[row], WINDOW):
+            window, inside = window_at(data, at, ends[row]), lanes.first_bits(ends[row] - at)
             room += lanes.bit_count((window > 127) & inside) * (_MAX_CHARS_PER_BYTE - 1)
     return room
 
 
 @helper
-def _window(data: Bytes, at: int, end: int) -> tuple[Any, np.uint64]:
-    """Return the bytes from a position on, and a bit for each of them that comes before `end`."""
-    inside = lanes.first_bits(end - at)
-    if at + _WINDOW <= len(data):
-        return lanes.load(data, at, _WINDOW), inside
-    return lanes.load_first(data, at, lanes.spread(np.uint8(0), _WINDOW), end - at), inside
-
-
-@helper
 def _add_ascii(found: _Found, place: _Place, window: Bytes, visible: np.uint64, at: int) -> _Place:
     """Add the tokens of a lower-case window of ASCII, in which each of them ends."""
-    chars = lanes.load(window, 0, _WINDOW)
+    chars = lanes.load(window, 0, WINDOW)
     letters = ((chars - 97 <= 25) | (chars - 48 <= 9)) & visible
     words = letters | (chars == 39) & letters << _ONE & letters >> _ONE  # as in "don't"
     symbols = visible & ~words
@@ -206,11 +197,11 @@ def _copy_parts(scratch: _Scratch, to: int, table: Table, first: np.uint64, sour
 @helper
 def _decode(window: Bytes, codes: Codes) -> None:
     """Decode UTF-8 from every byte at once. Only the results for lead bytes mean anything."""
-    lead = lanes.load(window, 0, _WINDOW)
+    lead = lanes.load(window, 0, WINDOW)
     one = lanes.converted(lead, np.uint32)
-    two = (one << 6) + lanes.converted(lanes.load(window, 1, _WINDOW), np.uint32)
-    three = (two << 6) + lanes.converted(lanes.load(window, 2, _WINDOW), np.uint32)
-    four = (three << 6) + lanes.converted(lanes.load(window, 3, _WINDOW), np.uint32)
+    two = (one << 6) + lanes.converted(lanes.load(window, 1, WINDOW), np.uint32)
+    three = (two << 6) + lanes.converted(lanes.load(window, 2, WINDOW), np.uint32)
+    four = (three << 6) + lanes.converted(lanes.load(window, 3, WINDOW), np.uint32)
     # Subtracting removes the bits that mark each length.
     shorter = lanes.only(one, lead <= 0x7F) + lanes.only(two - 0x3080, lead - 0xC0 <= 0x1F)
     longer = lanes.only(three - 0xE2080, lead - 0xE0 <= 0xF)

@@ -3,20 +3,23 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import webencodings
 
 from textnn.files.reading.batch import EncodedTexts
 from textnn.files.reading.refusals import refuse_foreign
+from textnn.files.reading.scanning import scan
 from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 
 _HEAD_SIZE = 64 * 1024  # bytes
-_LF, _CR = b"\n\r"
+_CR = ord("\r")
 _UNDECODED = re.compile("[\ud800-\udfff]")
 _CONTINUATION = bytes(range(0x80, 0xC0))
 # Invalid bytes of other encodings become invalid UTF-8, so that one later check can report or
@@ -24,13 +27,17 @@ _CONTINUATION = bytes(range(0x80, 0xC0))
 codecs.register_error("textnn.invalid", lambda error: ("\udcff", error.end))
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True)
+class Block:
     """Some whole lines."""
 
     numbers: range
-    text: str  # each line ends in a line feed
-    data: bytearray  # the same as UTF-8, which is quicker to search
-    breaks: Any  # where its line feeds are
+    data: bytearray  # UTF-8, in which each line ends in a line feed
+    breaks: Any  # where those are
+
+    @cached_property
+    def text(self) -> str:
+        return self.data.decode(errors="surrogateescape")
 
     def encoded(self) -> EncodedTexts:
         """The lines without their ends, as a model reads them."""
@@ -99,22 +106,21 @@ def line_blocks(source: Source, pieces: Iterable[bytes]) -> Iterator[Block]:
             raise source.error(line, f"{TOO_LONG}. Split it into several lines")
         held += memoryview(data)[: end or None]
         if end:
-            yield (block := _decoded(source, held, line))
+            yield (block := _scanned(source, held, line))
             line, held = block.numbers.stop, bytearray(data[end:])
             size = len(held.translate(None, _CONTINUATION))
     if held:
-        yield _decoded(source, held + b"\n", line)
+        yield _scanned(source, held + b"\n", line)
 
 
-def _decoded(source: Source, data: bytearray, first: int) -> Block:
-    try:
-        text = data.decode()
-    except UnicodeDecodeError as error:
-        if not source.options.rejects:
-            source.bad(first + data.count(b"\n", 0, error.start), invalid(source), None)
-        text, source.damaged = data.decode(errors="surrogateescape"), True
-    breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == _LF)
-    return Block(range(first, first + len(breaks)), text, data, breaks)
+def _scanned(source: Source, data: bytearray, first: int) -> Block:
+    breaks, is_valid = scan(np.frombuffer(data, np.uint8))
+    block = Block(range(first, first + len(breaks)), data, breaks)
+    if not is_valid and not source.options.rejects:
+        damaged = map(is_damaged, block.strings())
+        source.bad(next(compress(block.numbers, damaged)), invalid(source), None)
+    source.damaged |= not is_valid
+    return block
 
 
 def is_damaged(text: str) -> bool:

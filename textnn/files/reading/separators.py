@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 from textnn.files.reading.cells import are_classes, are_codes
@@ -33,7 +34,9 @@ def read_delimited(
     }
     if hint := _EXCEL_HINT.match(head):
         separator, first = hint[1], next(blocks)
-        blocks = chain([first._replace(text=first.text[hint.end() :])], blocks)
+        size = len(hint[0].encode())
+        rest = replace(first, data=first.data[size:], breaks=first.breaks - size)
+        blocks = chain([rest], blocks)
     else:
         separator = _separator(source, format, tables, labelled)
         if labelled and source.options.header != "yes" and not _is_table(tables[separator]):
