@@ -73,6 +73,20 @@ def as_tables(lines: Path, few: int) -> None:
     lines.with_suffix(".jsonl.gz").write_bytes(packed)
 
 
+def as_documents(lines: Path, output: Path) -> None:
+    """Write lines again as records with ids, in Parquet or as gzipped JSON Lines."""
+    texts = lines.read_bytes().decode().split("\n")[:-1]
+    if output.suffix == ".parquet":
+        import pyarrow.parquet
+
+        table = pyarrow.table({"id": range(len(texts)), "text": texts})
+        pyarrow.parquet.write_table(table, output, row_group_size=10_000)
+        return
+    with gzip.open(output, "wt", compresslevel=4, encoding="utf-8") as file:
+        for number, text in enumerate(texts):
+            print(json.dumps({"id": number, "text": text}, ensure_ascii=False), file=file)
+
+
 def _limited(
     texts: Iterable[str], count: float = math.inf, size: float = math.inf
 ) -> Iterator[str]:

@@ -4,6 +4,7 @@ No text occurs twice, and a model that is trained on a few thousand meets many n
 """
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -23,26 +24,23 @@ _STOPS = {"zh": "。，", "ja": "。、", "hi": "।,", "ar": ".،"}
 _SENTENCE = 12  # words, on average
 
 
-def write(folder: Path, language: str, words: int, training: int, size: float) -> int:
-    """Write train.tsv and test.tsv, and `size` bytes of texts as `inputs.repeat_texts` does.
-
-    Return the number of those texts.
-    """
+def write(folder: Path, language: str, words: int, training: int, size: float) -> None:
+    """Write train.tsv, and `size` bytes of other texts as `inputs.repeat_texts` does."""
     folder.mkdir(parents=True, exist_ok=True)
-    found, count = _texts(language, words), 0
-    for name in "train", "test":
-        rows = (f"c{label}\t{text}" for label, text, _ in islice(found, training))
-        write_lines(folder / f"{name}.tsv", ["label\ttext", *rows])
-    files = [(folder / f"many.{end}").open("wb") for end in ("txt", "tokens", "0", "1")]
-    for count, (_, text, tokens) in enumerate(found, 1):
-        files[0].write(f"{text}\n".encode())
-        for file in files[1], files[2 + count % 2]:
-            file.write(f"{tokens}\n".encode())
-        if files[0].tell() >= size:
-            break
-    for file in files:
-        file.close()
-    return count
+    found = _texts(language, words)
+    rows = (f"c{label}\t{text}" for label, text, _ in islice(found, training))
+    write_lines(folder / "train.tsv", ["label\ttext", *rows])
+    with ExitStack() as stack:
+        raw, split, *halves = (
+            stack.enter_context((folder / f"many.{ending}").open("wb"))
+            for ending in ("txt", "tokens", "0", "1")
+        )
+        for number, (_, text, tokens) in enumerate(found):
+            size -= raw.write(f"{text}\n".encode())
+            for file in split, halves[number % 2]:
+                file.write(f"{tokens}\n".encode())
+            if size <= 0:
+                return
 
 
 def _texts(language: str, words: int) -> Iterator[tuple[int, str, str]]:

@@ -72,11 +72,11 @@ def open_input(path: str | os.PathLike[str]) -> Iterator[Opened]:
 
 def with_codec(stream: Any, mode: str, path: str) -> Any:
     """Compress or decompress as the path's ending says."""
-    if (ending := compression_of(path)) == ".gz" and mode == "wb":
-        from isal.igzip import GzipFile  # several times as fast as zlib, for a larger file
+    if (ending := compression_of(path)) == ".gz":
+        from isal.igzip import GzipFile  # several times as fast as zlib, but packs less
 
         packed: Any = GzipFile("", mode, fileobj=stream, mtime=0)  # with no name or time in it
-        return io.BufferedWriter(packed)
+        return io.BufferedWriter(packed) if mode == "wb" else packed
     from smart_open.compression import compression_wrapper
 
     try:

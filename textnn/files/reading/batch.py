@@ -48,6 +48,9 @@ class EncodedTexts(Lazy):
         super().__init__(len(starts), partial(_strings, data, starts, ends))
         self.data, self.starts, self.ends = data, starts, ends
 
+    def select(self, keep: Sequence[int]) -> "EncodedTexts":
+        return EncodedTexts(self.data, self.starts[list(keep)], self.ends[list(keep)])
+
 
 def _strings(data: Any, starts: Any, ends: Any) -> list[str]:
     whole, bounds = data.tobytes(), zip(starts.tolist(), ends.tolist(), strict=True)
@@ -165,7 +168,9 @@ class Batch:
     def select(self, keep: Sequence[int]) -> "Batch":
         """The records at these positions."""
 
-        def kept(values: Sequence[Any]) -> list[Any]:
+        def kept(values: Sequence[Any]) -> Sequence[Any]:
+            if isinstance(values, EncodedTexts):
+                return values.select(keep)
             return list(map(values.__getitem__, keep))
 
         parts: dict[str, Any] = {

@@ -38,7 +38,9 @@ def are_lines(source: Source, head: str) -> bool:
 
 
 def read_json_lines(source: Source, blocks: Iterable[Block]) -> Iterator[Batch]:
-    return (_batch(source, "jsonl", block.numbers, block.strings()) for block in blocks)
+    """The parser takes the lines as bytes, so they become strings only if they are written out."""
+    for block in blocks:
+        yield _batch(source, "jsonl", block.numbers, block.encoded(), block.data.split(b"\n")[:-1])
 
 
 def read_json(source: Source, pieces: Iterable[bytes]) -> Iterator[Batch]:
@@ -51,7 +53,9 @@ def read_json(source: Source, pieces: Iterable[bytes]) -> Iterator[Batch]:
         if len(whole) == 1 and (records := records_in(source, _value(whole[0][1]))):
             whole = list(enumerate(map(partial(json.dumps, ensure_ascii=False), records), 1))
         runs = (dict(whole[at : at + _RUN]) for at in range(0, len(whole), _RUN))
-    return (_batch(source, "json", list(run), list(run.values())) for run in runs)
+    for run in runs:
+        encoded = [text.encode(errors="surrogateescape") for text in run.values()]
+        yield _batch(source, "json", list(run), list(run.values()), encoded)
 
 
 def _runs(source: Source, pieces: Iterable[str], is_array: bool) -> Iterator[dict[int, str]]:
@@ -85,22 +89,25 @@ def _runs(source: Source, pieces: Iterable[str], is_array: bool) -> Iterator[dic
         raise source.error(line, "the JSON array is never closed. Is the file cut short?")
 
 
-def _batch(source: Source, format: str, lines: Sequence[int], raw: Sequence[str]) -> Batch:
+def _batch(
+    source: Source, format: str, lines: Sequence[int], raw: Sequence[str], encoded: list[Any]
+) -> Batch:
     values: Sequence[Any] = ()
     with suppress(orjson.JSONDecodeError):
-        values = list(map(orjson.loads, raw))
-        if _has_long_number("".join(raw)):
-            values = [_value(x) if _has_long_number(x) else values[at] for at, x in enumerate(raw)]
+        values = list(map(orjson.loads, encoded))
+        if _has_long_number(b"".join(encoded)):
+            triples = zip(values, raw, encoded, strict=True)
+            values = [_value(text) if _has_long_number(x) else own for own, text, x in triples]
     if set(map(type, values)) != {dict}:
         found = list(filter(None, map(partial(_record, source), lines, raw)))
         lines, raw, values = zip(*found, strict=True) if found else ((), (), ())
     return Batch.of_dicts(source.name, lines, values, format=format, raw=raw)
 
 
-def _has_long_number(text: str) -> bool:
+def _has_long_number(text: bytes) -> bool:
     """Whether the text has a run of 20 digits. orjson rounds integers past 64 bits, merging ids."""
     # Far quicker than a regular expression, and every fourth byte rules out most texts.
-    return all(b"0" * (20 // n) in text.encode()[::n].translate(_DIGITS) for n in (4, 1))
+    return all(b"0" * (20 // n) in text[::n].translate(_DIGITS) for n in (4, 1))
 
 
 def _value(text: str) -> Any:
