@@ -1,18 +1,19 @@
 """Values and rows out of Arrow data, for the types that pyarrow itself gives up on."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from typing import Any
 
 import pyarrow as pa
 
 
+@dataclass(frozen=True)
 class FineTime:
     """A moment or a duration with nanoseconds, for which Python's own types have no room."""
 
-    # No dataclass, which orjson would write out field by field.
-    def __init__(self, coarse: datetime | time | timedelta, nanoseconds: int) -> None:
-        self.coarse, self.nanoseconds = coarse, nanoseconds
+    coarse: datetime | time | timedelta
+    nanoseconds: int
 
     def isoformat(self, separator: str = "T") -> str:
         if isinstance(self.coarse, timedelta):
@@ -21,12 +22,6 @@ class FineTime:
             text = self.coarse.isoformat(timespec="microseconds").replace("T", separator)
         end = text.index(".") + 7  # a time zone may follow
         return f"{text[:end]}{self.nanoseconds:03}{text[end:]}"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, FineTime) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash(self.coarse)
 
     def __str__(self) -> str:
         return self.isoformat(" ")

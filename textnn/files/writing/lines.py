@@ -17,7 +17,8 @@ def _foreign(value: Any) -> str:
     return value.isoformat() if hasattr(value, "isoformat") else as_text(value)
 
 
-_dumps = partial(orjson.dumps, default=_foreign, option=orjson.OPT_SERIALIZE_NUMPY)
+_OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATACLASS
+_dumps = partial(orjson.dumps, default=_foreign, option=_OPTIONS)
 
 
 @contextmanager
