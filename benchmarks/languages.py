@@ -4,6 +4,7 @@ No text occurs twice, and a model that is trained on a few thousand meets many n
 """
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -19,30 +20,27 @@ SCRIPTS = {
     "tr": "accented Latin",
 }
 _CLASSES, _TELLING = 6, 0.15  # the share of a text's words that go with its class
-_STOPS = {"zh": "。，", "ja": "。、", "hi": "।,", "ar": ".،"}  # noqa: RUF001
+_STOPS = {"zh": "。，", "ja": "。、", "hi": "।,", "ar": ".،"}
 _SENTENCE = 12  # words, on average
 
 
-def write(folder: Path, language: str, words: int, training: int, size: float) -> int:
-    """Write train.tsv and test.tsv, and `size` bytes of texts as `inputs.repeat_texts` does.
-
-    Return the number of those texts.
-    """
+def write(folder: Path, language: str, words: int, training: int, size: float) -> None:
+    """Write train.tsv, and `size` bytes of other texts as `inputs.repeat_texts` does."""
     folder.mkdir(parents=True, exist_ok=True)
-    found, count = _texts(language, words), 0
-    for name in "train", "test":
-        rows = (f"c{label}\t{text}" for label, text, _ in islice(found, training))
-        write_lines(folder / f"{name}.tsv", ["label\ttext", *rows])
-    files = [(folder / f"many.{end}").open("wb") for end in ("txt", "tokens", "0", "1")]
-    for count, (_, text, tokens) in enumerate(found, 1):
-        files[0].write(f"{text}\n".encode())
-        for file in files[1], files[2 + count % 2]:
-            file.write(f"{tokens}\n".encode())
-        if files[0].tell() >= size:
-            break
-    for file in files:
-        file.close()
-    return count
+    found = _texts(language, words)
+    rows = (f"c{label}\t{text}" for label, text, _ in islice(found, training))
+    write_lines(folder / "train.tsv", ["label\ttext", *rows])
+    with ExitStack() as stack:
+        raw, split, *halves = (
+            stack.enter_context((folder / f"many.{ending}").open("wb"))
+            for ending in ("txt", "tokens", "0", "1")
+        )
+        for number, (_, text, tokens) in enumerate(found):
+            size -= raw.write(f"{text}\n".encode())
+            for file in split, halves[number % 2]:
+                file.write(f"{tokens}\n".encode())
+            if size <= 0:
+                return
 
 
 def _texts(language: str, words: int) -> Iterator[tuple[int, str, str]]:
@@ -52,7 +50,7 @@ def _texts(language: str, words: int) -> Iterator[tuple[int, str, str]]:
 
     listed, random = get_frequency_dict(language), np.random.default_rng(0)
     reach = np.cumsum(list(listed.values()))
-    stop, comma = _STOPS.get(language, ".,")
+    stop, comma = tuple(_STOPS.get(language, ".,"))
     space = "" if language in ("zh", "ja") else " "
     # A word may open a sentence, or come before a comma. Korean's list has parts of words.
     forms = [f"{word}{space}" for word in listed]
@@ -60,7 +58,9 @@ def _texts(language: str, words: int) -> Iterator[tuple[int, str, str]]:
     forms += [f"{word.capitalize()}{space}" for word in listed] + list(listed)
     written = np.array(forms, object)
     is_part = np.arange(len(forms)) >= 4 * len(listed)
-    split = np.array([tokenised(x) + " " * (not part) for x, part in zip(forms, is_part, strict=True)], object)
+    split = np.array(
+        [tokenised(x) + " " * (not part) for x, part in zip(forms, is_part, strict=True)], object
+    )
     while True:
         shape = 200_000 // words, words
         ranks = reach.searchsorted(random.random(shape) * reach[-1])
