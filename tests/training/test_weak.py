@@ -138,6 +138,7 @@ def test_without_trusted_rows_it_says_how_many_to_label(cli, rows):
     weak = write_table(Path("weak.tsv"), POOL[:8], ["a", "b"] * 4)
     Path("labels.tsv").write_text(rows)
     assert "Label about 300" in cli("train", "labels.tsv", "--weak", weak, status=1).stderr
+    assert "Label about 300" in cli("train", "--weak", weak, status=1).stderr
 
 
 @pytest.mark.parametrize(

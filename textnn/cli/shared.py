@@ -48,6 +48,16 @@ def size(written: str) -> int:
         raise click.BadParameter(error.in_shell) from error
 
 
+def _required(context: click.Context, argument: click.Parameter, names: Any) -> Any:
+    if names or context.resilient_parsing:
+        return names
+    if context.params.get("weak"):
+        from textnn.training.weak_stage import too_few_trusted
+
+        raise too_few_trusted("no file of trusted rows was named")
+    raise click.MissingParameter(ctx=context, param=argument)
+
+
 model = click.option(
     "-m", "--model", "model_path", default=MODEL, type=FILE, help="The model to use."
 )
@@ -83,7 +93,9 @@ threads = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 text_files = click.argument("names", nargs=-1, type=FILE, metavar="[FILE]...")
 corpus_files = click.argument("names", nargs=-1, required=True, type=FILE, metavar="CORPUS...")
-labelled_files = click.argument("names", nargs=-1, required=True, type=FILE, metavar="LABELS...")
+labelled_files = click.argument(
+    "names", nargs=-1, type=FILE, callback=_required, metavar="LABELS..."
+)
 reading = flags.declared(ReadOptions)
 reading_texts = flags.declared(ReadOptions, without=("decimal_mark",))
 scored_labels = flags.declared(LabelOptions, without=("weight_column", "decimal_mark"))

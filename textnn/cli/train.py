@@ -1,4 +1,3 @@
-import sys
 from typing import Any
 
 import click
@@ -81,10 +80,6 @@ def train(
       textnn train labels.tsv --weak llm.tsv
       textnn train tickets.csv --text-column body --label-column queue
     """
-    if options["weak"] and not names and sys.stdin and sys.stdin.isatty():
-        from textnn.training.weak_stage import too_few_trusted
-
-        raise too_few_trusted("no file of trusted rows was named")
     files = shared.files(names)
     options |= {name: shared.files(options[name]) if options[name] else None for name in _MORE_ROWS}
     history_format = table_format(history or "") or "tsv"

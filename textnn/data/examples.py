@@ -80,6 +80,13 @@ class Examples:
         """The rows that the user labelled."""
         return self if self.synthetic is None else replace(self[~self.synthetic], synthetic=None)
 
+    @property
+    def informative(self) -> "Examples":
+        """The user's rows and the weak ones. A corpus's labels add nothing to what those say."""
+        if self.synthetic is None or self.roles is None or Role.WEAK not in self.roles:
+            return self.labelled
+        return self[~self.synthetic | (self.roles == Role.WEAK)]
+
     def synthetic_rows(
         self, texts: Texts, targets: Any, weights: np.ndarray | float = 1
     ) -> "Examples":

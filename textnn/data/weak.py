@@ -26,9 +26,9 @@ from textnn.tasks import MultiTarget, Task
 from textnn.text.texts import Texts, TextSpool
 from textnn.text.tokens import fingerprints
 
-# A label that no trusted row has is a class from this many rows, if they are also this share of the
-# median class's, or else of the whole file's.
-_LEAST_ROWS, _OF_MEDIAN, _OF_ALL = 5, 0.25, 0.02
+# A label that no trusted row has is a class if it has this share of the median class's rows, and at
+# least so many. It also is if it has this share of all the rows, and at least so many.
+_OF_MEDIAN, _OF_ALL = (0.25, 3), (0.02, 5)
 _MOST_WORDS = 3  # in a new class's name, beyond the trusted ones'. More make a sentence.
 
 Answer = tuple[int, Any]  # a target's position, and a label
@@ -151,7 +151,8 @@ def _typed(name: str, labels: list[Any]) -> Any:
 def _frequent(totals: Counter[Answer], known: list[Answer], rows: int) -> list[Answer]:
     """Find the new labels that are classes, and no stray answers."""
     usual = np.median([totals[answer] for answer in known if totals[answer]])
-    least, seen = max(_LEAST_ROWS, min(_OF_MEDIAN * usual, _OF_ALL * rows)), set(known)
+    bounds, seen = ((usual, *_OF_MEDIAN), (rows, *_OF_ALL)), set(known)
+    least = min(max(share * whole, floor) for whole, share, floor in bounds)
     words = max(len(str(label).split()) for _, label in known) + _MOST_WORDS
     kinds = {(target, type(label)) for target, label in known}
     return [

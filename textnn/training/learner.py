@@ -36,7 +36,7 @@ class Learner:
         self.examples, self.options, self.frozen = examples, options, frozen
         self.settings = settings_for(options, examples, frozen is not None)
         self.objective = Objective(examples, self.settings)
-        self._names = named_rows(examples.labelled) if options.label_names else None
+        self._names = named_rows(examples.informative) if options.label_names else None
 
     @classmethod
     def of(
@@ -61,7 +61,7 @@ class Learner:
         """
         if not self._names:
             return rows
-        is_present = rows.labelled.targets.sum(axis=0) > 0
+        is_present = rows.informative.targets.sum(axis=0) > 0
         return rows.followed_by(self._names[is_present[self._names.first_classes()]])
 
     def for_loss(self, rows: Examples) -> Examples:

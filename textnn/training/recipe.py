@@ -16,7 +16,7 @@ from textnn.data.examples import Examples
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Command, Option
 from textnn.support.options import FEATURE_GROUPS, TrainOptions
-from textnn.training.sizes import bulk, effective_classes, labelled_bytes, recurrence
+from textnn.training.sizes import bulk, effective_classes, recurrence
 
 _RATES = {"adam": 0.004, "rmsprop": 0.004, "sgd": 0.05, "adagrad": 0.1, "adadelta": 2.0}
 _TEXTBOOK = {
@@ -66,7 +66,7 @@ class Settings(TrainOptions):
 
 def _recipe(options: TrainOptions, examples: Examples) -> dict[str, Any]:
     rows, size, classes = len(examples), bulk(examples), effective_classes(examples)
-    support = labelled_bytes(examples) / classes  # bytes a class
+    support = examples.informative.texts.size / classes  # bytes a class
 
     # Passes fall with the size, and further once the rows are many for each class too.
     passes = _curve(size, {0.6: 6, 1.6: 3})

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textnn.data.examples import Examples, Role
+from textnn.data.examples import Examples
 from textnn.data.weak import WeakRows
 from textnn.text.index import distinct
 
@@ -22,14 +22,6 @@ def effective_classes(examples: Examples) -> float:
     """Count classes so that equal ones count in full, and a stray label hardly at all."""
     sizes = examples.classes().sum(axis=0)
     return max(float(np.sqrt(sizes).sum() ** 2 / max(sizes.sum(), 1)), 1)
-
-
-def labelled_bytes(examples: Examples) -> int:
-    """Weak rows count too. A corpus's labels add nothing to what the others say."""
-    is_weak = examples.roles is not None and examples.roles == Role.WEAK
-    return examples.labelled.texts.size + int(
-        np.sum((examples.texts.ends - examples.texts.starts) * is_weak)
-    )
 
 
 def has_few_rows(examples: Examples) -> bool:
