@@ -116,6 +116,11 @@ class Examples:
             self.shares.means(weights) if self.shares else self.targets.T @ weights / weights.sum()
         )
 
+    def corrections(self) -> np.ndarray:
+        """Return the rows whose labels the model has to take."""
+        roles = self._or_zeros("roles")
+        return np.flatnonzero((roles == Role.CORRECTION) | (roles == Role.CONFIRMED))
+
     def agreement(self) -> float | None:
         return self.shares.agreement(self.task.is_multilabel) if self.shares else None
 

@@ -75,11 +75,4 @@ class LabelSet:
             may_be_votes = self._task is None and not any("." in own.name for own in self._named)
             return votes.repeated_items(self._mentions) if may_be_votes else None
         once = self._counted({own: map(set, self._named[own]) for own in valued})
-        return self._counts_of_votes() or votes.repeated_values(once, self.labels)
-
-    def _counts_of_votes(self) -> str | None:
-        texts = (value.text for column in self._named for value in column.values[1:])
-        if not all(text.removesuffix(".0").isdecimal() for text in texts):
-            return None
-        numbers = np.array([own.by_row(lambda v: float(v.text or "nan")) for own in self._named]).T
-        return votes.counts_in_columns(numbers[~np.isnan(numbers).all(1)])
+        return votes.repeated_values(once, self.labels)

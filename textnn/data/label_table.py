@@ -1,7 +1,8 @@
 """Turns the rows' label columns into targets: one set of labels, or a target for each column."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import mode
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from textnn.data.cells import BROKEN
 from textnn.data.label_column import LabelColumn, LabelShape, Place, numbering
 from textnn.data.label_set import LabelSet, Named
 from textnn.data.shares import Shares, share_matrix
-from textnn.data.votes import are_one_hot
+from textnn.data.votes import are_one_hot, counts_in_columns
 from textnn.files.reading import Batch, LabelOptions, Reader
 from textnn.files.reading.batch import GIVEN, is_audit
 from textnn.files.reading.cells import as_texts, flag
@@ -106,30 +107,29 @@ class LabelTable:
             shapes = {key: own.shape(False, LabelShape.VALUES) for key, own in columns.items()}
         elif self._may_vote:
             shapes = self._as_voted(shapes)
-        named = {own: own.labels(shapes[key], place) for key, own in columns.items()}
         stored = {columns[key].name: shape.value for key, shape in shapes.items()}
         stored.pop(GIVEN["labels"], None)
+        valued = [columns[k] for k in shapes if k != _ALONE and shapes[k] is not LabelShape.FLAG]
+        if valued and not (are_targets or self._may_vote):
+            self._refuse(counts_in_columns(columns.values()), stored)
+        named = {own: own.labels(shapes[key], place) for key, own in columns.items()}
         if are_targets:
             return _by_column(named)._replace(shapes=stored)
-        valued = [columns[k] for k in shapes if k != _ALONE and shapes[k] is not LabelShape.FLAG]
-        fillers = _ABSTENTIONS if self._may_vote else _FILLERS
-        for column in valued:
-            named[column] = [
-                tuple(x for x in own if _is_label(x, fillers)) for own in named[column]
-            ]
-        pooled, source = (
-            LabelSet(named, self._task, self._may_vote),
-            next(iter(self._layouts.values())),
-        )
-        _hold_to_limit(pooled.labels, source)
-        if not self._options.labels_as_written and (sign := pooled.misreading(valued)):
-            where = f" in {some(list(stored))}" if stored else ""
-            raise TextnnError(f"{source}: the labels{where} {sign}")
+        is_label = partial(_is_label, fillers=_ABSTENTIONS if self._may_vote else _FILLERS)
+        named |= {column: [tuple(filter(is_label, x)) for x in named[column]] for column in valued}
+        pooled = LabelSet(named, self._task, self._may_vote)
+        _hold_to_limit(pooled.labels, next(iter(self._layouts.values())))
+        self._refuse(pooled.misreading(valued), stored)
         matrix, shares = pooled.targets()
         if self._may_vote and shares and shares.voters.max() > 1:
             plain = (own.name for key, own in columns.items() if shapes[key] is LabelShape.VALUES)
             stored |= dict.fromkeys(plain, LabelShape.VOTES.value)
         return Targets(matrix, pooled.labels, None, stored, shares, pooled.are_votes)
+
+    def _refuse(self, sign: str | None, names: Collection[str]) -> None:
+        if sign and not self._options.labels_as_written:
+            where = f" in {some(list(names))}" if names else ""
+            raise TextnnError(f"{next(iter(self._layouts.values()))}: the labels{where} {sign}")
 
     def _as_voted(self, shapes: dict[str, LabelShape]) -> dict[str, LabelShape]:
         """Flags stand for classes if a row has one of them, and otherwise for raters' 1s and 0s."""

@@ -1,11 +1,12 @@
 """Tells several raters' votes from a set of labels, from grades and from counts of votes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from textnn.data.label_column import LabelColumn
 from textnn.support.mentions import Option
 
 _MOSTLY = 0.9
@@ -18,7 +19,8 @@ _REMEDIES = (
     f"them, or take the values with {Option('labels_as_written', True)}"
 )
 _COUNTS = (
-    "numbers that look like counts of votes, which are no labels. Write 1 where a label has "
+    "numbers that look like counts of votes or grades, and as labels would not say which column "
+    "is meant. Write 1 where a label has "
     f"enough votes and 0 elsewhere. Or list each row's votes and give "
     f"{Option('task', 'multiclass')}, which also reads a column for each rater. For an answer in "
     f"each column, give {Option('task', 'multitarget')}; if the numbers are classes, "
@@ -53,8 +55,14 @@ def repeated_items(mentions: sparse.csr_array) -> str | None:
     )
 
 
-def counts_in_columns(numbers: np.ndarray) -> str | None:
-    """`numbers` has a column for each label column, with NaN for an empty cell."""
+def counts_in_columns(columns: Collection[LabelColumn]) -> str | None:
+    """Detect whole numbers that are often 0, or that have the same sum in each row."""
+    texts = (value.text for column in columns for value in column.values[1:])
+    if not all(text.removesuffix(".0").isdecimal() for text in texts):
+        return None
+    numbers = np.array([own.by_row(lambda v: float(v.text or "nan")) for own in columns]).T
+    if not len(numbers := numbers[~np.isnan(numbers).all(1)]):
+        return None
     totals = np.unique(np.nansum(numbers, 1), return_counts=True)[1]
     has_zeros = np.mean(numbers == 0) >= _MANY and np.mean(np.isnan(numbers)) < _MANY
     return f"hold {_COUNTS}" if has_zeros or totals.max() >= _MOSTLY * len(numbers) else None

@@ -1,7 +1,7 @@
 """The measures of a model, for validation and for `evaluate`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -46,6 +46,7 @@ class Judged:
     known: np.ndarray  # whether the model knows anything in the text
     offered: Any = None  # multi-label or multi-target: each candidate label's probability
     probabilities: Probabilities | None = None
+    top_was_asked: np.ndarray | None = None  # if not, `best` is the likeliest of those that were
 
     @classmethod
     def of(
@@ -53,7 +54,12 @@ class Judged:
     ) -> "Judged":
         """`kept` selects the labels whose probabilities to keep, in order."""
         bests, confidences, knowns, parts, offers, values = [], [], [], [], [], []
-        for outputs in _where_asked(chunks, examples) if examples.is_partial else chunks:
+        tops_asked, end = [], 0
+        for outputs in chunks:
+            if examples.is_partial:
+                tops, end = outputs.values.argmax(1), end + len(outputs.values)
+                outputs = _where_asked(outputs, examples[end - len(tops) : end])
+                tops_asked.append(outputs.values.argmax(1) == tops)
             values.append(outputs.values[:, kept])
             bests.append(np.where(outputs.empty, -1, outputs.values.argmax(1)))
             confidences.append(outputs.values.max(1))
@@ -72,7 +78,8 @@ class Judged:
         predicted.data[:] = 1
         columns = np.arange(outputs.values.shape[1])[kept]
         probabilities = Probabilities(columns, np.concatenate(values) if values[1:] else values[0])
-        return cls(examples, best, confidence, predicted, known, offered, probabilities)
+        asked = np.concatenate(tops_asked) if tops_asked else None
+        return cls(examples, best, confidence, predicted, known, offered, probabilities, asked)
 
     def __getitem__(self, rows: np.ndarray) -> "Judged":
         if rows.dtype == bool and rows.all():
@@ -197,7 +204,8 @@ class Judged:
             scores["micro_f1"] = 2 * hits.nnz / (self.predicted.nnz + both.nnz)
             scores["calibration_error"] = max(one.summary()["calibration_error"] for one in parts)
         if self.examples.task.is_multilabel:
-            scores["precision_at_1"] = float(self.best_is_right.mean())
+            right = self.best_is_right[... if self.top_was_asked is None else self.top_was_asked]
+            scores["precision_at_1"] = float(right.sum() / max(len(right), 1))
         return scores
 
     def per_label(self) -> dict[str, dict[str, float]]:
@@ -270,14 +278,11 @@ def label_scores(names: list[str], counts: np.ndarray) -> dict[str, dict[str, fl
     }
 
 
-def _where_asked(chunks: Iterable[Outputs], examples: Examples) -> Iterator[Outputs]:
+def _where_asked(outputs: Outputs, rows: Examples) -> Outputs:
     """Put the labels that a row was not asked about below every threshold."""
-    end = 0
-    for outputs in chunks:
-        rows, labels = outputs.values.shape
-        is_unknown = np.isnan(examples[end : (end := end + rows)].dense_shares()[:, :labels])
-        values = np.where(is_unknown, np.float32(-1), outputs.values)
-        yield Outputs(values, outputs.empty | is_unknown.all(1), outputs.known & ~is_unknown.all(1))
+    is_unknown = np.isnan(rows.dense_shares()[:, : outputs.values.shape[1]])
+    values, is_blank = np.where(is_unknown, np.float32(-1), outputs.values), is_unknown.all(1)
+    return Outputs(values, outputs.empty | is_blank, outputs.known & ~is_blank)
 
 
 def _as_matrix(parts: list[Decisions], examples: Examples) -> sparse.csr_array:

@@ -13,7 +13,7 @@ from textnn.averages.columns import ColumnVocabulary
 from textnn.averages.counting import SpelledVocabulary
 from textnn.averages.table import Bags
 from textnn.compiled import Floats
-from textnn.data.examples import Examples, Role
+from textnn.data.examples import Examples
 from textnn.support.threads import in_order
 from textnn.text.texts import CHUNK_BYTES, RELEASE_CHUNKS
 from textnn.text.tokens import tokenize
@@ -24,6 +24,9 @@ from textnn.training.sampled_softmax import LabelSample
 
 # Over all epochs. A correction often contradicts what the other rows teach, and must outweigh them.
 _CORRECTION_VISITS = float(os.environ.get("CV", 60))
+
+# Over all epochs. A correction often contradicts what the other rows teach, and must outweigh them.
+_CORRECTION_VISITS = 100
 
 
 class Minibatch(NamedTuple):
@@ -53,9 +56,12 @@ class Batcher:
     def order(self, examples: Examples, random: np.random.Generator) -> np.ndarray:
         """Return an epoch's rows in a random order, with rare classes and corrections repeated."""
         visits = self.objective.repeats(examples)
-        if examples.roles is not None and (marks := examples.roles >= Role.CORRECTION).any():
-            wanted = min(_CORRECTION_VISITS / self.settings.epochs, len(examples) / marks.sum())
-            visits = np.maximum(visits, marks * wanted)
+        if len(rows := examples.corrections()):
+            keys = examples[rows].fingerprints
+            _, texts, copies = np.unique(keys, return_inverse=True, return_counts=True)
+            # They at most double an epoch.
+            wanted = min(_CORRECTION_VISITS / self.settings.epochs, len(examples) / len(copies))
+            visits[rows] = np.maximum(visits[rows], wanted / copies[texts])
         (rare,) = (visits > 1).nonzero()
         more = rare.repeat((visits[rare] + random.random(len(rare))).astype(int) - 1)
         return examples.texts.shuffled_rows(random, more)

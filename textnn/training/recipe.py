@@ -176,6 +176,8 @@ def settings_for(options: TrainOptions, examples: Examples, has_vectors: bool) -
         weight * (name in chosen["features"]) for name, weight in groups
     )
     chosen["vectors_alone"] *= has_vectors
+    # Held-out rows would choose an epoch from before the corrections have taken.
+    chosen["early_stopping"] &= not len(examples.corrections())
     chosen["task"] = examples.task.name
     return Settings(**chosen)
 

@@ -1,5 +1,6 @@
 """The text column and the label column where nobody named them: by usual name, else by content."""
 
+import re
 from collections import Counter
 
 from textnn.files.reading import names
@@ -11,6 +12,9 @@ from textnn.files.reading.unlabelled import no_labels
 from textnn.support.mentions import Option
 
 _LABEL_STEPS = ANY_LABEL_NAME | {"annotation", "annotations", "cats", "choices"}
+
+# As Label Studio and Argilla export them.
+_ANNOTATORS = re.compile(r"annotations\.result\.value\.choices|responses\..+\.value|.+\.responses")
 
 
 def guess_text(head: Head, free: list[str], labels: list[str]) -> str:
@@ -60,10 +64,11 @@ def _most_like_text(head: Head, some: list[str]) -> str:
 
 
 def named_label(head: Head, free: list[str], text: list[str]) -> list[str]:
-    """The one column with a usual name, or else a chat's assistant, or nothing."""
+    """The one column with a usual name, or else a chat's assistant, or annotators' answers."""
     tiers = [[name for name in free if folded(name) in tier] for tier in names.LABEL_NAMES]
     answers = _turns(head, free, "assistant")
     tiers.append([path for path in answers if not any(head.overlaps(x, path) for x in text)])
+    tiers.append([path for path in [*free, *head.paths] if _ANNOTATORS.fullmatch(path)])
     return next((found for found in tiers if len(found) == 1), [])
 
 
