@@ -21,7 +21,7 @@ def corrected(examples: Examples, progress: Progress) -> Examples:
     keys = examples.texts.with_values(examples.fingerprints)
     if examples.roles is not None:
         examples, kept = _replaced(examples, keys, progress)
-        examples, keys = examples[kept].with_used_labels(), keys[kept]
+        keys = keys[kept]
     if examples.task.has_labels and len(rows := _disagreeing(examples, keys)):
         progress.say(
             f"Kept {counted(len(rows), 'row')} with the input of an earlier row and another label, "
@@ -33,7 +33,7 @@ def corrected(examples: Examples, progress: Progress) -> Examples:
 def _replaced(
     examples: Examples, keys: np.ndarray, progress: Progress
 ) -> tuple[Examples, np.ndarray]:
-    """Return the rows with their new labels, and which of them to keep.
+    """Return the rows that stay, with their new labels, and a mask of which those are.
 
     A label moves to the rows that it replaces, so they keep their weights and groups.
     """
@@ -68,7 +68,7 @@ def _replaced(
             f"Corrections replaced the label of {counted(int(is_changed.sum()), 'row')}, confirmed "
             f"{len(np.unique(takers)) - is_changed.sum():,} and added {len(added):,}"
         )
-    return new.with_roles(roles), kept
+    return new[kept].with_roles(roles[kept]).with_used_labels(), kept
 
 
 def _copies(keys: np.ndarray, among: np.ndarray) -> Iterator[np.ndarray]:

@@ -72,7 +72,8 @@ class LabelSet:
             return votes.counts_as_votes(self._mentions, self.labels)
         if not valued:
             # What a path gathers, such as the kinds of a text's entities, repeats by nature.
-            may_be_votes = self._task is None and not any("." in own.name for own in self._named)
-            return votes.repeated_items(self._mentions) if may_be_votes else None
+            if any("." in own.name for own in self._named):
+                return None
+            return votes.repeated_items(self._mentions, self.labels, self._task)
         once = self._counted({own: map(set, self._named[own]) for own in valued})
         return votes.repeated_values(once, self.labels)

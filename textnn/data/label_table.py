@@ -110,8 +110,8 @@ class LabelTable:
         stored = {columns[key].name: shape.value for key, shape in shapes.items()}
         stored.pop(GIVEN["labels"], None)
         valued = [columns[k] for k in shapes if k != _ALONE and shapes[k] is not LabelShape.FLAG]
-        if valued and not (are_targets or self._may_vote):
-            self._refuse(counts_in_columns(columns.values()), stored)
+        if valued and not (self._task == MultiTarget.name or self._may_vote):
+            self._refuse(counts_in_columns(columns.values(), are_targets), stored)
         named = {own: own.labels(shapes[key], place) for key, own in columns.items()}
         if are_targets:
             return _by_column(named)._replace(shapes=stored)

@@ -11,6 +11,7 @@ from textnn.support.mentions import Option
 
 _MOSTLY = 0.9
 _MANY = 0.1  # of the rows
+_ZEROS = 0.4  # of the cells
 _LEAST_KAPPA = 0.05  # raters agree more than this; counts of votes do not
 _LEAST_ROWS = 20
 _REMEDIES = (
@@ -45,18 +46,25 @@ def repeated_values(mentions: sparse.csr_array, labels: Sequence[Any]) -> str | 
     )
 
 
-def repeated_items(mentions: sparse.csr_array) -> str | None:
+def repeated_items(
+    mentions: sparse.csr_array, labels: Sequence[Any], task: str | None
+) -> str | None:
     """Detect lists that mostly name a label more than once."""
     if len(np.unique((mentions > 1).nonzero()[0])) <= mentions.shape[0] / 2:
         return None
+    if (counts := counts_as_votes(mentions, labels)) or task:
+        return counts
     return (
         f"are lists that repeat a value. If they are votes, give {Option('task', 'multiclass')}, "
         f"and otherwise {Option('task', 'multilabel')}"
     )
 
 
-def counts_in_columns(columns: Collection[LabelColumn]) -> str | None:
-    """Detect whole numbers that are often 0, or that have the same sum in each row."""
+def counts_in_columns(columns: Collection[LabelColumn], may_be_targets: bool) -> str | None:
+    """Detect whole numbers that are often 0, or that have the same sum in each row.
+
+    Numbered targets have a class 0 too, so it takes more zeros to doubt them.
+    """
     texts = (value.text for column in columns for value in column.values[1:])
     if not all(text.removesuffix(".0").isdecimal() for text in texts):
         return None
@@ -64,7 +72,10 @@ def counts_in_columns(columns: Collection[LabelColumn]) -> str | None:
     if not len(numbers := numbers[~np.isnan(numbers).all(1)]):
         return None
     totals = np.unique(np.nansum(numbers, 1), return_counts=True)[1]
-    has_zeros = np.mean(numbers == 0) >= _MANY and np.mean(np.isnan(numbers)) < _MANY
+    has_zeros = (
+        np.mean(numbers == 0) >= (_ZEROS if may_be_targets else _MANY)
+        and np.mean(np.isnan(numbers)) < _MANY
+    )
     return f"hold {_COUNTS}" if has_zeros or totals.max() >= _MOSTLY * len(numbers) else None
 
 

@@ -1,6 +1,5 @@
 """Turns an epoch's rows into the batches that the tables and the Keras step take."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -21,12 +20,6 @@ from textnn.training import sampled_softmax
 from textnn.training.objective import Objective
 from textnn.training.recipe import Settings
 from textnn.training.sampled_softmax import LabelSample
-
-# Over all epochs. A correction often contradicts what the other rows teach, and must outweigh them.
-_CORRECTION_VISITS = float(os.environ.get("CV", 60))
-
-# Over all epochs. A correction often contradicts what the other rows teach, and must outweigh them.
-_CORRECTION_VISITS = 100
 
 
 class Minibatch(NamedTuple):
@@ -53,15 +46,11 @@ class Batcher:
     columns: ColumnVocabulary | None
     frozen: tuple[Average, ...]
 
-    def order(self, examples: Examples, random: np.random.Generator) -> np.ndarray:
-        """Return an epoch's rows in a random order, with rare classes and corrections repeated."""
-        visits = self.objective.repeats(examples)
-        if len(rows := examples.corrections()):
-            keys = examples[rows].fingerprints
-            _, texts, copies = np.unique(keys, return_inverse=True, return_counts=True)
-            # They at most double an epoch.
-            wanted = min(_CORRECTION_VISITS / self.settings.epochs, len(examples) / len(copies))
-            visits[rows] = np.maximum(visits[rows], wanted / copies[texts])
+    def order(
+        self, examples: Examples, random: np.random.Generator, least: Floats | int = 1
+    ) -> np.ndarray:
+        """Shuffle an epoch's rows. Each comes at `least` so often, and a rare class's more."""
+        visits = np.maximum(self.objective.repeats(examples), least)
         (rare,) = (visits > 1).nonzero()
         more = rare.repeat((visits[rare] + random.random(len(rare))).astype(int) - 1)
         return examples.texts.shuffled_rows(random, more)

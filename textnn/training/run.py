@@ -21,6 +21,7 @@ from textnn.support.mentions import Option
 from textnn.support.threads import Team, cores
 from textnn.text.texts import Texts
 from textnn.training.batches import Batcher, Minibatch
+from textnn.training.insisting import correction_visits
 from textnn.training.recipe import Settings
 
 if TYPE_CHECKING:
@@ -70,7 +71,8 @@ class Run:
         the result.
         """
         settings, total, threads = self.settings, 0.0, threads or cores()
-        order = self._batcher.order(examples, self._random)
+        least = correction_visits(examples, self._batcher.objective, span, self.scored)
+        order = self._batcher.order(examples, self._random, least)
         steps = ceil(len(order) / (settings.batch_size or len(order)))
         batches = self._batcher.batches(examples, order, steps, self._random, threads)
         started: deque[tuple[Minibatch, float, Callable[[], Any]]] = deque()
