@@ -108,7 +108,7 @@ def test_the_documented_nightly_job_runs(cli, model_path):
     shutil.copy(TEST, "test.tsv")
     shutil.copy(DATA / "corpus.txt", "inbox/day.txt")
     write_table(Path("labels.tsv"), *sample())
-    Path("corrections/day.tsv").write_text("label\ttext\tleast_sure\nbilling\tso much money\t1\n")
+    Path("corrections/day.tsv").write_text("label\ttext\nbilling\tso much money\n")
     listed = subprocess.check_output(["make", "-ns", "DAY=day"], text=True)
     for line in listed.splitlines():
         if line.startswith("textnn"):

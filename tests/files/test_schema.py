@@ -166,7 +166,7 @@ def test_some_input_must_have_a_named_column(option):
     value = {"where": "x=1"}.get(option, "x")
     with pytest.raises(TextnnError, match=f"nothing for {option}='x'"):
         textnn.train(Path(marked), **{option: value}, **QUICK)
-    other = jsonl(record | {"x": 1} for record in RECORDS)
+    other = jsonl(record | {"x": 1, "text": f"{record['text']} again"} for record in RECORDS)
     assert textnn.train([Path(marked), Path(other)], **{option: value}, **QUICK).about.rows == 120
 
 

@@ -25,6 +25,7 @@ from textnn.labelling.answers import AnswerTable
 from textnn.support.progress import SILENT
 
 TEXTS, LABELS = sample()
+QUICK = {"epochs": 1, "holdout": 0}
 UNDO, SKIP, QUIT, UP = "\x1a", "\t", "\x03", "\x1b[A"
 
 
@@ -207,3 +208,34 @@ def test_a_shared_table_stays_the_same_file_with_no_lock_beside_it(cli):
     assert os.path.samestat(before, Path("labels.tsv").stat())
     assert [path.name for path in Path().iterdir()] == ["labels.tsv"]
     assert [row["text"] for row in answers()] == ["'@ann"]
+
+
+def test_a_weak_label_shows_only_on_the_least_sure_texts(cli, monkeypatch):
+    monkeypatch.setattr(label, "train", lambda *_, **__: textnn.train(TEXTS, LABELS, **QUICK))
+    weak = [f"**{LABELS[0]}**", "I cannot tell", *LABELS[2:]]
+    Path("llm.tsv").write_text(
+        write_table(Path("llm.tsv"), TEXTS, weak).read_text().replace("label", "category", 1)
+    )
+    session, titles = label.session(Files(["llm.tsv"]), (), "labels.tsv", SILENT, seed=0), []
+    assert set(session.classes()) == set(LABELS)
+    for number in range(12):
+        titles.append(session.title())
+        session.answer([sorted(set(LABELS))[number % 2]])
+        session.wait()
+    rows = answers()
+    assert list(rows[0]) == ["label", "input_category", "text", "least_sure"]
+    assert [row["input_category"] in title for row, title in zip(rows, titles, strict=True)] == [
+        row["least_sure"] == "1" for row in rows
+    ]
+    assert rows[-1]["least_sure"] == "1"
+
+
+def test_an_audits_list_is_asked_worst_first_and_every_answer_is_marked(cli):
+    rows = [f"{at}\ta\tb\t{doubt}\t{TEXTS[at]}\n" for at, doubt in enumerate([10, 9, 0.5])]
+    Path("suspects.tsv").write_text("line\tlabel\tsuggested\tdoubt\ttext\n" + "".join(rows))
+    session = label.session(Files(["suspects.tsv"]), (), "fixed.tsv", SILENT)
+    while session.question:
+        assert (session.title(), *session.classes()) == ("A doubtful row, labelled a", "a", "b")
+        session.answer(["b"])
+    found = [(row["text"], row["label"], row["least_sure"]) for row in answers("fixed.tsv")]
+    assert found == [(text, "b", "1") for text in TEXTS[:3]]

@@ -63,7 +63,7 @@ def checked_for_training(
             f"{suspicions.some(map(str, labels))}. Choose a {Option('label_column')} that holds "
             "only those that apply"
         )
-    elif task is None and labelling.empty_label is None and not _has_unasked(examples):
+    elif task is None and labelling.empty_label is None:
         _refuse_unfinished_labelling(examples)
     if not labelling.labels_as_written:
         counts = dict(
@@ -169,17 +169,13 @@ def _require_single_labels(examples: Examples, remedy: str) -> None:
 def _refuse_unfinished_labelling(examples: Examples) -> None:
     """Labelling tools export rows that are not labelled yet as empty lists."""
     sizes = np.diff(examples.targets.indptr)
-    if sizes.max() == 1:
+    if sizes.max() == 1 and not examples.has_unasked and examples.agreement() is None:
         raise TextnnError(
             f"{examples.place(int(sizes.argmin()))}: no label is marked in "
             f"{counted(int((sizes == 0).sum()), 'row')} like this one, and exactly one in every "
             f"other. If they are not labelled yet, give {Option('empty_label', 'skip')}; if no "
             f"label fits them, {Option('empty_label', 'none-applies')}"
         )
-
-
-def _has_unasked(examples: Examples) -> bool:
-    return examples.is_partial and examples.mentions.nnz < len(examples) * len(examples.labels)
 
 
 def _path_to_flag(examples: Examples) -> str:

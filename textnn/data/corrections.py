@@ -58,6 +58,9 @@ def _replaced(
     takers, givers = np.array(moves, int).reshape(-1, 2).T
     new = _with_labels_moved(examples, takers, givers)
     is_changed = np.asarray(abs(new.targets - examples.targets).sum(axis=1)) > 0
+    if shares := examples.shares:  # to confirm what was asked says nothing of the other labels
+        moved = is_changed[takers] | shares.is_partial[givers] | ~shares.is_partial[takers]
+        new = new if moved.all() else _with_labels_moved(examples, takers[moved], givers[moved])
     # A label that was only confirmed stays in the score. It is mostly the model's mistakes that
     # people look at, so the score would be too high without them.
     is_confirmed = (roles[takers] == Role.TRUSTED) & ~is_changed[takers]
@@ -106,6 +109,6 @@ def _disagreeing(examples: Examples, keys: np.ndarray) -> np.ndarray:
         by_target = np.eye(max(examples.task.owners) + 1)[list(examples.task.owners)]
         both = (own.targets @ by_target) * (earlier.targets @ by_target)
         return rows[both.sum(1) > own.targets.multiply(earlier.targets).sum(axis=1)]
-    if examples.shares and examples.shares.is_partial.any():
+    if examples.has_unasked:
         return rows[(abs(own.dense_targets() - earlier.dense_targets()) > 0).any(1)]
     return rows[abs(own.targets - earlier.targets).sum(axis=1) > 0]

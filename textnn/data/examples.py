@@ -91,7 +91,7 @@ class Examples:
     def dense_targets(self) -> np.ndarray:
         """Return the targets to score against. What is not known is NaN."""
         dense = self.targets.toarray() if self.task.has_labels else self.targets
-        return np.where(np.isnan(self.dense_shares()), np.nan, dense) if self.is_partial else dense
+        return np.where(np.isnan(self.dense_shares()), np.nan, dense) if self.has_unasked else dense
 
     def dense_shares(self, columns: Any = None) -> np.ndarray:
         """Return the targets to learn, for all labels or some. What is not known is NaN."""
@@ -100,9 +100,11 @@ class Examples:
         return self.dense_targets() if columns is None else self.targets[:, columns].toarray()
 
     @property
-    def is_partial(self) -> bool:
+    def has_unasked(self) -> bool:
         """Whether some rows were not asked about some labels."""
-        return bool(self.shares and self.shares.is_partial.any())
+        if not (shares := self.shares):
+            return False
+        return bool((np.diff(shares.matrix.indptr) < len(self.labels))[shares.is_partial].any())
 
     @property
     def mentions(self) -> sparse.csr_array:

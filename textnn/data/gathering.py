@@ -68,17 +68,18 @@ def gather(
         examples = replace(examples, texts=texts, inputs=reader.inputs)
     if task and not has_labels:
         return under_one_mark(replace(examples, task=TASKS[task]()), labelling.decimal_mark)
-    examples = replace(examples, task=_task(examples, found, task), labels=found.labels)
+    examples = replace(examples, labels=found.labels)
+    examples = replace(examples, task=_task(examples, found, task))
     if not (shares := examples.shares):
         return examples.with_used_labels()
     has_votes = shares.voters.max() > 1 and (found.are_votes or examples.task.is_multilabel)
     if not examples.task.is_multilabel:  # one label rules out the others
         shares = replace(shares, is_partial=np.zeros(len(examples), bool))
     examples = examples.with_shares(shares) if has_votes else replace(examples, shares=shares)
-    if not (has_votes or examples.is_partial):
+    if not (has_votes or shares.is_partial.any()):
         examples = replace(examples, shares=None)
     # A label that a test file only denies may be one of the model's.
-    is_tested = examples.is_partial and trained_shapes is not None
+    is_tested = shares.is_partial.any() and trained_shapes is not None
     return examples if is_tested else examples.with_used_labels()
 
 
@@ -88,7 +89,8 @@ def _task(examples: Examples, found: Targets, named: str | None) -> Task:
     if named:
         return TASKS[named]()
     sizes = np.diff(examples.targets.indptr)
-    return MultiClass() if (sizes > 0 if found.are_votes else sizes == 1).all() else MultiLabel()
+    has_one_each = (sizes > 0 if found.are_votes else sizes == 1).all()
+    return MultiClass() if has_one_each and not examples.has_unasked else MultiLabel()
 
 
 def _with_unasked(

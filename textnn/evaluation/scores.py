@@ -56,7 +56,7 @@ class Judged:
         bests, confidences, knowns, parts, offers, values = [], [], [], [], [], []
         tops_asked, end = [], 0
         for outputs in chunks:
-            if examples.is_partial:
+            if examples.has_unasked:
                 tops, end = outputs.values.argmax(1), end + len(outputs.values)
                 outputs = _where_asked(outputs, examples[end - len(tops) : end])
                 tops_asked.append(outputs.values.argmax(1) == tops)

@@ -33,7 +33,7 @@ def baseline(judged: Judged) -> tuple[Any, dict[str, float]]:
         return names, replace(judged, predicted=predicted, offered=predicted).summary()
     best = np.full(rows, targets.sum(axis=0).argmax())
     predicted = sparse.csr_array((np.ones(rows), best, np.arange(rows + 1)), targets.shape)
-    if judged.examples.is_partial:
+    if judged.examples.has_unasked:
         predicted.data *= ~np.isnan(judged.examples.dense_shares(best[:1])[:, 0])
         predicted.eliminate_zeros()
     scores = replace(judged, best=best, predicted=predicted).summary()

@@ -55,7 +55,7 @@ def as_final(
 
 def completed(rows: Examples, scored: Scored, model: Model) -> Examples:
     """Draw the labels that rows were not asked about, by their calibrated probabilities."""
-    if not rows.is_partial:
+    if not rows.has_unasked:
         return rows
     dense, chances = rows.dense_targets(), model.task.link(scored.scores)
     own, drawn = dense[:, : chances.shape[1]], np.random.default_rng(0).random(chances.shape)

@@ -66,7 +66,7 @@ def calibrated(
     scores = calibration.applied(scores, objective.direction)
     scored = Scored(scores, empty, known)
     outputs = scored.outputs(task, objective.priors)
-    values = np.where(np.isnan(targets), 0, outputs.values) if rows.is_partial else outputs.values
+    values = np.where(np.isnan(targets), 0, outputs.values) if rows.has_unasked else outputs.values
     task = task.with_cutoff(values[usual], targets[usual])
     errors = np.nansum(np.square(values - targets), 1)
     return Validation(split, calibration, task, scored, Judged.of(rows, [outputs], task), errors)
