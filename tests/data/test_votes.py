@@ -1,5 +1,7 @@
 """Raters' votes, labels that were not asked, and cells that only look like labels."""
 
+import json
+
 import numpy as np
 import pytest
 from conftest import examples_of, sample
@@ -152,6 +154,16 @@ def test_an_absent_key_is_unknown_only_where_a_file_writes_zeros(capsys):
     listed = read([{"cats": {"a": 1}}, {"cats": {"a": 1, "b": 1}}])
     assert listed.dense_targets().tolist() == [[1, 0], [1, 1]]
     assert "means no" in capsys.readouterr().err
+
+
+def test_one_hot_mappings_stay_one_label_a_text_beside_a_file_with_another_class(tmp_path, capsys):
+    paths = [tmp_path / "a.jsonl", tmp_path / "b.jsonl"]
+    rows = [{"text": f"text {on}", "label": {"a": on, "b": 1 - on}} for on in (0, 1)]
+    paths[0].write_text("\n".join(map(json.dumps, rows)))
+    paths[1].write_text('{"text": "three", "label": "c"}')
+    batches = Reader(ReadOptions(), print).labelled(paths, LabelOptions())
+    assert gather(batches, None, progress=Progress(quiet=False)).task.name == "multiclass"
+    assert "mappings" not in capsys.readouterr().err
 
 
 def test_unasked_labels_neither_teach_nor_are_scored():

@@ -115,8 +115,8 @@ class LabelTable:
         named = {own: own.labels(shapes[key], place) for key, own in columns.items()}
         if are_targets:
             return _by_column(named)._replace(shapes=stored)
-        is_label = partial(_is_label, fillers=_ABSTENTIONS if self._may_vote else _FILLERS)
-        named |= {column: [tuple(filter(is_label, x)) for x in named[column]] for column in valued}
+        is_meant = partial(is_label, fillers=_ABSTENTIONS if self._may_vote else _FILLERS)
+        named |= {column: [tuple(filter(is_meant, x)) for x in named[column]] for column in valued}
         pooled = LabelSet(named, self._task, self._may_vote)
         _hold_to_limit(pooled.labels, next(iter(self._layouts.values())))
         self._refuse(pooled.misreading(valued), stored)
@@ -181,14 +181,14 @@ def _share_values(columns: Iterable[LabelColumn]) -> bool:
     """Whether each column mostly reuses earlier ones' values, as `label2` does `label1`'s."""
     seen: set[Any] = set()
     for column in columns:
-        own = {label for value in column.values for label in value.labels or () if _is_label(label)}
+        own = {label for value in column.values for label in value.labels or () if is_label(label)}
         if seen and own and len(own & seen) <= len(own) / 2:
             return False
         seen |= own
     return True
 
 
-def _is_label(value: Any, fillers: Sequence[str] = _FILLERS) -> bool:
+def is_label(value: Any, fillers: Sequence[str] = _FILLERS) -> bool:
     return str(value).lower() not in fillers
 
 

@@ -38,6 +38,21 @@ class Shares:
             np.append(self.voters, other.voters),
         )
 
+    def by_file(self, files: np.ndarray) -> "Shares":
+        """Leave rows partial only in the files that write a 0. In others, absent means no."""
+        entries = self.matrix.tocoo()
+        says_no = np.isin(files, files[entries.row[entries.data == 0]])
+        return Shares(self.matrix, self.is_partial & says_no, self.voters)
+
+    def asks_some(self, files: np.ndarray) -> np.ndarray:
+        """Mark the rows of the files in which a partial row lacks a label that another row has."""
+        entries, width = self.matrix.tocoo(), max(self.matrix.shape[1], 1)
+        pairs = np.unique(files[entries.row].astype(np.int64) * width + entries.col)
+        labels = np.bincount(pairs // width, minlength=files.max() + 1)
+        return np.isin(
+            files, files[self.is_partial & (np.diff(self.matrix.indptr) < labels[files])]
+        )
+
     def dense(self, columns: Any = slice(None)) -> Floats:
         """What is not known is NaN."""
         entries = self.matrix[:, columns].tocoo()

@@ -1,6 +1,8 @@
 """Makes all of a model's promises, from the same held-out answers and with the same bound."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
@@ -28,21 +30,22 @@ class HeldOutAnswers:
     new: Judged
     confidence: float = CONFIDENCE
     copies: Judged | None = None  # of training texts
-    corpus: Judged | None = None  # texts that were learned as the corpus's are
+    guessed: Sequence[Judged] = ()  # texts that were learned as a weak file's or a corpus's are
 
 
 def promised(model: Model, held: HeldOutAnswers, original: Promises | None = None) -> Promises:
     """Return the model's promises. `original` has those of the model that it was shrunk from."""
     promises = _overall(held)
+    hashes = {REPEATED: model.fingerprints, CORPUS: model.corpus_fingerprints}
     if original:
         promises = original.for_any_text(promises.steps[NEW])
-    elif REPEATED in promises.steps and model.fingerprints is None:
+    elif any(keys is None and kind in promises.steps for kind, keys in hashes.items()):
         promises = promises.for_any_text()
     by_gap = [held.new[marks] for marks in gaps(model, held.new.examples.texts)]
     return Promises(
         promises.steps,
-        gaps=_for_gaps(by_gap, promises, held.confidence) if by_gap else None,
-        labels=_for_labels(model, held, by_gap, promises, original),
+        by_gap=_for_gaps(by_gap, promises, held.confidence) if by_gap else None,
+        by_label=_for_labels(model, held, by_gap, promises, original),
     )
 
 
@@ -54,8 +57,8 @@ def _overall(held: HeldOutAnswers) -> Promises:
         borrowed = np.where(copies.speaks_against(steps[NEW]), NONE, steps[NEW])
         own = copies.steps(STRICT_CONFIDENCE, _copies_effect(copies))
         steps[REPEATED] = np.maximum.accumulate(np.where(own == NONE, borrowed, own), -1)
-    if held.corpus:
-        steps[CORPUS] = held.corpus.steps(held.confidence)
+    if held.guessed:
+        steps[CORPUS] = np.max([one.steps(held.confidence) for one in held.guessed], 0)
     return Promises(steps)
 
 
@@ -77,52 +80,51 @@ def _for_labels(
     promises: Promises,
     original: Promises | None,
 ) -> LabelPromises | None:
-    """A label has one threshold for all kinds of text, so that it can be used by itself."""
     new, confidence = held.new, held.confidence
-    # --refit may have added labels, which moves the others.
     assert new.probabilities
     names, counts = new.examples.task.names(new.examples.labels), new.label_counts()
-    own = [at for at in new.probabilities.columns.tolist() if counts[:, at].any()]
-    homes = [model.column(names[at]) for at in own]
-    curves = list(label_curves(new, own))
-    usual = np.empty((len(MEASURES), len(own), len(LEVELS)), np.float32)
-    for at, curve in enumerate(curves):
-        usual[:, at] = curve.promised(_SHARES, confidence)
-    if held.corpus:
-        for at, curve in enumerate(label_curves(held.corpus, own)):
-            usual[:, at] = _strictest(usual[:, at], curve.promised(_SHARES, confidence))
-    if held.copies:
-        effect = _copies_effect(held.copies)
-        for at, curve in enumerate(label_curves(held.copies, own)):
-            curve = replace(curve, design_effect=max(curve.design_effect, effect))
-            needed = _where_contradicted(curve, usual[:, at], STRICT_CONFIDENCE)
-            usual[:, at] = _strictest(usual[:, at], needed)
-    if original and len(original.steps) > 1:  # a shrunk model's rows have no such kinds of text
-        if not (before := original.labels):
-            return None
-        for at, home in enumerate(homes):
-            earlier = np.array([before.thresholds[before.runs(side, home)] for side in _SIDES])
-            usual[:, at] = _strictest(usual[:, at], earlier)
+    scored = [at for at in new.probabilities.columns.tolist() if counts[:, at].any()]
+    columns = [model.column(names[at]) for at in scored]  # --refit may have moved the labels
+    # A shrunk model's own rows say nothing of the other kinds of text, so the original's must.
+    inherits = original is not None and len(original.steps) > 1
+    before = original.by_label if original and inherits else None
+    if inherits and not before:
+        return None
 
     shape = 1 + len(by_gap), len(MEASURES), len(model.labels), len(LEVELS)
     thresholds, expected = np.empty(shape, np.float32), np.zeros(shape, np.float32)
     thresholds[:] = UNPROMISED[:, None, None]
-    for at, (home, curve) in enumerate(zip(homes, curves, strict=True)):
-        thresholds[0, :, home] = usual[:, at]
+    for column, curves in zip(columns, _curves_by_kind(held, scored), strict=True):
+        # One threshold serves all kinds of text, so that it can be used by itself.
+        needed = [curve.promised(_SHARES, confidence) for curve in curves]
+        needed += [before.for_any_record(column)] if before else []
+        thresholds[0, :, column] = usual = reduce(_strictest, needed)
         for side in _SIDES:
-            other = np.nan_to_num(curve.figures(usual[side, at])[1 - side])
-            expected[0, side, home] = other * (usual[side, at] != UNPROMISED[side])
+            other = np.nan_to_num(curves[-1].figures(usual[side])[1 - side])
+            expected[0, side, column] = other * (usual[side] != UNPROMISED[side])
     for kind, rows in enumerate(by_gap, 1):
         # With all of them right, would so many rows be enough?
         if (are_enough := _SHARES ** len(rows.best) <= 1 - confidence).any():
-            for at, curve in enumerate(label_curves(rows, own)):
-                needed = _where_contradicted(curve, usual[:, at], confidence)
-                thresholds[kind, :, homes[at]] = np.where(are_enough, needed, UNPROMISED[:, None])
+            for column, curve in zip(columns, label_curves(rows, scored), strict=True):
+                own = _where_contradicted(curve, thresholds[0, :, column], confidence)
+                thresholds[kind, :, column] = np.where(are_enough, own, UNPROMISED[:, None])
 
     all_counts, under = np.zeros((3, len(model.labels))), np.zeros(shape[2:], bool)
-    all_counts[:, homes] = counts[:, own]
-    under[homes] = new.clearly_under(promises.steps[NEW][..., LEVELS] / STEPS, _SHARES)[own]
+    all_counts[:, columns] = counts[:, scored]
+    under[columns] = new.clearly_under(promises.steps[NEW][..., LEVELS] / STEPS, _SHARES)[scored]
     return LabelPromises.of(thresholds, expected, all_counts, under, confidence)
+
+
+def _curves_by_kind(held: HeldOutAnswers, columns: list[int]) -> Iterator[tuple[LabelCurve, ...]]:
+    """Yield the curves that each label's promise must hold on. The last has the usual mix of texts.
+
+    Copies are pooled with new texts, since one label often has too few to be judged alone.
+    """
+    kinds = [label_curves(one, columns) for one in (*held.guessed, held.new)]
+    if held.copies:
+        pooled = partial(LabelCurve.with_copies, together=_copies_effect(held.copies))
+        kinds.append(map(pooled, *(label_curves(one, columns) for one in (held.new, held.copies))))
+    return zip(*kinds, strict=True)
 
 
 def _strictest(one: Floats, other: Floats) -> Floats:

@@ -2,25 +2,34 @@
 
 import numpy as np
 
-from textnn.data.examples import Examples
+from textnn.data.examples import Examples, Role
+from textnn.data.weak import WeakRows
 from textnn.text.index import distinct
 
 FEW_ROWS = 20
 
 
-def bulk(examples: Examples) -> float:
+def bulk(rows: Examples | WeakRows) -> float:
     """How much data there is. At 1, training a second time would cost the user noticeably."""
-    return max(len(examples) / 50_000, examples.texts.size / 16e6)
+    return max(len(rows.texts) / 50_000, rows.texts.size / 16e6)
 
 
-def is_large(examples: Examples) -> bool:
-    return bulk(examples) > 1
+def is_large(rows: Examples | WeakRows) -> bool:
+    return bulk(rows) > 1
 
 
 def effective_classes(examples: Examples) -> float:
     """Count classes so that equal ones count in full, and a stray label hardly at all."""
     sizes = examples.classes().sum(axis=0)
     return max(float(np.sqrt(sizes).sum() ** 2 / max(sizes.sum(), 1)), 1)
+
+
+def labelled_bytes(examples: Examples) -> int:
+    """Weak rows count too. A corpus's labels add nothing to what the others say."""
+    is_weak = examples.roles is not None and examples.roles == Role.WEAK
+    return examples.labelled.texts.size + int(
+        np.sum((examples.texts.ends - examples.texts.starts) * is_weak)
+    )
 
 
 def has_few_rows(examples: Examples) -> bool:
