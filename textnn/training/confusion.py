@@ -115,7 +115,7 @@ def _any_labels(
         return np.array(sums), np.array([given.answered.sum() - sizes, sizes, blank])
 
     positives, rows = by_answer(said, paired.mentions)
-    if paired.is_partial:
+    if paired.has_unasked:
         rows = by_answer(said, sparse.csr_array(1.0 - np.isnan(paired.dense_targets())))[0]
     overall = (positives.sum(1) + np.array([priors.mean(), 0.5, priors.mean()])) / (rows.sum(1) + 1)
     shares = (positives + _PSEUDO_ROWS * overall[:, None]) / (rows + _PSEUDO_ROWS)

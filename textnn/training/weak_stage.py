@@ -187,7 +187,7 @@ def _report(trusted: Examples, labeller: _Labeller, progress: Progress) -> float
 
     def judged(may_mimic: bool) -> tuple[sparse.csr_array, float | None]:
         given = chosen(labeller.of_texts(trusted.texts, may_mimic).said.shares, task)
-        if trusted.is_partial:
+        if trusted.has_unasked:
             given = sparse.csr_array(given.multiply(~np.isnan(trusted.dense_targets())))
         elif not task.is_multilabel:  # a target that the trusted row lacks shows nothing
             is_known = np.stack([truth[:, block].sum(axis=1) > 0 for block in task.blocks], 1)
