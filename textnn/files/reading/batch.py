@@ -48,6 +48,9 @@ class EncodedTexts(Lazy):
         super().__init__(len(starts), partial(_strings, data, starts, ends))
         self.data, self.starts, self.ends = data, starts, ends
 
+    def select(self, keep: Sequence[int]) -> "EncodedTexts":
+        return EncodedTexts(self.data, self.starts[list(keep)], self.ends[list(keep)])
+
 
 def _strings(data: Any, starts: Any, ends: Any) -> list[str]:
     whole, bounds = data.tobytes(), zip(starts.tolist(), ends.tolist(), strict=True)
@@ -77,7 +80,6 @@ class Batch:
     dicts: Sequence[Mapping[Any, Any]] = ()  # the records, where each has keys of its own
     arrow: Any = None  # the RecordBatch, for Parquet
     class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
-    partition: dict[str, str] = field(default_factory=dict)  # from folders named KEY=VALUE
     corrects: bool = False  # its labels replace those of other rows with the same input
 
     @classmethod
@@ -111,7 +113,7 @@ class Batch:
         if len(found) > 1:
             rows = zip(*found, strict=True)
             return [next((cell for cell in row if cell is not None), None) for row in rows]
-        return found[0] if found else [self.partition.get(name)] * len(self.lines)
+        return found[0] if found else [None] * len(self.lines)
 
     def label_cells(self, name: str) -> list[Any]:
         """Of a chat's turns, only the last is a label."""
@@ -166,7 +168,9 @@ class Batch:
     def select(self, keep: Sequence[int]) -> "Batch":
         """The records at these positions."""
 
-        def kept(values: Sequence[Any]) -> list[Any]:
+        def kept(values: Sequence[Any]) -> Sequence[Any]:
+            if isinstance(values, EncodedTexts):
+                return values.select(keep)
             return list(map(values.__getitem__, keep))
 
         parts: dict[str, Any] = {

@@ -3,20 +3,23 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import webencodings
 
 from textnn.files.reading.batch import EncodedTexts
-from textnn.files.reading.foreign import refuse_foreign
+from textnn.files.reading.refusals import refuse_foreign
+from textnn.files.reading.scanning import scan
 from textnn.files.reading.source import BATCH_SIZE, RECORD_LIMIT, TOO_LONG, Source
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 
 _HEAD_SIZE = 64 * 1024  # bytes
-_LF, _CR = b"\n\r"
+_CR = ord("\r")
 _UNDECODED = re.compile("[\ud800-\udfff]")
 _CONTINUATION = bytes(range(0x80, 0xC0))
 # Invalid bytes of other encodings become invalid UTF-8, so that one later check can report or
@@ -24,13 +27,17 @@ _CONTINUATION = bytes(range(0x80, 0xC0))
 codecs.register_error("textnn.invalid", lambda error: ("\udcff", error.end))
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True)
+class Block:
     """Some whole lines."""
 
     numbers: range
-    text: str  # each line ends in a line feed
-    data: bytearray  # the same as UTF-8, which is quicker to search
-    breaks: Any  # where its line feeds are
+    data: bytearray  # UTF-8, in which each line ends in a line feed
+    breaks: Any  # where those are
+
+    @cached_property
+    def text(self) -> str:
+        return self.data.decode(errors="surrogateescape")
 
     def encoded(self) -> EncodedTexts:
         """The lines without their ends, as a model reads them."""
@@ -61,8 +68,9 @@ def with_line_feeds(pieces: Iterable[bytes]) -> Iterator[bytes]:
     for piece in pieces:
         data = held + piece
         data, held = (data[:-1], b"\r") if data.endswith(b"\r") else (data, b"")
-        if translate is None and (first := re.search(rb"\r*+\n|\r+", data)):
-            translate = b"\n" not in first[0] and data.count(b"\r") > data.count(b"\n")
+        if translate is None and (b"\n" in data or b"\r" in data):
+            has_lone_cr = b"\r" in data.partition(b"\n")[0].rstrip(b"\r") or b"\n" not in data
+            translate = has_lone_cr and data.count(b"\r") > data.count(b"\n")
         yield data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if translate else data
     yield b"\n" * len(held)
 
@@ -89,33 +97,30 @@ def peeked(
     return head, chain([start], pieces)
 
 
-def whole_lines(source: Source, pieces: Iterable[bytes]) -> Iterator[bytearray]:
-    held, size = bytearray(), 0  # an unfinished line, and its characters
+def line_blocks(source: Source, pieces: Iterable[bytes]) -> Iterator[Block]:
+    held, size, line = bytearray(), 0, 1  # an unfinished line, its characters and its number
     for data in pieces:
         end = data.rfind(b"\n") + 1
         size += len(data[: data.find(b"\n") if end else None].translate(None, _CONTINUATION))
         if max(size, len(held) // 4) > RECORD_LIMIT:
-            raise source.error(source.line, f"{TOO_LONG}. Split it into several lines")
+            raise source.error(line, f"{TOO_LONG}. Split it into several lines")
         held += memoryview(data)[: end or None]
         if end:
-            yield held
-            held, size = bytearray(data[end:]), len(data[end:].translate(None, _CONTINUATION))
+            yield (block := _scanned(source, held, line))
+            line, held = block.numbers.stop, bytearray(data[end:])
+            size = len(held.translate(None, _CONTINUATION))
     if held:
-        yield held + b"\n"
+        yield _scanned(source, held + b"\n", line)
 
 
-def numbered(source: Source, parts: Iterable[bytearray]) -> Iterator[Block]:
-    """Find the lines in parts that each end in a line feed."""
-    for part in parts:
-        try:
-            text = part.decode()
-        except UnicodeDecodeError as error:
-            if not source.options.rejects:
-                source.bad(source.line + part.count(b"\n", 0, error.start), invalid(source), None)
-            text, source.damaged = part.decode(errors="surrogateescape"), True
-        breaks = np.flatnonzero(np.frombuffer(part, np.uint8) == _LF)
-        first, source.line = source.line, source.line + len(breaks)
-        yield Block(range(first, source.line), text, part, breaks)
+def _scanned(source: Source, data: bytearray, first: int) -> Block:
+    breaks, is_valid = scan(np.frombuffer(data, np.uint8))
+    block = Block(range(first, first + len(breaks)), data, breaks)
+    if not is_valid and not source.options.rejects:
+        damaged = map(is_damaged, block.strings())
+        source.bad(next(compress(block.numbers, damaged)), invalid(source), None)
+    source.damaged |= not is_valid
+    return block
 
 
 def is_damaged(text: str) -> bool:

@@ -28,20 +28,21 @@ def find_header(source: Source, lines: Sequence[int], rows: list[list[str]]) -> 
     for last, row in enumerate(rows[at + 1 : at + 3], at + 1):
         if row[0].startswith('{"ImportId":'):  # Qualtrics ends its three header rows so
             return range(at, last + 1)
-    if verdict is True and rows[at + 10 :] and _is_subheading(*rows[at : at + HEAD_ROWS]):
-        shown = [cell[:30] for cell in rows[at + 1][:9]]
-        cause = f"{shown} looks like a second row of the header"
-        raise source.error(lines[at + 1], f"{cause}. Delete it, or if it is a record, say {yes}")
+    if verdict is True and rows[at + 10 :]:
+        header, row, *below = rows[at : at + HEAD_ROWS]
+        places = range(min(len(header), len(row)))
+        coded = [n for n in places if all(is_code("".join(x[n : n + 1])) for x in below[1:])]
+        if _is_subheading(header, row, coded):
+            if {n for n, cell in enumerate(row) if cell} <= set(coded):  # units, and no text
+                return range(at, at + 2)
+            cause = f"{[cell[:30] for cell in row[:9]]} looks like a second row of the header"
+            raise source.error(lines[at + 1], f"{cause}. Delete it, or for a record, say {yes}")
     return range(at, at + 1 if verdict else at)
 
 
-def _is_subheading(header: list[str], row: list[str], *below: list[str]) -> bool:
-    """Whether the row has no number, date or id in columns where every row below it has one."""
-    coded = {
-        at: folded(cell)
-        for at, cell in enumerate(row[: len(header)])
-        if all(is_code("".join(other[at : at + 1])) for other in below[1:])
-    }
+def _is_subheading(header: list[str], row: list[str], places: list[int]) -> bool:
+    """Whether the row has no number, date or id in the places where every row below it has one."""
+    coded = {at: folded(row[at]) for at in places}
     if row == header or any(is_code(cell) or cell in _NO_VALUE for cell in coded.values()):
         return False
     restates = any(
@@ -53,7 +54,8 @@ def _is_subheading(header: list[str], row: list[str], *below: list[str]) -> bool
 
 def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool | None:
     """Whether `row` is a header, or None if that is unclear. docs/columns.md lists the rules."""
-    others = [other for other in below if other != row]  # files joined with `cat` repeat it
+    # Files joined with `cat` repeat it, perhaps in another order.
+    others = [other for other in below if sorted(other) != sorted(row)]
     under = {c: [x[at] for x in others if any(x[at : at + 1])] for at, c in enumerate(row) if c}
     again = {cell for cell in under if folded(cell) in map(folded, under[cell])}
     coded = {cell for cell in under if under[cell] and are_codes(under[cell])}
@@ -73,7 +75,8 @@ def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool |
         return None if again else True
     new = [c for c in worded if are_classes(under[c]) and (is_short or not _is_rare(c, under[c]))]
     lone = [c for c in worded if is_prose(under[c]) and is_name(c) and not is_prose([c])]
-    return None if (new or lone) and not again and row not in below else False
+    is_odd = (new and lone) if row in below else (new or lone)  # short rows of data recur too
+    return None if is_odd and not again else False
 
 
 def _below_titles(lines: Sequence[int], rows: list[list[str]], asked: set[str]) -> int:

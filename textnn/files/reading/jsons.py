@@ -19,7 +19,7 @@ from textnn.files.reading.json_documents import records_in
 from textnn.files.reading.source import RECORD_LIMIT, TOO_LONG, Source
 
 _RUN = 2000  # records of a document in a batch
-_FILLED = re.compile(r"\S")
+_FILLED = re.compile(r"[^\s,]")
 # orjson cannot parse just the start of a text, and refuses the NaN that Python and pandas write.
 _LENIENT = json.JSONDecoder(parse_constant=lambda _: None)
 _DIGITS = bytes.maketrans(b"-123456789", b"0000000000")
@@ -38,7 +38,9 @@ def are_lines(source: Source, head: str) -> bool:
 
 
 def read_json_lines(source: Source, blocks: Iterable[Block]) -> Iterator[Batch]:
-    return (_batch(source, "jsonl", block.numbers, block.strings()) for block in blocks)
+    """The parser takes the lines as bytes, so they become strings only if they are written out."""
+    for block in blocks:
+        yield _batch(source, "jsonl", block.numbers, block.encoded(), block.data.split(b"\n")[:-1])
 
 
 def read_json(source: Source, pieces: Iterable[bytes]) -> Iterator[Batch]:
@@ -51,13 +53,14 @@ def read_json(source: Source, pieces: Iterable[bytes]) -> Iterator[Batch]:
         if len(whole) == 1 and (records := records_in(source, _value(whole[0][1]))):
             whole = list(enumerate(map(partial(json.dumps, ensure_ascii=False), records), 1))
         runs = (dict(whole[at : at + _RUN]) for at in range(0, len(whole), _RUN))
-    return (_batch(source, "json", list(run), list(run.values())) for run in runs)
+    for run in runs:
+        encoded = [text.encode(errors="surrogateescape") for text in run.values()]
+        yield _batch(source, "json", list(run), list(run.values()), encoded)
 
 
 def _runs(source: Source, pieces: Iterable[str], is_array: bool) -> Iterator[dict[int, str]]:
-    """The values in an array, or those that follow each other as jq prints them, by their line."""
-    text, line, number, retry_at = "", 1, 0, 0
-    expected = "[" * is_array  # the punctuation that comes next; empty for an item or the end
+    """The values in arrays, or those that follow each other as jq prints them, by their line."""
+    text, line, number, retry_at, is_open = "", 1, 0, 0, False
     for piece in chain(pieces, [""]):
         text += piece
         # Retry only once the text has doubled, to keep the cost linear.
@@ -66,11 +69,9 @@ def _runs(source: Source, pieces: Iterable[str], is_array: bool) -> Iterator[dic
         run, at = {}, 0
         while found := _FILLED.search(text, at):
             line, at = line + text.count("\n", at, found.start()), found.start()
-            if found[0] == expected or (is_array and found[0] == "]" and expected in ("", ",")):
-                at, expected = at + 1, "end" if found[0] == "]" else ""
+            if is_array and found[0] == ("]" if is_open else "["):
+                at, is_open = at + 1, not is_open
                 continue
-            if expected:
-                raise source.error(line, f"{found[0]!r} does not belong here in a JSON array")
             try:
                 end = _LENIENT.raw_decode(text, at)[1]
             except (ValueError, RecursionError) as error:
@@ -81,28 +82,32 @@ def _runs(source: Source, pieces: Iterable[str], is_array: bool) -> Iterator[dic
                 raise source.error(line, cause) from None
             number = max(line, number + 1)  # the items of an array on one line count from 1
             run[number] = text[at:end].replace("\n", "").replace("\r", "")
-            line, at, expected = line + text.count("\n", at, end), end, "," * is_array
+            line, at = line + text.count("\n", at, end), end
         text, retry_at = text[at:], 2 * (len(text) - at)
         yield run
-    if is_array and expected != "end":
+    if is_open:
         raise source.error(line, "the JSON array is never closed. Is the file cut short?")
 
 
-def _batch(source: Source, format: str, lines: Sequence[int], raw: Sequence[str]) -> Batch:
+def _batch(
+    source: Source, format: str, lines: Sequence[int], raw: Sequence[str], encoded: list[Any]
+) -> Batch:
     values: Sequence[Any] = ()
     with suppress(orjson.JSONDecodeError):
-        values = list(map(orjson.loads, raw))
-        if _has_long_number("".join(raw)):
-            values = [_value(x) if _has_long_number(x) else values[at] for at, x in enumerate(raw)]
+        values = list(map(orjson.loads, encoded))
+        if _has_long_number(b"".join(encoded)):
+            triples = zip(values, raw, encoded, strict=True)
+            values = [_value(text) if _has_long_number(x) else own for own, text, x in triples]
     if set(map(type, values)) != {dict}:
         found = list(filter(None, map(partial(_record, source), lines, raw)))
         lines, raw, values = zip(*found, strict=True) if found else ((), (), ())
     return Batch.of_dicts(source.name, lines, values, format=format, raw=raw)
 
 
-def _has_long_number(text: str) -> bool:
+def _has_long_number(text: bytes) -> bool:
     """Whether the text has a run of 20 digits. orjson rounds integers past 64 bits, merging ids."""
-    return b"0" * 20 in text.encode().translate(_DIGITS)  # far quicker than a regular expression
+    # Far quicker than a regular expression, and every fourth byte rules out most texts.
+    return all(b"0" * (20 // n) in text[::n].translate(_DIGITS) for n in (4, 1))
 
 
 def _value(text: str) -> Any:
