@@ -252,8 +252,7 @@ def test_a_nested_export():
         "project": [3] * 7,
     }
     for name in (save("a.jsonl", columns), save("a.parquet", columns)):
-        [path] = advised(name, "--label-column")
-        [batch] = batches(name, label_column=path, group_column="data.thread")
+        [batch] = batches(name, group_column="data.thread")
         assert label_rows([batch]) == [*ROWS, (None, "Not yet labelled")]
         assert batch.groups[:2] == ["I", "T"]
         assert rows(name, trained=(batch.text_columns, batch.label_columns))[:6] == ROWS

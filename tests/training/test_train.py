@@ -190,7 +190,7 @@ def test_skipped_rows_are_reported(cli):
         (["a", "b", "a|b", "a"], [], "--label-separator '|'"),
         (["a", "b", "c", "a, b", "b, c"], [], "--label-separator ','"),
         (["a", "b", "c"], ["--task", "binary"], "needs 2 labels"),
-        (["a", "a|b"], ["--task", "multiclass", "--label-separator", "|"], "line 3: several"),
+        (["a", "[]", "b"], ["--task", "multiclass"], "line 3: an empty list"),
         (["1", "many"], ["--task", "regression"], "line 3: regression needs a number"),
         ([n / 7 for n in range(100)], [], "--task regression"),
         ([f"c{n}" for n in range(10_001)], [], "more than 10,000"),

@@ -21,7 +21,7 @@ def corrected(examples: Examples, progress: Progress) -> Examples:
     keys = examples.texts.with_values(examples.fingerprints)
     if examples.roles is not None:
         examples, kept = _replaced(examples, keys, progress)
-        examples, keys = examples[kept].with_used_labels(), keys[kept]
+        keys = keys[kept]
     if examples.task.has_labels and len(rows := _disagreeing(examples, keys)):
         progress.say(
             f"Kept {counted(len(rows), 'row')} with the input of an earlier row and another label, "
@@ -33,7 +33,7 @@ def corrected(examples: Examples, progress: Progress) -> Examples:
 def _replaced(
     examples: Examples, keys: np.ndarray, progress: Progress
 ) -> tuple[Examples, np.ndarray]:
-    """Return the rows with their new labels, and which of them to keep.
+    """Return the rows that stay, with their new labels, and a mask of which those are.
 
     A label moves to the rows that it replaces, so they keep their weights and groups.
     """
@@ -58,6 +58,9 @@ def _replaced(
     takers, givers = np.array(moves, int).reshape(-1, 2).T
     new = _with_labels_moved(examples, takers, givers)
     is_changed = np.asarray(abs(new.targets - examples.targets).sum(axis=1)) > 0
+    if shares := examples.shares:  # to confirm what was asked says nothing of the other labels
+        moved = is_changed[takers] | shares.is_partial[givers] | ~shares.is_partial[takers]
+        new = new if moved.all() else _with_labels_moved(examples, takers[moved], givers[moved])
     # A label that was only confirmed stays in the score. It is mostly the model's mistakes that
     # people look at, so the score would be too high without them.
     is_confirmed = (roles[takers] == Role.TRUSTED) & ~is_changed[takers]
@@ -68,7 +71,7 @@ def _replaced(
             f"Corrections replaced the label of {counted(int(is_changed.sum()), 'row')}, confirmed "
             f"{len(np.unique(takers)) - is_changed.sum():,} and added {len(added):,}"
         )
-    return new.with_roles(roles), kept
+    return new[kept].with_roles(roles[kept]).with_used_labels(), kept
 
 
 def _copies(keys: np.ndarray, among: np.ndarray) -> Iterator[np.ndarray]:
@@ -106,6 +109,6 @@ def _disagreeing(examples: Examples, keys: np.ndarray) -> np.ndarray:
         by_target = np.eye(max(examples.task.owners) + 1)[list(examples.task.owners)]
         both = (own.targets @ by_target) * (earlier.targets @ by_target)
         return rows[both.sum(1) > own.targets.multiply(earlier.targets).sum(axis=1)]
-    if examples.shares and examples.shares.is_partial.any():
+    if examples.has_unasked:
         return rows[(abs(own.dense_targets() - earlier.dense_targets()) > 0).any(1)]
     return rows[abs(own.targets - earlier.targets).sum(axis=1) > 0]

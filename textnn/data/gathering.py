@@ -12,7 +12,6 @@ from textnn.data.examples import Examples, Role
 from textnn.data.label_column import numbering
 from textnn.data.label_table import LabelTable, Targets
 from textnn.data.numbers import NumberTable, under_one_mark
-from textnn.data.shares import Shares
 from textnn.files.reading import Batch, LabelOptions, Reader, ReadOptions
 from textnn.files.reading.batch import GIVEN, LEAST_SURE
 from textnn.support.errors import NoRows, TextnnError
@@ -54,13 +53,17 @@ def gather(
         raise NoRows(f"no row has both a label and a text: check {Option('label_column')}")
     examples, is_labelled = rows.examples(reader)
     found = table.targets(examples.place)
-    examples = replace(examples, targets=found.matrix, label_shapes=found.shapes)
+    examples = replace(
+        examples, targets=found.matrix, labels=found.labels, label_shapes=found.shapes
+    )
     if found.shares:
-        examples, is_known = _with_unasked(examples, found.shares, progress)
-        is_labelled &= is_known
+        shares = found.shares.by_file(examples.files)
+        examples = replace(examples, shares=shares)
+        # Where rows were asked about only some labels, an empty cell was asked about none.
+        is_labelled &= (np.diff(shares.matrix.indptr) > 0) | ~shares.asks_some(examples.files)
     if has_labels and labelling.empty_label == "skip":
         is_labelled &= np.diff(found.matrix.indptr) > 0
-    examples = _usable(examples, is_labelled, keep_empty, progress)
+    everything, examples = examples, _usable(examples, is_labelled, keep_empty, progress)
     if reader.inputs:
         values = examples.texts.values
         reader.inputs, values = reader.inputs.settled(values, rows.inputs, examples.place)
@@ -68,18 +71,24 @@ def gather(
         examples = replace(examples, texts=texts, inputs=reader.inputs)
     if task and not has_labels:
         return under_one_mark(replace(examples, task=TASKS[task]()), labelling.decimal_mark)
-    examples = replace(examples, task=_task(examples, found, task), labels=found.labels)
+    examples = replace(examples, task=_task(examples, found, task))
+    if examples.task.is_multilabel and found.shares:
+        _say_readings(everything, found.shares.is_partial, progress)
+    examples = _with_majority(examples, found.are_votes)
+    # A label that a test file only denies may be one of the model's.
+    is_tested = trained_shapes is not None and examples.shares and examples.shares.is_partial.any()
+    return examples if is_tested else examples.with_used_labels()
+
+
+def _with_majority(examples: Examples, are_votes: bool) -> Examples:
+    """Score votes by their majority, and drop shares that say no more than the targets do."""
     if not (shares := examples.shares):
-        return examples.with_used_labels()
-    has_votes = shares.voters.max() > 1 and (found.are_votes or examples.task.is_multilabel)
+        return examples
     if not examples.task.is_multilabel:  # one label rules out the others
         shares = replace(shares, is_partial=np.zeros(len(examples), bool))
-    examples = examples.with_shares(shares) if has_votes else replace(examples, shares=shares)
-    if not (has_votes or examples.is_partial):
-        examples = replace(examples, shares=None)
-    # A label that a test file only denies may be one of the model's.
-    is_tested = examples.is_partial and trained_shapes is not None
-    return examples if is_tested else examples.with_used_labels()
+    if shares.voters.max() > 1 and (are_votes or examples.task.is_multilabel):
+        return examples.with_shares(shares)
+    return replace(examples, shares=shares if shares.is_partial.any() else None)
 
 
 def _task(examples: Examples, found: Targets, named: str | None) -> Task:
@@ -88,27 +97,20 @@ def _task(examples: Examples, found: Targets, named: str | None) -> Task:
     if named:
         return TASKS[named]()
     sizes = np.diff(examples.targets.indptr)
-    return MultiClass() if (sizes > 0 if found.are_votes else sizes == 1).all() else MultiLabel()
+    has_one_each = (sizes > 0 if found.are_votes else sizes == 1).all()
+    if examples.shares and examples.shares.asks_some(examples.files).any():
+        return MultiLabel()
+    return MultiClass() if has_one_each else MultiLabel()
 
 
-def _with_unasked(
-    examples: Examples, shares: Shares, progress: Progress
-) -> tuple[Examples, np.ndarray]:
-    """Decide for each file what a key's absence from a mapping means, and say so.
-
-    `shares` marks every mapping as partial. Also mark the rows that still say something.
-    """
-    entries, files = shares.matrix.tocoo(), examples.files
-    says_no = np.isin(files, files[entries.row[entries.data == 0]])
-    sizes = np.diff(shares.matrix.indptr)
-    lacks_keys = shares.is_partial & (sizes < entries.shape[1])
+def _say_readings(examples: Examples, is_mapping: np.ndarray, progress: Progress) -> None:
+    """Say for each file what it means that a mapping lacks a label."""
+    assert examples.shares
+    says_no = examples.shares.is_partial
+    lacks_keys = is_mapping & (np.diff(examples.mentions.indptr) < len(examples.labels))
     for reading, rows in (_NOT_ASKED, says_no), (_MEANS_NO, ~says_no):
-        if names := [examples.sources[at] for at in np.unique(files[lacks_keys & rows])]:
+        if names := [examples.sources[at] for at in np.unique(examples.files[lacks_keys & rows])]:
             progress.say(f"The mappings in {some(names)} {reading}")
-    is_known = (sizes > 0) | ~np.isin(files, files[lacks_keys & says_no])
-    return replace(
-        examples, shares=replace(shares, is_partial=shares.is_partial & says_no)
-    ), is_known
 
 
 class _Rows:
