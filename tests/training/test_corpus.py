@@ -20,7 +20,7 @@ from textnn.model.promises import NONE, Promises
 from textnn.support.progress import SILENT
 from textnn.text.texts import Texts
 from textnn.text.tokens import tokenize
-from textnn.training import corpus_stage
+from textnn.training import students
 from textnn.training.names import _descriptions, named_rows
 from textnn.training.pseudo_labels import labeller
 from textnn.training.pseudo_labels.subject import is_other_subject
@@ -78,13 +78,13 @@ def test_texts_off_topic_stay_unsure(taught):
 
 def test_held_out_labels_reach_no_guess_of_their_own_fold(monkeypatch, capsys):
     """With random labels, any leak would show as a score above chance."""
-    seen, fit = [], corpus_stage.fit
+    seen, fit = [], students.fit
 
     def watched(*given):
         seen.append(fit(*given))
         return seen[-1]
 
-    monkeypatch.setattr(corpus_stage, "fit", watched)
+    monkeypatch.setattr(students, "fit", watched)
     texts, labels = topical(1, 4, [str(n) for n in range(40)])[0], TOPICS * 10
     pool = topical(12, 5, [str(n) for n in range(40)])[0]  # a cluster around each labelled text
     monkeypatch.setattr(labeller, "_NEAR", 0)  # or a held-out text's cluster would get no guesses

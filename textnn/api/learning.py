@@ -10,7 +10,7 @@ from textnn.api.inputs import as_files, labelled_batches, pair
 from textnn.averages.word_vectors import VectorAverage
 from textnn.data.checks import checked_for_training
 from textnn.data.corpus import Corpus
-from textnn.data.corrections import corrected
+from textnn.data.corrections import corrected, note_disagreements
 from textnn.data.examples import Examples
 from textnn.data.from_python import Labels
 from textnn.data.gathering import gather
@@ -74,7 +74,9 @@ def training_examples(
         found = corrected(found, progress)
         if unused := absent(found.labels, labelling):
             progress.say(f"No row has {some(unused)}, which {Option('rename_label')} names")
-        return checked_for_training(found, task, labelling, progress, bool(options.encoder))
+        found = checked_for_training(found, task, labelling, progress, bool(options.encoder))
+        note_disagreements(found, progress)
+        return found
     except TextnnError as error:
         if labels is None:
             raise

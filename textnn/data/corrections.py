@@ -14,33 +14,26 @@ from textnn.tasks import MultiTarget
 _MOST_COPIES = 3  # with more, the text really recurs, and a picked row is only one more of them
 
 
-def corrected(examples: Examples, progress: Progress) -> Examples:
-    """Let each row's label replace those that its role outranks, and say what came of it."""
-    if examples.roles is None and len(examples) > MAX_FINGERPRINTS:
-        return examples
-    keys = examples.texts.with_values(examples.fingerprints)
-    if examples.roles is not None:
-        examples, kept = _replaced(examples, keys, progress)
-        keys = keys[kept]
-    if examples.task.has_labels and len(rows := _disagreeing(examples, keys)):
+def note_disagreements(examples: Examples, progress: Progress) -> None:
+    if not examples.task.has_labels or len(examples) > MAX_FINGERPRINTS:
+        return
+    if len(rows := _disagreeing(examples)):
         progress.say(
             f"Kept {counted(len(rows), 'row')} with the input of an earlier row and another label, "
             f"such as {examples.place(rows[0])}. To replace labels, give {Option('corrections')}"
         )
-    return examples
 
 
-def _replaced(
-    examples: Examples, keys: np.ndarray, progress: Progress
-) -> tuple[Examples, np.ndarray]:
-    """Return the rows that stay, with their new labels, and a mask of which those are.
+def corrected(examples: Examples, progress: Progress) -> Examples:
+    """Let each row's label replace those that its role outranks, and say what came of it.
 
     A label moves to the rows that it replaces, so they keep their weights and groups.
     """
-    assert examples.roles is not None
+    if examples.roles is None:
+        return examples
     roles, kept = examples.roles.copy(), np.ones(len(examples), bool)
     moves: list[tuple[int, int]] = []  # a row, and the one whose label it takes
-    for rows in _copies(keys, roles != Role.TRUSTED):
+    for rows in _copies(examples.input_keys, roles != Role.TRUSTED):
         if len(rows) == 1:
             continue
         by_role = {role: rows[roles[rows] == role] for role in Role}
@@ -71,7 +64,7 @@ def _replaced(
             f"Corrections replaced the label of {counted(int(is_changed.sum()), 'row')}, confirmed "
             f"{len(np.unique(takers)) - is_changed.sum():,} and added {len(added):,}"
         )
-    return new[kept].with_roles(roles[kept]).with_used_labels(), kept
+    return new[kept].with_roles(roles[kept]).with_used_labels()
 
 
 def _copies(keys: np.ndarray, among: np.ndarray) -> Iterator[np.ndarray]:
@@ -100,10 +93,10 @@ def _with_labels_moved(examples: Examples, takers: np.ndarray, givers: np.ndarra
     return replace(examples, targets=targets[sources(np.ones(len(examples), bool))])
 
 
-def _disagreeing(examples: Examples, keys: np.ndarray) -> np.ndarray:
+def _disagreeing(examples: Examples) -> np.ndarray:
     """Return the rows that contradict the first row with their input."""
-    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    (rows,) = (firsts[inverse] != np.arange(len(keys))).nonzero()
+    _, firsts, inverse = np.unique(examples.input_keys, return_index=True, return_inverse=True)
+    (rows,) = (firsts[inverse] != np.arange(len(examples))).nonzero()
     own, earlier = examples[rows], examples[firsts[inverse[rows]]]
     if isinstance(examples.task, MultiTarget):
         by_target = np.eye(max(examples.task.owners) + 1)[list(examples.task.owners)]

@@ -183,6 +183,11 @@ class Examples:
     def fingerprints(self) -> Keys:
         return fingerprints(self.texts)
 
+    @property
+    def input_keys(self) -> Keys:
+        """Equal where rows have the same tokens, and the same values in their other columns."""
+        return self.texts.with_values(self.fingerprints)
+
     @cached_property
     def texts_recur(self) -> bool:
         """Whether a few texts make up many of the rows, as merchants' names do in payments.

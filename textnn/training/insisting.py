@@ -30,7 +30,7 @@ def correction_visits(
     if span[1] <= _FROM or not len(rows := examples.corrections()):
         return visits
     # The copies of a text share its visits, and only one needs scoring.
-    keys = examples[rows].texts.with_values(examples[rows].fingerprints)
+    keys = examples[rows].input_keys
     _, firsts, texts, copies = np.unique(keys, True, True, True)
     some, is_due = examples[rows[firsts]], np.ones(len(firsts), bool)
     if task.has_labels:
