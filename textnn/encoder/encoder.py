@@ -71,7 +71,7 @@ class Encoder:
 
     @property
     def width(self) -> int:
-        return self._arrays["positions"].shape[1]
+        return self._arrays["tokens"].shape[1]
 
     @property
     def max_tokens(self) -> int:
@@ -170,12 +170,13 @@ class Encoder:
     def _pooled(self, ids: np.ndarray) -> np.ndarray:
         arrays, length = self._arrays, ids.shape[1]
         embedded = arrays["tokens"][ids] * arrays["tokens.scales"][ids, None]
-        embedded += arrays["positions"][:length]
+        if not self.facts.rotary_bases:
+            embedded += arrays["positions"][:length]
         if self.facts.segments:
             places = np.broadcast_to(np.arange(length), ids.shape)
             embedded[in_later_segment(ids, places, ids[0, -1])] += arrays["later_segments"]
         inputs = {"input": embedded}
-        if (bias := distance_bias(arrays, length)) is not None:
+        if (bias := distance_bias(self.facts, arrays, length)) is not None:
             inputs["bias"] = bias
         (states,) = self._once("session", self._session).run(None, inputs)
         pooled = POOLINGS[self.facts.pooling](states)

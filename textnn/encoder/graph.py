@@ -13,7 +13,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from textnn.encoder.facts import Facts
-from textnn.encoder.transformer import transformed
+from textnn.encoder.transformer import distance_bias, rotations, transformed
 from textnn.encoder.weights import Arrays
 from textnn.support.host import environment
 
@@ -102,16 +102,17 @@ class _Operations:
     def dense(self, name: str, states: str, after_gelu: bool = False) -> str:
         return self._dense(name, self._factor(states, after_gelu), slice(None))
 
-    def attention(self, name: str, states: str) -> str:
+    def attention(self, name: str, states: str, base: float | None, is_biased: bool) -> str:
         add, rows, width = self.graph.add, self._factor(states), self.flat[1]
-        queries_keys_values = [
+        queries, keys, values = (
             add("Reshape", self._dense(name, rows, slice(at, at + width)), self.by_text)
             for at in range(0, 3 * width, width)
-        ]
-        heads: Any = dict.fromkeys(["q_num_heads", "kv_num_heads"], self.facts.heads)
-        return add(
-            "Reshape", add("Attention", *queries_keys_values, *self.biases, **heads), self.flat
         )
+        if base:
+            queries, keys = self._rotated(queries, base), self._rotated(keys, base)
+        heads: Any = dict.fromkeys(["q_num_heads", "kv_num_heads"], self.facts.heads)
+        biases = self.biases if is_biased else []
+        return add("Reshape", add("Attention", queries, keys, values, *biases, **heads), self.flat)
 
     def gelu(self, states: str) -> str:
         return self.graph.add("Gelu", states)
@@ -119,10 +120,20 @@ class _Operations:
     def added(self, change: str, states: str) -> str:
         return self.graph.add("Add", change, states)
 
+    def multiplied(self, gate: str, states: str) -> str:
+        return self.graph.add("Mul", gate, states)
+
     def normalised(self, name: str, states: str) -> str:
         # SkipLayerNormalization could fuse the residual addition, but is five times as slow.
         gain, shift = self.arrays[f"{name}.gain"], self.arrays[f"{name}.shift"]
         return self.graph.add("LayerNormalization", states, gain, shift, epsilon=self.facts.epsilon)
+
+    def _rotated(self, states: str, base: float) -> str:
+        heads, first_place = self.facts.heads, np.array([0])
+        tables = rotations(base, self.facts.max_tokens, self.flat[1] // heads)
+        return self.graph.add(
+            "RotaryEmbedding", states, first_place, *tables, domain=CONTRIB, num_heads=heads
+        )
 
     def _factor(self, states: str, after_gelu: bool = False) -> _Rounded | str:
         return states if self.facts.float_products else _rounded(self.graph, states, after_gelu)
@@ -138,11 +149,12 @@ class _Operations:
 
 def session(facts: Facts, arrays: Arrays) -> Any:
     """Open a session from summed embeddings to token states, both (texts, tokens, width)."""
-    graph, flat = _Graph(), np.array([-1, arrays["positions"].shape[1]])
-    biases, by_text = ["bias"] if "distances" in arrays else [], graph.add("Shape", "input")
+    graph, flat = _Graph(), np.array([-1, arrays["tokens"].shape[1]])
+    biases = [] if distance_bias(facts, arrays, 1) is None else ["bias"]
+    by_text = graph.add("Shape", "input")
     do = _Operations(graph, facts, arrays, biases, by_text, flat)
     graph.add(
-        "Reshape", transformed(do, graph.add("Reshape", "input", flat), facts.layers), by_text
+        "Reshape", transformed(do, graph.add("Reshape", "input", flat), facts), by_text
     )
     return graph.session(["input", *biases])
 

@@ -14,14 +14,13 @@ from textnn.devices import backend
 from textnn.devices.backend import ArraySpec, keras
 from textnn.encoder.facts import Facts
 from textnn.encoder.packing import WINDOW, Packed, Shape
-from textnn.encoder.transformer import distance_bias, in_later_segment, transformed
+from textnn.encoder.transformer import MASKED, distance_bias, in_later_segment, rotations, transformed
 from textnn.encoder.weights import Weights
 
 ops = keras.ops
 BATCH_TOKENS = 16_384
 _SHORT_ROW = 128
 _TABLES = ("tokens", "positions")  # fine-tuning leaves these as they are
-_MASKED = -1e9
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,10 @@ class _Operations:
     weights: dict[str, Any]
     narrow: str
     shape: Shape
-    bias: Any  # added to the attention scores; it also masks the other texts in a packed row
+    # One of these is added to the attention scores.
+    mask: Any  # hides the other texts in a packed row
+    bias: Any  # that mask, plus the distance bias
+    places: Any  # of each token within its own text
 
     def dense(self, name: str, states: Any, after_gelu: bool = False) -> Any:
         states, matrix, bias = (
@@ -41,14 +43,17 @@ class _Operations:
         )
         return ops.matmul(states, matrix) + bias
 
-    def attention(self, name: str, states: Any) -> Any:
+    def attention(self, name: str, states: Any, base: float | None, is_biased: bool) -> Any:
         by_head = self.shape.rows, self.shape.length, self.facts.heads, -1
         queries, keys, values = (
             ops.transpose(ops.reshape(part, by_head), (0, 2, 1, 3))
             for part in ops.split(self.dense(name, states), 3, axis=1)
         )
+        if base:
+            queries, keys = self._rotated(queries, base), self._rotated(keys, base)
         scores = ops.matmul(queries * queries.shape[-1] ** -0.5, ops.swapaxes(keys, 2, 3))
-        shares = ops.cast(ops.softmax(ops.cast(scores, "float32") + self.bias), self.narrow)
+        scores = ops.cast(scores, "float32") + (self.bias if is_biased else self.mask)
+        shares = ops.cast(ops.softmax(scores), self.narrow)
         return ops.reshape(ops.transpose(ops.matmul(shares, values), (0, 2, 1, 3)), states.shape)
 
     def gelu(self, states: Any) -> Any:
@@ -57,12 +62,25 @@ class _Operations:
     def added(self, change: Any, states: Any) -> Any:
         return ops.cast(change, "float32") + states
 
+    def multiplied(self, gate: Any, states: Any) -> Any:
+        return gate * states
+
     def normalised(self, name: str, states: Any) -> Any:
         centred = states - ops.mean(states, axis=1, keepdims=True)
         spread = ops.rsqrt(
             ops.mean(ops.square(centred), axis=1, keepdims=True) + self.facts.epsilon
         )
         return centred * spread * self.weights[f"{name}.gain"] + self.weights[f"{name}.shift"]
+
+    def _rotated(self, states: Any, base: float) -> Any:
+        """`states` are (rows, heads, length, head width)."""
+        cosines, sines = (
+            ops.take(table, self.places, axis=0)[:, None]
+            for table in rotations(base, self.shape.length, states.shape[-1])
+        )
+        first, second = ops.split(ops.cast(states, "float32"), 2, axis=3)
+        halves = [first * cosines - second * sines, second * cosines + first * sines]
+        return ops.cast(ops.concatenate(halves, axis=3), self.narrow)
 
 
 class Transformer:
@@ -107,16 +125,17 @@ class Transformer:
         weights = {name: ops.convert_to_tensor(own) for name, own in self.variables.items()}
         weights |= changed
         embedded = ops.cast(ops.take(weights["tokens"], ids, axis=0), "float32")
-        embedded += ops.take(weights["positions"], places, axis=0)
+        if not self.facts.rotary_bases:
+            embedded += ops.take(weights["positions"], places, axis=0)
         if self.facts.segments:
             embedded += is_later[..., None] * weights["later_segments"]
         is_apart = ops.not_equal(slots[:, None, :, None], slots[:, None, None, :])
-        bias = ops.cast(is_apart, "float32") * _MASKED
-        if (by_distance := distance_bias(self._distances, shape.length)) is not None:
-            bias += by_distance
-        do = _Operations(self.facts, weights, self._narrow, shape, bias)
+        bias = mask = ops.cast(is_apart, "float32") * MASKED
+        if (by_distance := distance_bias(self.facts, self._distances, shape.length)) is not None:
+            bias = mask + by_distance
+        do = _Operations(self.facts, weights, self._narrow, shape, mask, bias, places)
         width = embedded.shape[-1]
-        states = transformed(do, ops.reshape(embedded, (-1, width)), self.facts.layers)
+        states = transformed(do, ops.reshape(embedded, (-1, width)), self.facts)
         by_slot = _pooled(
             self.facts.pooling, ops.reshape(states, embedded.shape), shape, places, slots
         )
@@ -158,7 +177,7 @@ def _pooled(pooling: str, states: Any, shape: Shape, places: Any, slots: Any) ->
         numbers = ops.reshape(slots + count * ops.arange(shape.rows)[:, None], (-1,))
         flat = ops.reshape(states, (shape.rows * shape.length, -1))
         largest = ops.segment_max(flat, numbers, shape.rows * count)
-        return ops.maximum(ops.reshape(largest, (shape.rows, count, -1))[:, :-1], _MASKED)
+        return ops.maximum(ops.reshape(largest, (shape.rows, count, -1))[:, :-1], MASKED)
     members = ops.equal(ops.arange(shape.slots)[:, None], slots[:, None, :])
     if pooling != "mean":
         is_first = ops.equal(places, 0)

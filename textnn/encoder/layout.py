@@ -10,9 +10,10 @@ import orjson
 from safetensors import SafetensorError, safe_open
 
 from textnn.encoder import pieces
+from textnn.encoder.architecture import Json, Unsupported, architecture, context
 from textnn.encoder.encoder import Encoder
 from textnn.encoder.facts import Facts
-from textnn.encoder.weights import FAMILIES, Family, Weights, renamed, rounded
+from textnn.encoder.weights import Weights, renamed, rounded
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
 
@@ -39,7 +40,7 @@ POOLING_NAMES = {
 def refusal(name: str, reason: str) -> TextnnError:
     return TextnnError(
         f"cannot use {name} as an encoder: {reason}. Name a sentence-transformers model of the "
-        f"BERT, MPNet, RoBERTa or XLM-R type, or use {Option('encoder', 'english')} or "
+        f"BERT, ModernBERT, MPNet, RoBERTa or XLM-R type, or use {Option('encoder', 'english')} or "
         f"{Option('encoder', 'multilingual')}"
     )
 
@@ -48,8 +49,7 @@ def settings(name: str, folder: Path, files: set[str], to_tune: bool) -> dict[st
     """Read the small files, and refuse what we cannot run. `files` are all that the model has."""
     found: list[Any] = [_json(folder / file) if file in files else {} for file in SETTINGS]
     config, modules, pooling, length, prompts, tokeniser = found
-    if CONFIG in files and (reason := _unsupported(config)):
-        raise refusal(name, reason)
+    layers = architecture(config)
     if missing := [file for file in REQUIRED if file not in files]:
         raise refusal(name, f"it has no {missing[0]}")
     if reason := _no_sentence_encoder(config, modules, files):
@@ -59,19 +59,16 @@ def settings(name: str, folder: Path, files: set[str], to_tune: bool) -> dict[st
                 f"it on your labels, or use {Option('encoder', 'english')}"
             )
         pooling = {"pooling_mode": "mean"}
-    positions = config.get("max_position_embeddings", 512) - _family(config).first_position
     prefix = _prefix(prompts) or ("query: " if _is_e5(name, folder) else "")
     if prefix and not pooling.get("include_prompt", True):
         raise refusal(name, "it leaves its prefix out of its pooling")
     longest = length.get("max_seq_length") or tokeniser.get("model_max_length") or 512
     return {
-        "layers": config["num_hidden_layers"],
-        "heads": config["num_attention_heads"],
-        "epsilon": float(config.get("layer_norm_eps", 1e-12)),
+        **layers,
         "pooling": _pooling(name, pooling),
         "prefix": prefix,
         "lower_case": bool(length.get("do_lower_case")),
-        "max_tokens": int(min(longest, positions)),
+        "max_tokens": int(min(longest, context(config))),
         # Only BERT sentence encoders stay accurate with int8 products. Other models have a few huge
         # activations, which set the scale so that the rest round to zero.
         "float_products": bool(reason) or config["model_type"] != "bert",
@@ -81,11 +78,11 @@ def settings(name: str, folder: Path, files: set[str], to_tune: bool) -> dict[st
 def read(name: str, revision: str, folder: Path, to_tune: bool, segments: bool) -> Encoder:
     """Read a folder that has all of its files."""
     found = settings(name, folder, files_in(folder), to_tune)
-    facts, family = (
+    facts, config = (
         Facts(name, revision, **found, segments=segments),
-        _family(_json(folder / CONFIG)),
+        _json(folder / CONFIG),
     )
-    checkpoint = partial(_weights, folder / WEIGHTS, facts, family)
+    checkpoint = partial(_weights, folder / WEIGHTS, facts, config)
     arrays = rounded(checkpoint()) | {"tokeniser": pieces.packed(_json(folder / TOKENISER))}
     encoder = Encoder(facts, arrays, checkpoint)
     if len(pieces.splitter(arrays["tokeniser"], False)([""])[0]) < 2:
@@ -107,22 +104,6 @@ def _json(path: Path) -> Any:
 
 def _damaged(path: Path, error: object) -> TextnnError:
     return TextnnError(f"{path} is damaged ({error}): delete it, and download it again")
-
-
-def _family(config: dict[str, Any]) -> Family:
-    return FAMILIES[config["model_type"]]
-
-
-def _unsupported(config: dict[str, Any]) -> str:
-    if (kind := config.get("model_type")) not in FAMILIES:
-        return f"its type is {kind}"
-    if config.get("auto_map") or config.get("is_decoder"):
-        return f"it is not a plain {kind} encoder"
-    if (activation := config.get("hidden_act", "gelu")) != "gelu":
-        return f"its activation is {activation}, not gelu"
-    if (positions := config.get("position_embedding_type", "absolute")) != "absolute":
-        return f"its positions are {positions}, not absolute"
-    return ""
 
 
 def _no_sentence_encoder(config: dict[str, Any], modules: list[Any], files: set[str]) -> str:
@@ -171,7 +152,7 @@ def _is_e5(name: str, folder: Path) -> bool:
     return readme.is_file() and b'should start with "query: "' in readme.read_bytes()
 
 
-def _weights(path: Path, facts: Facts, family: Family) -> Weights:
+def _weights(path: Path, facts: Facts, config: Json) -> Weights:
     import ml_dtypes  # noqa: F401 (gives NumPy bfloat16)
 
     try:
@@ -183,14 +164,14 @@ def _weights(path: Path, facts: Facts, family: Family) -> Weights:
                     raise refusal(facts.name, f"its weights lack {name}")
                 return file.get_tensor(keys[name]).astype(np.float32, copy=False)
 
-            yield from renamed(tensor, family, facts)
+            yield from renamed(tensor, config, facts)
     except SafetensorError as error:
         raise _damaged(path, error) from None
 
 
 def _usual_name(key: str) -> str:
     return (
-        re.sub(r"^(bert|roberta|mpnet)\.", "", key)
+        re.sub(r"^(bert|roberta|mpnet|model)\.", "", key)
         .replace(".gamma", ".weight")
         .replace(".beta", ".bias")
     )

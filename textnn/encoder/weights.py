@@ -1,41 +1,30 @@
 """A checkpoint's tensors under our names, and rounded to the int8 matrices that a model stores."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from textnn.encoder.architecture import Json, first_position
 from textnn.encoder.facts import Facts
 
 Arrays = dict[str, np.ndarray]
 Weights = Iterable[tuple[str, np.ndarray]]  # in float32, and one at a time
+_Tensors = Callable[[str], np.ndarray]  # gives a float32 tensor by its name in the checkpoint
 
-
-class Family(NamedTuple):
-    """How one type of checkpoint differs from BERT."""
-
-    first_position: int = 0
-    attend: tuple[str, ...] = ("self.query", "self.key", "self.value")
-    mix: str = "output.dense"
-    mix_norm: str = "output.LayerNorm"
-    has_distances: bool = False  # it has a relative position bias, and no token types
-
-
-FAMILIES = {
-    "bert": Family(),
-    "roberta": Family(2),
-    "xlm-roberta": Family(2),
-    "mpnet": Family(2, ("attn.q", "attn.k", "attn.v"), "attn.o", "LayerNorm", True),
-}
-_MATRICES = ("tokens", "attend", "mix", "widen", "narrow")  # the ends of their names
+# Within a layer's attention: the queries, keys and values; the mix; and its normalisation.
+_BERT_NAMES = ("self.query", "self.key", "self.value"), "output.dense", "output.LayerNorm"
+_MPNET_NAMES = ("attn.q", "attn.k", "attn.v"), "attn.o", "LayerNorm"
+_MATRICES = ("tokens", "attend", "mix", "widen", "gate", "narrow")  # the ends of their names
 _FARTHEST = 128  # MPNet treats all greater distances alike
 ROWS_AT_ONCE = 256  # so that rounding works within the processor's cache
 
 
-def renamed(
-    tensor: Callable[[str], np.ndarray], family: Family, facts: Facts
-) -> Iterator[tuple[str, np.ndarray]]:
-    """Gather the float32 tensors that `tensor` gives by their names in the checkpoint."""
+def renamed(tensor: _Tensors, config: Json, facts: Facts) -> Weights:
+    return (_modernbert if config["model_type"] == "modernbert" else _bert)(tensor, config, facts)
+
+
+def _bert(tensor: _Tensors, config: Json, facts: Facts) -> Weights:
+    """BERT, or one of its close relatives."""
 
     def norm(ours: str, theirs: str) -> Weights:
         yield f"{ours}.gain", tensor(f"{theirs}.weight")
@@ -46,27 +35,57 @@ def renamed(
             yield own, np.concatenate([tensor(f"{part}.{kind}") for part in theirs])
 
     yield "tokens", tensor("embeddings.word_embeddings.weight")
-    places = tensor("embeddings.position_embeddings.weight")[family.first_position :][
-        : facts.max_tokens
-    ]
-    if family.has_distances:
+    places = tensor("embeddings.position_embeddings.weight")[first_position(config) :]
+    if is_mpnet := config["model_type"] == "mpnet":
         types = np.zeros_like(places[:1])
         yield "distances", _by_distance(tensor("encoder.relative_attention_bias.weight"))
     else:
         types = tensor("embeddings.token_type_embeddings.weight")[:2]
-    yield "positions", places + types[0]
+    yield "positions", places[: facts.max_tokens] + types[0]
     if facts.segments:
         yield "later_segments", types[-1] - types[0]
     yield from norm("start", "embeddings.LayerNorm")
+    attend, mix, mix_norm = _MPNET_NAMES if is_mpnet else _BERT_NAMES
     for layer in range(facts.layers):
         theirs = f"encoder.layer.{layer}"
         attention = f"{theirs}.attention"
-        yield from dense(f"{layer}.attend", *(f"{attention}.{part}" for part in family.attend))
-        yield from dense(f"{layer}.mix", f"{attention}.{family.mix}")
-        yield from norm(f"{layer}.mix", f"{attention}.{family.mix_norm}")
+        yield from dense(f"{layer}.attend", *(f"{attention}.{part}" for part in attend))
+        yield from dense(f"{layer}.mix", f"{attention}.{mix}")
+        yield from norm(f"{layer}.mix", f"{attention}.{mix_norm}")
         yield from dense(f"{layer}.widen", f"{theirs}.intermediate.dense")
         yield from dense(f"{layer}.narrow", f"{theirs}.output.dense")
         yield from norm(f"{layer}.narrow", f"{theirs}.output.LayerNorm")
+
+
+def _modernbert(tensor: _Tensors, config: Json, facts: Facts) -> Weights:
+    """It seldom has biases. Zeros take their place, so that all families' layers are alike."""
+
+    def with_bias(theirs: str, setting: str) -> tuple[np.ndarray, np.ndarray]:
+        weight = tensor(f"{theirs}.weight")
+        zeros = np.zeros(len(weight), np.float32)
+        return weight, tensor(f"{theirs}.bias") if config.get(setting) else zeros
+
+    def norm(ours: str, theirs: str) -> Weights:
+        return zip((f"{ours}.gain", f"{ours}.shift"), with_bias(theirs, "norm_bias"), strict=True)
+
+    def dense(theirs: str, setting: str, *ours: str) -> Weights:
+        matrices, biases = (np.split(whole, len(ours)) for whole in with_bias(theirs, setting))
+        for name, matrix, bias in zip(ours, matrices, biases, strict=True):
+            yield from ((name, matrix), (f"{name}.bias", bias))
+
+    yield "tokens", (tokens := tensor("embeddings.tok_embeddings.weight"))
+    if facts.segments:
+        yield "later_segments", np.zeros_like(tokens[0])
+    yield from norm("start", "embeddings.norm")
+    for layer in range(facts.layers):
+        theirs, is_last = f"layers.{layer}", layer == facts.layers - 1
+        yield from dense(f"{theirs}.attn.Wqkv", "attention_bias", f"{layer}.attend")
+        yield from dense(f"{theirs}.attn.Wo", "attention_bias", f"{layer}.mix")
+        yield from norm(f"{layer}.mix", f"{theirs}.mlp_norm")
+        yield from dense(f"{theirs}.mlp.Wi", "mlp_bias", f"{layer}.widen", f"{layer}.gate")
+        yield from dense(f"{theirs}.mlp.Wo", "mlp_bias", f"{layer}.narrow")
+        following = "final_norm" if is_last else f"layers.{layer + 1}.attn_norm"
+        yield from norm(f"{layer}.narrow", following)
 
 
 def _by_distance(buckets: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ ops = keras.ops
 # These suit an encoder of the usual width. A wider one gets a lower rate, and smaller batches
 # because it needs more memory.
 _USUAL_WIDTH, _RATE, _MOST_BATCH_TOKENS = 384, 1e-4, 4096
+_PRE_NORM_PACE = 2  # ModernBERT's authors fine-tune it at a higher rate than BERT's do
 _BATCH_TEXTS, _LEAST_BATCH_TOKENS = 32, 512
 _STEPS, _LEAST_PASSES, _MOST_PASSES = 500, 2, 6
 _WARM_UP = 0.1  # of the steps
@@ -76,7 +77,8 @@ def time_on_cpu(encoder: Encoder, texts: Texts) -> str:
     square, start = np.ones((1024, 1024), np.float32), thread_time()
     square @ square  # on one thread, since training holds BLAS to that
     products_a_second = cores() * len(square) ** 3 / (thread_time() - start + 1e-6)
-    a_token = 3 * encoder.facts.layers * width * (12 * width + 2 * schedule.shape.length)
+    weights = sum(array.size for name, array in encoder.state()[1].items() if name[0].isdigit())
+    a_token = 3 * (weights + encoder.facts.layers * width * 2 * schedule.shape.length)
     seconds = _OVERHEAD * a_token * schedule.shape.length * len(schedule.rows) / products_a_second
     if seconds >= 2 * 3600:
         return counted(round(seconds / 3600), "hour")
@@ -99,6 +101,7 @@ def fine_tuned(second: Learner, rows: Examples, device: str, progress: Progress)
     )
     transformer = Transformer(encoder.facts, encoder.unrounded(), encoder.end_mark, device)
     peak = _RATE * min(_USUAL_WIDTH / encoder.width, 1) ** 1.75
+    peak *= _PRE_NORM_PACE if encoder.facts.pre_norm else 1
 
     def batches() -> Iterator[tuple[np.ndarray, ...]]:
         for packed, texts, slots in shape.batches(schedule.rows, schedule.ids):
