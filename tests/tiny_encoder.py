@@ -19,7 +19,7 @@ def write_tiny_encoder(
     endings = [f"##{character}" for character in CHARACTERS]
     pieces = [*MARKS, *(word.lower() for word in words), *CHARACTERS, *string.punctuation, *endings]
     vocabulary = {piece: number for number, piece in enumerate(dict.fromkeys(pieces))}
-    positions = max_tokens + (0 if kind == "bert" else 2)
+    positions = max_tokens + (0 if kind in ("bert", "modernbert") else 2)
     files = {
         "config.json": {
             "architectures": ["BertModel"],
@@ -50,12 +50,17 @@ def write_tiny_encoder(
         "sentence_bert_config.json": {"max_seq_length": max_tokens, "do_lower_case": False},
         "tokenizer.json": _tokeniser(vocabulary),
     }
+    if kind == "modernbert":
+        files["config.json"] |= {"local_attention": 16, "global_attn_every_n_layers": 2}
+        files["tokenizer_config.json"] = {"tokenizer_class": "PreTrainedTokenizerFast"}
     (folder / "1_Pooling").mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_text(json.dumps(content))
     weights = _weights(np.random.default_rng(seed), len(vocabulary), width, layers, positions)
     if kind == "mpnet":
         weights = _as_mpnet(weights, np.random.default_rng(seed), heads)
+    if kind == "modernbert":
+        weights = _as_modernbert(weights, np.random.default_rng(seed), layers)
     save_file(weights, folder / "model.safetensors")
     return folder
 
@@ -96,6 +101,29 @@ def _as_mpnet(weights, random, heads):
     del weights["embeddings.token_type_embeddings.weight"]
     bias = random.normal(0, 2, (32, heads)).astype(np.float32)
     return weights | {"encoder.relative_attention_bias.weight": bias}
+
+
+def _as_modernbert(bert, random, layers):
+    """It has biases too, which count only if its config.json asks for them."""
+    weights = {"embeddings.tok_embeddings.weight": bert["embeddings.word_embeddings.weight"]}
+    sources = {"embeddings.norm": ["embeddings.LayerNorm"]}
+    for layer in range(layers):
+        old, new = f"encoder.layer.{layer}", f"layers.{layer}"
+        following = f"layers.{layer + 1}.attn_norm" if layer + 1 < layers else "final_norm"
+        sources |= {
+            f"{new}.attn.Wqkv": [f"{old}.attention.self.{x}" for x in ("query", "key", "value")],
+            f"{new}.attn.Wo": [f"{old}.attention.output.dense"],
+            f"{new}.mlp_norm": [f"{old}.attention.output.LayerNorm"],
+            f"{new}.mlp.Wi": [f"{old}.intermediate.dense"] * 2,
+            f"{new}.mlp.Wo": [f"{old}.output.dense"],
+            following: [f"{old}.output.LayerNorm"],
+        }
+    for name, parts in sources.items():
+        for kind in ("weight", "bias"):
+            whole = np.concatenate([bert[f"{part}.{kind}"] for part in parts])
+            # Shuffled, so that the gate differs from its twin. Doubled, so that positions matter.
+            weights[f"{name}.{kind}"] = random.permutation(whole) * (2 if "qkv" in name else 1)
+    return {f"model.{name}": array for name, array in weights.items()}
 
 
 def _tokeniser(vocabulary):

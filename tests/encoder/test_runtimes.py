@@ -38,6 +38,7 @@ def least_cosine(encoder, texts):
         ("mpnet", "max", False),
         ("roberta", "cls", True),
         ("xlm-roberta", "lasttoken", False),
+        ("modernbert", "mean", True),
     ],
 )
 def test_the_two_runtimes_agree(tmp_path, kind, pooling, segments):
