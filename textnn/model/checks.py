@@ -21,6 +21,7 @@ from textnn.model.categories import gap_names
 from textnn.model.label_promises import LEVELS
 from textnn.model.mlp import ACTIVATIONS, MLP
 from textnn.model.promises import NEW, PRECISIONS, Promises
+from textnn.model.reference import Reference
 from textnn.support.options import ENCODER_MODES
 from textnn.tasks import Task
 
@@ -59,8 +60,19 @@ def check(model: "Model") -> None:
         if keys is not None:
             _shaped("the fingerprints", keys, np.uint64, keys.size)
             _require((keys[1:] >= keys[:-1]).all(), "the fingerprints are out of order")
+    if model.reference:
+        _check_reference(model.reference, len(model.labels), len(model.task.targets))
     if model.promises:
         _check_promises(model.promises, model)
+
+
+def _check_reference(reference: Reference, labels: int, targets: int) -> None:
+    part, weights = "the survey's statistics", np.array(reference.weights)
+    _shaped(part, weights, np.number, targets, weights.shape[-1])
+    _shaped(part, reference.training, np.float16, labels)
+    _shaped(part, reference.usual, np.float16, labels)
+    _shaped(part, reference.by_label, np.float16, 3, labels + 1)
+    _shaped(part, reference.answered, np.float16, 101)
 
 
 def _check_promises(promises: Promises, model: "Model") -> None:
@@ -68,11 +80,11 @@ def _check_promises(promises: Promises, model: "Model") -> None:
     targets = [len(model.task.target_names)] if model.task.target_names else []
     for steps in promises.steps.values():
         _shaped("the thresholds", steps, np.uint16, *targets, len(PRECISIONS))
-    if by_gap := promises.gaps:
+    if by_gap := promises.by_gap:
         gaps = len(gap_names(model))
         _shaped("the categories' rows", by_gap.rows, np.uint32, gaps)
         _shaped("the categories' thresholds", by_gap.steps, np.uint16, gaps, *targets, len(LEVELS))
-    if by_label := promises.labels:
+    if by_label := promises.by_label:
         part, runs, labels = "the labels' thresholds", by_label.starts.size, len(model.labels)
         _shaped(part, by_label.starts, np.uint32, runs)
         _shaped(part, by_label.thresholds, np.float32, runs)

@@ -16,7 +16,7 @@ from textnn.data.examples import Examples
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Command, Option
 from textnn.support.options import FEATURE_GROUPS, TrainOptions
-from textnn.training.sizes import bulk, effective_classes, recurrence
+from textnn.training.sizes import bulk, effective_classes, labelled_bytes, recurrence
 
 _RATES = {"adam": 0.004, "rmsprop": 0.004, "sgd": 0.05, "adagrad": 0.1, "adadelta": 2.0}
 _TEXTBOOK = {
@@ -66,7 +66,7 @@ class Settings(TrainOptions):
 
 def _recipe(options: TrainOptions, examples: Examples) -> dict[str, Any]:
     rows, size, classes = len(examples), bulk(examples), effective_classes(examples)
-    support = examples.labelled.texts.size / classes  # bytes a class
+    support = labelled_bytes(examples) / classes  # bytes a class
 
     # Passes fall with the size, and further once the rows are many for each class too.
     passes = _curve(size, {0.6: 6, 1.6: 3})
@@ -101,7 +101,7 @@ def _recipe(options: TrainOptions, examples: Examples) -> dict[str, Any]:
         "embedding_rate": 0.03,
         "label_smoothing": examples.task.smoothing,
         "dropout": round(0.32 * restraint, 2),
-        "word_dropout": round(0.35 * restraint, 2),
+        "word_dropout": round((0.1 + 0.25 * novelty) * restraint, 2),
         # Each repeat of a rare class's row then has other terms, as a new row would.
         "repeats_dropout": 0.6 if options.word_dropout is None else options.word_dropout,
         "adversarial": round(push * novelty, 2),
