@@ -48,11 +48,14 @@ def write_tiny_encoder(
             "pooling_mode_mean_tokens": True,
         },
         "sentence_bert_config.json": {"max_seq_length": max_tokens, "do_lower_case": False},
+        "tokenizer_config.json": {"tokenizer_class": "BertTokenizer"},
         "tokenizer.json": _tokeniser(vocabulary),
     }
     if kind == "modernbert":
         files["config.json"] |= {"local_attention": 16, "global_attn_every_n_layers": 2}
+        files["config.json"]["pad_token_id"] = vocabulary["[PAD]"]
         files["tokenizer_config.json"] = {"tokenizer_class": "PreTrainedTokenizerFast"}
+        files["tokenizer_config.json"]["pad_token"] = "[PAD]"
     (folder / "1_Pooling").mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_text(json.dumps(content))
@@ -63,6 +66,12 @@ def write_tiny_encoder(
         weights = _as_modernbert(weights, np.random.default_rng(seed), layers)
     save_file(weights, folder / "model.safetensors")
     return folder
+
+
+def change(folder, file, **changes):
+    """Change some settings in one of an encoder's files."""
+    path = folder / file
+    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | changes))
 
 
 def _weights(random, tokens, width, layers, positions):

@@ -21,7 +21,7 @@ from conftest import sample
 from huggingface_hub.errors import EntryNotFoundError
 from safetensors.numpy import load, load_file, save, save_file
 from scipy.special import erf, softmax
-from tiny_encoder import write_tiny_encoder
+from tiny_encoder import change, write_tiny_encoder
 
 from textnn.encoder import graph, pieces
 from textnn.encoder.encoder import Encoder
@@ -50,11 +50,6 @@ def folder(tmp_path):
 
 def read(folder):
     return fetch(str(folder), SILENT)
-
-
-def change(folder, file, **changes):
-    path = folder / file
-    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | changes))
 
 
 def python(code, *arguments, **variables):
@@ -264,6 +259,26 @@ def test_libraries_load_on_first_use_leave_no_trace_and_survive_a_fork(folder, t
         ("config.json", {"architectures": ["BertForSequenceClassification"]}, "cross-encoder"),
         ("config.json", {"hidden_act": "relu"}, "its activation is relu"),
         ("config.json", {"position_embedding_type": "alibi"}, "its positions are alibi"),
+        ("config.json", {"is_causal": True}, "not a plain bert encoder"),
+        ("config.json", {"quantization_config": {"bits": 4}}, "sets quantization_config"),
+        ("config.json", {"relative_attention_num_buckets": 64}, "num_buckets to 64"),
+        ("config.json", {"model_type": "modernbert", "hidden_activation": "silu"}, "is silu"),
+        ("config.json", {"model_type": "modernbert", "rope_scaling": {"type": "yarn"}}, "yarn"),
+        ("adapter_config.json", {"r": 8}, "adapter is not merged"),
+        ("config_sentence_transformers.json", {"truncate_dim": 8}, "sets truncate_dim to 8"),
+        ("sentence_bert_config.json", {"transformer_task": "fill-mask"}, "to fill-mask"),
+        ("sentence_bert_config.json", {"model_args": {"variant": "b"}}, "sets variant to b"),
+        (
+            "sentence_bert_config.json",
+            {"processing_kwargs": {"text": {"add_special_tokens": False}}},
+            "sets add_special_tokens to False",
+        ),
+        ("tokenizer_config.json", {"truncation_side": "left"}, "truncation_side to left"),
+        ("tokenizer.json", {"truncation": {"direction": "Left"}}, "truncation_side to left"),
+        ("tokenizer_config.json", {"split_special_tokens": True}, "split_special_tokens"),
+        ("tokenizer_config.json", {"additional_special_tokens": ["[Q]"]}, r"adds '\[Q\]'"),
+        ("modules.json", '[{"type": "their.Pooling"}]', "a their.Pooling module"),
+        ("modules.json", '[{"type": "sentence_transformers.models.Pooling"}]', "usual order"),
         ("config.json", {"num_hidden_layers": 3}, "its weights lack encoder.layer.2"),
         ("config.json", {"num_attention_heads": 5}, "cannot read .*tiny"),
         ("1_Pooling/config.json", {"pooling_mode_cls_token": True}, "cls_token and mean_tokens"),

@@ -8,11 +8,12 @@ import pytest
 from conftest import downloaded, sample
 from hypothesis import given
 from hypothesis import strategies as st
-from tiny_encoder import write_tiny_encoder
+from tiny_encoder import change, write_tiny_encoder
 
 from textnn.devices import backend
 from textnn.encoder import keras_graph, pieces
 from textnn.encoder.packing import Shape
+from textnn.encoder.settings import configured
 from textnn.encoder.sources import fetch
 from textnn.support.progress import SILENT
 
@@ -20,6 +21,25 @@ WORDS = ["my", "card", "is", "late", "lost", "pin", "the"]
 TEXTS = ["my card\tis late", "", "lost\t\tpin", "my card " * 90, "lost", *sample()[0][:40], "lost"]
 # The first values of each row, times 10,000, from transformers 5.27 in float32.
 REFERENCE = json.loads(Path(__file__).with_name("reference.json").read_text("utf-8"))
+# Each of these changes a row of SENSITIVE_TEXTS. The references are from sentence-transformers 6.3.
+SENSITIVE_TEXTS = ["My CARD is láte 我的", "my card is late " * 3 + "the pin " * 60]
+_CONFIG, _TOKENISER, _MODULE = "config.json", "tokenizer_config.json", "sentence_bert_config.json"
+_BASES = {"sliding_attention": {"rope_theta": 30}, "full_attention": {"rope_theta": 3}}
+SETTINGS = {
+    "padding token": ("roberta", _CONFIG, {"pad_token_id": 0}),
+    "cased": ("bert", _TOKENISER, {"do_lower_case": False}),
+    "accents": ("bert", _TOKENISER, {"strip_accents": False}),
+    "chinese": ("bert", _TOKENISER, {"tokenize_chinese_chars": False}),
+    "length": ("bert", _MODULE, {"processing_kwargs": {"text": {"max_length": 9}}}),
+    "older file": ("bert", "sentence_roberta_config.json", {"max_seq_length": 9}),
+    "tokeniser arguments": ("bert", _MODULE, {"tokenizer_args": {"do_lower_case": False}}),
+    "config arguments": ("bert", _MODULE, {"config_kwargs": {"num_hidden_layers": 1}}),
+    "biases": ("modernbert", _CONFIG, {f"{x}_bias": True for x in ("norm", "attention", "mlp")}),
+    "window": ("modernbert", _CONFIG, {"local_attention": 4}),
+    "older bases": ("modernbert", _CONFIG, {"local_rope_theta": 3, "global_rope_theta": 30}),
+    "bases": ("modernbert", _CONFIG, {"rope_parameters": _BASES}),
+    "layer types": ("modernbert", _CONFIG, {"layer_types": ["sliding_attention"] * 2}),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +85,38 @@ def test_each_family_gives_its_reference_values(tmp_path, kind):
     expected = reference("tiny", kind)  # only BERT has a second segment's embedding
     found = fetch(str(folder), SILENT, segments=True).encode(texts[: len(expected)])
     np.testing.assert_allclose(found[:, :16], expected, atol=0.006)
+
+
+def with_settings(folder, case):
+    kind, file, changes = SETTINGS[case]
+    write_tiny_encoder(folder, WORDS, kind=kind, max_tokens=160)
+    change(folder, "sentence_bert_config.json", max_seq_length=None)
+    change(folder, "tokenizer_config.json", model_max_length=100)
+    if file == "sentence_roberta_config.json":
+        (folder / "sentence_bert_config.json").unlink()
+    change(folder, file, **changes)
+    return str(folder)
+
+
+@pytest.mark.parametrize("case", SETTINGS)
+def test_settings_have_the_effect_that_sentence_transformers_gives_them(tmp_path, case):
+    found = fetch(with_settings(tmp_path, case), SILENT).encode(SENSITIVE_TEXTS)
+    np.testing.assert_allclose(found[:, :8], reference("settings", case), atol=0.008)
+
+
+def test_a_class_of_tokeniser_overrules_only_its_own_settings():
+    splitter = {"type": "ByteLevel", "add_prefix_space": False}
+    description = {"model": {"dropout": 0.1}, "pre_tokenizer": splitter}
+    for family, expected in ("roberta", True), ("modernbert", False):
+        found = configured(description, {"add_prefix_space": True}, family)
+        assert found["pre_tokenizer"]["add_prefix_space"] is expected
+        assert found["model"] == {"dropout": None}
+
+
+def test_a_long_context_is_capped(tmp_path):
+    encoder = fetch(str(write_tiny_encoder(tmp_path, WORDS, kind="modernbert", max_tokens=8192)), SILENT)
+    rows = encoder.encode(["lost " * 9000, "lost " * 1022, "lost " * 1021])
+    assert np.array_equal(rows[0], rows[1]) and not np.array_equal(rows[1], rows[2])
 
 
 @pytest.mark.large

@@ -6,12 +6,13 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from conftest import DATA, invoke, sample, write_table
+from conftest import DATA, examples_of, invoke, sample, write_table
 from sklearn.base import clone
 from tiny_encoder import write_tiny_encoder
 
@@ -20,12 +21,17 @@ from textnn.averages.word_vectors import VectorAverage
 from textnn.encoder.encoder import Encoder
 from textnn.encoder.keras_graph import Transformer
 from textnn.encoder.language import knows_language
+from textnn.evaluation.scores import Judged
+from textnn.model.scoring import Scored
 from textnn.text.texts import Texts
 from textnn.training.encoder_stage import encodings
+from textnn.training.encoder_stage.routing import route
+from textnn.training.validation import Validation
 
 TEXTS, LABELS = sample()
 TEST, NEW = DATA / "test.tsv", sample("test.tsv")[0]
 QUICK = {"epochs": 3, "holdout": 0.3}
+PRIORS = np.float32([0.5, 0.5])
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +144,53 @@ def test_each_text_is_encoded_once_and_the_share_costs_little(tiny, encoded):
     use = textnn.train(TEXTS, LABELS, encoder=tiny, epochs=2).about.encoder
     assert sorted(filter(None, encoded)) == sorted(TEXTS)
     assert use.scores["always"] - use.scores["unsure"] <= 0.002
+
+
+def held_out(logits, truth):
+    """The validation of a model that gives these log-odds for "b" against "a"."""
+    rows = examples_of([f"text {n}" for n in range(len(truth))], np.where(truth, "b", "a").tolist())
+    split = SimpleNamespace(scored=rows, is_new=np.ones(len(rows), bool), is_complete=True)
+    scores = np.float32(np.outer(logits, np.equal(rows.labels, "b")))
+    scored = Scored(scores, ~split.is_new, split.is_new)
+    outputs = scored.outputs(rows.task, PRIORS)
+    errors = np.square(outputs.values - rows.dense_targets()).sum(1)
+    return Validation(split, None, rows.task, scored, Judged.of(rows, [outputs], rows.task), errors)
+
+
+def test_routing_keeps_the_coverage_where_the_accuracy_needs_no_encoder():
+    """Both give the same answers, but only the encoder knows which of them are doubtful."""
+    random = np.random.default_rng(0)
+    is_easy = random.random(1000) < 0.6
+    truth = random.random(1000) < np.where(is_easy, 0.995, 0.7)
+    alone = held_out(random.normal(2, 0.1, 1000), truth)
+    fused = held_out(random.normal(np.where(is_easy, 5, 0.8), 0.1), truth)
+    routing, validation = route(alone, fused, PRIORS, "unsure")
+    never, unsure, always = (one.judged.coverage().reach(0.95) for one in (alone, validation, fused))
+    assert routing.scores["never"] == routing.scores["always"] and not routing.is_useless
+    assert never < 0.1 < 0.6 < always < unsure + 0.02
+
+
+@pytest.mark.parametrize("rows", [499, 500])
+def test_an_encoder_that_changes_nothing_is_not_asked(rows):
+    random = np.random.default_rng(0)
+    logits = random.normal(0, 4, rows)
+    same = held_out(logits, logits > random.logistic(size=rows))
+    routing, _ = route(same, same, PRIORS, "unsure")
+    assert (routing.share, routing.is_useless) == (0, rows == 500)
+
+
+def test_a_useless_encoder_is_set_aside_unless_it_is_always_wanted(cli, tiny, monkeypatch):
+    monkeypatch.setattr("textnn.training.encoder_stage.routing._ROWS_TO_DISMISS", 50)
+    monkeypatch.setattr(Encoder, "encode", lambda _, texts, *rest: np.zeros((len(texts), 32), "f"))
+    train = "train", DATA / "labels.tsv", "--epochs", 3, "--holdout", 0.3
+    assert "Set the encoder aside" in cli(*train, "--encoder", tiny, "-o", "aside.textnn").stderr
+    cli(*train)
+    aside, plain = textnn.load("aside.textnn"), textnn.load("model.textnn")
+    assert (aside.second, aside.about.encoder.mode, len(aside.averages)) == (None, "never", 1)
+    assert np.array_equal(aside.predict_proba(NEW), plain.predict_proba(NEW))
+    assert np.array_equal(aside.promises.steps["new"], plain.promises.steps["new"])
+    cli(*train, "--encoder", tiny, "--use-encoder", "always")
+    assert textnn.load("model.textnn").second
 
 
 def test_a_large_training_set_is_sampled(tiny, encoded, monkeypatch):

@@ -52,7 +52,8 @@ def first_position(config: Json) -> int:
 
 def context(config: Json) -> int:
     """Return the most tokens that we let it read."""
-    return min(config.get("max_position_embeddings", 512) - first_position(config), MOST_TOKENS)
+    usual = 8192 if config["model_type"] == "modernbert" else 512
+    return min(config.get("max_position_embeddings", usual) - first_position(config), MOST_TOKENS)
 
 
 def _modern(config: Json) -> Json:
@@ -73,10 +74,9 @@ def _modern(config: Json) -> Json:
 def _rotary_base(config: Json, kind: str) -> float:
     """transformers 5 writes `rope_parameters`, where 4 wrote a key for each kind of layer."""
     older_key, default = _ROTARY_BASES[kind]
-    given = ((config.get("rope_parameters") or {}).get(kind) or {}) | (
-        config.get("rope_scaling") or {}
-    )
-    require_usual(given, {"rope_type": "default", "type": "default"}, "config.json")
+    given = (config.get("rope_parameters") or {}).get(kind) or {}
+    for scaling in given, config.get("rope_scaling") or {}:
+        require_usual(scaling, {"rope_type": "default", "type": "default"}, "config.json")
     # A local base of null stands for the global one.
-    older = config.get(older_key, default) or config["global_rope_theta"]
-    return float(given.get("rope_theta", older))
+    base = given.get("rope_theta") or config.get(older_key, default) or config["global_rope_theta"]
+    return float(base)

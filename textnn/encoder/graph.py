@@ -153,9 +153,7 @@ def session(facts: Facts, arrays: Arrays) -> Any:
     biases = [] if distance_bias(facts, arrays, 1) is None else ["bias"]
     by_text = graph.add("Shape", "input")
     do = _Operations(graph, facts, arrays, biases, by_text, flat)
-    graph.add(
-        "Reshape", transformed(do, graph.add("Reshape", "input", flat), facts), by_text
-    )
+    graph.add("Reshape", transformed(do, graph.add("Reshape", "input", flat), facts), by_text)
     return graph.session(["input", *biases])
 
 

@@ -14,7 +14,13 @@ from textnn.devices import backend
 from textnn.devices.backend import ArraySpec, keras
 from textnn.encoder.facts import Facts
 from textnn.encoder.packing import WINDOW, Packed, Shape
-from textnn.encoder.transformer import MASKED, distance_bias, in_later_segment, rotations, transformed
+from textnn.encoder.transformer import (
+    MASKED,
+    distance_bias,
+    in_later_segment,
+    rotations,
+    transformed,
+)
 from textnn.encoder.weights import Weights
 
 ops = keras.ops

@@ -149,7 +149,8 @@ class Model:
             return self
         if not (self.second and self.about.encoder and mode):
             raise TextnnError(
-                f"this model holds no encoder. Train one with {Option('encoder', 'english')}"
+                f"this model holds no encoder. Train one with {Option('encoder', 'english')} and "
+                f"{Option('use_encoder', 'always')}"
             )
         # The scores and thresholds were measured in the other mode.
         about = replace(self.about, validation=None, encoder=replace(self.about.encoder, mode=mode))

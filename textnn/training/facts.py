@@ -10,7 +10,6 @@ from textnn.data.examples import MAX_FINGERPRINTS
 from textnn.evaluation.promising import HeldOutAnswers, promised
 from textnn.evaluation.record import validated
 from textnn.evaluation.scores import Judged
-from textnn.evaluation.thresholds import CONFIDENCE, STRICT_CONFIDENCE
 from textnn.model.about import About, CorpusUse, EncoderUse, Validated, WeakUse
 from textnn.model.model import Model
 from textnn.support.progress import Progress
@@ -121,17 +120,16 @@ def _copies(validation: Validation) -> np.ndarray:
 
 
 def _held_out_answers(validation: Validation, guessed: list[Judged]) -> HeldOutAnswers:
-    confidence = STRICT_CONFIDENCE if validation.split.is_complete else CONFIDENCE
     copies = validation.answers[is_copy] if (is_copy := _copies(validation)).any() else None
-    return HeldOutAnswers(validation.judged, confidence, copies, guessed)
+    return HeldOutAnswers(validation.judged, validation.confidence, copies, guessed)
 
 
 def _encoder_use(best: Candidate, job: TrainingJob) -> EncoderUse | None:
     if job.encoder is None:
         return None
+    if not isinstance(best, Fusion):  # as asked, or because the encoder was set aside
+        return EncoderUse(job.encoder.name, job.encoder.revision, "never", share=0.0)
     named = job.encoder.name, job.encoder.revision, job.options.use_encoder
-    if not isinstance(best, Fusion):
-        return EncoderUse(*named, share=0.0)
     if routing := best.routing:
         return EncoderUse(
             *named, routing.share, routing.scores, best.encodings is not job.encodings

@@ -6,7 +6,7 @@ from textnn.model.model import Model
 from textnn.support.progress import Progress
 from textnn.support.threads import in_background, one_blas_thread
 from textnn.training.corpus_stage import try_corpus
-from textnn.training.encoder_stage.fusion import Fusion, with_encoder
+from textnn.training.encoder_stage.fusion import Fusion, with_encoder, without_useless_encoder
 from textnn.training.facts import Guessed, finished
 from textnn.training.fitting import Plan, fit
 from textnn.training.folds import Splitter
@@ -46,6 +46,7 @@ def train(job: TrainingJob, progress: Progress) -> Model:
             best, weak_use, weak = try_weak(best, job.weak, job, progress)
         if job.corpus:
             best, corpus = try_corpus(best, job.corpus, job, progress)
+        best = without_useless_encoder(best, progress)
         return finished(best, job, Guessed(weak_use, weak, corpus), progress)
 
     with one_blas_thread():

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from textnn.evaluation.scores import Judged
+from textnn.evaluation.thresholds import CONFIDENCE, STRICT_CONFIDENCE
 from textnn.model.scoring import Scored
 from textnn.tasks import Calibration, Task
 from textnn.training.folds import Relation, Split
@@ -32,12 +33,21 @@ class Validation:
         """The answers to new texts, which give the headline score."""
         return self.answers[self.split.is_new]
 
+    @property
+    def confidence(self) -> float:
+        """Of the bounds that promises rest on."""
+        return STRICT_CONFIDENCE if self.split.is_complete else CONFIDENCE
+
     def first_fold(self) -> "Validation":
         """Keep only the first fold's rows and run, with the calibration fitted on all folds."""
         own = np.arange(len(self.split.scored)) < len(self.split.folds[0].scored)
+        return self.narrowed(own, self.split.first_fold())
+
+    def narrowed(self, own: np.ndarray, split: Split) -> "Validation":
+        """Keep only the marked rows, which are those that `split` scores."""
         return replace(
             self,
-            split=self.split.first_fold(),
+            split=split,
             scored=Scored(*(part[own] for part in self.scored)),
             answers=self.answers[own],
             errors=self.errors[own],

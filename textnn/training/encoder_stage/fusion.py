@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from textnn.model.model import Model
-from textnn.model.scoring import Scored
 from textnn.model.second import Second
 from textnn.support.progress import Progress
 from textnn.tasks import Calibration
@@ -52,15 +51,15 @@ class Fusion:
         split = replace(split, folds=folds, is_continued=False).only_scoring(kept)
         second = fit(Plan.of(learner, split), fast.device, progress, may_saturate=False)
         assert second.validation
-        own, other = second.validation.scored, Scored(*(x[kept] for x in fast.validation.scored))
+        own, alone = second.validation.scored, fast.validation.narrowed(kept, split)
 
         def mixed(share: float, may_saturate: bool = False) -> Validation:
-            scores = share * other.scores + (1 - share) * own.scores
+            scores = share * alone.scored.scores + (1 - share) * own.scores
             return calibrated(learner.objective, split, own._replace(scores=scores), may_saturate)
 
         share = min(_FAST_SHARES, key=lambda share: mixed(share).calibration.loss)
         fused, priors = mixed(share, may_saturate=True), learner.objective.priors
-        routed = route(other, fast.validation.task, fused, priors, first.options.use_encoder)
+        routed = route(alone, fused, priors, first.options.use_encoder)
         return cls(fast, second, encodings, float(share), *routed)
 
     def fold_models(self) -> Iterator[Model]:
@@ -96,3 +95,17 @@ Candidate = Fit | Fusion  # what each stage of training takes and returns
 
 def with_encoder(fast: Fit, encodings: Encodings | None, progress: Progress) -> Candidate:
     return Fusion.of(fast, encodings, progress) if encodings else fast
+
+
+def without_useless_encoder(best: Candidate, progress: Progress) -> Candidate:
+    """Call this last, since such an encoder may still help to guess labels."""
+    if not (isinstance(best, Fusion) and best.routing and best.routing.is_useless):
+        return best
+    if best.fast.plan.learner.options.use_encoder == "always":
+        return best
+    scores, headline = best.routing.scores, best.fast.plan.learner.objective.task.headline
+    progress.say(
+        f"Set the encoder aside, since it does not clearly help: {headline} {scores['always']:.4f} "
+        f"with it and {scores['never']:.4f} without. To keep it, give --use-encoder always"
+    )
+    return best.fast
