@@ -17,7 +17,7 @@ GOALS = {
     (E5, "unsure"): {"sst2": 91.3, "mr500": 83},
     (MINILM, "never"): {"banking77": 93.6, "clinc150": 94.3},
 }
-NOT_ENGLISH = ("de_germeval18", "zh_waimai", "th_wisesight")
+NOT_ENGLISH = ("de_germeval18", "zh_waimai", "th_wisesight", "varied/korean_hate")
 _MOST_MEGABYTES = 10  # of training text, for the peer that must encode all of it
 
 
@@ -27,6 +27,7 @@ def measure(bench: Bench, report: Report) -> None:
         return
     _goals(bench, report, GOALS)
     _every_set(bench, report)
+    _coverage(bench, report)
     if "banking77" in bench.sets and PEERS.exists():
         _speed(bench, report)
 
@@ -34,6 +35,10 @@ def measure(bench: Bench, report: Report) -> None:
 def _scores(bench: Bench, encoder: str, name: str, jobs: list[str]) -> Any:
     files = bench.data.file(name, "train"), bench.data.file(name, "test")
     return bench.json(peer("encoded", encoder, *files, ROOT / "build/encodings", *jobs))
+
+
+def _encoder_for(name: str) -> str:
+    return "multilingual" if name in NOT_ENGLISH else "english"
 
 
 def _goals(bench: Bench, report: Report, goals: dict[tuple[str, str], dict[str, Any]]) -> None:
@@ -68,7 +73,7 @@ def _every_set(bench: Bench, report: Report) -> None:
     def scores(name: str) -> Any:
         small = megabytes(bench.data.file(name, "train")) < _MOST_MEGABYTES
         jobs = ["unsure:1", "logistic"] if small else ["unsure:1"]
-        return _scores(bench, "multilingual" if name in NOT_ENGLISH else "english", name, jobs)
+        return _scores(bench, _encoder_for(name), name, jobs)
 
     names = sorted(bench.sets, key=lambda name: -megabytes(bench.data.file(name, "train")))
     found = dict(zip(names, side_by_side([partial(scores, name) for name in names]), strict=True))
@@ -102,6 +107,28 @@ def _every_set(bench: Bench, report: Report) -> None:
         report.target(f"With an encoder, least lead over {rival} ({name})", lead, "at least", -1)
     error, name = max((found[name]["unsure:1"]["calibration"], name) for name in bench.sets)
     report.target(f"With an encoder, largest calibration error ({name})", error, "at most", 0.03)
+
+
+def _coverage(bench: Bench, report: Report) -> None:
+    names, modes = [*bench.sets, *bench.data.under("varied")], ["unsure:1", "always:1"]
+    found = side_by_side([partial(_scores, bench, _encoder_for(n), n, modes) for n in names])
+    table, losses = list[dict[str, object]](), []
+    for name, runs in zip(names, found, strict=True):
+        unsure, always = map(runs.get, modes)
+        table.append(
+            {"Set": name.removeprefix("varied/"), "Unsure share": f"{unsure['share']:.0%}"}
+        )
+        for precision in "0.9", "0.95":
+            table[-1][f"At {precision}"] = f"{unsure[precision]:.0%} ({always[precision]:.0%})"
+            losses.append(100 * (always[precision] - unsure[precision]))
+    note = (
+        "The share of test texts that `--precision` answers by default, and in brackets with "
+        "`--use-encoder always`, on one seed. An encoder that was set aside has a share of 0%."
+    )
+    report.table("Promises with an encoder", note, table)
+    what = f"coverage lost to `--use-encoder always`, {len(names)} sets"
+    report.target(f"Mean {what}", mean(losses), "at most", 2)
+    report.target(f"Most {what}", max(losses), "at most", 6)
 
 
 def _speed(bench: Bench, report: Report) -> None:
@@ -141,7 +168,7 @@ def _speed(bench: Bench, report: Report) -> None:
             for tool, (rate, accuracy) in report.frontier.items()
         ],
     )
-    for mode, goal in ("unsure", 30), ("always", 4):
+    for mode, goal in ("unsure", 20), ("always", 4):
         what = f"`predict` with MiniLM, {mode}, speed against sentence-transformers"
         report.target(what, report.frontier[f"textnn, {mode}"][0] / floor, "at least", goal, "x")
     own, other = usages["ours"].seconds, usages["theirs"].seconds

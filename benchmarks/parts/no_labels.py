@@ -95,6 +95,7 @@ def _labelled(bench: Bench, report: Report) -> None:
     inputs.write_lines(classes, ["label\ttext", *described])
     run(peer("person", corpus, classes, train, answers, ANSWERS, MINILM))
     table: list[dict[str, object]] = []
+    shares = {}
     for mode in "unsure", "always":
         given = ["--corpus", corpus, *WAYS["MiniLM"], "--use-encoder", mode, "--no-vectors"]
         run([TEXTNN, "train", classes, answers, *given, "-o", model])
@@ -112,6 +113,9 @@ def _labelled(bench: Bench, report: Report) -> None:
             )
         what = f"Share answered at 95% precision after {ANSWERS} answers to `label`, {mode}"
         report.target(what, share, "at least", COVERAGE, "%")
+        shares[mode] = share
+    what = "Of that share, the points that the default loses to `always`"
+    report.target(what, shares["always"] - shares["unsure"], "at most", 2)
     note = (
         f"banking77's training texts are the corpus, and their labels the {ANSWERS} answers. The "
         "list of classes holds only their names. The encoder is MiniLM. Shares of the test texts, "

@@ -23,9 +23,11 @@ from benchmarks.datasets import rows
 from textnn.encoder.encoder import Encoder
 from textnn.encoder.sources import fetch
 from textnn.files.outputs import atomic
+from textnn.model.model import Model
 from textnn.support.progress import SILENT
 
 INVERSE_PENALTIES = (1, 10, 100, 1000)
+PRECISIONS = (0.9, 0.95)
 
 
 @contextmanager
@@ -65,7 +67,15 @@ def ours(name: str, train: Path, test: Path, job: str) -> dict[str, float]:
     model = textnn.train(train, encoder=name, use_encoder=mode, seed=int(seed))
     found, use = textnn.evaluate(model, test), model.about.encoder
     share = use.share if use else 0
-    return {"accuracy": found.accuracy, "calibration": found.calibration_error, "share": share}
+    scores = {"accuracy": found.accuracy, "calibration": found.calibration_error, "share": share}
+    texts = [text for _, text in rows(test)]
+    return scores | {str(precision): answered(model, texts, precision) for precision in PRECISIONS}
+
+
+def answered(model: Model, texts: list[str], precision: float) -> float:
+    if not model.promises or model.promises.highest < precision:
+        return 0.0
+    return sum(map(bool, model.top(texts, precision=precision))) / len(texts)
 
 
 if __name__ == "__main__":

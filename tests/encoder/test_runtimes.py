@@ -114,7 +114,9 @@ def test_a_class_of_tokeniser_overrules_only_its_own_settings():
 
 
 def test_a_long_context_is_capped(tmp_path):
-    encoder = fetch(str(write_tiny_encoder(tmp_path, WORDS, kind="modernbert", max_tokens=8192)), SILENT)
+    encoder = fetch(
+        str(write_tiny_encoder(tmp_path, WORDS, kind="modernbert", max_tokens=8192)), SILENT
+    )
     rows = encoder.encode(["lost " * 9000, "lost " * 1022, "lost " * 1021])
     assert np.array_equal(rows[0], rows[1]) and not np.array_equal(rows[1], rows[2])
 

@@ -109,8 +109,12 @@ def test_explanations_and_comparisons_keep_the_columns_apart(cli, trained):
     assert found["against"]["old"] == textnn.evaluate(model, table).accuracy
 
 
-@pytest.mark.parametrize("task", ["regression", "multilabel", "multitarget"])
-def test_the_other_tasks(tiny, task):
+@pytest.mark.parametrize(
+    ("task", "kind"),
+    [("regression", "bert"), ("multilabel", "modernbert"), ("multitarget", "bert")],
+)
+def test_the_other_tasks_and_families(tmp_path, task, kind):
+    tiny = str(write_tiny_encoder(tmp_path, ANIMALS + FILLERS, layers=1, kind=kind))
     records = [*hunts(1000, 0)]
     wins = [record.pop("label") == "yes" for record in records]
     labels = {
@@ -121,7 +125,12 @@ def test_the_other_tasks(tiny, task):
             for won, record in zip(wins, records, strict=True)
         ],
     }[task]
-    use = textnn.train(records, labels, encoder=tiny, task=task, **QUICK).about.encoder
+    model = textnn.train(records, labels, encoder=tiny, task=task, **QUICK)
+    model.save(tmp_path / "tuned")
+    assert np.array_equal(
+        textnn.load(tmp_path / "tuned").transform(records), model.transform(records)
+    )
+    use = model.about.encoder
     assert use.fine_tuned and use.scores["always"] > max(0.8, use.scores["never"] + 0.1)
 
 

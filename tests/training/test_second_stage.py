@@ -165,7 +165,9 @@ def test_routing_keeps_the_coverage_where_the_accuracy_needs_no_encoder():
     alone = held_out(random.normal(2, 0.1, 1000), truth)
     fused = held_out(random.normal(np.where(is_easy, 5, 0.8), 0.1), truth)
     routing, validation = route(alone, fused, PRIORS, "unsure")
-    never, unsure, always = (one.judged.coverage().reach(0.95) for one in (alone, validation, fused))
+    never, unsure, always = (
+        one.judged.coverage().reach(0.95) for one in (alone, validation, fused)
+    )
     assert routing.scores["never"] == routing.scores["always"] and not routing.is_useless
     assert never < 0.1 < 0.6 < always < unsure + 0.02
 
