@@ -44,12 +44,18 @@ class Lazy(Sequence[Any]):
 class EncodedTexts(Lazy):
     """Text number i is the UTF-8 in `data[starts[i]:ends[i]]`, which is what a model reads."""
 
-    def __init__(self, data: Any, starts: Any, ends: Any) -> None:
+    def __init__(self, data: Any, starts: Any, ends: Any, are_lines: bool) -> None:
         super().__init__(len(starts), partial(_strings, data, starts, ends))
-        self.data, self.starts, self.ends = data, starts, ends
+        self.data, self.starts, self.ends, self.are_lines = data, starts, ends, are_lines
+
+    def may_start_with(self, mark: str) -> bool:
+        """Whether some text could have this ASCII character first, after any white space."""
+        firsts, code = self.data[self.starts[self.starts < self.ends]], ord(mark)
+        return bool(code in firsts or ((firsts <= ord(" ")).any() and code in self.data))
 
     def select(self, keep: Sequence[int]) -> "EncodedTexts":
-        return EncodedTexts(self.data, self.starts[list(keep)], self.ends[list(keep)])
+        rows = list(keep)
+        return EncodedTexts(self.data, self.starts[rows], self.ends[rows], self.are_lines)
 
 
 def _strings(data: Any, starts: Any, ends: Any) -> list[str]:

@@ -45,7 +45,7 @@ class Block:
         with_cr = np.arange(len(ends) * (b"\r" in self.data))
         while len(with_cr := with_cr[data[ends[with_cr] - 1] == _CR]):
             ends[with_cr] -= 1
-        return EncodedTexts(data, np.append(0, self.breaks[:-1] + 1), ends)
+        return EncodedTexts(data, np.append(0, self.breaks[:-1] + 1), ends, are_lines=True)
 
     def strings(self) -> list[str]:
         lines = self.text.split("\n")[:-1]

@@ -77,7 +77,8 @@ class Markup:
         return was_open and bool(self.html or (self.mail and (self._mails or self._options.mail)))
 
     def removed(self, texts: Sequence[str], are_read_mails: bool = False) -> Sequence[str]:
-        if self.mail != () and not are_read_mails and not isinstance(texts, EncodedTexts):
+        are_lines = isinstance(texts, EncodedTexts) and texts.are_lines
+        if self.mail != () and not (are_read_mails or are_lines):
             from textnn.files.reading.mail_records import mail_texts
 
             texts = mail_texts(texts, self.mail or ("text",), self._segments)
@@ -106,10 +107,9 @@ class Markup:
 def _pages(texts: Sequence[str]) -> list[int]:
     """The positions of the pages. Most batches have no text that could start with a tag."""
     if isinstance(texts, EncodedTexts):
-        firsts = texts.data[texts.starts].tobytes()
-        may_have = b"<" in firsts or (b" " in firsts and (texts.data == ord("<")).any())
+        may_have = texts.may_start_with("<")
     else:
-        may_have = "<" in (whole := "".join(texts)) and _PAGE_MARK.search(whole)
+        may_have = "<" in (whole := "".join(texts)) and bool(_PAGE_MARK.search(whole))
     if not may_have:
         return []
     from textnn.files.reading.pages import is_page

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
 from textnn.files.opening import explained
 from textnn.files.reading.arrow import values, without_views
-from textnn.files.reading.batch import Batch, Lazy
+from textnn.files.reading.batch import Batch, EncodedTexts, Lazy
 from textnn.files.reading.names import distinct
+from textnn.files.reading.scanning import scan
 from textnn.files.reading.source import BATCH_SIZE, Source
 
 _MOST_ROWS = 4096  # in a batch
@@ -26,11 +28,25 @@ def read_parquet(source: Source) -> Iterator[Batch]:
         has_rows = file.metadata.num_rows  # if not, one batch still gives the columns
         for arrow in _sized(file) if has_rows else [pa.RecordBatch.from_pylist([], schema)]:
             columns = zip(distinct(arrow.schema.names), arrow.columns, strict=True)
-            cells = {name: Lazy(len(arrow), partial(values, column)) for name, column in columns}
+            cells = {name: _cells(column) for name, column in columns}
             lines = range(first, first := first + len(arrow))
             yield Batch(
                 source.name, lines, format="parquet", cells=cells, arrow=arrow, class_names=names
             )
+
+
+def _cells(column: Any) -> Lazy:
+    """Strings stay in UTF-8, as a model reads them. Decoding would take a fifth of its time."""
+    offset_type = {pa.string(): np.int32, pa.large_string(): np.int64}.get(column.type)
+    if offset_type and len(column) and not column.null_count:
+        _, offsets, data = column.buffers()
+        bounds = np.frombuffer(offsets, offset_type)[column.offset :][: len(column) + 1]
+        own = np.append(np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]], np.uint8(ord("\n")))
+        bounds = (bounds - bounds[0]).astype(np.int64)
+        splits_character = (own[bounds] & 0xC0 == 0x80).any()
+        if scan(own)[1] and not splits_character:
+            return EncodedTexts(own, bounds[:-1], bounds[1:], are_lines=False)
+    return Lazy(len(column), partial(values, column))
 
 
 def _opened(stream: Any) -> Any:

@@ -1,13 +1,13 @@
 """Applies a table's schema to its records, and finds those that contradict it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import inf
 from typing import Any
 
 from textnn.files.reading import input_columns
-from textnn.files.reading.batch import Batch
+from textnn.files.reading.batch import Batch, EncodedTexts
 from textnn.files.reading.cells import as_text
 from textnn.files.reading.choosing import Choosing
 from textnn.files.reading.head import Head
@@ -96,7 +96,9 @@ def _paths(record: Mapping[Any, Any]) -> set[str]:
     return set(map(folded, inner))
 
 
-def texts_in(batch: Batch, name: str) -> list[str]:
+def texts_in(batch: Batch, name: str) -> Sequence[str]:
+    if isinstance(own := batch.cells.get(name), EncodedTexts) and not own.may_start_with("["):
+        return own
     cells = batch.column(name)
     try:
         are_plain = "[" not in (whole := "".join(cells)) or not LIST_START.search(whole)

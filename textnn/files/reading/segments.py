@@ -11,7 +11,7 @@ _LENGTHS_APART = 2.5  # the largest ratio of lengths in a pair; a title and its 
 _MORE_SHARED = 0.1  # how much more of its words a text shares with its pair than with another row
 
 
-def joined_texts(columns: list[list[str]], as_segments: bool) -> list[str]:
+def joined_texts(columns: Sequence[Sequence[str]], as_segments: bool) -> Sequence[str]:
     """An empty cell is a segment too, so that each column keeps its place."""
     if as_segments:
         return list(map(SEGMENT_BREAK.join, zip(*map(unbroken, columns), strict=True)))
