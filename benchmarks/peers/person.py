@@ -20,6 +20,6 @@ if __name__ == "__main__":
     for done in range(int(count)):
         if done % ANSWERS_A_TRAINING == 0:
             labelling.wait()
-            print(done, labelling.advice and labelling.advice.status, file=sys.stderr)
+            print(done, labelling.status(), file=sys.stderr)
         assert labelling.question
         labelling.answer([truth[labelling.corpus.cells[labelling.question.row]["text"]]])

@@ -20,20 +20,22 @@ from conftest import COMMAND, sample, write_table
 import textnn
 from textnn.api import label
 from textnn.api.inputs import Files
-from textnn.labelling.advice import RANDOM_SHARE, rows_needed
+from textnn.labelling.advice import RANDOM_SHARE, Advice, mean_chances, rows_needed
 from textnn.labelling.answers import AnswerTable
+from textnn.labelling.lines import record_lines
+from textnn.labelling.screen import matches
 from textnn.support.progress import SILENT
 
 TEXTS, LABELS = sample()
 QUICK = {"epochs": 1, "holdout": 0}
-UNDO, SKIP, QUIT, UP = "\x1a", "\t", "\x03", "\x1b[A"
+UNDO, SKIP, QUIT, UP, PAGE_DOWN = "\x1a", "\t", "\x03", "\x1b[A", "\x1b[6~"
 
 
 class Terminal:
-    def __init__(self, *arguments):
-        self.screen, (self._ours, theirs) = pyte.Screen(120, 30), pty.openpty()
+    def __init__(self, *arguments, size=(30, 120)):
+        self.screen, (self._ours, theirs) = pyte.Screen(*reversed(size)), pty.openpty()
         self._stream, self.raw = pyte.ByteStream(self.screen), b""
-        termios.tcsetwinsize(theirs, (30, 120))
+        termios.tcsetwinsize(theirs, size)
         streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
         env = os.environ | {"TERM": "xterm"}
         self.process = subprocess.Popen([*COMMAND, "label", *arguments], env=env, **streams)
@@ -57,7 +59,7 @@ class Terminal:
 @pytest.fixture
 def terminal(cli):
     started = []
-    yield lambda *arguments: started.append(Terminal(*arguments)) or started[-1]
+    yield lambda *arguments, **size: started.append(Terminal(*arguments, **size)) or started[-1]
     for one in started:
         one.process.kill()
         one.process.wait()
@@ -83,7 +85,7 @@ def test_every_key_a_kill_and_a_second_run(terminal):
     given = "corpus.csv", "--from", "seed.tsv", "--seed", "0"
     first = terminal(*given)
     shown = [first.type("", "0 answers")]
-    assert "precision" in first.shown and "A random text" in first.shown
+    assert "accuracy" in first.shown and "A random text" in first.shown
     shown.append(first.type("\r", "1 answer"))
     shown.append(first.type("3", "2 answers"))
     assert first.type(UNDO, "1 answer")[1] == shown[1][1] and len(answers()) == 1
@@ -127,6 +129,67 @@ def test_with_no_classes_and_control_characters(terminal):
     assert answers()[0]["text"].startswith(text)
 
 
+@pytest.mark.parametrize(("size", "least_lines"), [((24, 80), 14), ((12, 50), 4)])
+def test_a_long_text_fills_the_screen_in_whole_words(terminal, size, least_lines):
+    words = [f"word{at}" for at in range(400)]
+    Path("corpus.tsv").write_text(f"id\ttitle\tbody\tshop\n7\tNuts?\t{' '.join(words)}\tLeeds\n")
+    one = terminal("corpus.tsv", "--text-column", "body", size=size)
+    lines = one.type("", "more lines")
+    assert lines[1] == "title: Nuts?" and all(lines) and "Ctrl-C quit" in one.shown
+    shown = [line for line in lines if line.startswith("word")]
+    assert len(shown) >= least_lines and " ".join(words).startswith(" ".join(shown) + " ")
+    one.type(PAGE_DOWN * 20, "shop: Leeds")
+    assert "word399" in one.shown and "more line" not in one.shown and "id: 7" not in one.shown
+
+
+def test_wide_characters_take_two_columns():
+    assert [line.text for line in record_lines("配送が遅いです", {}, 8)] == ["配送が遅", "いです"]
+
+
+def test_a_slip_is_offered_the_class_that_it_resembles():
+    classes = ["billing", "returns", "Allergens", "late_delivery"]
+    assert matches("alergens", classes) == ["Allergens"]
+    assert matches("late delivry", classes) == ["late_delivery"]
+    assert matches("refunds", classes) == []
+    assert matches("", classes) == classes
+
+
+def test_a_new_class_is_suggested_while_the_thorough_model_still_trains(cli, monkeypatch):
+    may_end = threading.Event()
+
+    def train(*rows, corpus=None, **options):
+        assert not corpus or may_end.wait(60)
+        return textnn.train(*rows, **options)
+
+    monkeypatch.setattr(label, "train", train)
+    Path("corpus.txt").write_text("\n".join(f"has this nuts or gluten {at}" for at in "abcdefghi"))
+    sources = [str(write_table(Path("seed.tsv"), TEXTS[:60], LABELS[:60]))]
+    session = label.session(Files(["corpus.txt"]), sources, "labels.tsv", SILENT)
+    session.answer(["allergens"])
+    deadline = time.monotonic() + 50
+    while not session.classes()["allergens"]:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert next(iter(session.classes())) == "allergens" and session.is_training
+    may_end.set()
+    session.wait()
+
+
+def test_an_older_model_does_not_hold_down_a_class_that_it_lacks():
+    old = Advice(["a", "b"], np.array([[1.0, 0.0]]), [0], "accuracy 80%", {0.9: 0.5}, {0.95: 400})
+    new = Advice(["a", "b", "c"], np.array([[0.1, 0.3, 0.6]]), [0], None, {}, {})
+    assert mean_chances([old, new], 0) == pytest.approx({"a": 0.25, "b": 0.15, "c": 0.6})
+    start = "accuracy 80% | 90% precision covers 50% | 95% precision needs about"
+    assert [old.status(rows) for rows in (100, 330)] == [f"{start} {n} more" for n in (300, 70)]
+
+
+def test_columns_that_could_sway_an_answer_are_not_shown(cli):
+    header = "text\tcategory\tllm_confidence\treason\tscore_spam\tchannel\n"
+    Path("llm.tsv").write_text(f"{header}{TEXTS[0]}\tspam\t0.9\tIt is spam\t0.8\tmail\n")
+    session = label.session(Files(["llm.tsv"]), (), "labels.tsv", SILENT)
+    assert session.context() == {"channel": "mail"}
+
+
 def test_without_a_terminal_it_names_the_other_way(cli):
     assert "--least-sure" in cli("label", "corpus.txt", status=1).stderr
 
@@ -141,16 +204,17 @@ def test_nobody_waits_for_training_and_only_random_texts_are_scored(cli, monkeyp
 
     def train(*rows, corpus=None, **options):
         assert not corpus or may_end.wait(60)
-        models.append(textnn.train(*rows, **options, epochs=3))
-        return models[-1]
+        model = textnn.train(*rows, **options, epochs=3)
+        models.extend([model] * bool(corpus))
+        return model
 
     monkeypatch.setattr(label, "train", train)
     names = sorted(set(LABELS))
     session = started(sources=[str(write_table(Path("classes.tsv"), names, names))])
-    assert session.advice.status.startswith("No score yet | 90% precision needs about")
+    assert session.status() == "No score yet"
     for _ in range(120):
         session.answer([truth[session.corpus.texts.string(session.question.row)]])
-    assert session.is_training and len(models) == 1
+    assert session.is_training
     may_end.set()
     session.wait()
     session.keep_up()
@@ -158,7 +222,7 @@ def test_nobody_waits_for_training_and_only_random_texts_are_scored(cli, monkeyp
     random = [row for row in answers() if row["least_sure"] == "0"]
     assert len(random) == 120 * RANDOM_SHARE
     assert 0.9 * len(random) < models[-1].about.validation.rows <= len(random)
-    assert session.advice.status.startswith(
+    assert session.status().startswith(
         f"accuracy {models[-1].about.validation.scores['accuracy']:.0%}"
     )
 

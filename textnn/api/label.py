@@ -1,6 +1,7 @@
 """Sets up a labelling session from files. The `label` command adds the terminal interface."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ from textnn.encoder.cache import EncodingCache
 from textnn.files.paths import is_url
 from textnn.files.reading import Batch, LabelOptions, Reader, ReadOptions
 from textnn.files.reading.options import Leeway
+from textnn.labelling.advisers import Labelled
 from textnn.labelling.answers import LABEL, AnswerTable
 from textnn.labelling.existing import ExistingLabels
-from textnn.labelling.session import Labelled, Session
+from textnn.labelling.session import Session
 from textnn.model.model import Model
 from textnn.support.declare import sorted_out
 from textnn.support.errors import TextnnError
@@ -50,12 +52,8 @@ def session(
     # The corpus's reading options do not apply to these files. Only its text columns' names do.
     plain = ReadOptions(html=reading.html, mail=reading.mail)
     with Reader(plain, progress.say) as reader:
-        columns, given, earlier, several = (
-            corpus.text_columns,
-            [],
-            [],
-            existing.several and not settings.task,
-        )
+        columns, given, earlier = corpus.text_columns, [], []
+        is_multilabel = existing.is_multilabel and not settings.task
         if sources:
             named = existing.column and labelling.label_column  # then they may lack that column
             leeway = Leeway(("label_column",) if named else ())
@@ -64,9 +62,11 @@ def session(
             values = [label_value(cell, _ANSWERS) for cell in batch.column(*batch.schema.labels)]
             rows = zip(batch.texts, values, batch.marks, strict=True)
             earlier += [Labelled(text, own.labels or (), bool(mark)) for text, own, mark in rows]
-            several |= any(value.is_list for value in values)
-    several |= any(len(row.labels) > 1 for row in given + earlier) or settings.task == "multilabel"
-    if several and settings.task == "multiclass":
+            is_multilabel |= any(value.is_list for value in values)
+    is_multilabel |= (
+        any(len(row.labels) > 1 for row in given + earlier) or settings.task == "multilabel"
+    )
+    if is_multilabel and settings.task == "multiclass":
         raise TextnnError(
             f"some rows have several labels: leave out {Option('task', 'multiclass')}"
         )
@@ -75,28 +75,34 @@ def session(
         from textnn.encoder.sources import fetch
 
         cache = EncodingCache(fetch(settings.encoder, progress))
-    strings = corpus.texts.strings()
-
-    def trained(rows: Sequence[Labelled], several: bool, thoroughly: bool) -> Model:
-        """A thorough model is the one that `train --corpus` would give."""
-        texts, labels, marks = zip(*(row for row in rows if row.labels or several), strict=True)
-        more: Any = {"corpus": strings, "encoder": settings.encoder, "_cache": cache}
-        model = train(
-            texts,
-            [list(own) if several else own[0] for own in labels],
-            least_sure=marks,
-            task="multilabel" if several else "multiclass",
-            device="cpu",
-            html="no",  # any HTML was stripped on reading
-            mail="no",
-            labels_as_written=True,
-            **more if thoroughly else {},
-        )
-        return model.with_cache(cache)
-
+    # The thorough model is the one that `train --corpus` would give.
+    thorough = partial(
+        _trained, cache=cache, corpus=corpus.texts.strings(), encoder=settings.encoder
+    )
     if given or earlier:
         progress.say("Training a first model")
-    return Session(corpus, existing, given, earlier, table, trained, several, settings.seed)
+    return Session(
+        corpus, existing, given, earlier, table, _trained, thorough, is_multilabel, settings.seed
+    )
+
+
+def _trained(
+    rows: Sequence[Labelled], is_multilabel: bool, cache: EncodingCache | None = None, **more: Any
+) -> Model:
+    texts, labels, marks = zip(*(row for row in rows if row.labels or is_multilabel), strict=True)
+    model = train(
+        texts,
+        [list(own) if is_multilabel else own[0] for own in labels],
+        least_sure=marks,
+        task="multilabel" if is_multilabel else "multiclass",
+        device="cpu",
+        html="no",  # any HTML was stripped on reading
+        mail="no",
+        labels_as_written=True,
+        _cache=cache,
+        **more,
+    )
+    return model.with_cache(cache)
 
 
 def _given(batches: Iterable[Batch], labelling: LabelOptions) -> list[Labelled]:

@@ -36,7 +36,7 @@ def label(
 ) -> None:
     """Label texts in the terminal, one at a time.
 
-    A model suggests the classes, learns from each batch of answers, and shows what precision it
+    A model suggests the classes, learns from each answer, and shows what precision it
     could promise. Each answer is saved at once. Run it again to go on.
 
     \b

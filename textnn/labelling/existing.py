@@ -1,6 +1,7 @@
 """The labels that a table has before anyone is asked: a language model's, or an audit's."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,9 +10,17 @@ from textnn.data.cells import RowLabels, label_value
 from textnn.data.corpus import Corpus
 from textnn.data.spellings import tidied
 from textnn.files.reading import Batch, LabelOptions
-from textnn.files.reading.batch import is_audit
+from textnn.files.reading.batch import MARKS, is_audit, mark_columns
 from textnn.files.reading.cells import NUMBER, as_text
-from textnn.files.reading.names import LABEL_NAMES, find, folded
+from textnn.files.reading.names import (
+    ANY_LABEL_NAME,
+    LABEL_NAMES,
+    find,
+    folded,
+    is_about_label,
+    is_id_name,
+    label_stem,
+)
 from textnn.files.reading.nested import unpacked
 from textnn.labelling.answers import LABEL
 from textnn.support.errors import TextnnError
@@ -68,9 +77,21 @@ class ExistingLabels:
         return [label for label, rows in counts.most_common() if rows > least]
 
     @property
-    def several(self) -> bool:
+    def is_multilabel(self) -> bool:
         """Whether more than a few stray rows have several labels."""
         return sum(len(own) > 1 for own in self.labels + self.suggested) > len(self.labels) / 50
+
+    def hidden(self, names: Iterable[str]) -> list[str]:
+        """Pick the columns that hold or explain a label, and those that tell a reader nothing."""
+        return [
+            name
+            for name in names
+            if name == self.column
+            or label_stem(name).rpartition("_")[2] in (*ANY_LABEL_NAME, "reason")
+            or is_about_label(name)
+            or is_id_name(name)
+            or mark_columns([name], MARKS)
+        ]
 
     def at_issue(self, row: int) -> RowLabels:
         """In an audit's list, the row's label and the one that was suggested."""

@@ -2,24 +2,29 @@
 
 import unicodedata
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import partial
 from typing import NamedTuple
 
 from prompt_toolkit import Application
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.document import Document
+from prompt_toolkit.data_structures import Size
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import BufferControl, FormattedTextControl, HSplit, Layout, Window
 from prompt_toolkit.layout.processors import BeforeInput
+from wcwidth import wrap
 
+from textnn.labelling.lines import Line, record_lines, visible
 from textnn.labelling.session import Session
 from textnn.support.progress import counted, printable
 
-_SHOWN = 9  # classes, one for each digit
-_SCROLLED = 400  # characters
-_KEYS = "0 none fits | Tab skip | Ctrl-Z undo | PgDn more text | Ctrl-C quit"
+_MOST_OFFERS, _FEWEST_OFFERS = 9, 3  # there is a digit for each
+_LIKENESS = 0.75  # of a class's name to what was typed, for it to count as mistyped
+_FRAME_ROWS = 3  # the heading, the rule and the prompt
+_ROWS_FOR_HELP = 20  # a lower terminal gets one row of status, and one of keys
+_KEYS = "0 none fits | Tab skip | Ctrl-Z undo | Ctrl-C quit"
 _FOR_ONE = "Enter or 1-9 choose | type to search or add a class | + several labels"
 _FOR_SEVERAL = "1-9 tick | Enter save | type to search or add a class"
 
@@ -31,25 +36,27 @@ class _Offer(NamedTuple):
 
 class Screen:
     def __init__(self, session: Session) -> None:
-        self._session, self._shown = session, Buffer(read_only=True)
-        self._search = Buffer(multiline=False, on_text_changed=lambda _: self._offer())
+        self._session = session
+        self._search = Buffer(multiline=False, on_text_changed=lambda _: self._mark(0))
         self._ask()
         typing = Window(BufferControl(self._search, [BeforeInput("> ")]), height=1)
         parts = [
-            _lines(self._heading, "reverse"),
-            Window(BufferControl(self._shown, focusable=False), wrap_lines=True),
-            Window(height=1, char="─"),
-            Window(FormattedTextControl(self._choices), height=_SHOWN),
+            _window(lambda: [Line("", self._heading())], style="reverse"),
+            Window(FormattedTextControl(lambda: _styled(self._page()))),
+            _window(lambda: [Line("", self._rule())]),
+            _window(self._choices),
             typing,
-            _lines(self._status, "reverse"),
-            _lines(lambda: f"{_FOR_SEVERAL if self._is_ticking else _FOR_ONE}\n{_KEYS}", ""),
+            _window(lambda: self._status, style="reverse"),
+            _window(self._help),
         ]
         self._application: Application[None] = Application(
             Layout(HSplit(parts), typing),
             key_bindings=self._keys(),
             full_screen=True,
             refresh_interval=1,
+            before_render=lambda _: self._measure(),
         )
+        self._status = list[Line]()
 
     def run(self) -> None:
         if self._session.question:
@@ -58,51 +65,85 @@ class Screen:
     def _ask(self) -> None:
         """Show a new text. Rank its classes only once, so that a new model cannot reorder them."""
         self._classes, self._ticked = self._session.classes(), list[str]()
-        self._is_ticking = self._session.several
+        self._is_ticking = self._session.is_multilabel
+        self._lines_by_width, self._first_line = dict[int, list[Line]](), 0
         self._search.reset()
-        self._offer()
-        self._show_from(0)
+        self._mark(0)
 
-    def _show_from(self, start: int) -> None:
-        if question := self._session.question:
-            text = self._session.corpus.texts.string(question.row)
-            self._start = start if 0 <= start < len(text) else 0
-            lines = filter(str.strip, text[self._start :].split("\n"))
-            shown = "\n".join(map(_visible, lines))
-            self._shown.set_document(Document(shown, 0), bypass_readonly=True)
+    def _mark(self, at: int) -> None:
+        self._marked = at
 
-    def _offer(self) -> None:
-        typed, classes = " ".join(printable(self._search.text).split()), self._classes
-        words = _plain(typed).split()
-        found = [label for label in classes if all(word in _plain(label) for word in words)]
-        found.sort(key=lambda label: _plain(label).split() != words)
-        is_new = bool(typed) and not (found and _plain(found[0]).split() == words)
-        self._offers = [
-            _Offer(label, "" if (chance := classes[label]) is None else f"{chance:.0%}")
-            for label in found[: _SHOWN - is_new]
-        ] + [_Offer(typed, "new")] * is_new
-        self._marked = 0
+    @property
+    def _size(self) -> Size:
+        return self._application.output.get_size()
 
-    def _heading(self) -> str:
-        kind, answers = (
-            _visible(self._session.title()),
-            counted(len(self._session.answers), "answer"),
-        )
-        return f"{kind} | {answers} in {printable(self._session.table.name)}"
-
-    def _choices(self) -> StyleAndTextTuples:
-        lines: StyleAndTextTuples = []
-        for at, (label, note) in enumerate(self._offers):
-            tick = ("[x] " if label in self._ticked else "[ ] ") if self._is_ticking else ""
-            line = f"{' ' if self._search.text else at + 1} {note:>4} {tick}{_visible(label)}\n"
-            lines.append(("bold", f">{line}") if at == self._marked else ("", f" {line}"))
-        return lines or [("", "There are no classes yet. Type a name for this text's class.")]
-
-    def _status(self) -> str:
+    def _measure(self) -> None:
+        """Read the status once for each drawing, since its height decides the others."""
         session = self._session
         session.keep_up()
-        status = session.trouble or (session.advice.status if session.advice else "No model yet")
-        return printable(status) + (" | training" if session.is_training else "")
+        status = printable(session.status()) + (" | training" if session.is_training else "")
+        self._status = self._fitted(status)
+
+    def _help(self) -> list[Line]:
+        return self._fitted(_KEYS, _FOR_SEVERAL if self._is_ticking else _FOR_ONE)
+
+    def _fitted(self, *texts: str) -> list[Line]:
+        rows, width = self._size
+        lines = [Line("", line) for text in texts for line in wrap(text, width)]
+        return lines if rows >= _ROWS_FOR_HELP else lines[:1]
+
+    def _lines(self) -> list[Line]:
+        width, session = self._size.columns, self._session
+        if session.question and width not in self._lines_by_width:
+            text = session.corpus.texts.string(session.question.row)
+            self._lines_by_width[width] = record_lines(text, session.context(), width)
+        return self._lines_by_width.get(width, [])
+
+    @property
+    def _room(self) -> int:
+        """The rows that the text and the classes share."""
+        return self._size.rows - _FRAME_ROWS - len(self._status) - len(self._help())
+
+    @property
+    def _page_rows(self) -> int:
+        return max(self._room - len(self._choices()), 1)
+
+    def _page(self) -> list[Line]:
+        return self._lines()[self._first_line :][: self._page_rows]
+
+    def _turn(self, pages: int) -> None:
+        last = max(len(self._lines()) - self._page_rows, 0)
+        self._first_line = min(max(self._first_line + pages * self._page_rows, 0), last)
+
+    def _rule(self) -> str:
+        more = len(self._lines()) - self._first_line - self._page_rows
+        note = f" PgDn: {counted(more, 'more line')} " if more > 0 else ""
+        return f"──{note}".ljust(self._size.columns, "─")
+
+    @property
+    def _offers(self) -> list[_Offer]:
+        """A long text takes up to two thirds of the room, and the classes get the rest."""
+        most = max(self._room - len(self._lines()), self._room // 3, _FEWEST_OFFERS)
+        typed = " ".join(printable(self._search.text).split())
+        found = matches(typed, list(self._classes))
+        is_new = bool(typed) and _plain(typed) not in map(_plain, found[:1])
+        return [
+            _Offer(label, "" if (chance := self._classes[label]) is None else f"{chance:.0%}")
+            for label in found[: min(most, _MOST_OFFERS) - is_new]
+        ] + [_Offer(typed, "new")] * is_new
+
+    def _heading(self) -> str:
+        session = self._session
+        answers = f"{counted(len(session.answers), 'answer')} in {printable(session.table.name)}"
+        return f"{visible(session.title())} | {answers}"
+
+    def _choices(self) -> list[Line]:
+        lines = []
+        for at, (label, note) in enumerate(self._offers):
+            tick = ("[x] " if label in self._ticked else "[ ] ") if self._is_ticking else ""
+            line = f"{' ' if self._search.text else at + 1} {note:>4} {tick}{visible(label)}"
+            lines.append(Line("bold", f">{line}") if at == self._marked else Line("", f" {line}"))
+        return lines or [Line("", "There are no classes yet. Type a name for one.")]
 
     def _choose(self, label: str) -> None:
         if not self._is_ticking:
@@ -114,7 +155,7 @@ class Screen:
         if self._search.text:  # a class that was searched for stays in sight
             self._classes = {label: None} | self._classes
             self._search.reset()
-            self._offer()
+            self._mark(0)
 
     def _enter(self) -> None:
         marked = [offer.label for offer in self._offers[self._marked :][:1]]
@@ -147,7 +188,7 @@ class Screen:
                 elif session.question != before:
                     self._ask()
 
-        for at in range(_SHOWN):
+        for at in range(_MOST_OFFERS):
             bind(str(at + 1), partial(self._digit, at), unless_typing=True)
         bind("0", partial(session.answer, []), unless_typing=True)
         bind("+", lambda: setattr(self, "_is_ticking", True), unless_typing=True)
@@ -156,29 +197,30 @@ class Screen:
         bind("c-z", session.undo)
         bind("up", partial(self._move, -1))
         bind("down", partial(self._move, 1))
-        bind("pagedown", lambda: self._show_from(self._start + _SCROLLED))
-        bind("pageup", lambda: self._show_from(self._start - _SCROLLED))
+        bind("pagedown", partial(self._turn, 1))
+        bind("pageup", partial(self._turn, -1))
         for key in "c-c", "c-d":
             bind(key, lambda: self._application.exit())
         return keys
 
 
-def _lines(text: Callable[[], str], style: str) -> Window:
-    return Window(FormattedTextControl(text), style=style, wrap_lines=True, dont_extend_height=True)
+def matches(typed: str, classes: list[str]) -> list[str]:
+    """Return the classes that have each typed word, and then those that it may be a slip for."""
+    wanted, plain = _plain(typed), {label: _plain(label) for label in classes}
+    found = [label for label in classes if all(word in plain[label] for word in wanted.split())]
+    found.sort(key=lambda label: plain[label] != wanted)
+    others = {plain[label]: label for label in sorted(plain.keys() - found)}
+    return found + [others[name] for name in get_close_matches(wanted, others, cutoff=_LIKENESS)]
 
 
 def _plain(label: str) -> str:
-    return unicodedata.normalize("NFKC", label).casefold().replace("_", " ")
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split())
 
 
-def _visible(text: str) -> str:
-    """Escape the control characters, which a terminal would otherwise act on."""
-    return "".join(
-        char.encode("unicode_escape").decode() if _is_command(char) else char
-        for char in text.rstrip("\r").replace("\t", " ")
-    )
+def _window(lines: Callable[[], list[Line]], style: str = "") -> Window:
+    control = FormattedTextControl(lambda: _styled(lines()))
+    return Window(control, height=lambda: len(lines()), style=style)
 
 
-def _is_command(char: str) -> bool:
-    is_override = "\u202a" <= char <= "\u202e" or "\u2066" <= char <= "\u2069"  # bidi controls
-    return is_override or unicodedata.category(char) in ("Cc", "Zl", "Zp")
+def _styled(lines: list[Line]) -> StyleAndTextTuples:
+    return [(style, f"{text}\n") for style, text in lines]

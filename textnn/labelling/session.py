@@ -1,31 +1,22 @@
 """Which text to ask about next, and when to train again. The terminal plays no part here."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from textnn.data.corpus import Corpus
-from textnn.labelling.advice import RANDOM_SHARE, Advice
+from textnn.files.reading.cells import as_text
+from textnn.labelling.advice import RANDOM_SHARE, Advice, mean_chances
+from textnn.labelling.advisers import Adviser, Labelled, Train
 from textnn.labelling.answers import AnswerTable
 from textnn.labelling.existing import ExistingLabels
-from textnn.model.model import Model
-from textnn.support.errors import TextnnError
-from textnn.support.threads import in_background
 from textnn.text.texts import Texts
 from textnn.text.tokens import fingerprints
 
-# Retraining waits for at least this many changes, and this share of the answers so far.
+# The thorough model waits for at least this many changes, and this share of the answers so far.
 _LEAST_BATCH, _BATCH_SHARE = 10, 0.05
-
-
-class Labelled(NamedTuple):
-    text: str
-    labels: tuple[str, ...]  # empty where none fits
-    is_hard: bool  # so that it is never scored
 
 
 class Question(NamedTuple):
@@ -33,11 +24,10 @@ class Question(NamedTuple):
     is_hard: bool  # one of the least sure, and not a random one
 
 
-# Its arguments are the rows, whether the task is multi-label, and whether to train thoroughly.
-Train = Callable[[Sequence[Labelled], bool, bool], Model]
-
-
 class Session:
+    """Two models advise. A quick one follows each answer within seconds. A thorough one also learns
+    from the corpus and any encoder, which can take minutes."""
+
     def __init__(
         self,
         corpus: Corpus,
@@ -45,13 +35,14 @@ class Session:
         given: list[Labelled],
         earlier: list[Labelled],
         table: AnswerTable,
-        train: Train,
-        several: bool,
+        train_quickly: Train,
+        train_thoroughly: Train,
+        is_multilabel: bool,
         seed: int | None,
     ) -> None:
         """`given` rows are only trained on. `earlier` rows are answers already in the table."""
-        self.corpus, self.table, self.several = corpus, table, several
-        self._given, self.answers, self._train = given, earlier, train
+        self.corpus, self.table, self.is_multilabel = corpus, table, is_multilabel
+        self._given, self.answers = given, earlier
         self._existing = existing
         done = earlier if existing.doubts else given + earlier  # an audit lists labelled texts
         known = fingerprints(Texts.of([row.text for row in done]))
@@ -60,30 +51,47 @@ class Session:
         # The questions so far, each with the row that it added to the table, or None if it was
         # skipped.
         self._past: list[tuple[Question, bytes | None]] = []
-        self._changes = 0  # since the last training began
-        self._training: Future[None] | None = None
-        self.advice: Advice | None = None
-        self.trouble = ""  # why the last training failed
-        self._learn(given + earlier, several, thoroughly=False)
-        self._retrain()
+        self._quick = Adviser(train_quickly, corpus.texts)
+        self._thorough = Adviser(train_thoroughly, corpus.texts)
+        self._advisers = self._thorough, self._quick
+        self._quick.start(given + earlier, is_multilabel)
+        self._quick.wait()
+        self._thorough.start(given + earlier, is_multilabel)
         self.question = self._next()
 
     @property
     def is_training(self) -> bool:
-        return bool(self._training and not self._training.done())
+        return any(adviser.is_training for adviser in self._advisers)
+
+    @property
+    def _advice(self) -> list[Advice]:
+        """First is the best that has a score, which is the thorough model's once it has one."""
+        found = [adviser.advice for adviser in self._advisers if adviser.advice]
+        return sorted(found, key=lambda advice: not advice.score)
+
+    def status(self) -> str:
+        if trouble := self._quick.trouble or self._thorough.trouble:
+            return trouble
+        rows = len(self._given) + len(self.answers)
+        return next((advice.status(rows) for advice in self._advice), "No model yet")
 
     def classes(self) -> dict[str, float | None]:
         """Rank the classes for the question, each with its probability if a model knows it."""
         counts = Counter(label for row in self._given + self.answers for label in row.labels)
         counts.update(self._existing.classes)
-        chances = {}
-        if (advice := self.advice) and self.question:
-            chances = dict(
-                zip(advice.labels, advice.probabilities[self.question.row].tolist(), strict=True)
-            )
+        chances = mean_chances(self._advice, self.question.row) if self.question else {}
         ranked = sorted(counts, key=lambda label: (-chances.get(label, 0), -counts[label]))
         first = self._existing.at_issue(self.question.row) if self.question else ()
         return {label: chances.get(label) for label in (*first, *ranked)}
+
+    def context(self) -> dict[str, str]:
+        """The question's other columns, less any whose label could sway the answer."""
+        assert self.question
+        text = self.corpus.texts.string(self.question.row)
+        cells = self.corpus.cells[self.question.row]
+        hidden = {*self.corpus.text_columns, *self._existing.hidden(cells)}
+        shown = {name: as_text(cell).strip() for name, cell in cells.items() if name not in hidden}
+        return {name: cell for name, cell in shown.items() if cell and cell != text.strip()}
 
     def title(self) -> str:
         """Say what kind of text this is. Its label could sway an answer that validates."""
@@ -96,10 +104,10 @@ class Session:
     def answer(self, labels: Sequence[str]) -> None:
         assert self.question
         row, is_hard = self.question
-        self.several |= len(labels) > 1
-        written = self.table.add(self._existing.cells[row], labels, self.several, is_hard)
+        self.is_multilabel |= len(labels) > 1
+        written = self.table.add(self._existing.cells[row], labels, self.is_multilabel, is_hard)
         self.answers.append(Labelled(self.corpus.texts.string(row), tuple(labels), is_hard))
-        self._changes += 1
+        self._count_change()
         self._pass(written)
 
     def skip(self) -> None:
@@ -113,23 +121,26 @@ class Session:
         if written:
             self.table.remove(written)
             self.answers.pop()
-            self._changes += 1
+            self._count_change()
         self._past.pop()
         self._is_done[question.row], self.question = False, question
 
     def keep_up(self) -> None:
-        """Train again if a batch of answers is waiting, and the last training has ended."""
-        if self._training and not self.is_training:
-            self.wait()
-        is_due = self._changes >= max(_LEAST_BATCH, _BATCH_SHARE * len(self.answers))
-        if is_due and not self._training:
-            self._retrain()
+        """Train each model again if enough answers are waiting, and its last training has ended."""
+        batch = max(_LEAST_BATCH, _BATCH_SHARE * len(self.answers))
+        for adviser, least in (self._quick, 1), (self._thorough, batch):
+            if not adviser.is_training:
+                adviser.wait()
+                if adviser.changes >= least:
+                    adviser.start(self._given + self.answers, self.is_multilabel)
 
     def wait(self) -> None:
-        """Wait for any training, and raise any unexpected error from it."""
-        if training := self._training:
-            self._training = None
-            training.result()
+        for adviser in self._advisers:
+            adviser.wait()
+
+    def _count_change(self) -> None:
+        for adviser in self._advisers:
+            adviser.changes += 1
 
     def _pass(self, written: bytes | None) -> None:
         assert self.question
@@ -141,22 +152,9 @@ class Session:
     def _next(self) -> Question | None:
         if doubts := self._existing.doubts:
             return next((Question(row, True) for row in doubts if not self._is_done[row]), None)
-        turn, advice = len(self.answers), self.advice
+        turn, advice = len(self.answers), next(iter(self._advice), None)
         is_hard = bool(advice) and int((turn + 1) * (1 - RANDOM_SHARE)) > int(
             turn * (1 - RANDOM_SHARE)
         )
         rows = advice.least_sure if advice and is_hard else self._order
         return next((Question(row, is_hard) for row in rows if not self._is_done[row]), None)
-
-    def _retrain(self) -> None:
-        work = partial(self._learn, self._given + self.answers, self.several, thoroughly=True)
-        self._changes, self._training = 0, in_background(work)
-
-    def _learn(self, rows: list[Labelled], several: bool, thoroughly: bool) -> None:
-        if len({label for row in rows for label in row.labels}) < 2:
-            return
-        try:
-            self.advice = Advice.of(self._train(rows, several, thoroughly), self.corpus.texts)
-            self.trouble = ""
-        except TextnnError as error:
-            self.trouble = error.in_shell

@@ -27,6 +27,11 @@ _HEADING = (  # the last word of other usual names, as in reviewText or raw_inpu
 )
 _NAME = re.compile(r"[^\s.?!。？！，]{0,30}(?:[ .][^\s.?!]{1,20}){0,2}")
 _ID_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:id|uuid|guid)|index|idx|unnamed: \d+)|.*[a-z]I[dD]")
+_ABOUT_LABEL = (  # as a rater or a model adds them, perhaps after a prefix such as llm_
+    r"(?i)(?:.*[\W_])?(?:annotator|certainty|confidence|doubt|explanation|labell?er|logprob"
+    r"|prediction|prob|probability|rater|rationale|reasoning|suggested)s?(?:[\W_].*)?"
+    r"|fold|split|score(?:_.*)?"
+)
 _PREDICTION = re.compile(r"(.*)prediction(_\d+)?")
 
 
@@ -45,6 +50,11 @@ def is_heading(cell: str) -> bool:
 
 def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name.strip()))
+
+
+def is_about_label(name: str) -> bool:
+    """Whether a column tells how its row was labelled, so that new texts will not have it."""
+    return bool(re.fullmatch(_ABOUT_LABEL, name.strip()))
 
 
 def predicted(names: Sequence[str]) -> list[str]:
