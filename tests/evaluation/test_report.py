@@ -80,7 +80,9 @@ def test_command_writes_the_page_and_no_warnings(run, model_path, tmp_path):
     found, page = json.loads(done.stdout), Page(tmp_path / "r.html")
     assert done.stderr == ""
     assert f"<strong>{found['accuracy']:.1%}</strong>" in page.source
-    assert page.figures == ["calibration", "coverage", "loss", "score"]
+    assert page.figures == ["coverage", "calibration", "loss", "score"]
+    places = [page.source.index(mark) for mark in ('id="labels"', "<article", "<figure")]
+    assert places == sorted(places)
     assert page.tags.count("article") == min(round(found["rows"] * (1 - found["accuracy"])), 25)
     assert "test.tsv, line " in page.text
 
@@ -111,7 +113,7 @@ def test_one_right_row_and_no_validation(report, model_path):
     page, _ = report(model, [(model.predict(["my password"])[0], "my password")])
     assert "No mistakes." in page.text
     assert "95% interval 20.7% to 100.0%" in page.text
-    assert page.figures == ["calibration", "coverage", "loss"]
+    assert page.figures == ["coverage", "calibration", "loss"]
 
 
 def test_only_empty_texts(report, model_path):

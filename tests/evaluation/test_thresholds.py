@@ -84,6 +84,8 @@ def test_the_share_of_unknown_labels_turned_away(cli, model_path):
     write_table(Path("rows.tsv"), TEXTS + strangers, LABELS + ["other"] * 4)
     evaluate = "evaluate", "rows.tsv", "-m", model_path, "--threshold", 0.8
     assert json.loads(cli(*evaluate, "--json").stdout)["at_threshold"]["unseen_turned_away"] == 0.75
+    assert "turns away 3 of 4 " in cli(*evaluate).stdout  # too few for a percentage
+    write_table(Path("rows.tsv"), TEXTS + strangers * 2, LABELS + ["other"] * 8)
     assert "turns away 75.0%" in cli(*evaluate).stdout
 
 

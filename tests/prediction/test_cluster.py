@@ -136,7 +136,7 @@ def test_a_shard_that_kills_its_worker_fails_alone(cli, model_path):
 
 def test_a_local_cluster_stays_on_loopback_and_reports_a_bad_shard(cli, model_path, start):
     write_shards(3, 50)
-    Path("in/01.jsonl.gz").write_text("not gzip")
+    Path("in/01.jsonl.gz").write_text("not gzip, and longer than its header")
     predict = "predict", "in", "-m", model_path, "-o"
     cli(*predict, "alone/", status=1)
     options = "--cluster", "local", "--threads", "2"

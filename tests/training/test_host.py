@@ -119,7 +119,7 @@ def test_a_failing_gpu_gives_way_to_the_cpu(cli, gpu, monkeypatch, place, failur
 
     monkeypatch.setattr(network.Weights, place, failing)
     assert "Use --device cpu" in cli(*TRAIN, "--device", "gpu", status=1).stderr
-    assert f"The GPU failed: {cause}" in cli(*TRAIN).stderr
+    assert f"on the CPU, since the GPU failed: {cause}" in cli(*TRAIN).stderr
     assert textnn.load("model.textnn").about.options["device"] == "cpu"
 
 

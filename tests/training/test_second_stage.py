@@ -227,7 +227,7 @@ def test_a_gpu_that_fails_in_the_encoder_gives_way_to_the_cpu(cli, tiny, path, g
     said = cli(
         "train", DATA / "labels.tsv", "--encoder", tiny, "--epochs", 1, "--holdout", 0
     ).stderr
-    assert "The GPU failed: it is out of memory" in said
+    assert "on the CPU, since the GPU failed: it is out of memory" in said
     assert textnn.load("model.textnn").second
     said = cli("predict", TEST, "-m", path, "--device", "gpu", status=1).stderr
     assert "out of memory. Use --device cpu" in said

@@ -32,10 +32,10 @@ def as_if_large(monkeypatch):
 def test_the_commands_chain_with_no_options_and_no_noise(run):
     assert run("embed", DATA / "corpus.txt", "--quiet").stderr == ""
     said = run("train", LABELS).stderr.splitlines()
-    starts = [str(LABELS), "360 rows, 6", "Word vectors: vectors.bin", "Training on the"]
-    starts += ["Kept vectors.bin" if "Kept" in said[4] else "Left out vectors.bin", "Valid"]
+    starts = [str(LABELS), "360 rows, 6", "Word vectors: vectors.bin"]
+    starts += ["Kept vectors.bin" if "Kept" in said[3] else "Left out vectors.bin", "Valid"]
+    starts += ["  95% interval", "Wrote model.textnn"]
     assert [line[: len(start)] for line, start in zip(said, starts, strict=True)] == starts
-    assert said[-1].endswith("Wrote model.textnn")
     assert json.loads(run("evaluate", TEST, "--json").stdout)["accuracy"] > 0.75
     assert run("predict", input="I was charged twice\n").stdout.startswith("billing\t0.")
     assert "rows: 360" in run("info").stdout
@@ -43,7 +43,8 @@ def test_the_commands_chain_with_no_options_and_no_noise(run):
 
 @pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="JAX is not installed")
 def test_trains_under_jax(run, cli):
-    assert "Keras (jax)" in run("train", LABELS, env={"KERAS_BACKEND": "jax"}).stderr
+    env = {"KERAS_BACKEND": "jax", "PYTHONPROFILEIMPORTTIME": "1"}
+    assert "keras.src.backend.jax" in run("train", LABELS, env=env).stderr
     assert scores(cli, TEST)["accuracy"] > 0.75
 
 

@@ -108,16 +108,19 @@ def test_a_class_of_one_template_is_learned_but_not_scored(cli):
     assert model.predict(["Your one-time code for the volcano tour is 5"]).tolist() == ["code"]
 
 
-def test_the_closing_line_has_an_interval_a_baseline_and_what_is_never_found(cli):
+def test_the_summary_has_an_interval_a_baseline_and_what_is_never_found(cli):
     texts = [f"{'red' if row % 4 else 'blue'} {text}" for row, text in enumerate(noise(200))]
     labels = ["red" if row % 4 else "blue" for row in range(200)]
     labels[1:20:4] = ["lost"] * 5
     said = cli("train", write_table(Path("rows.tsv"), texts, labels), "--epochs", 4).stderr
-    assert said.splitlines()[-1] == (
-        "Validation accuracy 0.9750 on 200 rows in 5 folds (95% interval 0.943 to 0.989, "
-        "majority baseline 0.725). Never found: 'lost'. The rare class 'lost' has an F1 of only "
-        "0.00: train with --class-weight balanced, or add rows of it. Wrote model.textnn"
-    )
+    assert said.splitlines()[-5:] == [
+        "Validation accuracy 0.9750 on 200 rows in 5 folds",
+        "  95% interval 0.943 to 0.989, majority baseline 0.725",
+        "  Never found: 'lost'",
+        "  The rare class 'lost' has an F1 of only 0.00: train with --class-weight balanced, or "
+        "add rows of it",
+        "Wrote model.textnn",
+    ]
 
 
 def test_rows_chosen_as_least_sure_are_learned_but_not_scored(cli, model_path):

@@ -182,7 +182,6 @@ def pretrained(
 def word_vectors(given: Any, progress: Progress, *texts: Texts) -> Vectors | None:
     """Take a file's path, or gensim's KeyedVectors."""
     if given is None:
-        progress.say("No word vectors: the embeddings are learned inside the network")
         return None
     if isinstance(given, VectorAverage):
         return Vectors("the model's own", given, {})

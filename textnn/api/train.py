@@ -23,6 +23,7 @@ from textnn.encoder.cache import EncodingCache
 from textnn.evaluation.gates import Gates
 from textnn.evaluation.record import encoder_summary, per_label
 from textnn.files.reading import ColumnOptions, LabelOptions, Reader, ReadOptions
+from textnn.files.reading.names import is_about_label
 from textnn.files.reading.options import Leeway
 from textnn.model.model import Model
 from textnn.support.declare import as_flags, sorted_out
@@ -30,7 +31,7 @@ from textnn.support.errors import NoRows, TextnnError
 from textnn.support.keywords import for_python
 from textnn.support.mentions import Option
 from textnn.support.options import TrainOptions
-from textnn.support.progress import Progress, counted, some
+from textnn.support.progress import FEWEST_TO_JUDGE, Progress, counted, some
 from textnn.tasks import MultiTarget
 from textnn.training import pipeline
 from textnn.training.columns import ColumnUse, column_use
@@ -161,15 +162,16 @@ def _remarks(examples: Examples, use: ColumnUse) -> Iterator[str]:
     """Yield notes for the user on the task, its hierarchies, and unused or leaking columns."""
     named = f", {counted(len(examples.labels), 'label')}" if examples.labels else ""
     yield f"{counted(len(examples), 'row')}{named}, {examples.task.name}"
-    if (agreement := examples.agreement()) is not None:
+    if len(examples) >= FEWEST_TO_JUDGE and (agreement := examples.agreement()) is not None:
         yield f"The raters agree with their row's majority in {agreement:.1%} of the votes"
     if isinstance(task := examples.task, MultiTarget):
         for targets, paths in task.hierarchies:
             own = " and ".join(repr(task.target_names[at]) for at in targets)
             yield f"{own} go together in only {len(paths):,} ways, so each answer is one of those"
-    if examples.spare_columns and not examples.inputs:
+    spare = [name for name in examples.spare_columns if not is_about_label(name)]
+    if spare and not examples.inputs:
         yield (
-            f"To learn from {some(examples.spare_columns)} too, give --category-column or "
+            f"To learn from {some(spare)} too, give --category-column or "
             "--number-column, for those that are known when you predict"
         )
     names = examples.inputs.names if examples.inputs else []

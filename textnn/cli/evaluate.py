@@ -20,7 +20,7 @@ _FRACTION = click.FloatRange(0, 1)
         "--json",
         "--against",
         "--precision",
-        "--threshold",
+        "--fail-under",
     ]
 )
 @shared.labelled_files
@@ -57,8 +57,12 @@ _FRACTION = click.FloatRange(0, 1)
     metavar="FRACTION",
     help="With --only, the share of the label's texts to keep.",
 )
-@click.option(
-    "--threshold", type=_FRACTION, metavar="P", help="Show this threshold's precision and coverage."
+@flags.option(
+    "--threshold",
+    group=Group.ANSWERS,
+    type=_FRACTION,
+    metavar="P",
+    help="Show this threshold's precision and coverage.",
 )
 @click.option("--report", type=flags.FILE, help="Also write a self-contained HTML page.")
 @shared.reading

@@ -14,6 +14,14 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _NAMING = ("COLUMN", "LABEL", "MODEL", "SEPARATOR", "SHEET")  # as metavars
 _OUTPUTS = ("history", "output", "rejects", "report")
+_HELP_ALL = "--help-all"
+
+
+def _help_all(ctx: click.Context, flag: click.Parameter, is_given: bool) -> None:
+    if is_given and not ctx.resilient_parsing:
+        ctx.meta[_HELP_ALL] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
 
 
 class _Flag(click.Option):
@@ -23,11 +31,13 @@ class _Flag(click.Option):
 
 
 class Command(click.Command):
-    """Shows its common flags first in `--help`, and the rest under their groups' headings."""
+    """Shows its common flags in `--help`. `--help-all` adds the rest, under their headings."""
 
     def __init__(self, *args: Any, common: Sequence[str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.common = common
+        shown = "Show every option, and exit."
+        click.help_option(_HELP_ALL, callback=_help_all, help=shown, hidden=not common)(self)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Refuse a second column, label or input where only one fits. Click keeps the last."""
@@ -46,8 +56,8 @@ class Command(click.Command):
         flags = [one for one in self.get_params(ctx) if isinstance(one, click.Option)]
         named = {name: flag for flag in flags for name in flag.opts}
         groups: dict[Group, list[click.Option]] = {group: [] for group in Group}
-        groups[Group.COMMON] = [named[name] for name in self.common]
-        for flag in flags:
+        groups[Group.COMMON] = [named[name] for name in (*self.common, _HELP_ALL)]
+        for flag in flags if ctx.meta.get(_HELP_ALL) else ():
             if flag not in groups[Group.COMMON]:
                 groups[getattr(flag, "group", Group.OTHER)].append(flag)
         for group, members in groups.items():

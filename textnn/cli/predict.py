@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from textnn.model.model import Model
 
 
-@flags.command(common=["--model", "--output", "--text-column", "-k", "--threshold", "--precision"])
+@flags.command(
+    common=["--model", "--output", "--text-column", "-k", "--precision", "--only", "--recall"]
+)
 @shared.text_files
 @shared.model
 @shared.use_encoder

@@ -42,5 +42,5 @@ def shrink(model_path: str, size: int, output: str, valid: tuple[str, ...], **op
     if valid:
         from textnn.evaluation.record import summary
 
-        said = f"{summary(small)}. Wrote {output}"
+        said = f"{summary(small)}\nWrote {output}"
     Progress(not options["verbose"]).say(said)

@@ -14,7 +14,15 @@ _MORE_ROWS = ("corpus", "weak", "corrections", "valid")
 
 
 @flags.command(
-    common=["--output", "--text-column", "--label-column", "--encoder", "--corpus", "--valid"]
+    common=[
+        "--output",
+        "--text-column",
+        "--label-column",
+        "--encoder",
+        "--corpus",
+        "--weak",
+        "--valid",
+    ]
 )
 @shared.output(shared.MODEL, "Where the model goes.")
 @shared.learning
@@ -30,8 +38,9 @@ _MORE_ROWS = ("corpus", "weak", "corrections", "valid")
     multiple=True,
     help="Also learn from these labels, which may be wrong. May be repeated.",
 )
-@click.option(
+@flags.option(
     "--corrections",
+    group=Group.COLUMNS,
     type=flags.FILE,
     multiple=True,
     help="These rows replace the labels of the same texts. May be repeated.",
@@ -97,4 +106,4 @@ def train(
         with atomic(history) as stream:
             write_rows(stream, history_format, list(model.about.history[0]), rows)
     model.save(output)
-    Progress(not options["verbose"]).say(f"{summary(model)}. Wrote {output}")
+    Progress(not options["verbose"]).say(f"{summary(model)}\nWrote {output}")

@@ -90,15 +90,14 @@ def on_device(wanted: str, say: Callable[[str], None], work: Callable[[str], Res
                 with watching_gpu():
                     return work("gpu")
             if has_card():
-                say(f"This machine has an NVIDIA GPU that {NAME} cannot use: {_GPU_REMEDY}")
+                say(f"Training on the CPU, since {NAME} cannot use the NVIDIA GPU: {_GPU_REMEDY}")
         except GpuFailed as failure:
             if wanted == "gpu":
                 raise GpuFailed(
                     failure.cause, f", or a smaller {Option('batch_size')}"
                 ) from failure
-            say(f"The GPU failed: {failure.cause}")
+            say(f"Training on the CPU, since the GPU failed: {failure.cause}")
             _give_up_gpus()
-    say(f"Training on the CPU with Keras ({NAME})")
     with _starting(), keras.device("cpu:0"):
         keras.ops.zeros(1)
     _started.set()

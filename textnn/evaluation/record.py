@@ -1,14 +1,14 @@
 """What a model keeps of its validation."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from textnn.evaluation import uncertainty
 from textnn.evaluation.scores import Judged, label_scores
 from textnn.model.about import Validated
 from textnn.model.model import Model
-from textnn.support.progress import counted, some
+from textnn.support.progress import FEWEST_TO_JUDGE, counted, some
 
-_LEAST_SUPPORT = 5  # the fewest rows by which a class can be judged
 _RARE = 0.25  # a class is rare with at most this share of the mean class size
 _SELDOM = 0.4  # a class is seldom found if its recall is at most this times the accuracy
 
@@ -56,7 +56,7 @@ def _seldom_found(judged: Judged, scores: dict[str, float]) -> tuple[Any, float]
         label: own["f1"]
         for label in judged.examples.labels
         if (own := per_label.get(str(label)))
-        and _LEAST_SUPPORT <= own["support"] <= _RARE * usual
+        and FEWEST_TO_JUDGE <= own["support"] <= _RARE * usual
         and own["recall"] <= min(own["precision"], _SELDOM * scores["accuracy"])
     }
     return min(rare.items(), key=lambda item: item[1], default=None)
@@ -69,32 +69,35 @@ def per_label(model: Model) -> dict[str, dict[str, float]]:
 
 
 def summary(model: Model) -> str:
-    """Describe the validation in a line."""
+    """Describe the validation: its score, and under that a line for each thing to know."""
     if not (found := model.about.validation):
         return "No validation score"
     name = model.task.headline
     line = f"Validation {name} {found.scores[name]:.4f} on {counted(found.rows, 'row')}"
     if found.folds > 1:
         line += f" in {found.folds} folds"
+    return "\n  ".join([line, *_details(model, found)])
+
+
+def _details(model: Model, found: Validated) -> Iterator[str]:
     context = ["95% interval {:.3f} to {:.3f}".format(*found.interval)] if found.interval else []
     if found.baseline is not None:
         kind = "majority" if model.task.has_labels else "mean"
         context.append(f"{kind} baseline {round(found.baseline, 3) + 0:.3f}")
     if context:
-        line += f" ({', '.join(context)})"
-    if found.by_target:
-        line += ". By target: " + ", ".join(f"{n} {x:.4f}" for n, x in found.by_target.items())
+        yield ", ".join(context)
+    for target, score in (found.by_target or {}).items():
+        yield f"{score:.4f} for {target}"
     if found.with_repeats is not None:
-        line += f". That is on new texts; with repeats as they come, {found.with_repeats:.4f}"
+        yield f"That is on new texts; with repeats as they come, {found.with_repeats:.4f}"
     if missed := found.never_found:
-        line += f". Never found: {some(missed)}" + (f" ({len(missed):,})" if missed[5:] else "")
+        yield f"Never found: {some(missed)}" + (f" ({len(missed):,})" if missed[5:] else "")
     if found.seldom_found:
         label, f1 = found.seldom_found
         remedy = "add rows of it"
         if model.about.options["class_weight"] == "none":
             remedy = f"train with --class-weight balanced, or {remedy}"
-        line += f". The rare class {label!r} has an F1 of only {f1:.2f}: {remedy}"
-    return line
+        yield f"The rare class {label!r} has an F1 of only {f1:.2f}: {remedy}"
 
 
 def encoder_summary(model: Model) -> str:

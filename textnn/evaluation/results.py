@@ -81,7 +81,9 @@ def _by_threshold(
         return {
             "threshold": float(threshold),
             "coverage": float(passing.mean()),
+            "answers": len(shown),
             "accuracy": float(shown.mean()) if len(shown) else None,
+            "unseen_rows": int(foreign.sum()),
             "unseen_turned_away": float((~passing[foreign]).mean()) if foreign.any() else None,
         }
 
@@ -119,8 +121,11 @@ def for_labels(
 
 
 def _effect(curve: LabelCurve, threshold: Any) -> dict[str, float]:
-    figures = np.nan_to_num(curve.figures(np.array([threshold], np.float32)))[:, 0].tolist()
-    return {"threshold": float(f"{threshold:.6g}"), **dict(zip(MEASURES, figures, strict=True))}
+    thresholds = np.array([threshold], np.float32)
+    hits, (wrong, _) = curve.tallies(thresholds)
+    figures = np.nan_to_num(curve.figures(thresholds))[:, 0].tolist()
+    point = {"threshold": float(f"{threshold:.6g}"), "answers": int(hits[0] + wrong[0])}
+    return point | dict(zip(MEASURES, figures, strict=True))
 
 
 def per_label(found: Mapping[str, Any]) -> dict[str, Any]:

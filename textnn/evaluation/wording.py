@@ -6,7 +6,7 @@ from typing import Any
 from textnn.evaluation.thresholds import CONFIDENCE
 from textnn.model.label_promises import fewest_rows
 from textnn.support.mentions import Option
-from textnn.support.progress import counted, some
+from textnn.support.progress import counted, percentage, some
 
 Found = Mapping[str, Any]
 
@@ -49,7 +49,7 @@ def advice(found: Found) -> str:
     if point:
         said = (
             f"For {wanted} precision on new texts, predict with --threshold "
-            f"{point['threshold']:g}: {_effect(point)}"
+            f"{point['threshold']:g}: {_effect(point, found['rows'])}"
         )
         if under := found["labels_under_precision"]:
             said += f". The answers of {some(under, _WORSE_LABELS)} clearly fall short of it"
@@ -63,28 +63,42 @@ def advice(found: Found) -> str:
 
 def label_advice(found: Found) -> Iterator[str]:
     """Name the threshold for each label of `only`, or say why there is none."""
-    effect = "{precision:.1%} precision and {recall:.1%} recall on these rows"
     for label, own in found.get("only", {}).items():
         ((measure, share),) = own["wanted"].items()
         wanted, rows = f"{share * 100:g}% {measure}", counted(own["rows"], "row")
         if point := own["advised"]:
             flags = Option("only", label).shell + f" --threshold {point['threshold']:g}"
-            yield f"For {wanted} on new texts, predict with {flags}: {effect.format(**point)}"
+            yield f"For {wanted} on new texts, predict with {flags}: {_measures(point, own)}"
         elif own["rows"] < (least := own["fewest_rows"] or 0):
             yield f"{label!r} has {rows} here. Promising {wanted} takes about {least:,} or more"
         else:
             yield f"No threshold can promise {wanted} for {label!r} on its {rows}"
         if point := own["at_threshold"]:
-            yield f"With --threshold {point['threshold']:g}, {label!r} has {effect.format(**point)}"
+            yield f"With --threshold {point['threshold']:g}, {label!r} has {_measures(point, own)}"
 
 
-def _effect(point: Found) -> str:
-    effect = f"it labels {point['coverage']:.1%} of these rows"
-    if point["accuracy"] is not None:
-        effect += f", with {point['accuracy']:.1%} precision"
-    if (share := point["unseen_turned_away"]) is not None:
-        effect += f", and turns away {share:.1%} of those with a label that the model never saw"
+def _measures(point: Found, label: Found) -> str:
+    precision = percentage(point["precision"], point["answers"])
+    recall = percentage(point["recall"], label["rows"])
+    return f"{precision} precision and {recall} recall on these rows"
+
+
+def _effect(point: Found, rows: int) -> str:
+    effect = f"it labels {percentage(point['coverage'], rows)} of these rows"
+    if point["answers"]:
+        effect += f", with {_precision(point)} precision"
+    if point["unseen_rows"]:
+        those = "of those with a label that the model never saw"
+        effect += f", and turns away {_turned_away(point)} {those}"
     return effect
+
+
+def _precision(point: Found) -> str:
+    return percentage(point["accuracy"], point["answers"])
+
+
+def _turned_away(point: Found) -> str:
+    return percentage(point["unseen_turned_away"], point["unseen_rows"])
 
 
 def comparison(found: Found) -> Iterator[str]:
@@ -120,7 +134,7 @@ def as_text(found: Found) -> Iterator[str]:
         yield from _tables(own)
         yield advice(own)
         if point := own["at_threshold"]:
-            yield f"With --threshold {point['threshold']:g}, {_effect(point)}"
+            yield f"With --threshold {point['threshold']:g}, {_effect(point, own['rows'])}"
         yield ""
     yield from label_advice(found)
     yield from notes(found)
@@ -139,8 +153,9 @@ def _tables(found: Found) -> Iterator[str]:
     if found["confusions"]:
         yield "\nCommonest confusions (label -> predicted)"
         yield from ("{rows:9,}  {label} -> {predicted}".format(**c) for c in found["confusions"])
-    unseen = any(point["unseen_turned_away"] is not None for point in found["coverage"])
-    yield "\nthreshold  coverage  accuracy" + ("  unseen labels turned away" if unseen else "")
+    unseen = any(point["unseen_rows"] for point in found["coverage"])
+    yield "\nthreshold  coverage  precision" + ("  unseen labels turned away" if unseen else "")
     for point in found["coverage"]:
-        line = "{threshold:9.4f} {coverage:9.1%} {accuracy:9.1%}".format(**point)
-        yield line + (f" {point['unseen_turned_away']:9.1%}" if unseen else "")
+        coverage = percentage(point["coverage"], found["rows"])
+        line = f"{point['threshold']:9.4f} {coverage:>9} {_precision(point):>10}"
+        yield line + (f" {_turned_away(point):>9}" if unseen else "")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from textnn.model.model import Model
 from textnn.support.mentions import Command
 from textnn.support.options import Rule
-from textnn.support.progress import counted
+from textnn.support.progress import FEWEST_TO_JUDGE, counted
 
 UNPROMISED = "unpromised:"  # starts the key of a column's count, and alone is that of their total
 _CLEAR = 3  # standard errors
@@ -19,9 +19,9 @@ def coverage_notes(model: Model, rule: Rule, counts: Mapping[str, int]) -> Itera
     precision = None if rule.only else rule.precision
     if precision is None or not (texts := counts["records"] - counts["blank"]):
         return
-    share = counts["answered"] / texts
+    shown = f" ({counts['answered'] / texts:.1%})" if texts >= FEWEST_TO_JUDGE else ""
     yield (
-        f"Answered {counts['answered']:,} of {counted(texts, 'text')} ({share:.1%}) "
+        f"Answered {counts['answered']:,} of {counted(texts, 'text')}{shown} "
         f"at {precision * 100:g}% precision"
     )
     if not (model.reference and model.promises) or model.promises.unanswered(precision):

@@ -13,7 +13,7 @@ FROM_DATA = object()  # as a default: the option is None until the data decides 
 
 
 class Group(Enum):
-    """The headings of a command's `--help`, in the order shown."""
+    """The headings of a command's `--help-all`, in the order shown."""
 
     COMMON = "Common options"  # each command names its own: see `flags.command`
     ANSWERS = "Choosing the answers"

@@ -8,6 +8,7 @@ from itertools import islice
 
 from textnn.support.mentions import in_shell
 
+FEWEST_TO_JUDGE = 5  # rows
 # Users' text must not move the cursor or recolour the terminal.
 _PRINTABLE = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")
 _PRINTABLE_LINES = {code: " " for code in _PRINTABLE if chr(code) not in "\t\n"}
@@ -72,6 +73,11 @@ def printable_lines(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percentage(share: float, rows: int) -> str:
+    """Show a share of so many rows. Of a very few it is a count, since per cent would mislead."""
+    return f"{share:.1%}" if rows >= FEWEST_TO_JUDGE else f"{round(share * rows)} of {rows}"
 
 
 def some(names: Collection[object], most: int = 5) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from textnn.evaluation.findings import Findings
-from textnn.support.progress import counted, printable, some
+from textnn.support.progress import FEWEST_TO_JUDGE, counted, printable, some
 
 # A group gets a warning only if its interval starts above this fraction of its unfamiliar share.
 # Among many groups, some intervals would exclude zero by chance.
@@ -49,6 +49,9 @@ class Survey(Findings):
             yield f"{_with_interval(own)}  {own['predicted']:9.1%}  {own['training']:8.1%}  {name}"
         for name, group in found.get("by", {}).items():
             yield from ("", f"{self._by} {name!r}: {counted(group['texts'], 'text')}")
+            if group["texts"] < FEWEST_TO_JUDGE:
+                yield "  too few for shares"
+                continue
             for label, own in group["shares"].items():
                 yield f"{_with_interval(own)}  {own['predicted']:9.1%}  {label}"
             yield f"{_with_interval(group['unfamiliar'])}  {'':9}  (unfamiliar)"

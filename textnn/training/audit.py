@@ -16,9 +16,9 @@ from textnn.support.threads import one_blas_thread
 from textnn.training.columns import column_use
 from textnn.training.encoder_stage.encodings import Encodings
 from textnn.training.encoder_stage.fusion import with_encoder
-from textnn.training.fitting import Plan
+from textnn.training.fitting import Plan, fit
 from textnn.training.folds import FOLDS, Splitter
-from textnn.training.inputs_stage import try_columns, try_vectors
+from textnn.training.inputs_stage import has_vectors_on_trial, try_columns, try_vectors
 from textnn.training.learner import Learner
 from textnn.training.sizes import is_large
 from textnn.training.word_vectors import Vectors
@@ -34,21 +34,28 @@ def suspects(
     encodings: Encodings | None = None,
 ) -> Suspects:
     folds = 3 if is_large(examples) else FOLDS
-    split, held = Splitter(examples, options.seed).every_row(folds, _CALIBRATION_ROWS)
+    splitter = Splitter(examples, options.seed)
+    split, held = splitter.every_row(folds, _CALIBRATION_ROWS)
     if split is None or len(examples) < 2 * folds:
         raise TextnnError(
             f"an audit needs at least {2 * folds} rows with different texts, in several groups"
         )
     use = column_use(examples, options.seed)
-    learner = Learner.of(examples, replace(options, early_stopping=False), vectors, use.predictive)
-    plan = Plan.of(learner, split, with_final=False)
+    learner = Learner.of(examples, options, vectors, use.predictive)
     doubt = np.zeros(len(examples))
     suggested: list[Any] = [None] * len(examples)
 
     def work(device: str) -> None:
         if encodings:
             encodings.move_to(device)
-        fast = try_columns(try_vectors(plan, vectors, device, progress), use.doubtful, progress)
+        chosen = learner
+        # The trials run on the split of `train`, so that both commands keep the same inputs.
+        if has_vectors_on_trial(learner, vectors) or use.doubtful:
+            usual = splitter.split(None)
+            tried = try_vectors(Plan.of(learner, usual, not usual), vectors, device, progress)
+            chosen = try_columns(tried, use.doubtful, progress).plan.learner
+        chosen = chosen.changed(options=replace(options, early_stopping=False))
+        fast = fit(Plan.of(chosen, split, with_final=False), device, progress)
         models = with_encoder(fast, encodings, progress).fold_models()
         for model, rows in zip(models, held, strict=True):
             for part in model.slices(examples.texts[rows]):

@@ -15,7 +15,7 @@ from textnn.model.about import WeakUse
 from textnn.model.scoring import Scored
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Command, Option
-from textnn.support.progress import SILENT, Progress, counted
+from textnn.support.progress import SILENT, Progress, counted, percentage
 from textnn.support.threads import cores, in_order
 from textnn.text.texts import CHUNK_BYTES, Texts, joined
 from textnn.training.confusion import Correction, chosen
@@ -203,11 +203,12 @@ def _report(trusted: Examples, labeller: _Labeller, progress: Progress) -> float
     counts = mistakes.data * (owners[mistakes.row] == owners[mistakes.col])
     worst = [at for at in (-counts).argsort(kind="stable")[:_SHOWN_MISTAKES] if counts[at] > 1]
     rows = counted(int((given.sum(axis=1) > 0).sum()), "trusted row")
-    note = f"The weak labels are {share:.1%} right on {rows}"
+    right = percentage(share, int(given.sum()))
+    note = f"The weak labels are {right} right on {rows}"
     if labeller.mimic:
         note = (
             "Too few trusted texts are in the weak file to test its labels. A model of those "
-            f"labels alone is {share:.1%} right on {rows}"
+            f"labels alone is {right} right on {rows}"
         )
     shown = [
         f"{names[mistakes.row[at]]!r} taken for {names[mistakes.col[at]]!r} ({counts[at]:,.0f})"

@@ -33,21 +33,27 @@ _STYLE = {
 }
 
 
-def draw(judged: Judged, about: About | None = None) -> dict[str, Markup]:
-    """Return the charts that these rows and this model allow, by name."""
-    first: Any = about.history[0] if about and about.history else {}
+def of_answers(judged: Judged) -> dict[str, Markup]:
+    """Return the charts that these rows allow, by name."""
     regression = not judged.examples.task.has_labels
     is_plain = not (regression or judged.by_target)
-    wanted: list[tuple[str, Callable[[Axes, Any], None], Any, bool]] = [
-        ("fit", _fit, judged, regression),
-        ("errors", _errors, judged, regression),
-        ("calibration", _calibration, judged, is_plain and judged.best.max() >= 0),
-        ("coverage", _coverage, judged, is_plain and bool(judged.known.any())),
-        ("loss", _loss, about, "loss" in first),
-        ("score", _score, about, "valid_score" in first),
-    ]
+    return _drawn(
+        judged,
+        fit=(_fit, regression),
+        errors=(_errors, regression),
+        calibration=(_calibration, is_plain and judged.best.max() >= 0),
+        coverage=(_coverage, is_plain and bool(judged.known.any())),
+    )
+
+
+def of_training(about: About) -> dict[str, Markup]:
+    first: Any = about.history[0] if about.history else {}
+    return _drawn(about, loss=(_loss, "loss" in first), score=(_score, "valid_score" in first))
+
+
+def _drawn(data: Any, **plots: tuple[Callable[[Axes, Any], None], bool]) -> dict[str, Markup]:
     with style.context(["default", _STYLE]):
-        return {name: _svg(plot, data) for name, plot, data, possible in wanted if possible}
+        return {name: _svg(plot, data) for name, (plot, possible) in plots.items() if possible}
 
 
 def _svg(plot: Callable[[Axes, Any], None], data: Any) -> Markup:
@@ -72,7 +78,7 @@ def _coverage(axes: Axes, judged: Judged) -> None:
     shares, accuracies = curve.shares, curve.accuracies
     axes.plot(shares, accuracies, "o-", color=_BLUE, markevery=[-1], clip_on=False)
     axes.set_ylim(max(min(accuracies.min(), 0.97) - 0.02, 0), 1.002)
-    _as_percentages(axes, "coverage: share of rows answered", "accuracy")
+    _as_percentages(axes, "coverage: share of rows answered", "precision")
 
 
 def _as_percentages(axes: Axes, across: str, up: str) -> None:

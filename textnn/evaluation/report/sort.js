@@ -6,7 +6,7 @@ document.querySelectorAll("#labels th").forEach((heading) => heading.addEventLis
   heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
   const body = heading.closest("table").tBodies[0];
   const text = (row) => row.cells[column].textContent;
-  const number = (row) => parseFloat(text(row).replaceAll(",", ""));
+  const number = (row) => parseFloat(row.cells[column].dataset.value ?? text(row).replaceAll(",", ""));
   const compare = (a, b) => (column ? number(a) - number(b) : byName(text(a), text(b)));
   const rows = [...body.rows].sort((a, b) => sign * compare(a, b));
   body.replaceChildren(); // moving rows one by one within a long table is slow
