@@ -5,8 +5,6 @@ import re
 from pathlib import Path
 from statistics import mean
 
-from sklearn.metrics import accuracy_score, f1_score
-
 from benchmarks import inputs
 from benchmarks.bench import Bench, Trained
 from benchmarks.datasets import rows
@@ -28,10 +26,8 @@ def measure(bench: Bench, report: Report) -> None:
 def _varied(bench: Bench, names: list[str], report: Report) -> None:
     def scores(name: str, runs: list[Trained]) -> list[float]:
         truth = [label for label, _ in rows(bench.data.file(name, "test"))]
-        return [
-            100 * mean(accuracy_score(truth, one.predicted) for one in runs),
-            100 * mean(f1_score(truth, one.predicted, average="macro") for one in runs),
-        ]
+        macro_f1 = apart(_macro_f1, truth, [one.predicted for one in runs])
+        return [mean(one.accuracy for one in runs), macro_f1]
 
     found = {
         name.removeprefix("varied/"): [
@@ -57,6 +53,12 @@ def _varied(bench: Bench, names: list[str], report: Report) -> None:
     report.target(what, means[1] - means[3], "at least", 0)
     if "satd_comments" in found:
         report.target("Macro F1 on satd_comments", found["satd_comments"][1], "at least", 44)
+
+
+def _macro_f1(truth: list[str], runs: list[list[str]]) -> float:
+    from sklearn.metrics import f1_score
+
+    return 100 * mean(float(f1_score(truth, predicted, average="macro")) for predicted in runs)
 
 
 def _rare(bench: Bench, report: Report) -> None:

@@ -11,6 +11,7 @@ import pytest
 
 from textnn.files.reading import Reader, ReadOptions
 from textnn.files.writing import open_table
+from textnn.support.errors import TextnnError
 
 
 @pytest.fixture
@@ -122,3 +123,23 @@ def test_hugging_face_class_names_are_passed_on(batches):
     assert batch.class_names == dict.fromkeys(["label", "many", "deep.tag"], classes["names"])
     [batch] = batches(pa.table({"text": ["a"]}, metadata={"huggingface": "{"}))
     assert batch.class_names == {}
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
+@pytest.mark.parametrize("odd", ["", "two\nlines", "привет", '["in", "pieces"]', "\n<p>a page</p>"])
+def test_strings_read_as_they_do_in_json_lines(batches, tmp_path, kind, odd):
+    strings = ["plain", odd] * 5 + [odd]
+    lines = tmp_path / "in.jsonl"
+    lines.write_text("".join(json.dumps({"text": text}) + "\n" for text in strings))
+    table = pa.table({"text": pa.array(strings, kind)})
+    ours, expected = (
+        batches(table, row_group_size=4),
+        Reader(ReadOptions(), print).texts([str(lines)]),
+    )
+    assert [x for batch in ours for x in batch.texts] == [x for b in expected for x in b.texts]
+
+
+@pytest.mark.parametrize("cells", [[b"fine", b"bad \xff"], [b"half of \xd0", b"\xbf a letter"]])
+def test_strings_that_are_not_utf8_are_refused(batches, cells):
+    with pytest.raises(TextnnError, match="(?i)utf-?8"):
+        list(batches(pa.table({"text": pa.array(cells).view(pa.string())})))

@@ -7,6 +7,7 @@ import pickle
 from email.message import EmailMessage
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import invoke, sample
 
@@ -47,6 +48,9 @@ def test_every_front_end_reads_a_whole_mail(cli, mail_path, tmp_path):
     served = ModelAnswers(model, {})
     found, plain = ([*served.predictions(Query(texts=[text]))] for text in (whole(BILL), SEEN))
     assert found == plain
+    pd.DataFrame({"text": mails}).to_parquet("mails.parquet")
+    lines = cli("predict", "mails.parquet", "-m", mail_path).stdout.splitlines()
+    assert [float(line.split("\t")[1]) for line in lines] == pytest.approx(expected.max(1), 1e-5)
     texts, labels = sample("test.tsv")
     assert textnn.evaluate(model, list(map(whole, texts)), labels)["accuracy"] > 0.7
     assert textnn.shrink(model, "60kB").mail == ("text",)

@@ -167,7 +167,7 @@ def test_features(features, sees_order, sees_spelling):
 
 
 def test_the_page_on_hidden_layers_is_true(cli):
-    page = (ROOT / "docs/hidden-layer.md").read_text()
+    page = (ROOT / "docs/training.md").read_text()
     writing, *trainings = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     subprocess.run(writing, shell=True, check=True)
     all_right = []

@@ -191,7 +191,8 @@ def test_noise_gets_no_weight_but_columns_that_act_together_do(capsys):
 
 
 def test_spare_columns_are_mentioned_and_a_leak_is_named(cli):
-    write("rows.csv", [r | {"id": n, "team": r["label"][0]} for n, r in enumerate(TRAIN)])
+    rated = [r | {"confidence": n % 3 / 2, "llm_rater": "ab"[n % 2]} for n, r in enumerate(TRAIN)]
+    write("rows.csv", [r | {"id": n, "team": r["label"][0]} for n, r in enumerate(rated)])
     train = "train", "rows.csv", "--epochs", 1, "--holdout", 0
     assert "from 'amount', 'tier', 'team' too, give --category-column" in cli(*train).stderr
     assert textnn.load("model.textnn").inputs is None

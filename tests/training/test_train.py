@@ -2,7 +2,10 @@ import importlib.util
 import json
 import math
 import mmap
+import os
 import random
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,9 +45,13 @@ def test_the_commands_chain_with_no_options_and_no_noise(run):
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="JAX is not installed")
-def test_trains_under_jax(run, cli):
-    env = {"KERAS_BACKEND": "jax", "PYTHONPROFILEIMPORTTIME": "1"}
-    assert "keras.src.backend.jax" in run("train", LABELS, env=env).stderr
+def test_trains_under_jax(cli):
+    script = (
+        "from textnn.cli import main; main(standalone_mode=False); "
+        "import keras; print(keras.backend.backend())"
+    )
+    command, env = [sys.executable, "-c", script, "train", LABELS], {"KERAS_BACKEND": "jax"}
+    assert subprocess.check_output(command, env=os.environ | env, text=True) == "jax\n"
     assert scores(cli, TEST)["accuracy"] > 0.75
 
 

@@ -157,7 +157,9 @@ def test_vectors_that_train_found_stay_only_if_they_help(cli, telling):
     )
     vectors.save_word2vec_format("vectors.bin", binary=True)
     train = "train", write_table(Path("rows.tsv"), hints, labels), "--epochs", 15
-    assert ("Kept vectors.bin" if telling else "Left out vectors.bin") in cli(*train).stderr
+    (verdict,) = [line for line in cli(*train).stderr.splitlines() if " without" in line]
+    assert verdict.startswith("Kept vectors.bin" if telling else "Left out vectors.bin")
+    assert verdict in cli("audit", *train[1:]).stderr  # with the same scores
     assert len(textnn.load("model.textnn").averages) == 1 + telling
     cli(*train, "--vectors", "vectors.bin", "--holdout", 0)
     assert len(textnn.load("model.textnn").averages) == 2

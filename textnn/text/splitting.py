@@ -51,7 +51,7 @@ def _move(token: int, char: int) -> tuple[int, bool]:
     return char, char != SPACE
 
 
-class Table(NamedTuple):
+class CharacterTable(NamedTuple):
     entries: Codes
     foldings: Codes
     next_kinds: Bytes  # by the kinds of a token and of a character
@@ -59,9 +59,9 @@ class Table(NamedTuple):
 
 
 @cache
-def full_table() -> Table:
+def full_table() -> CharacterTable:
     moves = np.array([_move(token, char) for token in KINDS for char in KINDS], np.uint8)
-    return Table(*stored_table(), *moves.T.copy())
+    return CharacterTable(*stored_table(), *moves.T.copy())
 
 
 class _Found(NamedTuple):
@@ -90,7 +90,9 @@ class _Place(NamedTuple):
 
 
 @kernel
-def split_texts(data: Bytes, starts: Longs, ends: Longs, table: Table, with_spans: bool) -> tuple:
+def split_texts(
+    data: Bytes, starts: Longs, ends: Longs, table: CharacterTable, with_spans: bool
+) -> tuple:
     room = _room(data, starts, ends)
     found = _Found(
         np.empty(room, np.uint64),
@@ -169,7 +171,7 @@ def _add_ascii(found: _Found, place: _Place, window: Bytes, visible: np.uint64, 
 
 
 @helper
-def _fold(scratch: _Scratch, leads: np.uint64, table: Table, at: int) -> int:
+def _fold(scratch: _Scratch, leads: np.uint64, table: CharacterTable, at: int) -> int:
     """Fold the characters that start at the window's `leads`. Return how many that gives."""
     _decode(scratch.window, scratch.codes)
     count = 0
@@ -188,7 +190,9 @@ def _fold(scratch: _Scratch, leads: np.uint64, table: Table, at: int) -> int:
 
 
 @helper
-def _copy_parts(scratch: _Scratch, to: int, table: Table, first: np.uint64, source: int) -> None:
+def _copy_parts(
+    scratch: _Scratch, to: int, table: CharacterTable, first: np.uint64, source: int
+) -> None:
     """What is copied past a folding's end will be overwritten."""
     lanes.store(scratch.folded, to, lanes.load(table.foldings, first, _PARTS))
     lanes.store(scratch.sources, to, lanes.spread(source, _PARTS))
@@ -210,7 +214,7 @@ def _decode(window: Bytes, codes: Codes) -> None:
 
 @helper
 def _add_folded(
-    found: _Found, place: _Place, scratch: _Scratch, count: int, table: Table, text: Bytes
+    found: _Found, place: _Place, scratch: _Scratch, count: int, table: CharacterTable, text: Bytes
 ) -> _Place:
     """Most windows need no spans and cannot overfill a token, so they get a loop without either."""
     carried = place.chars - found.char_offsets[place.tokens - 1] if place.kind != SPACE else 0
@@ -225,7 +229,7 @@ def _walk(
     place: _Place,
     scratch: _Scratch,
     count: int,
-    table: Table,
+    table: CharacterTable,
     text: Bytes,
     is_careful: bool,
 ) -> _Place:
@@ -267,7 +271,9 @@ def _order(entry: int) -> np.uint64:
 
 
 @helper
-def _place_mark(chars: Codes, first: np.uint64, last: np.uint64, table: Table) -> np.uint64:
+def _place_mark(
+    chars: Codes, first: np.uint64, last: np.uint64, table: CharacterTable
+) -> np.uint64:
     """Move the last mark of a token into canonical order, and return the token's new hash."""
     at, mark, entries = last, chars[last], table.entries
     while at > first and _order(entries[chars[at - _ONE]]) > _order(entries[mark]):
@@ -286,7 +292,7 @@ def _end(text: Bytes, at: int) -> int:
 
 
 @helper
-def _kind_at(text: Bytes, at: int, table: Table) -> int:
+def _kind_at(text: Bytes, at: int, table: CharacterTable) -> int:
     """Return the kind that the character at a position starts with, once folded."""
     if at >= len(text):
         return SPACE

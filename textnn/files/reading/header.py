@@ -53,7 +53,7 @@ def _is_subheading(header: list[str], row: list[str], places: list[int]) -> bool
 
 
 def is_header(row: list[str], below: list[list[str]], asked: set[str]) -> bool | None:
-    """Whether `row` is a header, or None if that is unclear. docs/columns.md lists the rules."""
+    """Whether `row` is a header, or None if that is unclear."""
     # Files joined with `cat` repeat it, perhaps in another order.
     others = [other for other in below if sorted(other) != sorted(row)]
     under = {c: [x[at] for x in others if any(x[at : at + 1])] for at, c in enumerate(row) if c}
