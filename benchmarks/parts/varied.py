@@ -2,6 +2,7 @@
 
 import random
 import re
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import mean
 
@@ -66,13 +67,14 @@ def _rare(bench: Bench, report: Report) -> None:
     sources = [bench.data.file("imdb", split) for split in ("train", "test")]
     intents, test = (bench.data.file("clinc150", split) for split in ("train", "test"))
     names = random.Random(0).sample(sorted({label for label, _ in rows(test)}), _RARE_CLASSES)
-    sizes = {name: _RARE_SIZES[at % len(_RARE_SIZES)] for at, name in enumerate(names)}
     shown: list[dict[str, object]] = []
     for count in bench.scaled(100_000), bench.scaled(500_000):
-        apart(_write_rare, table, sources, intents, sizes, count)
         recalls: dict[int, list[float]] = {size: [] for size in _RARE_SIZES}
-        for seed in bench.seeds:
-            run([TEXTNN, "train", table, "-o", model, "--no-vectors", "--seed", seed])
+        # Some intents are far harder than others, so each takes a turn at every size.
+        for turn in range(1 if bench.quick else len(_RARE_SIZES)):
+            sizes = dict(zip(names, islice(cycle(_RARE_SIZES), turn, None), strict=False))
+            apart(_write_rare, table, sources, intents, sizes, count)
+            run([TEXTNN, "train", table, "-o", model, "--no-vectors", "--seed", turn])
             found = bench.json([TEXTNN, "evaluate", test, "-m", model, "--json"])["per_label"]
             for name, size in sizes.items():
                 recalls[size].append(100 * found[name]["recall"])
@@ -85,7 +87,7 @@ def _rare(bench: Bench, report: Report) -> None:
         "Rare classes in a large file",
         f"The sentences of imdb make two large classes, and {_RARE_CLASSES} random intents of "
         "clinc150 the rare ones. The file is sorted by label. Per cent recall on those intents' "
-        f"test rows, as the mean of {len(bench.seeds)} seed(s).",
+        "test rows, over runs in which each intent has each size in turn.",
         shown,
     )
 

@@ -141,5 +141,5 @@ def test_strings_read_as_they_do_in_json_lines(batches, tmp_path, kind, odd):
 
 @pytest.mark.parametrize("cells", [[b"fine", b"bad \xff"], [b"half of \xd0", b"\xbf a letter"]])
 def test_strings_that_are_not_utf8_are_refused(batches, cells):
-    with pytest.raises(TextnnError, match="(?i)utf-?8"):
+    with pytest.raises(TextnnError, match=r"(?i)utf-?8"):
         list(batches(pa.table({"text": pa.array(cells).view(pa.string())})))

@@ -1,7 +1,7 @@
 """The recipe: a value for each option that the user left open.
 
 A value adapts to the data only where a constant did clearly worse on validation splits, or cost
-time. docs/method.md has the measurements.
+time. docs/method.md gives the reasons.
 """
 
 from dataclasses import asdict, dataclass, fields
