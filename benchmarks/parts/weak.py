@@ -22,6 +22,7 @@ _WAYS = {
     "random": "`--weak`, random labels",
     "reversed": "`--weak`, swapped labels",
 }
+_PROMISE_DRAWS = 12  # of each set
 _WRONG = 0.2  # of the generated weak labels
 
 
@@ -34,7 +35,7 @@ def measure(bench: Bench, report: Report) -> None:
 def _accuracy(bench: Bench, names: list[str], report: Report) -> None:
     files = {name: [bench.data.file(name, split) for split in ("train", "test")] for name in names}
     jobs = list(product(names, bench.seeds))
-    commands = [peer("weakly", *files[name], TRUSTED, seed) for name, seed in jobs]
+    commands = [peer("weakly", "ways", *files[name], TRUSTED, seed) for name, seed in jobs]
     draws = side_by_side([partial(bench.json, command) for command in commands])
     table: list[dict[str, object]] = []
     scores = []
@@ -54,6 +55,13 @@ def _accuracy(bench: Bench, names: list[str], report: Report) -> None:
         "cleanlab drops the pooled rows that it doubts, going by textnn's out-of-fold "
         "probabilities, and textnn learns the rest. Swapped labels each name the next class."
     )
+    seeds = range(1, 2 if bench.quick else _PROMISE_DRAWS + 1)
+    commands = [
+        peer("weakly", "promises", *files[name], TRUSTED, seed)
+        for name, seed in product(names, seeds)
+    ]
+    draws = side_by_side([partial(bench.json, command) for command in commands])
+    note += f" Promises are tested on {len(seeds)} draw(s) of each set."
     for kind, title in ("new", "new texts"), ("learned", "the weak file's texts"):
         made = [(float(p), *got) for d in draws for p, got in d[kind].items() if got[1] < 0.99]
         if kept := sum(precision >= promised for promised, precision, _ in made):

@@ -1,6 +1,6 @@
 """Ways to learn from weak labels and some trusted ones, on one random draw. Nothing is timed.
 
-TRAIN TEST TRUSTED SEED    tables of label, weak and text; prints a JSON object
+ways|promises TRAIN TEST TRUSTED SEED    tables of label, weak and text; prints a JSON object
 """
 
 import json
@@ -34,7 +34,7 @@ def cleaned(texts: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
     return ~find_label_issues(codes, probabilities, n_jobs=1)
 
 
-def draw(train: str, test: str, count: int, seed: int) -> dict[str, Any]:
+def ways(train: str, test: str, count: int, seed: int) -> dict[str, Any]:
     (truth, weak, texts), (answers, _, tested) = columns(train), columns(test)
     random = np.random.default_rng(seed)
     is_trusted = random.permutation(len(texts)) < count
@@ -55,14 +55,17 @@ def draw(train: str, test: str, count: int, seed: int) -> dict[str, Any]:
         "random": trained(truth, is_trusted, weak=(texts, random.choice(classes, len(texts)))),
         "reversed": trained(truth, is_trusted, weak=(texts, list(map(shifted.get, weak)))),
     }
-    found: dict[str, Any] = {
-        name: 100 * np.mean(model.predict(tested) == answers) for name, model in models.items()
-    }
+    return {name: 100 * np.mean(model.predict(tested) == answers) for name, model in models.items()}
+
+
+def promises(train: str, test: str, count: int, seed: int) -> dict[str, Any]:
+    (truth, weak, texts), (answers, _, tested) = columns(train), columns(test)
+    is_trusted = np.random.default_rng(seed).permutation(len(texts)) < count
+    model = textnn.train(texts[is_trusted], truth[is_trusted], weak=(texts, weak), seed=seed)
     kinds = {"new": (answers, tested), "learned": (truth[~is_trusted], texts[~is_trusted])}
-    return found | {
-        kind: delivered(models["weak"], list(zip(*own, strict=True))) for kind, own in kinds.items()
-    }
+    return {kind: delivered(model, list(zip(*own, strict=True))) for kind, own in kinds.items()}
 
 
 if __name__ == "__main__":
-    print(json.dumps(draw(sys.argv[1], sys.argv[2], *map(int, sys.argv[3:]))))
+    job = {"ways": ways, "promises": promises}[sys.argv[1]]
+    print(json.dumps(job(sys.argv[2], sys.argv[3], *map(int, sys.argv[4:]))))

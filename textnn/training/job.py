@@ -39,6 +39,6 @@ class TrainingJob:
         return Learner.of(self.examples, self.options, self.vectors, self.columns.predictive)
 
     def splitter(self) -> Splitter:
-        folds = 2 if self.weak and is_large(self.weak) else FOLDS  # each learns all the weak rows
+        folds = 2 if self.weak and is_large(self.weak) else FOLDS  # each learns many weak rows
         # A fine-tuned encoder never trains on held-out rows, so do not hold out near-copies too.
         return Splitter(self.examples, self.options.seed, not self.options.fine_tune, folds)

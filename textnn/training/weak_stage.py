@@ -27,6 +27,8 @@ from textnn.training.trial import Trial
 
 _ENOUGH_PAIRS = 100  # trusted rows that have a weak label too
 _SAMPLE_ROWS = 50_000
+# The folds only measure, so past the sample's size they learn this share of the weak rows.
+_FOLDS_SHARE = 0.2
 _LEAST_SHARE = 0.01  # a smaller probability becomes 0, which keeps the targets sparse
 _SHOWN_MISTAKES = 3
 
@@ -57,14 +59,16 @@ def try_weak(
             f"the labelled texts of {Option('weak')} are all among the trusted rows: give others"
         )
     rows = np.flatnonzero(is_new)
-    sample = np.sort(np.random.default_rng(job.options.seed).permutation(rows)[:_SAMPLE_ROWS])
+    shuffled = np.random.default_rng(job.options.seed).permutation(rows)
+    sample = np.sort(shuffled[:_SAMPLE_ROWS])
+    for_folds = np.sort(shuffled[: max(_SAMPLE_ROWS, int(_FOLDS_SHARE * len(rows)))])
     labeller = _Labeller.of(teacher.fast, weak, sample)
     accuracy = _report(trusted, labeller, progress)
     guides = with_encoder(teacher, job.encodings, progress) if isinstance(teacher, Fit) else teacher
     corrector = _Corrector(guides, labeller, weak.said.of(sample))
     folds, by_fold, held_out = teacher.fast.plan.folds, [], []
     with progress.bar("correcting", len(folds) + 1, " teachers") as advance:
-        for at, kept in enumerate(_far_from_held_out(teacher.fast.plan, weak.texts, is_new)):
+        for at, kept in enumerate(_far_from_held_out(teacher.fast.plan, weak.texts, for_folds)):
             scored = folds[at].scored.texts
             by_fold.append(corrector.rows(at, weak.texts[kept], weak.said.of(kept)))
             held_out.append(corrector.rows(at, scored, labeller.of_texts(scored).said))
@@ -82,14 +86,14 @@ def try_weak(
     return student, use, Guesses(len(for_all), weak.fingerprints[rows], held_out)
 
 
-def _far_from_held_out(plan: Plan, texts: Texts, usable: np.ndarray) -> Iterator[np.ndarray]:
-    """For each fold, list the usable rows that are no near-duplicates of its scored rows."""
+def _far_from_held_out(plan: Plan, texts: Texts, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """For each fold, list those of the rows that are no near-duplicates of its scored rows."""
     if not plan.folds:
         return
     scored = [fold.scored.texts for fold in plan.folds]
-    groups = near_duplicates(joined(*scored, texts))
+    groups = near_duplicates(joined(*scored, texts[rows]))
     *held, own = np.split(groups, np.cumsum(list(map(len, scored))))
-    yield from (np.flatnonzero(usable & ~np.isin(own, part)) for part in held)
+    yield from (rows[~np.isin(own, part)] for part in held)
 
 
 @dataclass(frozen=True)
