@@ -21,7 +21,7 @@ def measure(bench: Bench, report: Report) -> None:
     two = partial(zipf.generate, words=SHORT, classes=2)
     long = partial(zipf.generate, words=LONG, size=size)
     table = [
-        _race(bench, f"{rows:,} short rows, 150 labels", many, rows, 1.3, report),
+        _race(bench, f"{rows:,} short rows, 150 labels", many, rows, 2, report),
         _race(bench, f"{rows:,} short rows, 2 labels", two, rows, 1.5, report),
         _race(bench, f"{size / 1e6:,.0f} MB of long texts, 4 labels", long, math.inf, 3, report),
     ]

@@ -156,12 +156,12 @@ def test_vectors_that_train_found_stay_only_if_they_help(cli, telling):
         words, draw.normal(size=(80, 8)) + 4 * telling * (np.arange(80) % 2)[:, None]
     )
     vectors.save_word2vec_format("vectors.bin", binary=True)
-    train = "train", write_table(Path("rows.tsv"), hints, labels), "--epochs", 15
-    (verdict,) = [line for line in cli(*train).stderr.splitlines() if " without" in line]
+    rows = write_table(Path("rows.tsv"), hints, labels)
+    (verdict,) = [line for line in cli("train", rows).stderr.splitlines() if " without" in line]
     assert verdict.startswith("Kept vectors.bin" if telling else "Left out vectors.bin")
-    assert verdict in cli("audit", *train[1:]).stderr  # with the same scores
+    assert verdict in cli("audit", rows).stderr  # with the same scores
     assert len(textnn.load("model.textnn").averages) == 1 + telling
-    cli(*train, "--vectors", "vectors.bin", "--holdout", 0)
+    cli("train", rows, "--vectors", "vectors.bin", "--holdout", 0)
     assert len(textnn.load("model.textnn").averages) == 2
 
 
