@@ -1,6 +1,7 @@
 """One run's settings and the models that its parts share. Nothing is trained twice."""
 
 import json
+import sys
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -101,7 +102,9 @@ class Bench:
         """Train, then score the predictions in the same way for every tool."""
         if model not in self._trained:
             usage = train()
-            predicted = [label_of(line.split("\t")[0]) for line in lines(self.printed(predict))]
+            # Shared strings keep this process small, whose size counts in its children's peaks.
+            answers = (line.split("\t")[0] for line in lines(self.printed(predict)))
+            predicted = [sys.intern(label_of(answer)) for answer in answers]
             pairs = zip(predicted, rows(self.data.file(name, "test")), strict=True)
             hits = [guess == label for guess, (label, _) in pairs]
             self._trained[model] = Trained(model, usage, 100 * sum(hits) / len(hits), predicted)

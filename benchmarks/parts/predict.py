@@ -220,3 +220,4 @@ def _many_labels(bench: Bench, name: str, report: Report) -> None:
     )
     what = f"`train` with {labels:,} labels, time over that on {name} ({usual.seconds:.1f} s)"
     report.target(what, many.seconds / usual.seconds, "at most", 8, "x")
+    report.target(f"Accuracy with {labels:,} labels", 100 * accuracy, "at least", 75)

@@ -1,5 +1,7 @@
 """With thousands of labels, steps train a sample of them, and calibration reads another."""
 
+from string import ascii_lowercase
+
 import numpy as np
 import pytest
 from conftest import sample
@@ -35,6 +37,19 @@ def test_every_label_is_learned_from_samples(monkeypatch, options):
     fixed = {"batch_size": 16, "epochs": 8, "holdout": 0, "labels_as_written": True}
     model = textnn.train(texts, words * 3, **fixed, **options)
     assert (model.classes_[model.predict_proba(words).argmax(1)] == words).mean() > 0.95
+
+
+def test_thousands_of_labels_are_learned_from_two_rows_each():
+    random = np.random.default_rng(0)
+    words = np.array(["".join(word) for word in random.choice(list(ascii_lowercase), (1500, 6))])
+    own, labels = random.integers(len(words), size=(4000, 4)), [f"c{at}" for at in range(4000)]
+
+    def texts():
+        telling, idle = random.permuted(own, axis=1)[:, :3], random.integers(300, size=(4000, 6))
+        return [" ".join(row) for row in words[np.hstack([telling, idle])]]
+
+    model = textnn.train(texts() + texts(), labels * 2, holdout=0)
+    assert np.mean(model.predict(texts()) == np.array(labels)) > 0.75
 
 
 @pytest.mark.parametrize("task", [MultiClass(), MultiLabel()])

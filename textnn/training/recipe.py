@@ -53,6 +53,7 @@ class Settings(TrainOptions):
     relevance_prior: float  # in texts
     relevance_power: float
     repeats_dropout: float  # the word dropout that a rare class's rows approach with more repeats
+    adagrad_start: float  # where the tables' sums of squares begin
     pruning: Pruning
     vectors_alone: float  # the share of rows that see only the word vectors
     lag: int  # the steps by which the tables' updates trail the Keras step
@@ -117,6 +118,9 @@ def _recipe(options: TrainOptions, examples: Examples) -> dict[str, Any]:
         "relevance_prior": _curve(support, {6e5: 2, 2e6: 10}),
         # In a long text, most terms say nothing of the label.
         "relevance_power": _curve(examples.texts.size / rows, {100: 0.6, 600: 1}),
+        # This damps the updates from texts that are already right. With thousands of labels, all
+        # gradients are small, and would be damped too.
+        "adagrad_start": _curve(classes, {400: 0.005, 10_000: 1e-5}),
         # In large data, rare terms and the spelling of common words only cost time.
         "pruning": Pruning(
             pair_texts=round(_curve(size, {0.5: 1, 1: 2})),

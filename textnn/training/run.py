@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from textnn.training.network import Weights
 
 _MAX_LOSS = 1e6
-# From zero, a term's first update would be full-sized even if its text were already right.
-_ADAGRAD_START = 0.005
 _DECAYS: dict[str, Callable[[float], float]] = {
     "linear": lambda done: 1 - done,
     "cosine": lambda done: (1 + cos(pi * done)) / 2,
@@ -45,14 +43,16 @@ class Run:
         terms, columns, self.frozen = batcher.terms, batcher.columns, batcher.frozen
         self.terms = terms
         rows = len(terms.vocabulary.keys) if terms else 0
-        self.table = LearningTable(rows, self.settings.width, _ADAGRAD_START)
+        self.table = LearningTable(rows, self.settings.width, self.settings.adagrad_start)
         self._learning: list[Average] = (
             [LearnedAverage(terms.vocabulary, self.table)] if terms else []
         )
         self._tables, self.columns = [self.table] if terms else [], columns
         if columns:
             self._tables.append(
-                LearningTable(columns.rows, columns_width(self.settings), _ADAGRAD_START)
+                LearningTable(
+                    columns.rows, columns_width(self.settings), self.settings.adagrad_start
+                )
             )
             self._learning.append(ColumnAverage(columns, self._tables[-1]))
         self._random = np.random.default_rng(self.settings.seed)
