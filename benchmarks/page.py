@@ -48,7 +48,8 @@ METHOD = f"""\
 
 Each job is a whole process, timed by the wall clock from start to exit, with its peak resident
 memory. Both sides of a ratio come from the same run, with numba's cache warm. Short predictions
-are the best of several interleaved runs, with the output discarded.
+are the best of several interleaved runs, with the output discarded. A shared machine's speed varies
+from hour to hour, so compare seconds only within a table.
 On test sets of this size, differences in accuracy under half a point are noise.
 
 textnn reads the raw files with its default options. The peers' text is prepared off the clock:
