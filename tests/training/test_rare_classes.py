@@ -44,6 +44,25 @@ def test_twelve_rows_among_thirty_thousand_are_learned_in_one_pass(task):
     assert found(sample("test.tsv")[0]) == 0
 
 
+@pytest.mark.parametrize("refit", [False, True])
+@pytest.mark.parametrize("task", ["multiclass", "multilabel", "multitarget"])
+def test_validation_rows_may_have_a_new_class_beside_a_rare_one(task, refit):
+    def given(labels):
+        return {
+            "multiclass": labels,
+            "multilabel": [[label] for label in labels],
+            "multitarget": [(label, "ab"[row % 2]) for row, label in enumerate(labels)],
+        }[task]
+
+    (texts, labels), (new_texts, new_labels) = sample(), sample("test.tsv")
+    valid = [*new_texts, "qqqq zzzz"], given([*new_labels, "aaa"])
+    texts, labels = [*texts, *rare_texts(3, 1)], given([*labels, *["rare"] * 3])
+    model = textnn.train(texts, labels, task=task, valid=valid, refit=refit, epochs=3)
+    assert "rare" in model.labels
+    assert ("aaa" in model.labels) == refit
+    assert model.about.validation.rows == len(new_texts) + 1
+
+
 def test_only_classes_that_are_both_small_and_outnumbered_are_repeated():
     def repeats(*sizes):
         rows = [(f"c{at}",) for at, size in enumerate(sizes) for _ in range(size)]

@@ -45,4 +45,6 @@ def _by_class(examples: Examples, epochs: int) -> Floats:
 
 
 def _highest(examples: Examples, by_class: Floats) -> Floats:
+    # Rows that only validate may have more labels, which come last and are never trained on.
+    by_class = np.pad(by_class, (0, examples.targets.shape[1] - len(by_class)))
     return examples.targets.multiply(by_class).tocsr().max(axis=1).toarray()
