@@ -26,16 +26,19 @@ def usual_texts(count):
     return [" ".join(draw.sample(usual, 8)) for _ in range(count)]
 
 
+def labels_for(task, labels):
+    return {
+        "multiclass": labels,
+        "multilabel": [[label] for label in labels],
+        "multitarget": [(label, "ab"[row % 2]) for row, label in enumerate(labels)],
+    }[task]
+
+
 @pytest.mark.parametrize("task", ["multiclass", "multilabel", "multitarget"])
 def test_twelve_rows_among_thirty_thousand_are_learned_in_one_pass(task):
     texts = usual_texts(30_000) + rare_texts(12, 1)
     labels = ["long" if len(text) > 42 else "short" for text in texts[:-12]] + ["rare"] * 12
-    given = {
-        "multiclass": labels,
-        "multilabel": [[label] for label in labels],
-        "multitarget": [(label, "ab"[row % 2]) for row, label in enumerate(labels)],
-    }
-    model = textnn.train(texts, given[task], task=task, epochs=1)
+    model = textnn.train(texts, labels_for(task, labels), task=task, epochs=1)
 
     def found(texts):
         return np.mean(["rare" in answer for answer in model.predict(texts)])
@@ -47,16 +50,9 @@ def test_twelve_rows_among_thirty_thousand_are_learned_in_one_pass(task):
 @pytest.mark.parametrize("refit", [False, True])
 @pytest.mark.parametrize("task", ["multiclass", "multilabel", "multitarget"])
 def test_validation_rows_may_have_a_new_class_beside_a_rare_one(task, refit):
-    def given(labels):
-        return {
-            "multiclass": labels,
-            "multilabel": [[label] for label in labels],
-            "multitarget": [(label, "ab"[row % 2]) for row, label in enumerate(labels)],
-        }[task]
-
     (texts, labels), (new_texts, new_labels) = sample(), sample("test.tsv")
-    valid = [*new_texts, "qqqq zzzz"], given([*new_labels, "aaa"])
-    texts, labels = [*texts, *rare_texts(3, 1)], given([*labels, *["rare"] * 3])
+    valid = [*new_texts, "qqqq zzzz"], labels_for(task, [*new_labels, "aaa"])
+    texts, labels = [*texts, *rare_texts(3, 1)], labels_for(task, [*labels, *["rare"] * 3])
     model = textnn.train(texts, labels, task=task, valid=valid, refit=refit, epochs=3)
     assert "rare" in model.labels
     assert ("aaa" in model.labels) == refit
