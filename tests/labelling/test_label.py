@@ -294,6 +294,16 @@ def test_a_weak_label_shows_only_on_the_least_sure_texts(cli, monkeypatch):
     assert rows[-1]["least_sure"] == "1"
 
 
+@pytest.mark.parametrize("name", ["label", "Label", "label "])
+def test_the_answers_replace_a_label_column_however_it_is_spelt(cli, name):
+    table = write_table(Path("llm.tsv"), TEXTS, LABELS)
+    table.write_text(table.read_text().replace("label", name, 1))
+    label.session(Files(["llm.tsv"]), (), "labels.tsv", SILENT, seed=0).answer(["mine"])
+    (row,) = answers()
+    assert list(row) == ["label", "text", "least_sure"]
+    assert row["label"] == "mine"
+
+
 def test_an_audits_list_is_asked_worst_first_and_every_answer_is_marked(cli):
     rows = [f"{at}\ta\tb\t{doubt}\t{TEXTS[at]}\n" for at, doubt in enumerate([10, 9, 0.5])]
     Path("suspects.tsv").write_text("line\tlabel\tsuggested\tdoubt\ttext\n" + "".join(rows))

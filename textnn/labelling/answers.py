@@ -13,6 +13,7 @@ from typing import Any
 from textnn.files.opening import explained
 from textnn.files.reading.batch import LEAST_SURE
 from textnn.files.reading.cells import unguard
+from textnn.files.reading.names import folded
 from textnn.files.writing import write_rows
 from textnn.support.errors import TextnnError
 from textnn.support.mentions import Option
@@ -31,7 +32,7 @@ class AnswerTable:
         """`columns` are those of the file of unlabelled texts."""
         self.name, self._path = path, Path(path).resolve()
         self._format = Path(path).suffix.lower().removeprefix(".")
-        others = [name for name in columns if name.casefold() not in (LABEL, LEAST_SURE)]
+        others = [name for name in columns if folded(name) not in (LABEL, LEAST_SURE)]
         self._columns = [LABEL, *others, LEAST_SURE]
         with explained(path):
             content = self._path.read_bytes() if self._path.exists() else b""
@@ -45,8 +46,8 @@ class AnswerTable:
         """Return the columns in the existing header's order, since the user may have edited it."""
         separator = "," if self._format == "csv" else "\t"
         names = map(unguard, next(csv.reader(header.splitlines(), delimiter=separator)))
-        ours = {name.strip().casefold(): name for name in self._columns}
-        found = [ours.pop(name.strip().casefold(), f" {at}") for at, name in enumerate(names)]
+        ours = {folded(name): name for name in self._columns}
+        found = [ours.pop(folded(name), f" {at}") for at, name in enumerate(names)]
         if ours or "\r" in header.rstrip():
             raise TextnnError(
                 f"{self.name} is there already, and its first line does not name all the columns "
